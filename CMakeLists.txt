@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+
+file(STRINGS core/version.h version_line REGEX "kVersion")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(nnd VERSION ${version} LANGUAGES C CXX)
+
+option(NND_BUILD_TESTS "Build tests, benchmarks and examples" ON)
+option(NND_WERROR "Treat compiler warnings as errors" OFF)
+option(NND_FUZZ "Build the libFuzzer targets; needs Clang" OFF)
+set(NND_SANITIZE "" CACHE STRING "The value of -fsanitize=, if any")
+
+include(GNUInstallDirs)
+include(cmake/Toolchain.cmake)
+include(cmake/Targets.cmake)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+if(NND_BUILD_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+endif()
+
+foreach(folder core proto cpu_backend daemon client_lib driver_sdk sample_drivers tools)
+  nnd_add_folders(${folder})
+endforeach()
+if(NND_BUILD_TESTS)
+  nnd_add_folders(examples)
+  nnd_add_folders(tests)
+endif()

@@ -1,0 +1,32 @@
+// What the importers make of a model file. They only translate: the daemon infers shapes and folds
+// constants.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "nnd/graph.h"
+
+namespace nnd {
+
+struct ImportOptions {
+  /// The TFLite signature to run; empty for the first.
+  std::string signature;
+};
+
+struct ImportedModel {
+  /// Inputs and outputs are named, and in the file's order. Constants may be unaligned views of the
+  /// mapped file. Only the inputs and outputs are meaningful if anything is `unsupported`.
+  Graph graph;
+  /// The model's state: the last `initial_state.size()` inputs start with these values, and are fed
+  /// by as many last outputs of the run before.
+  std::vector<Bytes> initial_state;
+  /// By the file format's own names, subgraphs included.
+  std::map<std::string, uint32_t> operation_counts;
+  /// Each operation that cannot be translated, once, as "NAME" or "NAME (why)".
+  std::vector<std::string> unsupported;
+};
+
+}  // namespace nnd

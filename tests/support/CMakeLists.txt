@@ -1,0 +1,1 @@
+nnd_library(nnd_testing PUBLIC nnd_reference GTest::gtest)
