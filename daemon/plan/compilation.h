@@ -1,0 +1,86 @@
+// Everything between a validated graph and the devices that run it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "daemon/placement/policy.h"
+#include "daemon/plan/calibration_store.h"
+#include "nnd/device.h"
+
+namespace nnd {
+
+/// A device as a compilation sees it. Both views accept Request::wait_fences, whatever they
+/// declare.
+struct PlanDevice {
+  std::shared_ptr<Device> device;
+  /// The same device with its work left out of the totals, for calibration. Null means `device`.
+  std::shared_ptr<Device> unmetered;
+  /// Told the cause each time that work is taken away from the device. May be empty.
+  std::function<void(const Status&)> on_fallback;
+};
+
+/// What happens when the client names no devices.
+enum class Partitioning : uint8_t {
+  kOff,  ///< Everything runs on the CPU.
+  kWithFallback,
+  kWithoutFallback,
+};
+
+struct PlanSettings {
+  Placement placement = Placement::kCost;
+  Partitioning partitioning = Partitioning::kWithFallback;
+  /// Whether a graph that cannot be sliced for a device is an error, or merely unsupported.
+  bool strict_slicing = false;
+};
+
+struct CompileRequest {
+  /// The devices that the client named, or else the usable drivers; `cpu` is then implied.
+  std::vector<PlanDevice> devices;
+  /// If so, no other device is used, and nothing falls back.
+  bool named = false;
+  /// nnd-cpu and nnapi-reference. Where `devices` names one of them, it holds the same pointer.
+  PlanDevice cpu;
+  PlanDevice reference;
+  /// `deadline` and `cache` apply to Compile alone, not to plans made later for new input shapes.
+  PrepareOptions options;
+  PlanSettings settings;
+  /// May be null, and then devices are timed for every compilation that depends on them.
+  std::shared_ptr<CalibrationStore> calibrations;
+};
+
+/// For the address and the length of an argument. Powers of two.
+struct MemoryPreference {
+  uint32_t alignment_bytes = 64;
+  uint32_t padding_bytes = 64;
+};
+
+/// A graph with its plans: one, or one for each recent set of input shapes. Execute accepts
+/// Request::wait_fences, and buffers from AllocateForRoles.
+class CompiledModel : public PreparedModel {
+ public:
+  /// As it was given to Compile.
+  virtual const Graph& graph() const = 0;
+  /// Require: `index` is that of an input, or an output, of the graph.
+  virtual MemoryPreference InputPreference(size_t index) const = 0;
+  virtual MemoryPreference OutputPreference(size_t index) const = 0;
+};
+
+/// Plans and prepares a validated graph. If its input shapes are not all known, that is left to the
+/// executions, but an operation that no device supports is still kBadData here.
+Result<std::shared_ptr<CompiledModel>> Compile(std::shared_ptr<const Graph> graph,
+                                               CompileRequest request);
+
+/// One answer for each operation of the main subgraph. The device is asked only about what its
+/// feature level and extensions cover. If it fails, it supports nothing.
+Result<std::vector<Support>> SupportedOperations(const Graph& graph, Device& device,
+                                                 const PlanSettings& settings);
+
+/// Allocates on the driver that plays every role; kUnsupported if there is none. Here each
+/// BufferRole::model is a CompiledModel. The buffer's copies go straight to the driver.
+Result<std::shared_ptr<DeviceBuffer>> AllocateForRoles(const Operand& operand,
+                                                       std::span<const BufferRole> roles);
+
+}  // namespace nnd
