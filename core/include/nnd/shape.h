@@ -11,7 +11,8 @@
 
 namespace nnd {
 
-inline constexpr size_t kMaxRank = 8;
+/// NNAPI sets no limit for some operations; its conformance tests go up to 10.
+inline constexpr size_t kMaxRank = 10;
 inline constexpr int64_t kMaxDim = INT32_MAX;
 /// Bounds the product of a shape's non-zero dimensions, so sizes and strides cannot overflow.
 inline constexpr int64_t kMaxElements = int64_t{1} << 46;
