@@ -1,0 +1,1 @@
+nnd_library(nnd_tuned PUBLIC nnd_core PRIVATE nnd_reference)
