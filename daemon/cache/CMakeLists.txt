@@ -1,0 +1,3 @@
+find_package(OpenSSL REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+nnd_library(nnd_cache PUBLIC nnd_core PRIVATE OpenSSL::Crypto PkgConfig::xxhash spdlog::spdlog)

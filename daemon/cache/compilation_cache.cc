@@ -1,0 +1,91 @@
+#include "daemon/cache/compilation_cache.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "daemon/cache/cache_directory.h"
+#include "daemon/cache/cache_entry.h"
+#include "daemon/cache/cache_key.h"
+
+namespace nnd {
+namespace {
+
+/// The daemon writes with its own rights, so a user may not point it at somebody else's directory.
+int OwnedDirectory(const UserCache* user_cache, uint32_t uid) {
+  struct stat file{};
+  const bool owned = user_cache != nullptr && fstat(user_cache->directory, &file) == 0 &&
+                     S_ISDIR(file.st_mode) && file.st_uid == uid;
+  return owned ? user_cache->directory : -1;
+}
+
+CacheFiles Lend(const std::vector<UniqueFd>& files, const DeviceInfo& device, const Digest& key) {
+  CacheFiles lent{.token = key};
+  for (const UniqueFd& file : files) {
+    (lent.model.size() < device.model_cache_files ? lent.model : lent.data).push_back(file.get());
+  }
+  return lent;
+}
+
+void Store(const EntryId& id, const std::vector<UniqueFd>& files, int client_directory,
+           int own_directory, CacheDirectory& own) {
+  if (client_directory >= 0 && StoreEntry(client_directory, id, files, kMaxEntryBytes).ok()) return;
+  if (own_directory < 0) return;
+  const auto size_bytes =
+      StoreEntry(own_directory, id, files, std::min(own.max_bytes(), kMaxEntryBytes));
+  if (size_bytes.ok()) {
+    own.Added(*size_bytes);
+  } else if (size_bytes.status().code() != Code::kUnsupported) {
+    spdlog::warn("a compilation was not cached: {}", size_bytes.status().message());
+  }
+}
+
+}  // namespace
+
+CompilationCache::CompilationCache(const std::string& directory, uint64_t max_bytes)
+    : own_(std::make_unique<CacheDirectory>(directory, max_bytes)) {}
+
+CompilationCache::~CompilationCache() = default;
+
+Result<CachedPreparation> CompilationCache::Prepare(Device& device,
+                                                    std::shared_ptr<const Graph> graph,
+                                                    PrepareOptions options,
+                                                    const UserCache* user_cache) {
+  const auto compile = [&](CacheFiles files) -> Result<CachedPreparation> {
+    options.cache = std::move(files);
+    NND_ASSIGN(auto model, device.Prepare(graph, options));
+    return CachedPreparation{std::move(model), false};
+  };
+  const DeviceInfo info = device.Describe();
+  const size_t count = size_t{info.model_cache_files} + info.data_cache_files;
+  if (count == 0 || count > kMaxEntryFiles) return compile({});
+  const int client_directory = OwnedDirectory(user_cache, options.uid);
+  const UniqueFd own_directory = own_->Open(options.uid);
+  if (client_directory < 0 && !own_directory.valid()) return compile({});
+
+  const EntryId id{
+      CacheKey(info, *graph, options, user_cache != nullptr ? &user_cache->token : nullptr),
+      own_->secret()};
+  for (const int directory : {client_directory, own_directory.get()}) {
+    if (directory < 0) continue;
+    const auto files = LoadEntry(directory, id, count);
+    if (!files.ok()) continue;
+    options.cache = Lend(*files, info, id.key);
+    auto model = device.PrepareFromCache(graph, options);
+    if (model.ok()) return CachedPreparation{*std::move(model), true};
+    // An entry that crashes its driver must not get a second chance.
+    if (!options.deadline.passed()) RemoveEntry(directory, id);
+  }
+
+  const auto files = CreateEntryFiles(count);
+  if (!files.ok()) return compile({});
+  NND_ASSIGN(CachedPreparation compiled, compile(Lend(*files, info, id.key)));
+  // Another version of the driver may have taken its place meanwhile.
+  if (device.Describe().version == info.version) {
+    Store(id, *files, client_directory, own_directory.get(), *own_);
+  }
+  return compiled;
+}
+
+}  // namespace nnd
