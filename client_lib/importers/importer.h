@@ -27,6 +27,12 @@ struct ImportedModel {
   std::map<std::string, uint32_t> operation_counts;
   /// Each operation that cannot be translated, once, as "NAME" or "NAME (why)".
   std::vector<std::string> unsupported;
+  /// For each custom operation, by the file's name, the extension that a driver claims it with.
+  std::map<std::string, std::string> custom_operations;
 };
+
+/// Maps a .tflite or .onnx file, told apart by content, and translates it. Errors begin with
+/// `path`. The file must not shrink while anything views it.
+Result<ImportedModel> ImportModelFile(const std::string& path, const ImportOptions& options = {});
 
 }  // namespace nnd

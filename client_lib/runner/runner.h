@@ -1,0 +1,72 @@
+// Runs a loaded model on host arrays.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "client_lib/runner/loaded_model.h"
+#include "nnd/execution.h"
+
+namespace nnd {
+
+/// Holds one set of inputs and outputs, and the model's state, in memory that devices use in place.
+/// Once shapes have settled, a run allocates nothing. Serves one thread at a time. Indices are
+/// those of `model().ports()`.
+class Runner {
+ public:
+  explicit Runner(std::shared_ptr<const LoadedModel> model, ExecutionOptions options = {});
+
+  const LoadedModel& model() const { return *model_; }
+  /// For options and timing. Not for binding.
+  Execution& execution() { return execution_; }
+
+  /// Copies `array`, which then serves every run until it is replaced. An error gives the type and
+  /// shape that were expected and found.
+  Status SetInput(size_t index, const ArrayView& array);
+  /// The same without the copy: the caller fills the bytes before it calls this runner again.
+  Result<std::span<std::byte>> InputBytes(size_t index, ElementType type, const Shape& shape);
+  /// Sets every input, in order.
+  Status SetInputs(std::span<const ArrayView> arrays);
+
+  /// Runs, growing outputs until they fit, and advances the state. After an error the state and
+  /// the inputs are as before, and the outputs are unspecified.
+  Status Run();
+
+  /// Of the last run, which must have succeeded. Valid until a non-const method is called.
+  ArrayView output(size_t index) const;
+
+  /// Makes the next run start from the model's initial state.
+  void ResetState() { state_is_set_ = false; }
+
+ private:
+  /// Where an argument lies in `memory_`.
+  struct Slot {
+    uint64_t offset = 0;
+    uint64_t capacity = 0;
+    uint64_t size_bytes = 0;
+    Shape shape = Shape::UnknownRank();  ///< Of an input, once it is set.
+  };
+
+  void Resize(Slot& slot, uint64_t size_bytes);
+  std::span<std::byte> BytesOf(const Slot& slot) const;
+  Status LayOut();
+  Status LoadInitialState();
+  Status Bind();
+  Status GrowOutputs(Status insufficient);
+  void AdvanceState();
+
+  std::shared_ptr<const LoadedModel> model_;
+  Execution execution_;
+  std::optional<Memory> memory_;
+  std::vector<Slot> inputs_;
+  std::vector<Slot> outputs_;
+  bool laid_out_ = false;
+  bool bound_ = false;
+  bool state_is_set_ = false;
+};
+
+}  // namespace nnd

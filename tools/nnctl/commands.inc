@@ -1,0 +1,5 @@
+// The commands, in the order of --help. Each function is defined in commands/.
+NND_COMMAND(RunCommand)
+NND_COMMAND(BenchCommand)
+NND_COMMAND(InspectCommand)
+NND_COMMAND(DevicesCommand)

@@ -1,0 +1,18 @@
+// A model's input, from a file of any kind or made up.
+#pragma once
+
+#include <string>
+
+#include "client_lib/array/array.h"
+#include "tools/nnctl/files/image.h"
+
+namespace nnd::nnctl {
+
+/// Reads a .npy, PNG, JPEG or WAV file, told apart by content. Errors begin with `path`.
+Result<Array> ReadInputFile(const std::string& path, const Port& port, const PixelScaling& scaling);
+
+/// The same values every time: noise for floats and 8-bit types, and 0 for the others, which may be
+/// indices. Unknown dimensions become 1.
+Result<Array> MakeUpInput(const Port& port);
+
+}  // namespace nnd::nnctl

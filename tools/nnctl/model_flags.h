@@ -1,0 +1,50 @@
+// The arguments that every command which runs a model shares.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client_lib/runner/runner.h"
+#include "tools/nnctl/command.h"
+#include "tools/nnctl/files/image.h"
+
+namespace nnd::nnctl {
+
+/// MODEL and --signature.
+struct FileFlags {
+  std::string path;
+  ImportOptions options;
+
+  void Declare(Arguments& arguments);
+};
+
+/// Those, and --device, --threads, --preference and --priority.
+struct ModelFlags {
+  FileFlags file;
+  std::vector<std::string> devices;
+  int64_t threads = 0;
+  std::string preference = "fast";
+  std::string priority = "medium";
+
+  void Declare(Arguments& arguments);
+  CompileOptions compile_options() const;
+  Result<std::shared_ptr<const LoadedModel>> Load() const;
+};
+
+/// INPUT..., --mean and --std. To be declared after MODEL.
+struct InputFlags {
+  std::vector<std::string> paths;
+  PixelScaling scaling;
+
+  void Declare(Arguments& arguments);
+  /// One array for each of `ports`; there must be as many files.
+  Result<std::vector<Array>> Read(const std::vector<Port>& ports) const;
+  /// The same, but with no files it makes inputs up: see MakeUpInput.
+  Result<std::vector<Array>> ReadOrMakeUp(const std::vector<Port>& ports) const;
+};
+
+Status SetInputs(Runner& runner, const std::vector<Array>& inputs);
+
+}  // namespace nnd::nnctl
