@@ -1,0 +1,23 @@
+// AVERAGE_POOL_2D, L2_POOL_2D and MAX_POOL_2D.
+//
+// Beyond NNAPI, all three take any 8-bit or symmetric 16-bit quantized type, and an output with a
+// scale and zero point of its own.
+#pragma once
+
+#include "core/ops/activation.h"
+#include "core/ops/window.h"
+
+namespace nnd {
+
+struct PoolingParams {
+  ImageDims input;
+  ImageDims output;
+  /// Every position covers at least one pixel. Padding does not count towards an average.
+  Window window;
+  Activation activation{};
+};
+
+/// Requires: the operation is valid and its input's shape is known.
+Result<PoolingParams> ParsePooling(const OpContext& op);
+
+}  // namespace nnd
