@@ -24,6 +24,9 @@ struct SpecializeOptions {
   Deadline deadline;
   /// Whether executions may yet omit inputs. An error that this might cure is then kIncomplete.
   bool provisional = false;
+  /// Leaves the dequantizing of a convolution's or a matrix product's weights unfolded, for a
+  /// device that can compute with the integers.
+  bool keep_quantized_weights = false;
   /// Specialized::origins, if the graph is itself such a result.
   std::span<const uint32_t> origins;
 };

@@ -19,6 +19,23 @@ bool HasNoWriter(const Operand& operand) {
          operand.lifetime == Lifetime::kSubgraph;
 }
 
+/// Marks the results of dequantizing that a convolution or a matrix product reads.
+std::vector<bool> DequantizedWeights(const Subgraph& subgraph) {
+  using enum OpType;
+  constexpr OpType kProducts[] = {kConv2d,          kDepthwiseConv2d, kGroupedConv2d, kConvNd,
+                                  kTransposeConv2d, kFullyConnected,  kBatchMatmul,   kMatMul};
+  std::vector<bool> dequantized(subgraph.operands.size());
+  std::vector<bool> weights(subgraph.operands.size());
+  for (const Operation& operation : subgraph.operations) {
+    if (operation.type == kDequantize || operation.type == kDequantizeLinear) {
+      dequantized[operation.outputs[0]] = true;
+    } else if (std::ranges::find(kProducts, operation.type) != std::end(kProducts)) {
+      for (const uint32_t input : operation.inputs) weights[input] = dequantized[input];
+    }
+  }
+  return weights;
+}
+
 }  // namespace
 
 uint32_t Specializer::Target::Add(Operand operand, Lifetime lifetime) {
@@ -117,6 +134,9 @@ Result<Specializer::Facts> Specializer::Walk(uint32_t index, Facts inputs,
   std::vector<bool> is_pinned(facts.size());
   for (size_t i = 0; i < pinned.size(); ++i) is_pinned[source.outputs[i]] = pinned[i];
 
+  const std::vector<bool> stays = options_.keep_quantized_weights ? DequantizedWeights(source)
+                                                                  : std::vector<bool>(facts.size());
+
   std::vector<Fact*> arguments;
   for (uint32_t at = 0; at < source.operations.size(); ++at) {
     const Operation& operation = source.operations[at];
@@ -125,7 +145,7 @@ Result<Specializer::Facts> Specializer::Walk(uint32_t index, Facts inputs,
     Site site{source, operation, arguments, {}, inlined, target};
     for (const uint32_t output : operation.outputs) {
       site.pinned.push_back(is_pinned[output]);
-      site.is_read |= readers[output] > 0;
+      site.worth_folding = !stays[output] && (site.worth_folding || readers[output] > 0);
     }
     const uint32_t origin = index == 0 && !options_.origins.empty() ? options_.origins[at] : at;
     Result<Facts> outputs = Visit(site);
@@ -201,7 +221,7 @@ Status Specializer::InferAndFold(const Site& site, Facts& outputs) {
     return may_lose_input ? Status(Code::kIncomplete, std::string(status.message())) : status;
   }
   std::vector<Bytes> folded;
-  if (site.is_read) {
+  if (site.worth_folding) {
     NND_ASSIGN(folded, folder_.Fold(site.source, site.operation, op, values));
   }
   for (size_t i = 0; i < outputs.size(); ++i) {

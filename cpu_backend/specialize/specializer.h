@@ -49,8 +49,8 @@ class Specializer {
     std::span<Fact* const> inputs;
     /// For each output, whether an operation has to write it.
     std::vector<bool> pinned;
-    /// Whether any later operation could use the value of an output.
-    bool is_read = true;
+    /// Whether a later operation could use an output as a constant.
+    bool worth_folding = true;
     Target& target;
   };
 
