@@ -301,7 +301,10 @@ Result<FeatureLevel> ValidateOperation(const Graph& graph, const Subgraph& subgr
       if (index >= subgraph.operands.size()) {
         return BadData("it names operand {} of {}", index, subgraph.operands.size());
       }
-      level = std::max(level, LevelOf(subgraph.operands[index]));
+      // A BOOL may be a trailing default, so a standard operation's own rules say what it needs.
+      if (subgraph.operands[index].type != kBool || operation.type == OpType::kOemOperation) {
+        level = std::max(level, LevelOf(subgraph.operands[index]));
+      }
       opaque_operand |= IsOpaque(subgraph.operands[index].type);
     }
   }

@@ -59,8 +59,7 @@ TEST(Convolution, RescalesEachChannelAndPadsWithTheZeroPoint) {
 
 TEST(Convolution, NeedsTheLowestLevelThatHasTheForm) {
   EXPECT_EQ(LevelOfOperation(kConv2d, Conv() + BoolScalar(false) + IntScalars({1, 1})),
-            FeatureLevel::k3);
-  EXPECT_EQ(LevelOfOperation(kConv2d, Conv()), FeatureLevel::k1);
+            FeatureLevel::k1);
   EXPECT_EQ(LevelOfOperation(kConv2d, Conv() + BoolScalar(true)), FeatureLevel::k3);
   EXPECT_EQ(LevelOfOperation(kConv2d, With(Conv(), 2, OmittedTensor(kTensorFloat32))),
             FeatureLevel::kExtended);

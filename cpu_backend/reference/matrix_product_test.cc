@@ -74,7 +74,7 @@ TEST(MatMulInteger, SubtractsAZeroPointForEachRow) {
   const Operands inputs = {Stored(kTensorQuant8Asymm, {2, 2}, {3, 4, 10, 20}, {1}),
                            Stored(kTensorQuant8AsymmSigned, {2, 1}, {-1, 2}, {1}),
                            Stored(kTensorQuant8Asymm, {2}, {1, 10}, {1}),
-                           OmittedTensor(kTensorQuant8AsymmSigned)};
+                           OmittedTensor(kTensorInt32)};
   EXPECT_OK(CompareValues(RunOperation(kMatMulInteger, inputs, {OutputOf(kTensorInt32)}), {2, 1},
                           {4, 20}, 0));
 }

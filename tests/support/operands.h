@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <vector>
 
+#include "nnd/op_type.h"
 #include "tests/support/run_graph.h"
 
 namespace nnd {
