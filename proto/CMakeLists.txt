@@ -1,0 +1,1 @@
+nnd_library(nnd_proto PUBLIC nnd_core FOLDERS messages)
