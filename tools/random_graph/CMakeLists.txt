@@ -1,0 +1,1 @@
+nnd_library(nnd_random_graph PUBLIC nnd_core)
