@@ -1,0 +1,1 @@
+nnd_library(nnd_array PUBLIC nnd_core)

@@ -1,0 +1,1 @@
+nnd_library(nnd_files PUBLIC nnd_core)

@@ -1,0 +1,131 @@
+#include "tools/nnctl/files/image.h"
+
+#include <stb_image.h>
+#include <stb_image_resize.h>
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+#include <memory>
+
+#include "core/errors.h"
+
+namespace nnd::nnctl {
+namespace {
+
+constexpr int64_t kMaxPixels = int64_t{1} << 28;
+
+struct Layout {
+  Shape shape;
+  int height = 0;
+  int width = 0;
+  int channels = 1;
+  bool channels_first = false;
+};
+
+bool IsChannelCount(int64_t dim) { return dim == 1 || dim == 3 || dim == 4; }
+
+Result<Layout> FindLayout(const Port& port, int picture_height, int picture_width) {
+  Shape shape = port.shape.has_rank() ? port.shape : Shape{1, kUnknownDim, kUnknownDim, 3};
+  const size_t rank = shape.rank();
+  const auto unfit = [&] {
+    return BadData("a picture does not fit input '{}', which is {}", port.name,
+                   Describe(port.type, port.shape));
+  };
+  if (rank < 2 || rank > 4) return unfit();
+  if (rank == 4 && std::abs(std::exchange(shape[0], 1)) != 1) return unfit();
+
+  Layout layout;
+  size_t height_axis = 0;
+  if (rank > 2) {
+    layout.channels_first = !IsChannelCount(shape.back());
+    int64_t& channels = shape[layout.channels_first ? rank - 3 : rank - 1];
+    // At rank 3, an unknown first dimension is the batch of a grey picture.
+    if (channels == kUnknownDim) channels = rank == 3 ? 1 : 3;
+    if (!IsChannelCount(channels)) return unfit();
+    layout.channels = static_cast<int>(channels);
+    height_axis = layout.channels_first ? rank - 2 : rank - 3;
+  }
+  if (shape[height_axis] == kUnknownDim) shape[height_axis] = picture_height;
+  if (shape[height_axis + 1] == kUnknownDim) shape[height_axis + 1] = picture_width;
+  layout.shape = shape;
+  layout.height = static_cast<int>(shape[height_axis]);
+  layout.width = static_cast<int>(shape[height_axis + 1]);
+  const int64_t pixels = int64_t{layout.height} * layout.width;
+  if (pixels == 0 || pixels > kMaxPixels) return unfit();
+  return layout;
+}
+
+Result<std::vector<double>> PerChannel(std::string_view flag, const std::vector<double>& values,
+                                       double if_empty, size_t channels) {
+  if (!std::ranges::all_of(values, [](double value) { return std::isfinite(value); })) {
+    return BadData("{} is not finite", flag);
+  }
+  if (values.size() <= 1) return std::vector(channels, values.empty() ? if_empty : values[0]);
+  if (values.size() == channels) return values;
+  return BadData("{} has {} values, expected 1 or {}", flag, values.size(), channels);
+}
+
+Result<Array> Scale(const std::vector<uint8_t>& pixels, const Layout& layout, const Port& port,
+                    const PixelScaling& scaling) {
+  const bool by_default = scaling.mean.empty() && scaling.deviation.empty();
+  const size_t channels = layout.channels;
+  const double default_mean = by_default && port.type == ElementType::kInt8 ? 128 : 0;
+  const double default_deviation = by_default && Kind(port.type) == 'f' ? 255 : 1;
+  NND_ASSIGN(const auto mean, PerChannel("--mean", scaling.mean, default_mean, channels));
+  NND_ASSIGN(const auto deviation,
+             PerChannel("--std", scaling.deviation, default_deviation, channels));
+  if (std::ranges::count(deviation, 0) != 0) return BadData("--std is 0");
+
+  std::vector<double> values(pixels.size());
+  const size_t plane = pixels.size() / channels;
+  for (size_t i = 0; i < pixels.size(); ++i) {
+    const size_t channel = i % channels;
+    const double value = (pixels[i] - mean[channel]) / deviation[channel];
+    values[layout.channels_first ? channel * plane + i / channels : i] =
+        by_default ? value : port.Quantize(value);
+  }
+  return MakeArray(port.type, layout.shape, values);
+}
+
+Status Undecodable() {
+  const char* const reason = stbi_failure_reason();
+  return BadData("the picture cannot be decoded: {}", reason == nullptr ? "damaged" : reason);
+}
+
+}  // namespace
+
+bool IsImage(std::span<const std::byte> file) {
+  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
+  return text.starts_with("\x89PNG") || text.starts_with("\xFF\xD8\xFF");
+}
+
+Result<Array> DecodeImage(std::span<const std::byte> file, const Port& port,
+                          const PixelScaling& scaling) {
+  const auto* const data = reinterpret_cast<const stbi_uc*>(file.data());
+  const int size = static_cast<int>(std::min<size_t>(file.size(), INT_MAX));
+  int width = 0;
+  int height = 0;
+  if (stbi_info_from_memory(data, size, &width, &height, nullptr) == 0) return Undecodable();
+  if (int64_t{width} * height > kMaxPixels) {
+    return BadData("the picture is {} by {}; the limit is {} pixels", width, height, kMaxPixels);
+  }
+  NND_ASSIGN(const Layout layout, FindLayout(port, height, width));
+  const std::unique_ptr<stbi_uc, void (*)(void*)> decoded(
+      stbi_load_from_memory(data, size, &width, &height, nullptr, layout.channels),
+      stbi_image_free);
+  if (decoded == nullptr) return Undecodable();
+
+  std::vector<uint8_t> pixels(layout.shape.elements());
+  if (width == layout.width && height == layout.height) {
+    std::copy_n(decoded.get(), pixels.size(), pixels.begin());
+  } else if (stbir_resize_uint8_generic(
+                 decoded.get(), width, height, 0, pixels.data(), layout.width, layout.height, 0,
+                 layout.channels, STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP,
+                 STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr) == 0) {
+    return Fail(Code::kOutOfMemory, "the picture cannot be resized");
+  }
+  return Scale(pixels, layout, port, scaling);
+}
+
+}  // namespace nnd::nnctl
