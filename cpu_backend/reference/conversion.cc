@@ -1,0 +1,73 @@
+#include <algorithm>
+
+#include "cpu_backend/reference/quantized.h"
+#include "cpu_backend/reference/visit.h"
+#include "cpu_backend/reference/wide.h"
+
+namespace nnd {
+namespace {
+
+using enum OperandType;
+
+/// Keeps the real values, as nearly as the output's type can.
+Status ConvertReals(const KernelContext& op) {
+  const Tensor& output = op.output(0);
+  if (output.type() == kTensorFloat32) {
+    LoadWide(op.input(0), output.as<float>());
+    return {};
+  }
+  NND_ASSIGN(const float* const values, WideInput<float>(op, 0));
+  StoreWide(values, output);
+  return {};
+}
+
+Status CastFloats(const KernelContext& op) {
+  const Tensor& output = op.output(0);
+  if (kFloatTensors.contains(output.type())) return ConvertReals(op);
+  NND_ASSIGN(const float* values, WideInput<float>(op, 0));
+  if (output.type() == kTensorBool8) {
+    for (uint8_t& value : output.view<uint8_t>()) value = *values++ != 0 ? 1 : 0;
+    return {};
+  }
+  VisitInteger(output.type(), [&]<typename T>() {
+    for (T& value : output.view<T>()) value = Saturate<T>(*values++);
+  });
+  return {};
+}
+
+Status CastIntegers(const KernelContext& op) {
+  const Tensor& output = op.output(0);
+  NND_ASSIGN(const int64_t* values, WideInput<int64_t>(op, 0));
+  if (kFloatTensors.contains(output.type())) {
+    NND_ASSIGN(float* const reals, WideStorage<float>(op, output));
+    std::transform(values, values + output.elements(), reals,
+                   [](int64_t value) { return static_cast<float>(value); });
+    StoreWide(reals, output);
+  } else if (op.input(0).type() == kTensorInt32 && output.type() == kTensorQuant8Asymm) {
+    for (uint8_t& value : output.view<uint8_t>()) value = Saturate<uint8_t>(*values++);
+  } else {
+    StoreWide(values, output);
+  }
+  return {};
+}
+
+Status Cast(const KernelContext& op) {
+  const Tensor& input = op.input(0);
+  if (input.type() == op.output(0).type()) {
+    std::copy_n(input.data, input.size_bytes(), op.output(0).data);
+    return {};
+  }
+  return kFloatTensors.contains(input.type()) ? CastFloats(op) : CastIntegers(op);
+}
+
+constexpr Kernel kKernels[] = {
+    {OpType::kCast, Cast},
+    {OpType::kQuantize, ConvertReals},
+    {OpType::kDequantize, ConvertReals},
+};
+
+}  // namespace
+
+std::span<const Kernel> ConversionKernels() { return kKernels; }
+
+}  // namespace nnd

@@ -1,0 +1,115 @@
+#include "cpu_backend/reference/wide.h"
+
+#include <algorithm>
+
+#include "core/half.h"
+#include "cpu_backend/reference/quantized.h"
+#include "cpu_backend/reference/visit.h"
+
+namespace nnd {
+namespace {
+
+using enum OperandType;
+
+void LoadPerChannel(const Tensor& tensor, float* values) {
+  const Quantization& quantization = tensor.quantization();
+  const int64_t run = tensor.shape.elements(quantization.channel_dim + 1, tensor.rank());
+  const int64_t count = tensor.elements();
+  for (int64_t at = 0; at < count;) {
+    for (const float scale : quantization.channel_scales) {
+      for (const int64_t end = at + run; at < end; ++at) {
+        values[at] = Dequantize(tensor.as<int8_t>()[at], scale, 0);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void LoadWide(const Tensor& tensor, float* values) {
+  if (tensor.type() == kTensorFloat32) {
+    std::copy_n(tensor.as<float>(), tensor.elements(), values);
+  } else if (tensor.type() == kTensorFloat16) {
+    for (const Half value : tensor.view<Half>()) *values++ = static_cast<float>(value);
+  } else if (tensor.type() == kTensorQuant8SymmPerChannel) {
+    LoadPerChannel(tensor, values);
+  } else {
+    const float scale = tensor.scale();
+    const int32_t zero_point = tensor.zero_point();
+    VisitInteger(tensor.type(), [&]<typename T>() {
+      for (const T value : tensor.view<T>()) {
+        *values++ = Dequantize(static_cast<int32_t>(value), scale, zero_point);
+      }
+    });
+  }
+}
+
+void LoadWide(const Tensor& tensor, int64_t* values) {
+  if (tensor.type() == kTensorBool8) {
+    for (const uint8_t value : tensor.view<uint8_t>()) *values++ = value != 0 ? 1 : 0;
+    return;
+  }
+  VisitInteger(tensor.type(),
+               [&]<typename T>() { std::copy_n(tensor.as<T>(), tensor.elements(), values); });
+}
+
+void StoreWide(const float* values, const Tensor& tensor) {
+  if (values == tensor.as<float>()) return;
+  if (tensor.type() == kTensorFloat32) {
+    std::copy_n(values, tensor.elements(), tensor.as<float>());
+  } else if (tensor.type() == kTensorFloat16) {
+    for (Half& value : tensor.view<Half>()) value = Half(*values++);
+  } else {
+    const float scale = tensor.scale();
+    const int32_t zero_point = tensor.zero_point();
+    VisitInteger(tensor.type(), [&]<typename T>() {
+      for (T& value : tensor.view<T>()) value = Quantize<T>(*values++, scale, zero_point);
+    });
+  }
+}
+
+void StoreWide(const int64_t* values, const Tensor& tensor) {
+  if (values == tensor.as<int64_t>()) return;
+  if (tensor.type() == kTensorBool8) {
+    for (uint8_t& value : tensor.view<uint8_t>()) value = *values++ != 0 ? 1 : 0;
+    return;
+  }
+  VisitInteger(tensor.type(), [&]<typename T>() {
+    for (T& value : tensor.view<T>()) value = static_cast<T>(*values++);
+  });
+}
+
+template <typename T>
+Result<T*> WideStorage(const KernelContext& op, const Tensor& tensor) {
+  constexpr OperandType kType = std::is_same_v<T, float> ? kTensorFloat32 : kTensorInt64;
+  if (tensor.type() == kType) return tensor.as<T>();
+  NND_ASSIGN(const std::span<T> scratch, op.Scratch<T>(tensor.elements()));
+  return scratch.data();
+}
+
+template <typename T>
+Result<const T*> WideInput(const KernelContext& op, size_t index) {
+  const Tensor& input = op.input(index);
+  NND_ASSIGN(T* const values, WideStorage<T>(op, input));
+  if (values != input.as<T>()) LoadWide(input, values);
+  return values;
+}
+
+template Result<float*> WideStorage(const KernelContext&, const Tensor&);
+template Result<int64_t*> WideStorage(const KernelContext&, const Tensor&);
+template Result<const float*> WideInput(const KernelContext&, size_t);
+template Result<const int64_t*> WideInput(const KernelContext&, size_t);
+
+Result<const std::byte*> RescaledInput(const KernelContext& op, size_t index) {
+  const Tensor& input = op.input(index);
+  const Tensor& output = op.output(0);
+  if (!kScaledTensors.contains(input.type()) || input.quantization() == output.quantization()) {
+    return input.data;
+  }
+  NND_ASSIGN(const float* const reals, WideInput<float>(op, index));
+  NND_ASSIGN(std::byte* const bytes, op.host().AllocateScratch(input.size_bytes()));
+  StoreWide(reals, {.operand = output.operand, .shape = input.shape, .data = bytes});
+  return bytes;
+}
+
+}  // namespace nnd
