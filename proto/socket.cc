@@ -64,7 +64,15 @@ Result<Peer> PeerOf(int socket) {
   if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0) {
     return SystemError(Code::kOpFailed, "cannot identify the peer");
   }
-  return Peer{credentials.uid, credentials.gid, credentials.pid};
+  Peer peer{credentials.uid, credentials.gid, credentials.pid};
+  // The first call only learns the size.
+  size = 0;
+  getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  peer.groups.resize(size / sizeof(gid_t));
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, peer.groups.data(), &size) != 0) {
+    peer.groups.clear();
+  }
+  return peer;
 }
 
 Result<UniqueFd> Listen(const std::string& path, int type, mode_t mode) {

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "daemon/scheduler/gate.h"
+#include "nnd/device.h"
+
+namespace nnd {
+
+enum class DeviceState : uint8_t {
+  kReady,
+  kGone,
+  kSetAside,  ///< It keeps failing, and gets no new work for a while.
+};
+
+/// "ready", "gone" or "set-aside".
+std::string_view Name(DeviceState state);
+
+/// Running totals of executions.
+struct Usage {
+  std::atomic<uint64_t> executions = 0;
+  std::atomic<uint64_t> failures = 0;
+  std::atomic<uint64_t> queued_ns = 0;
+  std::atomic<uint64_t> running_ns = 0;
+};
+
+/// A device with its queue and its totals, which outlast a driver's restarts. Thread-safe.
+class ManagedDevice {
+ public:
+  struct Snapshot {
+    std::shared_ptr<Device> device;
+    DeviceInfo info;
+    DeviceState state = DeviceState::kGone;
+  };
+
+  ManagedDevice(Snapshot first, std::shared_ptr<Gate> gate, bool is_driver)
+      : name_(first.info.name),
+        gate_(std::move(gate)),
+        is_driver_(is_driver),
+        current_(std::move(first)) {}
+
+  const std::string& name() const { return name_; }
+  bool is_driver() const { return is_driver_; }
+  Gate& gate() const { return *gate_; }
+
+  Snapshot Current() const;
+  void Update(Snapshot next);
+
+  std::atomic<uint64_t> compilations = 0;
+  std::atomic<uint64_t> fallbacks = 0;
+  Usage usage;
+
+ private:
+  const std::string name_;
+  const std::shared_ptr<Gate> gate_;
+  const bool is_driver_;
+  mutable std::mutex mutex_;
+  Snapshot current_;
+};
+
+}  // namespace nnd

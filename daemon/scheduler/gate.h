@@ -1,0 +1,108 @@
+// Decides whose execution runs next on a device.
+//
+// Work runs on the thread that submitted it, which waits here only if the device is full. Higher
+// priorities go first; within one, the user who has had the least time; and then the oldest. A
+// priority that has been passed over for kPatienceNs gets one turn, so that none starves.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "nnd/device.h"
+
+namespace nnd {
+
+class Turn;
+
+/// Thread-safe.
+class Gate {
+ public:
+  /// Whether running work gives up its slot at checkpoints, as work on the CPU can.
+  enum class Preemption : uint8_t { kNone, kAtCheckpoints };
+
+  static constexpr uint64_t kPatienceNs = 200'000'000;
+  /// How long work runs before it gives way to its equals.
+  static constexpr uint64_t kSliceNs = 50'000'000;
+  /// How long a turn won by patience is safe from higher priorities.
+  static constexpr uint64_t kProtectedNs = 10'000'000;
+
+  Gate(uint32_t slots, Preemption preemption) : preemption_(preemption), slots_(slots) {}
+
+  void Resize(uint32_t slots);
+  uint32_t running() const { return running_.load(std::memory_order_relaxed); }
+  uint32_t waiting() const { return waiting_count_.load(std::memory_order_relaxed); }
+
+ private:
+  friend class Turn;
+  static constexpr size_t kRanks = 3;
+
+  // These require `mutex_`.
+  void Enqueue(Turn& turn, uint64_t now_ns);
+  void Dequeue(const Turn& turn);
+  void Vacate(Turn& turn, uint64_t now_ns);
+  void Dispatch(uint64_t now_ns);
+  size_t NextRank(uint64_t now_ns) const;
+
+  const Preemption preemption_;
+  std::mutex mutex_;
+  // Written under `mutex_`; read without it as hints.
+  std::atomic<uint32_t> slots_;
+  std::atomic<uint32_t> running_ = 0;
+  std::atomic<uint32_t> waiting_count_ = 0;
+  std::array<std::atomic<uint64_t>, kRanks> last_arrival_ns_{};
+
+  std::array<std::vector<Turn*>, kRanks> waiting_;
+  std::array<uint64_t, kRanks> passed_over_since_ns_{};
+  /// Time on the device while others waited, by user.
+  std::unordered_map<uint32_t, uint64_t> served_ns_;
+  /// No user is counted as having had less, so that time spent idle is not saved up.
+  uint64_t served_floor_ns_ = 0;
+};
+
+/// One execution's stay at a gate, and its control while it runs. It allocates nothing once the
+/// gate is warm.
+class Turn final : public ExecutionControl {
+ public:
+  /// `outer`, which may be null, can cancel the work.
+  Turn(Gate& gate, Priority priority, uint32_t uid, Deadline deadline, ExecutionControl* outer);
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() override;
+
+  /// Waits for a slot, the deadline or cancellation. `now_ns` is the time of the call.
+  Status Begin(uint64_t now_ns);
+
+  Status Checkpoint() override;
+  int spare_cores() const override;
+
+  /// The time spent waiting so far.
+  uint64_t queued_ns() const { return queued_ns_; }
+
+ private:
+  friend class Gate;
+  Status Await(std::unique_lock<std::mutex>& lock, uint64_t now_ns);
+  bool RecentlyOutranked(uint64_t now_ns) const;
+
+  Gate& gate_;
+  const size_t rank_;
+  const uint32_t uid_;
+  const Deadline deadline_;
+  ExecutionControl* const outer_;
+  uint64_t arrival_ns_ = 0;
+  uint64_t queued_ns_ = 0;
+  uint64_t last_offer_ns_ = 0;
+  bool outranked_ = false;
+
+  // Guarded by the gate's mutex while the turn waits.
+  std::condition_variable granted_;
+  bool holds_slot_ = false;
+  uint64_t granted_ns_ = 0;
+  uint64_t protected_until_ns_ = 0;
+};
+
+}  // namespace nnd
