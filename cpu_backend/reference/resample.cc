@@ -1,0 +1,208 @@
+#include "core/ops/resample.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "cpu_backend/reference/kernel.h"
+
+namespace nnd {
+namespace {
+
+struct Tap {
+  int64_t index = 0;
+  double weight = 1;
+};
+
+/// The weight of a sample at `distance`, for linear or cubic interpolation.
+double KernelWeight(Interpolation interpolation, double cubic_a, double distance) {
+  const double x = std::abs(distance);
+  if (interpolation == Interpolation::kLinear) return std::max(1 - x, 0.0);
+  if (x <= 1) return ((cubic_a + 2) * x - (cubic_a + 3)) * x * x + 1;
+  return x < 2 ? cubic_a * (((x - 5) * x + 8) * x - 4) : 0;
+}
+
+int64_t KernelRadius(Interpolation interpolation) {
+  return interpolation == Interpolation::kCubic ? 2 : 1;
+}
+
+double SourceCoordinate(ResizeCoordinates coordinates, const ResizedAxis& axis, int64_t index) {
+  const auto at = static_cast<double>(index);
+  const auto input = static_cast<double>(axis.input);
+  const auto output = static_cast<double>(axis.output);
+  // Dividing last keeps exact what should be: nearest sampling turns on it.
+  const bool whole = std::abs(axis.scale * input - output) < 1e-9;
+  const auto unscale = [&](double x) { return whole ? x * input / output : x / axis.scale; };
+  switch (coordinates) {
+    case ResizeCoordinates::kHalfPixel: return unscale(at + 0.5) - 0.5;
+    case ResizeCoordinates::kHalfPixelSymmetric:
+      return (input - unscale(output)) / 2 + unscale(at + 0.5) - 0.5;
+    case ResizeCoordinates::kPytorchHalfPixel: return output > 1 ? unscale(at + 0.5) - 0.5 : 0;
+    case ResizeCoordinates::kAlignCorners: return output > 1 ? at * (input - 1) / (output - 1) : 0;
+    case ResizeCoordinates::kAsymmetric: return unscale(at);
+    case ResizeCoordinates::kHalfPixelForNearest: return unscale(at + 0.5);
+    case ResizeCoordinates::kCropAndResize: break;
+  }
+  const double share = output > 1 ? at / (output - 1) : 0.5;
+  return (axis.start + share * (axis.end - axis.start)) * (input - 1);
+}
+
+double RoundNearest(NearestRounding rounding, double x) {
+  switch (rounding) {
+    case NearestRounding::kHalfDown: return std::ceil(x - 0.5);
+    case NearestRounding::kHalfUp: return std::floor(x + 0.5);
+    case NearestRounding::kFloor: return std::floor(x);
+    case NearestRounding::kCeil: break;
+  }
+  return std::ceil(x);
+}
+
+bool Extrapolates(const ResizeNdParams& params, const ResizedAxis& axis, double x) {
+  return params.coordinates == ResizeCoordinates::kCropAndResize &&
+         !(x >= 0 && x <= static_cast<double>(axis.input - 1));
+}
+
+/// Calls `visit(tap)` for the samples around `x`. Their weights are not normalized.
+template <typename Visit>
+void VisitResizeTaps(const ResizeNdParams& params, const ResizedAxis& axis, double x, Visit visit) {
+  const auto clamp = [&](int64_t index) { return std::clamp<int64_t>(index, 0, axis.input - 1); };
+  if (params.interpolation == Interpolation::kNearest) {
+    return visit(Tap{clamp(static_cast<int64_t>(RoundNearest(params.rounding, x)))});
+  }
+  const double narrowing = params.antialias ? std::min(axis.scale, 1.0) : 1;
+  const double radius = static_cast<double>(KernelRadius(params.interpolation)) / narrowing;
+  const auto last = static_cast<int64_t>(std::floor(x + radius));
+  for (auto index = static_cast<int64_t>(std::ceil(x - radius)); index <= last; ++index) {
+    const double distance = (static_cast<double>(index) - x) * narrowing;
+    const double weight = KernelWeight(params.interpolation, params.cubic_a, distance);
+    if (weight != 0 && (index == clamp(index) || !params.exclude_outside)) {
+      visit(Tap{clamp(index), weight});
+    }
+  }
+}
+
+/// Interpolates `from`, of `shape`, along one axis. `to` starts as zeros.
+Status ResizeAxis(const KernelContext& op, const ResizeNdParams& params, const ResizedAxis& axis,
+                  const Shape& shape, const float* from, float* to) {
+  const int64_t outer = shape.elements(0, axis.axis);
+  const int64_t inner = shape.elements(axis.axis + 1, shape.rank());
+  for (int64_t index = 0; index < axis.output; ++index) {
+    NND_TRY(op.Checkpoint());
+    const double x = SourceCoordinate(params.coordinates, axis, index);
+    const auto update = [&](int64_t source, auto combine) {
+      for (int64_t row = 0; row < outer; ++row) {
+        const float* in = from + (row * axis.input + source) * inner;
+        float* out = to + (row * axis.output + index) * inner;
+        for (int64_t at = 0; at < inner; ++at) out[at] = combine(out[at], in[at]);
+      }
+    };
+    if (Extrapolates(params, axis, x)) {
+      update(0, [&](float, float) { return params.extrapolation; });
+      continue;
+    }
+    double total = 0;
+    VisitResizeTaps(params, axis, x, [&](Tap tap) { total += tap.weight; });
+    VisitResizeTaps(params, axis, x, [&](Tap tap) {
+      const auto weight = static_cast<float>(tap.weight / total);
+      update(tap.index, [weight](float sum, float value) { return sum + weight * value; });
+    });
+  }
+  return {};
+}
+
+Status ResizeNd(const KernelContext& op) {
+  NND_ASSIGN(ResizeNdParams params, ParseResizeNd(op));
+  // Shrinking first keeps every stage within the size of the input or the output.
+  std::stable_partition(params.axes.begin(), params.axes.end(),
+                        [](const ResizedAxis& axis) { return axis.output < axis.input; });
+  Shape shape = op.input(0).shape;
+  const float* stage = op.input(0).as<float>();
+  for (const ResizedAxis& axis : params.axes) {
+    if (axis.scale == 1 && axis.start == 0 && axis.end == 1) continue;
+    NND_ASSIGN(const auto next, op.Scratch<float>(shape.elements() / axis.input * axis.output));
+    NND_TRY(ResizeAxis(op, params, axis, shape, stage, next.data()));
+    shape[axis.axis] = axis.output;
+    stage = next.data();
+  }
+  std::copy_n(stage, op.output(0).elements(), op.output(0).as<float>());
+  return {};
+}
+
+/// Finds the samples of GRID_SAMPLE, one axis after another.
+struct GridSampler {
+  Interpolation interpolation;
+  GridPadding padding;
+  bool align_corners;
+
+  /// Brings `x` inside an axis of `size`, unless the padding is zeros.
+  double Confine(double x, int64_t size) const {
+    const auto last = static_cast<double>(size - 1);
+    if (padding == GridPadding::kZeros) return x;
+    if (padding == GridPadding::kReflection && size > 1) {
+      const double low = align_corners ? 0 : -0.5;
+      x = low + std::abs(std::remainder(x - low, 2 * (last - 2 * low)));
+    }
+    return std::clamp(x, 0.0, last);
+  }
+
+  /// Replaces each of `taps` by its samples along one more axis.
+  void Expand(float coordinate, int64_t size, std::vector<Tap>& taps) const {
+    const auto length = static_cast<double>(size);
+    double x = align_corners ? (coordinate + 1.0) / 2 * (length - 1)
+                             : ((coordinate + 1.0) * length - 1) / 2;
+    if (!std::isfinite(x)) x = x > 0 ? length + 2 : -3;
+    if (interpolation != Interpolation::kCubic) x = Confine(x, size);
+    const bool nearest = interpolation == Interpolation::kNearest;
+    const int64_t radius = KernelRadius(interpolation);
+    const double first = nearest ? std::nearbyint(x) : std::floor(x) + 1 - radius;
+    std::vector<Tap> expanded;
+    for (int64_t k = 0; k < (nearest ? 1 : 2 * radius); ++k) {
+      const double sample = first + static_cast<double>(k);
+      const double index = Confine(sample, size);
+      if (index < 0 || index >= length) continue;
+      const double weight = nearest ? 1 : KernelWeight(interpolation, -0.75, sample - x);
+      for (const Tap& tap : taps) {
+        expanded.push_back({tap.index * size + static_cast<int64_t>(index), tap.weight * weight});
+      }
+    }
+    taps = std::move(expanded);
+  }
+};
+
+Status GridSample(const KernelContext& op) {
+  NND_ASSIGN(const int64_t interpolation, op.Int(2));
+  NND_ASSIGN(const int64_t padding, op.Int(3));
+  NND_ASSIGN(const bool align_corners, op.Bool(4));
+  const GridSampler sampler{static_cast<Interpolation>(interpolation),
+                            static_cast<GridPadding>(padding), align_corners};
+  const Shape& shape = op.input(0).shape;
+  const size_t spatial = shape.rank() - 2;
+  const int64_t plane = shape.elements(2, shape.rank());
+  const int64_t points = op.output(0).shape.elements(2, shape.rank());
+  for (int64_t point = 0; point < shape[0] * points; ++point) {
+    NND_TRY(op.Checkpoint());
+    const float* coordinates = op.input(1).as<float>() + point * spatial;
+    std::vector<Tap> taps(1);
+    for (size_t i = 0; i < spatial; ++i) {
+      sampler.Expand(coordinates[spatial - 1 - i], shape[2 + i], taps);
+    }
+    for (int64_t channel = 0; channel < shape[1]; ++channel) {
+      const int64_t row = point / points * shape[1] + channel;
+      double sum = 0;
+      for (const Tap& tap : taps)
+        sum += tap.weight * op.input(0).as<float>()[row * plane + tap.index];
+      op.output(0).as<float>()[row * points + point % points] = static_cast<float>(sum);
+    }
+  }
+  return {};
+}
+
+constexpr Kernel kKernels[] = {
+    {OpType::kResizeNd, ResizeNd, true},
+    {OpType::kGridSample, GridSample, true},
+};
+
+}  // namespace
+
+std::span<const Kernel> ResampleKernels() { return kKernels; }
+
+}  // namespace nnd

@@ -1,0 +1,162 @@
+#include "core/ops/sequence_cell.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "cpu_backend/reference/kernel.h"
+
+namespace nnd {
+namespace {
+
+using In = SequenceInput;
+
+float Activate(const CellActivation& activation, float x) {
+  const auto [function, alpha, beta] = activation;
+  switch (function) {
+    case CellFunction::kSigmoid: return 1 / (1 + std::exp(-x));
+    case CellFunction::kTanh: return std::tanh(x);
+    case CellFunction::kRelu: return std::max(x, 0.F);
+    case CellFunction::kAffine: return alpha * x + beta;
+    case CellFunction::kLeakyRelu: return x < 0 ? alpha * x : x;
+    case CellFunction::kThresholdedRelu: return x > alpha ? x : 0;
+    case CellFunction::kScaledTanh: return alpha * std::tanh(beta * x);
+    case CellFunction::kHardSigmoid: return std::clamp(alpha * x + beta, 0.F, 1.F);
+    case CellFunction::kElu: return x < 0 ? alpha * std::expm1(x) : x;
+    case CellFunction::kSoftsign: return x / (1 + std::abs(x));
+    case CellFunction::kSoftplus: break;
+  }
+  return std::max(x, 0.F) + std::log1p(std::exp(-std::abs(x)));
+}
+
+/// The parameters of one direction, and the step that they define.
+class Cell {
+ public:
+  /// `work` holds (gates + 1) * hidden floats.
+  Cell(const KernelContext& op, const SequenceParams& params, int64_t direction, float* work)
+      : op_(op),
+        p_(params),
+        direction_(direction),
+        activations_(
+            &params.activations[direction * params.activations.size() / params.directions]),
+        gates_(work),
+        previous_(work + params.gates * params.hidden) {}
+
+  /// Updates `hidden`, and for an LSTM `cell`, in place.
+  void Step(const float* x, float* hidden, float* cell) {
+    std::copy_n(hidden, p_.hidden, previous_);
+    for (int64_t row = 0; row < p_.gates * p_.hidden; ++row) {
+      gates_[row] = Product(In::kWeights, row, x) + Parameter(In::kBias, row);
+    }
+    if (op_.type() == OpType::kSequenceLstm) return StepLstm(hidden, cell);
+    if (op_.type() == OpType::kSequenceGru) return StepGru(hidden);
+    for (int64_t unit = 0; unit < p_.hidden; ++unit) hidden[unit] = Gate(0, Sum(unit));
+  }
+
+ private:
+  void StepGru(float* hidden) {
+    const int64_t units = p_.hidden;
+    for (int64_t row = 0; row < 2 * units; ++row) gates_[row] = Gate(0, Sum(row));
+    const float* reset = gates_ + units;
+    if (!p_.variant) {
+      for (int64_t unit = 0; unit < units; ++unit) previous_[unit] *= reset[unit];
+    }
+    for (int64_t unit = 0; unit < units; ++unit) {
+      const int64_t row = 2 * units + unit;
+      const float candidate =
+          Gate(1, gates_[row] + Recurrent(row) * (p_.variant ? reset[unit] : 1));
+      hidden[unit] = (1 - gates_[unit]) * candidate + gates_[unit] * hidden[unit];
+    }
+  }
+
+  void StepLstm(float* hidden, float* cell) const {
+    for (int64_t unit = 0; unit < p_.hidden; ++unit) {
+      const auto gate = [&](int64_t index) {
+        const int64_t row = index * p_.hidden + unit;
+        const bool peeks = op_.has_input(In::kPeepholes);
+        return Gate(0, Sum(row) + (peeks ? Parameter(In::kPeepholes, row) * cell[unit] : 0));
+      };
+      const float input = gate(0);
+      const float forget = p_.variant ? 1 - input : gate(2);
+      cell[unit] = forget * cell[unit] + input * Gate(1, Sum(3 * p_.hidden + unit));
+      hidden[unit] = gate(1) * Activate(activations_[2], cell[unit]);
+    }
+  }
+
+  float Gate(size_t activation, float x) const {
+    return Activate(activations_[activation], p_.clip > 0 ? std::clamp(x, -p_.clip, p_.clip) : x);
+  }
+  float Sum(int64_t row) const { return gates_[row] + Recurrent(row); }
+  float Recurrent(int64_t row) const {
+    return Product(In::kRecurrentWeights, row, previous_) +
+           Parameter(In::kBias, p_.gates * p_.hidden + row);
+  }
+  float Product(size_t input, int64_t row, const float* vector) const {
+    const Shape& shape = op_.input(input).shape;
+    const float* weights = op_.input(input).as<float>() + (direction_ * shape[1] + row) * shape[2];
+    return std::inner_product(weights, weights + shape[2], vector, 0.F);
+  }
+  float Parameter(size_t input, int64_t index) const {
+    if (!op_.has_input(input)) return 0;
+    return op_.input(input).as<float>()[direction_ * op_.input(input).shape[1] + index];
+  }
+
+  const KernelContext& op_;
+  const SequenceParams& p_;
+  int64_t direction_;
+  const CellActivation* activations_;
+  float* gates_;
+  float* previous_;
+};
+
+/// Fills a state output with its initial value.
+float* StartState(const KernelContext& op, size_t input, size_t output) {
+  const std::span<float> state = op.output(output).view<float>();
+  if (op.has_input(input)) {
+    std::copy_n(op.input(input).as<float>(), state.size(), state.begin());
+  } else {
+    std::fill(state.begin(), state.end(), 0.F);
+  }
+  return state.data();
+}
+
+Status RunSequence(const KernelContext& op) {
+  NND_ASSIGN(const SequenceParams p, ParseSequence(op));
+  NND_ASSIGN(const auto work, op.Scratch<float>((p.gates + 1) * p.hidden));
+  const std::span<float> y = op.output(0).view<float>();
+  std::fill(y.begin(), y.end(), 0.F);
+  float* const hidden = StartState(op, In::kInitialHidden, 1);
+  float* const cells = p.gates == 4 ? StartState(op, In::kInitialCell, 2) : hidden;
+  for (int64_t lane = 0; lane < p.directions * p.batch; ++lane) {
+    const int64_t direction = lane / p.batch;
+    const int64_t b = lane % p.batch;
+    const int64_t length =
+        op.has_input(In::kLengths) ? op.input(In::kLengths).as<int32_t>()[b] : p.steps;
+    if (length < 0 || length > p.steps) {
+      return BadData("sequence {} has length {}, expected 0 to {}", b, length, p.steps);
+    }
+    const bool backwards = direction == 1 || p.direction == SequenceDirection::kReverse;
+    Cell cell(op, p, direction, work.data());
+    float* const state = hidden + lane * p.hidden;
+    for (int64_t step = 0; step < length; ++step) {
+      NND_TRY(op.Checkpoint());
+      const int64_t t = backwards ? length - 1 - step : step;
+      cell.Step(op.input(0).as<float>() + (t * p.batch + b) * p.inputs, state,
+                cells + lane * p.hidden);
+      std::copy_n(state, p.hidden, &y[(t * p.directions * p.batch + lane) * p.hidden]);
+    }
+  }
+  return {};
+}
+
+constexpr Kernel kKernels[] = {
+    {OpType::kSequenceLstm, RunSequence, true},
+    {OpType::kSequenceGru, RunSequence, true},
+    {OpType::kSequenceRnn, RunSequence, true},
+};
+
+}  // namespace
+
+std::span<const Kernel> SequenceCellKernels() { return kKernels; }
+
+}  // namespace nnd
