@@ -1,0 +1,1 @@
+nnd_library(nnd_emitter PUBLIC nnd_core)
