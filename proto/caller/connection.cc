@@ -162,6 +162,7 @@ Result<uint64_t> Connection::SharePool(const Pool& pool, PoolUse use, Deadline d
   const int fd = pool.fd();
   NND_ASSIGN(const SessionReply reply, Transact({.add_pool = add}, {&fd, 1}, deadline));
   // Threads that race each get an id; both are released with the pool.
+  std::unique_lock no_fork(ProcessMutex());  // A child must not inherit the pool's own lock.
   pool.OnDestruction([weak = weak_from_this(), serial, id = reply.id] {
     const std::shared_ptr<Connection> self = weak.lock();
     if (!self || !self->alive()) return;
@@ -169,6 +170,7 @@ Result<uint64_t> Connection::SharePool(const Pool& pool, PoolUse use, Deadline d
     const std::scoped_lock lock(self->mutex_);
     self->pool_ids_.erase(serial);
   });
+  no_fork.unlock();
   const std::scoped_lock lock(mutex_);
   return pool_ids_[serial] = reply.id;
 }

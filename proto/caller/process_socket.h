@@ -3,11 +3,9 @@
 #include <cstdint>
 
 #include "nnd/unique_fd.h"
+#include "proto/caller/fork.h"
 
 namespace nnd {
-
-/// Rises in a forked child. Costs no system call.
-uint32_t ForkGeneration();
 
 /// A socket that is closed in a forked child, which would otherwise keep its parent's session open.
 class ProcessSocket {

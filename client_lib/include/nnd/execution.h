@@ -17,7 +17,7 @@ inline namespace api {
 struct ExecutionOptions {
   /// Limits each run, from its start; 0 is no limit.
   uint64_t timeout_ns = 0;
-  /// Limits each WHILE loop. Clamped to kMaxLoopTimeoutNs.
+  /// Limits each WHILE loop. 0, or more than kMaxLoopTimeoutNs, is that maximum.
   uint64_t loop_timeout_ns = kDefaultLoopTimeoutNs;
   bool measure_timing = false;
   /// Whether arguments bound from now on may be longer than their tensors.
@@ -35,7 +35,8 @@ struct MemoryRegion {
   static MemoryRegion Whole(const Memory& memory) { return {memory, 0, memory.bytes().size()}; }
 };
 
-/// A channel to the daemon that is reserved for one compilation's rapid sequence of runs.
+/// One compilation's rapid sequence of runs, one at a time. Every run takes the same fast channel,
+/// so a burst is no faster than plain Compute; it exists for programs written in NNAPI's terms.
 class Burst {
  public:
   static Result<Burst> Create(const Compilation& compilation);
@@ -101,6 +102,8 @@ class Execution {
   /// `timeout_after_ns` limits the time from the last dependency; 0 is no limit.
   Result<Event> StartAfter(std::span<const Event> dependencies, uint64_t timeout_after_ns = 0);
 
+  /// Whether any run has started, even one that failed at once.
+  bool started() const;
   /// Whether a run has started and not ended.
   bool running() const;
 

@@ -41,7 +41,7 @@ class MemoryDesc {
 /// Storage for inputs and outputs.
 class Memory {
  public:
-  /// Zeroed memory that devices read and write in place.
+  /// Zeroed memory that devices read and write in place. A forked child shares it with its parent.
   static Result<Memory> Allocate(uint64_t size_bytes);
 
   /// Maps part of a file, through a duplicate of `fd`. Devices use a dma-buf in place, and a memfd
@@ -52,7 +52,8 @@ class Memory {
 
   /// Device memory: a driver's own if one driver plays every role, or else shared memory, which
   /// needs a known shape. It is bound whole, only in its roles, and must be written before it is
-  /// read. A failed execution or copy makes it unwritten again, as does its driver's death.
+  /// read. A failed execution or copy makes it unwritten again, as do its driver's death and,
+  /// in the child, fork.
   static Result<Memory> FromDesc(const MemoryDesc& desc);
 
   /// Empty for device memory, which is reached through CopyTo.

@@ -19,14 +19,18 @@ class Model {
   static Result<Model> Create(Graph graph);
 
   const Graph& graph() const { return *graph_; }
+  /// The lowest level that can run it.
+  FeatureLevel feature_level() const { return feature_level_; }
 
   /// For each operation of the main subgraph, whether any of the named devices supports it.
   Result<std::vector<Support>> GetSupportedOperations(std::span<const std::string> devices) const;
 
  private:
-  explicit Model(std::shared_ptr<const Graph> graph) : graph_(std::move(graph)) {}
+  Model(std::shared_ptr<const Graph> graph, FeatureLevel feature_level)
+      : graph_(std::move(graph)), feature_level_(feature_level) {}
 
   std::shared_ptr<const Graph> graph_;
+  FeatureLevel feature_level_;
 };
 
 }  // namespace api

@@ -1,0 +1,140 @@
+#include "client_lib/capi/registry.h"
+
+#include <algorithm>
+#include <deque>
+#include <vector>
+
+#include "core/errors.h"
+#include "nnd/device_list.h"
+#include "proto/caller/fork.h"
+
+struct ANeuralNetworksDevice {
+  const nnd::DeviceInfo* info;
+};
+
+namespace nnd::capi {
+namespace {
+
+/// Keeps `prefix << 16` positive.
+constexpr size_t kMaxExtensions = INT16_MAX;
+
+/// Deques, because callers keep pointers into them.
+struct Registry {
+  std::deque<ANeuralNetworksDevice> devices;
+  std::deque<DeviceInfo> descriptions;
+  /// The name of prefix 1, then 2, and so on.
+  std::vector<std::string> prefixes;
+
+  void Record(const DeviceInfo& info);
+  /// Null if no device has the extension, or two disagree about it.
+  const Extension* FindExtension(std::string_view name) const;
+};
+
+bool LooksAlike(const DeviceInfo& a, const DeviceInfo& b) {
+  return a.version == b.version && a.type == b.type && a.feature_level == b.feature_level &&
+         a.extensions == b.extensions;
+}
+
+void Registry::Record(const DeviceInfo& info) {
+  const auto known = std::ranges::find_if(
+      devices, [&](const auto& device) { return device.info->name == info.name; });
+  if (known == devices.end()) {
+    devices.push_back({&descriptions.emplace_back(info)});
+  } else if (!LooksAlike(*known->info, info)) {
+    known->info = &descriptions.emplace_back(info);
+  }
+}
+
+const Extension* Registry::FindExtension(std::string_view name) const {
+  const Extension* found = nullptr;
+  for (const ANeuralNetworksDevice& device : devices) {
+    for (const Extension& extension : device.info->extensions) {
+      if (extension.name != name) continue;
+      if (found != nullptr &&
+          !std::ranges::is_permutation(found->operand_types, extension.operand_types)) {
+        return nullptr;
+      }
+      found = &extension;
+    }
+  }
+  return found;
+}
+
+size_t KnownDevices() {
+  const std::scoped_lock lock(ProcessMutex());
+  return ProcessWide<Registry>().devices.size();
+}
+
+const ExtensionOperandType* FindOperandType(std::string_view name, uint16_t code) {
+  const std::scoped_lock lock(ProcessMutex());
+  const Extension* extension = ProcessWide<Registry>().FindExtension(name);
+  if (extension == nullptr) return nullptr;
+  const auto type = std::ranges::find(extension->operand_types, code, &ExtensionOperandType::code);
+  return type == extension->operand_types.end() ? nullptr : &*type;
+}
+
+}  // namespace
+
+Result<uint32_t> RefreshDevices() {
+  const Result<std::vector<DeviceStatus>> devices = ListDevices();
+  const std::scoped_lock lock(ProcessMutex());
+  auto& registry = ProcessWide<Registry>();
+  // Known devices outlive the daemon.
+  if (!devices.ok() && registry.devices.empty()) return devices.status();
+  if (devices.ok()) {
+    for (const DeviceStatus& device : *devices) {
+      if (device.ready()) registry.Record(device.info);
+    }
+  }
+  return static_cast<uint32_t>(registry.devices.size());
+}
+
+Result<ANeuralNetworksDevice*> DeviceAt(uint32_t index) {
+  if (KnownDevices() == 0) NND_TRY(RefreshDevices().status());
+  const std::scoped_lock lock(ProcessMutex());
+  auto& devices = ProcessWide<Registry>().devices;
+  if (index >= devices.size()) return BadData("there is no device {} of {}", index, devices.size());
+  return &devices[index];
+}
+
+const DeviceInfo& Describe(const ANeuralNetworksDevice& device) {
+  const std::scoped_lock lock(ProcessMutex());
+  return *device.info;
+}
+
+bool SupportsExtension(const ANeuralNetworksDevice& device, std::string_view name) {
+  const std::scoped_lock lock(ProcessMutex());
+  return std::ranges::count(device.info->extensions, name, &Extension::name) != 0 &&
+         ProcessWide<Registry>().FindExtension(name) != nullptr;
+}
+
+Result<int32_t> ProcessExtensionType(std::string_view name, uint16_t code) {
+  const std::scoped_lock lock(ProcessMutex());
+  std::vector<std::string>& prefixes = ProcessWide<Registry>().prefixes;
+  const size_t index = std::ranges::find(prefixes, name) - prefixes.begin();
+  if (index == kMaxExtensions) return BadData("the limit of {} extensions is reached", index);
+  if (index == prefixes.size()) prefixes.emplace_back(name);
+  return ExtensionType(static_cast<uint16_t>(index + 1), code);
+}
+
+Result<std::string> ExtensionNameOf(int32_t process_type) {
+  const std::scoped_lock lock(ProcessMutex());
+  const std::vector<std::string>& prefixes = ProcessWide<Registry>().prefixes;
+  const size_t prefix = ExtensionPrefix(process_type);
+  if (prefix == 0 || prefix > prefixes.size()) {
+    return BadData("type {:#x} is neither standard nor of a known extension", process_type);
+  }
+  return prefixes[prefix - 1];
+}
+
+Result<ExtensionOperandType> DescribeOperandType(std::string_view extension, uint16_t code) {
+  if (FindOperandType(extension, code) == nullptr) NND_TRY(RefreshDevices().status());
+  const ExtensionOperandType* type = FindOperandType(extension, code);
+  if (type == nullptr) {
+    return BadData("no device declares operand type {} of {}, or two disagree about that extension",
+                   code, extension);
+  }
+  return *type;
+}
+
+}  // namespace nnd::capi

@@ -1,0 +1,39 @@
+#include "nnd/model.h"
+
+#include "client_lib/session.h"
+#include "core/errors.h"
+#include "core/validate.h"
+#include "proto/caller/connection.h"
+#include "proto/messages/runtime.h"
+
+namespace nnd {
+inline namespace api {
+
+Result<Model> Model::Create(Graph graph) {
+  // Copies come first: they are aligned, and cannot change once they have been checked.
+  NND_TRY(FreezeConstants(graph));
+  for (Subgraph& subgraph : graph.subgraphs) {
+    for (Operand& operand : subgraph.operands) {
+      for (Bytes* bytes : {&operand.value, &operand.extension_data}) {
+        if (bytes->size() != 0 && bytes->pool() == nullptr) *bytes = Bytes::Copy(bytes->view());
+      }
+    }
+  }
+  NND_ASSIGN(const FeatureLevel level, ValidateGraph(graph));
+  return Model(std::make_shared<const Graph>(std::move(graph)), level);
+}
+
+Result<std::vector<Support>> Model::GetSupportedOperations(
+    std::span<const std::string> devices) const {
+  NND_ASSIGN(const auto connection, DaemonConnection());
+  NND_ASSIGN(SupportReply reply, connection->Call(kGetSupportedOperations,
+                                                  {*graph_, {devices.begin(), devices.end()}}));
+  if (const size_t count = graph_->main().operations.size(); reply.operations.size() != count) {
+    return OpFailed("the daemon answered for {} operations, expected {}", reply.operations.size(),
+                    count);
+  }
+  return std::move(reply.operations);
+}
+
+}  // namespace api
+}  // namespace nnd
