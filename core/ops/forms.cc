@@ -51,13 +51,6 @@ Status ExpectMovement(const OpContext& op, std::initializer_list<TypeSet> parame
   return op.ExpectOutputLikeInput();
 }
 
-Status ExpectPresent(const OpContext& op, size_t count) {
-  for (size_t index = 0; index < count; ++index) {
-    if (!op.has_input(index)) return BadData("input {} is omitted, but is required", index);
-  }
-  return {};
-}
-
 Status ExpectPlainIntegers(const OpContext& op) {
   NND_TRY(ExpectPlain(op.inputs(), "input"));
   return ExpectPlain(op.outputs(), "output");
@@ -74,6 +67,16 @@ Status ExpectInputLike(const OpContext& op, size_t index, size_t model) {
   return BadData("input {} has scale {} and zero point {}, expected {} and {} as in input {}",
                  index, input.scale(), input.zero_point(), wanted.scale(), wanted.zero_point(),
                  model);
+}
+
+Status ExpectElement(const OpContext& op, size_t index) {
+  const OperandType type = op.output(0).type();
+  const OperandType scalar = kFloatTensors.contains(type)        ? RealScalarFor(type)
+                             : type == OperandType::kTensorBool8 ? OperandType::kBool
+                                                                 : OperandType::kInt32;
+  NND_TRY(op.ExpectInput(index, {scalar, type}));
+  const bool scaled = op.has_input(index) && kScaledTensors.contains(op.input(index).type());
+  return scaled ? op.ExpectOutputLikeInput(0, index) : Status();
 }
 
 Result<std::vector<int64_t>> ReadIntVector(const OpContext& op, size_t index, size_t count) {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <string_view>
 
+#include "core/ops/levels.h"
 #include "core/ops/op_table.h"
 
 namespace nnd {
@@ -18,6 +19,8 @@ inline constexpr TypeSet kScaledTensors =
                              OperandType::kTensorQuant16Asymm};
 inline constexpr TypeSet kRealTensors = kFloatTensors | kScaledTensors;
 inline constexpr TypeSet kNumberTensors = kRealTensors | kIndexTensors;
+/// For one integer, where either a scalar or a tensor may hold it.
+inline constexpr TypeSet kOneInteger = kIndexTensors | OperandType::kInt32;
 
 /// An operation that takes empty tensors, and no omitted inputs.
 constexpr OpSpec TensorOp(OpType type, std::string_view name, FeatureLevel level, TypeSet types,
@@ -32,9 +35,18 @@ constexpr OpSpec TensorOp(OpType type, std::string_view name, FeatureLevel level
           .accepts_zero_sized = true};
 }
 
-/// `spec`, taking omitted inputs too. Its `infer_shapes` calls ExpectPresent.
+/// `spec`, taking omitted inputs too. Its `infer_shapes` calls RequireInputs.
 constexpr OpSpec WithOptionalInputs(OpSpec spec) {
   spec.accepts_omitted = true;
+  return spec;
+}
+
+/// `spec`, for an operation that reads no more of its input than it writes.
+constexpr OpSpec WithCostOfOutput(OpSpec spec) {
+  spec.cost = [](const OpContext& op) {
+    const Shape& shape = op.output(0).shape;
+    return shape.known() ? static_cast<double>(std::max<int64_t>(shape.elements(), 1)) : 1;
+  };
   return spec;
 }
 
@@ -52,7 +64,7 @@ constexpr FeatureLevel ExtendedIf(bool condition) {
   return condition ? FeatureLevel::kExtended : FeatureLevel::k1;
 }
 
-/// Whether input `index` is a constant integer below zero.
+/// Whether input `index` is a constant of one integer, which is below zero.
 bool IsNegativeConstant(const OpContext& op, size_t index);
 
 /// The input has one of the operation's OpSpec::types.
@@ -62,14 +74,15 @@ Status ExpectMainInput(const OpContext& op, size_t index = 0);
 /// are `parameters`.
 Status ExpectMovement(const OpContext& op, std::initializer_list<TypeSet> parameters);
 
-/// None of the first `count` inputs is omitted.
-Status ExpectPresent(const OpContext& op, size_t count);
-
 /// No operand has a scale or zero point that would make its values differ from those stored.
 Status ExpectPlainIntegers(const OpContext& op);
 
 /// Input `index` has the type and quantization of input `model`.
 Status ExpectInputLike(const OpContext& op, size_t index, size_t model);
+
+/// Input `index` gives one element of output 0: as a scalar, where INT32 is a stored value, or
+/// beyond NNAPI as a tensor like the output.
+Status ExpectElement(const OpContext& op, size_t index);
 
 /// The elements of input `index`, which must have rank 1 and `count` of them.
 Result<std::vector<int64_t>> ReadIntVector(const OpContext& op, size_t index, size_t count);

@@ -59,7 +59,7 @@ Result<FeatureLevel> ValidateSqueeze(const OpContext& op) {
 }
 
 Status InferSqueeze(const OpContext& op) {
-  NND_TRY(ExpectPresent(op, 1));
+  NND_TRY(RequireInputs(op, {0}));
   const Shape& input = op.input(0).shape;
   const bool listed = op.has_input(1) && (op.type() == kSqueezeAxes || op.input(1).elements() > 0);
   AxisSet axes;
@@ -119,8 +119,8 @@ constexpr OpSpec kOps[] = {
     TensorOp(kExpandDims, "EXPAND_DIMS", k3, kUniformTensors, ValidateUnsqueeze, InferUnsqueeze),
     TensorOp(kUnsqueeze, "UNSQUEEZE", kExtended, kUniformTensors, ValidateUnsqueeze,
              InferUnsqueeze),
-    TensorOp(kRank, "RANK", k4, kAllTensors, ValidateQuery, InferQuery),
-    TensorOp(kShape, "SHAPE", kExtended, kAllTensors, ValidateQuery, InferQuery),
+    WithCostOfOutput(TensorOp(kRank, "RANK", k4, kAllTensors, ValidateQuery, InferQuery)),
+    WithCostOfOutput(TensorOp(kShape, "SHAPE", kExtended, kAllTensors, ValidateQuery, InferQuery)),
 };
 
 }  // namespace

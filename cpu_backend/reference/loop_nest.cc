@@ -6,22 +6,6 @@
 
 namespace nnd {
 
-AxisStrides DenseStrides(const Shape& shape) {
-  AxisStrides strides{};
-  int64_t stride = 1;
-  for (size_t axis = shape.rank(); axis-- > 0; stride *= shape[axis]) strides[axis] = stride;
-  return strides;
-}
-
-AxisStrides BroadcastStrides(const Shape& shape, size_t rank) {
-  const AxisStrides dense = DenseStrides(shape);
-  AxisStrides strides{};
-  for (size_t axis = 0; axis < shape.rank(); ++axis) {
-    strides[rank - shape.rank() + axis] = shape[axis] == 1 ? 0 : dense[axis];
-  }
-  return strides;
-}
-
 LoopNest LoopNest::Broadcasting(const Shape& full, std::initializer_list<Shape> shapes) {
   std::array<Offsets, kMaxRank> steps{};
   size_t tensor = 0;

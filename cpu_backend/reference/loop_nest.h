@@ -7,17 +7,9 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include "nnd/shape.h"
+#include "core/ops/view.h"
 
 namespace nnd {
-
-/// In elements, for each axis.
-using AxisStrides = std::array<int64_t, kMaxRank>;
-
-AxisStrides DenseStrides(const Shape& shape);
-
-/// The strides with which a tensor of `shape` is read when it is broadcast to `rank` axes.
-AxisStrides BroadcastStrides(const Shape& shape, size_t rank);
 
 /// Nested loops, visited as runs of the innermost. Loops that continue each other are merged.
 ///

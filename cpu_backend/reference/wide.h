@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cmath>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -39,9 +40,18 @@ decltype(auto) VisitWide(OperandType type, Visitor&& visitor) {
 Result<const std::byte*> RescaledInput(const KernelContext& op, size_t index);
 
 /// Arithmetic that is defined for all values: integers wrap, and NaN spreads.
-inline float WideAdd(float a, float b) { return a + b; }
-inline float WideSub(float a, float b) { return a - b; }
-inline float WideMul(float a, float b) { return a * b; }
+template <std::floating_point T>
+T WideAdd(T a, T b) {
+  return a + b;
+}
+template <std::floating_point T>
+T WideSub(T a, T b) {
+  return a - b;
+}
+template <std::floating_point T>
+T WideMul(T a, T b) {
+  return a * b;
+}
 inline int64_t WideAdd(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
 }

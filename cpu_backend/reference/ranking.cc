@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <numeric>
+
+#include "core/ops/lanes.h"
+#include "cpu_backend/reference/wide.h"
+
+namespace nnd {
+namespace {
+
+using enum OpType;
+
+/// Calls `visitor` with the values of input 0. Stored integers are in the order of their reals.
+template <typename Visitor>
+Status VisitValues(const KernelContext& op, Visitor visitor) {
+  const auto visit = [&]<typename T>(T /*tag*/) -> Status {
+    NND_ASSIGN(const T* const values, WideInput<T>(op, 0));
+    return visitor(values);
+  };
+  return kFloatTensors.contains(op.input(0).type()) ? visit(float{}) : visit(int64_t{});
+}
+
+Status FindBest(const KernelContext& op) {
+  NND_ASSIGN(const Lanes lanes, ParseLanes(op, 1));
+  NND_ASSIGN(int64_t* const indices, WideStorage<int64_t>(op, op.output(0)));
+  const bool largest = op.type() == kArgmax;
+  return VisitValues(op, [&]<typename T>(const T* values) {
+    for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+      const T* const run = values + lanes.offset(lane);
+      T best = run[0];
+      indices[lane] = 0;
+      for (int64_t i = 1; i < lanes.size && !std::isnan(best); ++i) {
+        const T value = run[i * lanes.inner];
+        if (largest ? value <= best : value >= best) continue;
+        best = value;
+        indices[lane] = i;
+      }
+    }
+    StoreWide(indices, op.output(0));
+    return Status();
+  });
+}
+
+/// A strict order even with NaN, which sorting relies on.
+template <typename T>
+bool IsLess(T a, T b) {
+  return a < b || (std::isnan(b) && !std::isnan(a));
+}
+
+Status TopK(const KernelContext& op) {
+  NND_ASSIGN(const Lanes lanes, ParseLanes(op, 2));
+  NND_ASSIGN(const int64_t k, op.Int(1));
+  NND_ASSIGN(const bool largest, op.type() == kTopkV2 ? Result<bool>(true) : op.Bool(3));
+  NND_ASSIGN(const std::span<int64_t> order, op.Scratch<int64_t>(lanes.size));
+  NND_ASSIGN(int64_t* const indices, WideStorage<int64_t>(op, op.output(1)));
+  const Lanes top{lanes.outer, k, lanes.inner};
+  return VisitValues(op, [&]<typename T>(const T* values) -> Status {
+    NND_ASSIGN(T* const results, WideStorage<T>(op, op.output(0)));
+    for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+      const T* const run = values + lanes.offset(lane);
+      std::iota(order.begin(), order.end(), 0);
+      std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](int64_t i, int64_t j) {
+        const T low = run[(largest ? j : i) * lanes.inner];
+        const T high = run[(largest ? i : j) * lanes.inner];
+        return IsLess(low, high) || (i < j && !IsLess(high, low));
+      });
+      for (int64_t i = 0, at = top.offset(lane); i < k; ++i, at += top.inner) {
+        indices[at] = order[i];
+        results[at] = run[order[i] * lanes.inner];
+      }
+    }
+    StoreWide(results, op.output(0));
+    StoreWide(indices, op.output(1));
+    return {};
+  });
+}
+
+constexpr Kernel kKernels[] = {
+    {kArgmax, FindBest}, {kArgmin, FindBest}, {kTopkV2, TopK}, {kTopKAxis, TopK}};
+
+}  // namespace
+
+std::span<const Kernel> RankingKernels() { return kKernels; }
+
+}  // namespace nnd

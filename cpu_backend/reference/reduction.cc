@@ -1,0 +1,109 @@
+#include "core/ops/reduction.h"
+
+#include <algorithm>
+#include <numeric>
+#include <type_traits>
+#include <utility>
+
+#include "core/ops/activation.h"
+#include "core/ops/lanes.h"
+#include "cpu_backend/reference/loop_nest.h"
+#include "cpu_backend/reference/wide.h"
+
+namespace nnd {
+namespace {
+
+using enum OpType;
+
+/// Reals add up in double, so that long sums do not drift.
+template <typename T>
+using Total = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+
+/// `nest` walks (totals, values).
+template <typename T, typename Combine>
+void Fold(LoopNest nest, const T* values, std::span<Total<T>> totals, Total<T> identity,
+          Combine combine) {
+  std::fill(totals.begin(), totals.end(), identity);
+  const int64_t length = nest.length();
+  for (; !nest.done(); nest.Next(), values += length) {
+    Total<T>* const run = totals.data() + nest.offset(0);
+    if (nest.step(0) == 0) {
+      *run = std::accumulate(values, values + length, *run, combine);
+    } else {
+      std::transform(run, run + length, values, run, combine);
+    }
+  }
+}
+
+template <typename T>
+Status ReduceAs(const KernelContext& op) {
+  using Sum = Total<T>;
+  const Tensor& input = op.input(0);
+  const Tensor& output = op.output(0);
+  NND_ASSIGN(const Shape reduced, ParseReducedShape(op));
+  NND_ASSIGN(const T* const values, WideInput<T>(op, 0));
+  NND_ASSIGN(const std::span<Sum> totals, op.Scratch<Sum>(output.elements()));
+  NND_ASSIGN(T* const results, WideStorage<T>(op, output));
+  Range<Sum> limits;
+  if constexpr (std::is_integral_v<T>) {
+    limits = StoredRange(input.type());
+  } else {
+    limits = {-INFINITY, INFINITY};
+  }
+  const auto fold = [&](Sum identity, auto combine) {
+    Fold(LoopNest::Broadcasting(input.shape, {reduced}), values, totals, identity, combine);
+  };
+  switch (op.type()) {
+    case kReduceAny:
+    case kReduceMax: fold(limits.min, [](Sum a, Sum b) { return WideMax(a, b); }); break;
+    case kReduceAll:
+    case kReduceMin: fold(limits.max, [](Sum a, Sum b) { return WideMin(a, b); }); break;
+    case kReduceProd: fold(1, [](Sum a, Sum b) { return WideMul(a, b); }); break;
+    default: fold(0, [](Sum a, Sum b) { return WideAdd(a, b); }); break;
+  }
+  const int64_t count = op.type() == kMean ? input.elements() / output.elements() : 1;
+  // The mean of no elements is NaN, or 0 for integers.
+  const auto divisor = static_cast<Sum>(std::is_integral_v<T> && count == 0 ? 1 : count);
+  std::transform(totals.begin(), totals.end(), results,
+                 [=](Sum total) { return static_cast<T>(total / divisor); });
+  StoreWide(results, output);
+  return {};
+}
+
+Status Reduce(const KernelContext& op) {
+  return VisitWide(op.input(0).type(), [&]<typename T>() { return ReduceAs<T>(op); });
+}
+
+Status CumulativeSum(const KernelContext& op) {
+  NND_ASSIGN(const Lanes lanes, ParseLanes(op, 1));
+  NND_ASSIGN(const bool exclusive, op.Bool(2));
+  NND_ASSIGN(const bool reverse, op.Bool(3));
+  return VisitWide(op.input(0).type(), [&]<typename T>() -> Status {
+    NND_ASSIGN(const T* const values, WideInput<T>(op, 0));
+    NND_ASSIGN(T* const sums, WideStorage<T>(op, op.output(0)));
+    for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+      Total<T> total = 0;
+      const int64_t first = lanes.offset(lane);
+      for (int64_t i = 0; i < lanes.size; ++i) {
+        const int64_t at = first + (reverse ? lanes.size - 1 - i : i) * lanes.inner;
+        const Total<T> before = std::exchange(total, WideAdd(total, Total<T>{values[at]}));
+        sums[at] = static_cast<T>(exclusive ? before : total);
+      }
+    }
+    StoreWide(sums, op.output(0));
+    return {};
+  });
+}
+
+constexpr Kernel kKernels[] = {
+    {kMean, Reduce},       {kReduceSum, Reduce},
+    {kReduceProd, Reduce}, {kReduceMax, Reduce},
+    {kReduceMin, Reduce},  {kReduceAll, Reduce},
+    {kReduceAny, Reduce},  {kCumulativeSum, CumulativeSum},
+};
+
+}  // namespace
+
+std::span<const Kernel> ReductionKernels() { return kKernels; }
+
+}  // namespace nnd
