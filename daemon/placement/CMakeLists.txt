@@ -1,0 +1,1 @@
+nnd_library(nnd_placement PUBLIC nnd_core)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "daemon/placement/partition.h"
+#include "proto/plan_report.h"
+
+namespace nnd {
+
+/// Describes what PartitionGraph returned for the same arguments. The steps are those of
+/// SubgraphsInUse, in order. With one candidate there was no choice, and no reason is given.
+PlanReport ExplainPartition(const Graph& graph, std::span<const Candidate> candidates,
+                            Placement placement, Preference preference,
+                            std::span<const uint32_t> origins, const Partition& partition);
+
+}  // namespace nnd

@@ -1,0 +1,59 @@
+#include "daemon/placement/speed.h"
+
+#include <algorithm>
+
+#include "core/ops/op_table.h"
+
+namespace nnd {
+namespace {
+
+WorkKind KindOf(OpType type, bool quantized) {
+  using enum OpType;
+  switch (type) {
+    case kConv2d:
+    case kGroupedConv2d:
+    case kTransposeConv2d:
+    case kConvNd:
+    case kTransposeConvNd:
+    case kFullyConnected:
+    case kHybridFullyConnected:
+    case kBatchMatmul:
+    case kMatMul:
+    case kMatMulInteger: return quantized ? WorkKind::kDenseQuantized : WorkKind::kDenseFloat;
+    case kDepthwiseConv2d:
+    case kAveragePool2d:
+    case kMaxPool2d:
+    case kL2Pool2d:
+    case kPoolNd: return quantized ? WorkKind::kDepthwiseQuantized : WorkKind::kDepthwiseFloat;
+    default: return quantized ? WorkKind::kStreamQuantized : WorkKind::kStreamFloat;
+  }
+}
+
+double EstimateElements(const Shape& shape) {
+  double elements = 1;
+  for (const int64_t dim : shape) elements *= dim == kUnknownDim ? 1 : static_cast<double>(dim);
+  return elements;
+}
+
+}  // namespace
+
+Work EstimateWork(const Subgraph& subgraph, const Operation& operation) {
+  DeclaredOperation declared(subgraph.operands, operation);
+  const OpContext op = declared.context();
+  const bool quantized = !op.inputs().empty() && kQuant8Tensors.contains(op.input(0).type());
+  Work work{KindOf(operation.type, quantized), 1};
+  if (const OpSpec* spec = FindOp(operation.type); spec != nullptr && InferShapes(*spec, op).ok()) {
+    work.units = OperationCost(op);
+    return work;
+  }
+  for (const Tensor& input : op.inputs()) {
+    work.units = std::max(work.units, EstimateElements(input.shape));
+  }
+  return work;
+}
+
+double EstimateBytes(const Operand& operand) {
+  return EstimateElements(operand.shape) * static_cast<double>(ElementBytes(operand.type));
+}
+
+}  // namespace nnd
