@@ -9,6 +9,7 @@
 #include "daemon/placement/policy.h"
 #include "daemon/plan/calibration_store.h"
 #include "nnd/device.h"
+#include "proto/plan_report.h"
 
 namespace nnd {
 
@@ -44,11 +45,26 @@ struct CompileRequest {
   /// nnd-cpu and nnapi-reference. Where `devices` names one of them, it holds the same pointer.
   PlanDevice cpu;
   PlanDevice reference;
-  /// `deadline` and `cache` apply to Compile alone, not to plans made later for new input shapes.
+  /// `deadline` applies to Compile alone. A plan made later has that of the execution that needs
+  /// it.
   PrepareOptions options;
   PlanSettings settings;
   /// May be null, and then devices are timed for every compilation that depends on them.
   std::shared_ptr<CalibrationStore> calibrations;
+  /// Times devices even if no choice depends on them, so that the plans' predictions are good.
+  bool always_calibrate = false;
+};
+
+/// How many sets of input shapes a compilation keeps plans for.
+inline constexpr size_t kMaxPlansPerModel = 16;
+
+/// A Request::observer of this kind also hears of steps. OnOperation is given indices in the main
+/// subgraph as it was given to Compile.
+class PlanObserver : public ExecutionObserver {
+ public:
+  /// `step` indexes `plan.steps`. After a fallback, `device` or `plan` is not the usual one.
+  virtual void OnStep(const PlanReport& plan, uint32_t step, std::string_view device,
+                      uint64_t start_ns, uint64_t end_ns) = 0;
 };
 
 /// For the address and the length of an argument. Powers of two.
@@ -66,10 +82,16 @@ class CompiledModel : public PreparedModel {
   /// Require: `index` is that of an input, or an output, of the graph.
   virtual MemoryPreference InputPreference(size_t index) const = 0;
   virtual MemoryPreference OutputPreference(size_t index) const = 0;
+
+  /// The plans that it holds now.
+  virtual std::vector<PlanReport> DescribePlans() const = 0;
+  /// The plan for inputs of these shapes, one for each, which is made if need be.
+  virtual Result<PlanReport> DescribePlan(std::span<const Shape> input_shapes) const = 0;
 };
 
 /// Plans and prepares a validated graph. If its input shapes are not all known, that is left to the
-/// executions, but an operation that no device supports is still kBadData here.
+/// executions, but an operation that no device supports is still kBadData here. Shapes that
+/// contradict each other are for the executions to report.
 Result<std::shared_ptr<CompiledModel>> Compile(std::shared_ptr<const Graph> graph,
                                                CompileRequest request);
 

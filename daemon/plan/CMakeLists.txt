@@ -1,0 +1,1 @@
+nnd_library(nnd_plan PUBLIC nnd_placement PRIVATE nnd_specialize nnd_reference spdlog::spdlog)

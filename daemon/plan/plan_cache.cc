@@ -1,0 +1,59 @@
+#include "daemon/plan/plan_cache.h"
+
+#include <algorithm>
+
+namespace nnd {
+
+std::shared_ptr<const Plan> PlanCache::Find(std::span<const Argument> inputs) {
+  const auto same = [](const InputShape& planned, const Argument& bound) {
+    return planned.omitted == bound.omitted && (bound.omitted || planned.shape == bound.shape);
+  };
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find_if(
+      plans_, [&](const auto& plan) { return std::ranges::equal(plan->inputs, inputs, same); });
+  if (found == plans_.end()) return nullptr;
+  std::rotate(plans_.begin(), found, found + 1);
+  return plans_.front();
+}
+
+Result<std::unique_ptr<Plan>> PlanCache::Make(std::span<const Argument> inputs,
+                                              Deadline deadline) const {
+  std::vector<InputShape> shapes;
+  for (const Argument& input : inputs) shapes.push_back({input.shape, input.omitted});
+  NND_ASSIGN(const Specialized source, planner_.SpecializeFor(shapes, deadline));
+  return planner_.MakePlan(source, shapes, deadline);
+}
+
+bool PlanCache::KeepNewest(size_t count) {
+  // Destroyed after the lock is released, since that may call a driver.
+  std::vector<std::shared_ptr<const Plan>> dropped;
+  const std::scoped_lock lock(mutex_);
+  while (plans_.size() > count) {
+    dropped.push_back(std::move(plans_.back()));
+    plans_.pop_back();
+  }
+  return !dropped.empty();
+}
+
+Result<std::shared_ptr<const Plan>> PlanCache::FindOrMake(std::span<const Argument> inputs,
+                                                          Deadline deadline) {
+  if (auto plan = Find(inputs)) return plan;
+  const std::scoped_lock making(making_);
+  if (auto plan = Find(inputs)) return plan;
+  Result<std::unique_ptr<Plan>> made = Make(inputs, deadline);
+  if (made.status().code() == Code::kResourceExhaustedTransient && KeepNewest(0)) {
+    made = Make(inputs, deadline);
+  }
+  NND_ASSIGN(const std::shared_ptr<const Plan> plan, std::move(made));
+  KeepNewest(kMaxPlansPerModel - 1);
+  const std::scoped_lock lock(mutex_);
+  plans_.insert(plans_.begin(), plan);
+  return plan;
+}
+
+std::vector<std::shared_ptr<const Plan>> PlanCache::plans() const {
+  const std::scoped_lock lock(mutex_);
+  return plans_;
+}
+
+}  // namespace nnd

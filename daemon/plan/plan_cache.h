@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "daemon/plan/planner.h"
+
+namespace nnd {
+
+/// The plans for the kMaxPlansPerModel sets of input shapes that were used last. Thread-safe.
+class PlanCache {
+ public:
+  /// `planner` is borrowed.
+  explicit PlanCache(const Planner& planner) : planner_(planner) {}
+
+  /// Looks only at the shapes of `inputs`, and at which are omitted. A hit allocates nothing.
+  Result<std::shared_ptr<const Plan>> FindOrMake(std::span<const Argument> inputs,
+                                                 Deadline deadline);
+
+  std::vector<std::shared_ptr<const Plan>> plans() const;
+
+ private:
+  std::shared_ptr<const Plan> Find(std::span<const Argument> inputs);
+  Result<std::unique_ptr<Plan>> Make(std::span<const Argument> inputs, Deadline deadline) const;
+  /// Returns whether there was anything to drop.
+  bool KeepNewest(size_t count);
+
+  const Planner& planner_;
+  std::mutex making_;  // Taken before `mutex_`, so that threads do not make the same plan twice.
+  mutable std::mutex mutex_;
+  std::vector<std::shared_ptr<const Plan>> plans_;  // The most recently used first.
+};
+
+}  // namespace nnd

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "daemon/plan/plan.h"
+
+namespace nnd {
+
+/// Makes the plans of one compilation: specialises, asks the devices, partitions, and prepares.
+/// Its const methods are thread-safe. It must outlive the plans.
+class Planner {
+ public:
+  Planner(std::shared_ptr<const Graph> graph, CompileRequest request);
+
+  const Graph& graph() const { return *graph_; }
+  const Roster& roster() const { return roster_; }
+  /// False if one plan serves all inputs. nnapi-reference is given the graph as it is, so that it
+  /// can judge what is done for the other devices.
+  bool specializes() const;
+
+  /// Rewrites the graph for `inputs`, or for the declared shapes if that is empty.
+  Result<Specialized> SpecializeFor(std::span<const InputShape> inputs, Deadline deadline) const;
+  /// `source` is what SpecializeFor returned for `inputs`.
+  Result<std::unique_ptr<Plan>> MakePlan(const Specialized& source,
+                                         std::span<const InputShape> inputs,
+                                         Deadline deadline) const;
+  /// The whole model on nnd-cpu or, if that is what `failed` was, on nnapi-reference.
+  Result<std::unique_ptr<Plan>> MakeSubstitute(const Plan& failed, Deadline deadline) const;
+
+  /// For a graph whose plans have to wait for its inputs: folds what they will share, and checks
+  /// that its operations are supported. Call it before anything else.
+  Status Defer(Deadline deadline);
+
+ private:
+  /// Folds the rest of the weights, and puts them where a driver can read them.
+  Result<Specialized> ForDrivers(const Specialized& source, Deadline deadline) const;
+  Status CheckSupport(const Specialized& source, Deadline deadline) const;
+  Result<std::unique_ptr<Plan>> Draft(const Specialized& source, std::span<const Member> members,
+                                      Deadline deadline) const;
+  Result<std::unique_ptr<Plan>> PlanAcross(const Specialized& source, Deadline deadline) const;
+  /// One step on a CPU device, for `reason`.
+  Result<std::unique_ptr<Plan>> PlanWhole(const Specialized& source, std::span<const Member> member,
+                                          std::string_view reason, Deadline deadline) const;
+  Status PrepareDriverStages(Plan& plan, Deadline deadline) const;
+  Status PrepareCpuStages(Plan& plan, Deadline deadline) const;
+  Specialized Unchanged() const;
+
+  std::shared_ptr<const Graph> graph_;
+  Roster roster_;
+  std::optional<Specialized> folded_;  // Set by Defer.
+};
+
+/// Whether a failure of nnd-cpu could be its own fault, rather than the model's or the data's.
+bool ReferenceMightSucceed(const Status& status);
+
+}  // namespace nnd

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "daemon/placement/partition.h"
+#include "daemon/plan/compilation.h"
+
+namespace nnd {
+
+/// A device, as it described itself when the compilation began.
+struct Member {
+  PlanDevice handle;
+  DeviceInfo info;
+  bool is_cpu = false;
+
+  /// Counts and logs that `cause` took work away from the device.
+  void NoteFallback(const Status& cause) const;
+};
+
+/// Asks `device` about the slice of `graph` that it can understand. Fails only for strict slicing.
+Result<SupportTable> AskSupport(const Graph& graph, Device& device, const DeviceInfo& info,
+                                Slice::Scope scope, const PlanSettings& settings);
+
+/// The devices that one compilation may use, and the rules for using them. Thread-safe.
+class Roster {
+ public:
+  explicit Roster(CompileRequest request);
+
+  /// Those that a plan may choose from. CPUs come first, since they win ties.
+  std::span<const Member> members() const { return members_; }
+  /// For fallbacks, as lists of one.
+  std::span<const Member> cpu() const { return {&cpu_, 1}; }
+  std::span<const Member> reference() const { return {&reference_, 1}; }
+  bool IsReference(const Member& member) const {
+    return member.handle.device == reference_.handle.device;
+  }
+  const PrepareOptions& options() const { return request_.options; }
+  Placement placement() const { return request_.settings.placement; }
+  /// Why `members` is a list of one, if it is.
+  std::string_view lone_reason() const;
+
+  bool falls_back() const;
+  /// Whether another device should try what failed with `status`.
+  bool ShouldFallBack(const Status& status) const;
+
+  /// What each of `members` supports of `graph`.
+  Result<std::vector<Candidate>> Ask(std::span<const Member> members, const Graph& graph) const;
+  /// Fills in the speeds of the `candidates` that Ask returned for `members`.
+  void Time(std::span<const Member> members, std::span<Candidate> candidates,
+            Deadline deadline) const;
+
+  Result<std::shared_ptr<PreparedModel>> Prepare(const Member& member,
+                                                 std::shared_ptr<const Graph> graph,
+                                                 Deadline deadline) const;
+  bool CpuSupports(const Graph& graph) const;
+
+ private:
+  CompileRequest request_;
+  Member cpu_;
+  Member reference_;
+  std::vector<Member> members_;
+};
+
+}  // namespace nnd
