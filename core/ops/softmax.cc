@@ -1,9 +1,8 @@
 #include "core/ops/softmax.h"
 
-#include <cmath>
-
 #include "core/ops/levels.h"
 #include "core/ops/op_table.h"
+#include "core/ops/real_parameters.h"
 
 namespace nnd {
 namespace {
@@ -31,7 +30,7 @@ Result<FeatureLevel> Validate(const OpContext& op) {
       0, kFloatTensors.contains(input.type()) ? input.type() : kQuantizedActivations));
   LevelNeeded needed;
   needed.RaiseIf(input.rank() % 2 != 0, FeatureLevel::k3);
-  needed.RaiseUnlessLastAxis(op, 2, FeatureLevel::k3);
+  needed.RaiseUnlessDefault(op, 2, -1, FeatureLevel::k3);
   needed.ExtendIf(!HasStandardOutput(op) || op.input(1).type() != beta);
   needed.ExtendIf(op.type() == OpType::kSoftmax ? input.rank() > 4 : op.inputs().size() < 3);
   return needed.level();
@@ -67,10 +66,7 @@ constexpr OpSpec kOps[] = {
 Result<SoftmaxParams> ParseSoftmax(const OpContext& op) {
   SoftmaxParams params;
   NND_ASSIGN(params.lanes, ParseLanes(op, 2));
-  NND_ASSIGN(params.beta, op.Float(1));
-  if (!std::isfinite(params.beta) || params.beta <= 0) {
-    return BadData("input 1 is {}, expected above 0", params.beta);
-  }
+  NND_ASSIGN(params.beta, PositiveFloat(op, 1));
   return params;
 }
 

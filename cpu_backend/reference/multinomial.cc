@@ -1,0 +1,49 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <random>
+
+#include "cpu_backend/reference/kernel.h"
+
+namespace nnd {
+namespace {
+
+/// The running totals of the classes' weights. A logit that is not finite has none.
+void AccumulateWeights(std::span<const float> logits, std::span<double> totals) {
+  double largest = std::numeric_limits<double>::lowest();
+  for (const double logit : logits) {
+    if (std::isfinite(logit)) largest = std::max(largest, logit);
+  }
+  double total = 0;
+  for (size_t at = 0; at < logits.size(); ++at) {
+    if (std::isfinite(logits[at])) total += std::exp(logits[at] - largest);
+    totals[at] = total;
+  }
+}
+
+Status DrawSamples(const KernelContext& op) {
+  const auto* const seeds = op.input(2).as<uint32_t>();
+  const uint64_t seed = uint64_t{seeds[0]} << 32U | seeds[1];
+  std::mt19937_64 generator(seed != 0 ? seed : std::random_device()());
+  const int64_t classes = op.input(0).shape[1];
+  const int64_t samples = op.output(0).shape[1];
+  NND_ASSIGN(const std::span<double> totals, op.Scratch<double>(classes));
+  for (int64_t batch = 0; batch < op.input(0).shape[0]; ++batch) {
+    AccumulateWeights(op.input(0).view<float>().subspan(batch * classes, classes), totals);
+    if (totals.back() == 0) return BadData("input 0 has no finite value in row {}", batch);
+    std::uniform_real_distribution<double> uniform(0, totals.back());
+    for (int32_t& sample : op.output(0).view<int32_t>().subspan(batch * samples, samples)) {
+      const auto found = std::upper_bound(totals.begin(), totals.end() - 1, uniform(generator));
+      sample = static_cast<int32_t>(found - totals.begin());
+    }
+  }
+  return {};
+}
+
+constexpr Kernel kKernels[] = {{OpType::kRandomMultinomial, DrawSamples, true}};
+
+}  // namespace
+
+std::span<const Kernel> MultinomialKernels() { return kKernels; }
+
+}  // namespace nnd

@@ -1,0 +1,89 @@
+#include "core/ops/normalization.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/pacer.h"
+#include "cpu_backend/reference/runs.h"
+
+namespace nnd {
+namespace {
+
+double SumOfSquares(std::span<const double> values) {
+  return std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+}
+
+Status NormalizeL2(const KernelContext& op) {
+  // Keeps a lane of zeros at zero.
+  constexpr double kLeastNorm = 1e-6;
+  NND_ASSIGN(const Lanes lanes, ParseLanes(op, 1));
+  NND_ASSIGN(const std::span<double> values, op.Scratch<double>(lanes.size));
+  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+    const Run run{lanes.offset(lane), lanes.inner};
+    LoadCentered(op.input(0), run, values);
+    const double norm = std::max(std::sqrt(SumOfSquares(values)), kLeastNorm);
+    for (double& value : values) value /= norm;
+    StoreReal(values, op.output(0), run);
+  }
+  return {};
+}
+
+Status NormalizeLocalResponse(const KernelContext& op) {
+  NND_ASSIGN(const LocalResponseParams params, ParseLocalResponse(op));
+  const Lanes& lanes = params.lanes;
+  NND_ASSIGN(const std::span<double> values, op.Scratch<double>(lanes.size));
+  float* const output = op.output(0).as<float>();
+  Pacer pacer(op);
+  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+    const Run run{lanes.offset(lane), lanes.inner};
+    LoadReal(op.input(0), run, values);
+    for (int64_t at = 0; at < lanes.size; ++at) {
+      const int64_t first = std::max<int64_t>(at - params.radius, 0);
+      const int64_t count = std::min(at + params.radius + 1, lanes.size) - first;
+      const double base = params.bias + params.alpha * SumOfSquares(values.subspan(first, count));
+      output[run.offset + at * run.stride] =
+          static_cast<float>(values[at] / std::pow(base, params.beta));
+      NND_TRY(pacer.Advance(count));
+    }
+  }
+  return {};
+}
+
+Status Standardize(const KernelContext& op) {
+  NND_ASSIGN(const StandardizeParams params, ParseStandardize(op));
+  const Lanes& lanes = params.lanes;
+  const auto size = static_cast<double>(lanes.size);
+  NND_ASSIGN(const std::span<double> values, op.Scratch<double>(lanes.size));
+  for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+    const Run run{lanes.offset(lane), lanes.inner};
+    LoadReal(op.input(0), run, values);
+    if (params.centered) {
+      const double mean = std::accumulate(values.begin(), values.end(), 0.0) / size;
+      for (double& value : values) value -= mean;
+    }
+    const double deviation = std::sqrt(SumOfSquares(values) / size + params.epsilon);
+    for (int64_t at = 0; at < lanes.size; ++at) {
+      const float gamma = params.has_scale ? op.input(1).as<float>()[at] : params.gamma;
+      const float beta = params.has_bias ? op.input(2).as<float>()[at] : params.beta;
+      values[at] = values[at] / deviation * gamma + beta;
+    }
+    StoreReal(values, op.output(0), run);
+  }
+  return {};
+}
+
+constexpr Kernel kKernels[] = {
+    {OpType::kL2Normalization, NormalizeL2, true},
+    {OpType::kLocalResponseNormalization, NormalizeLocalResponse, true},
+    {OpType::kInstanceNormalization, Standardize, true},
+    {OpType::kLayerNorm, Standardize, true},
+    {OpType::kRmsNorm, Standardize, true},
+};
+
+}  // namespace
+
+std::span<const Kernel> NormalizationKernels() { return kKernels; }
+
+}  // namespace nnd
