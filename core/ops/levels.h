@@ -28,13 +28,6 @@ class LevelNeeded {
     const Result<int64_t> value = op.Int(index);
     RaiseIf(!value.ok() || *value != default_value, level);
   }
-  /// The same for an axis of input 0 that defaults to the last.
-  void RaiseUnlessLastAxis(const OpContext& op, size_t index, FeatureLevel level) {
-    if (index >= op.inputs().size()) return;
-    const Result<int64_t> axis = op.Int(index);
-    const auto last = static_cast<int64_t>(op.input(0).rank()) - 1;
-    RaiseIf(!axis.ok() || (*axis != -1 && *axis != last), level);
-  }
 
   FeatureLevel level() const { return level_; }
 

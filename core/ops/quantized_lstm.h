@@ -5,6 +5,10 @@
 //     sequence of hidden states.
 //
 // ParseRecurrent finds the tensors of all three.
+//
+// QUANTIZED_16BIT_LSTM multiplies a gate's [recurrent weights, input weights], side by side, with
+// [input, previous output]. That is not what the operands' names suggest, but it is what Android
+// computes, and what its conformance tests require.
 #pragma once
 
 #include <array>

@@ -5,6 +5,7 @@
 #include <gemmlowp/fixedpoint/fixedpoint.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "cpu_backend/reference/cell.h"
@@ -47,6 +48,13 @@ int64_t Rescale(int64_t value, FixedPointMultiplier multiplier) {
   return multiplier.Apply(Saturate<int32_t>(value));
 }
 
+/// The mantissa keeps three bits spare, as Android's does: where the shift falls decides how
+/// products are rounded. Requires: `value` is positive.
+FixedPointMultiplier InverseSquareRoot(uint64_t value) {
+  const int shift = std::max((static_cast<int>(std::bit_width(value)) - 6) / 2, 0);
+  return {Saturate<int32_t>(std::round(std::ldexp(1 / std::sqrt(value), 31 + shift))), -shift};
+}
+
 /// Standardises `values`, and applies weights and biases, to give multiples of kGateScale.
 void NormalizeLayer(std::span<int16_t> values, const Tensor& weights, const int32_t* biases) {
   constexpr int64_t kOne = 1024;  // Standardised values have ten bits of fraction.
@@ -59,8 +67,7 @@ void NormalizeLayer(std::span<int16_t> values, const Tensor& weights, const int3
   const int64_t size = std::ssize(values);
   const int64_t mean = sum * kOne / size;
   const int64_t variance = (squares * (kOne * kOne / size) - mean * mean) / (kOne * kOne);
-  const auto standardize =
-      FixedPointMultiplier::From(1 / std::sqrt(std::max<int64_t>(variance, 1)));
+  const FixedPointMultiplier standardize = InverseSquareRoot(std::max<int64_t>(variance, 1));
   const auto to_gate = FixedPointMultiplier::From(double{weights.scale()} / kGateScale);
   const int16_t* weight = weights.as<int16_t>();
   for (int16_t& value : values) {
@@ -203,17 +210,22 @@ Status Quantized16BitLstm(const KernelContext& op) {
   const RecurrentLayer& layer = params.layers[0];
   const auto to_gate =
       FixedPointMultiplier::From(double{op.input(layer.gates[0].bias).scale()} / kGateScale);
+  const Tensor& input = op.input(layer.input);
+  NND_ASSIGN(const std::span<uint8_t> joined, op.Scratch<uint8_t>(input.shape[1] + layer.units));
   const auto step = [&](int64_t row, const Tensor& hidden, const Tensor& cell) {
-    const auto product = [&](size_t weights, int64_t unit, const Tensor& values) {
-      return CenteredDot(op.input(weights), unit, RowOf<uint8_t>(values, row), values.zero_point());
+    std::ranges::copy(hidden.view<uint8_t>(),
+                      std::ranges::copy(RowOf<uint8_t>(input, row), joined.begin()).out);
+    const auto product = [&](size_t weights, int64_t unit, std::span<const uint8_t> values) {
+      return CenteredDot(op.input(weights), unit, values, input.zero_point());
     };
     for (int64_t unit = 0; unit < layer.units; ++unit) {
       std::array<int16_t, 4> gates{};
       for (size_t index = 0; index < gates.size(); ++index) {
         const RecurrentGate& gate = layer.gates[index];
+        // Not a slip: see core/ops/quantized_lstm.h.
         const int64_t sum = op.input(gate.bias).as<int32_t>()[unit] +
-                            product(gate.weights, unit, op.input(layer.input)) +
-                            product(gate.recurrent_weights, unit, op.input(layer.hidden_state));
+                            product(gate.recurrent_weights, unit, joined.first(layer.units)) +
+                            product(gate.weights, unit, joined.subspan(layer.units));
         gates[index] = ActivateGate(index, Saturate<int16_t>(Rescale(sum, to_gate)));
       }
       hidden.as<uint8_t>()[unit] = Advance16Bit(gates, cell.as<int16_t>()[unit]);
