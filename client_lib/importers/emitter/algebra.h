@@ -57,6 +57,12 @@ Value operator+(Value a, double b);
 /// Adds nothing to the graph if `b` is 1.
 Value operator*(Value a, double b);
 
+// Matrix products, as NumPy's.
+
+/// What is known of the result's shape.
+Shape ProductShape(Value a, Value b);
+Value MatMul(Value a, Value b);
+
 // Shapes, as int64 tensors of rank 1. They are constants where the shape is known.
 
 Value ShapeOf(Value x);

@@ -136,6 +136,24 @@ Value operator/(Value a, Value b) { return Binary(IsFloat(a.type()) ? kDiv : kTr
 Value operator+(Value a, double b) { return Binary(kAdd, a, b); }
 Value operator*(Value a, double b) { return b == 1 ? a : Binary(kMul, a, b); }
 
+Shape ProductShape(Value a, Value b) {
+  if (a.rank() < 1 || b.rank() < 1) return Shape::UnknownRank();
+  const auto batches = [](Value x) {
+    return Shape(x.shape().dims().first(std::max<int64_t>(x.rank() - 2, 0)));
+  };
+  Shape shape = Broadcast(batches(a), batches(b));
+  if (a.rank() > 1) shape.Append(a.dim(-2));
+  if (b.rank() > 1) shape.Append(b.dim(-1));
+  return Shape::Checked(shape.dims()).ok() ? shape : Shape::UnknownDims(shape.rank());
+}
+
+Value MatMul(Value a, Value b) {
+  const Declaration output = a.Like(ProductShape(a, b));
+  if (a.rank() < 2 || a.rank() != b.rank()) return Emit(kMatMul, {a, b}, output);
+  const Value plain = BoolParameter(a.emitter(), false);
+  return Emit(kBatchMatmul, {a, b, plain, plain}, output);
+}
+
 std::vector<int64_t> AxisRange(int64_t first, int64_t last) {
   std::vector<int64_t> axes;
   for (int64_t axis = first; axis < last; ++axis) axes.push_back(axis);

@@ -1,0 +1,46 @@
+#include "client_lib/importers/onnx/external_data.h"
+
+#include <climits>
+#include <cstdlib>
+
+#include "client_lib/files/mapped_file.h"
+#include "core/errors.h"
+
+namespace nnd::onnx {
+namespace {
+
+Result<std::string> RealPath(const std::string& path) {
+  char resolved[PATH_MAX];
+  if (realpath(path.c_str(), resolved) == nullptr) return SystemError(Code::kBadData, path);
+  return std::string(resolved);
+}
+
+}  // namespace
+
+Result<Bytes> ExternalData::Read(std::string_view location, uint64_t offset, uint64_t size_bytes) {
+  const auto outside = [&] {
+    return BadData("the external data '{}' is outside the model's folder", location);
+  };
+  if (location.starts_with('/') ||
+      fmt::format("/{}/", location).find("/../") != std::string::npos) {
+    return outside();
+  }
+  if (size_bytes == 0) return Bytes();
+  NND_ASSIGN(std::string root, RealPath(folder_.empty() ? "." : folder_));
+  if (!root.ends_with('/')) root += '/';
+  NND_ASSIGN(const std::string path, RealPath(root + std::string(location)));
+  if (!path.starts_with(root)) return outside();
+  auto found = files_.find(path);
+  if (found == files_.end()) {
+    NND_ASSIGN(Bytes mapped, MapFile(path));
+    found = files_.emplace(path, std::move(mapped)).first;
+  }
+  const Bytes& file = found->second;
+  if (offset > file.size() || size_bytes > file.size() - offset) {
+    return BadData("it needs {} bytes from offset {} of '{}', which has {}", size_bytes, offset,
+                   location, file.size());
+  }
+  return Bytes(file.view().subspan(offset, size_bytes), std::make_shared<const Bytes>(file));
+}
+
+}  // namespace nnd::onnx

@@ -1,0 +1,114 @@
+#include "client_lib/importers/onnx/lowering.h"
+
+#include "client_lib/importers/onnx/scope.h"
+
+namespace nnd::onnx {
+namespace {
+
+/// Counts the operators of `graph` and those within it, and lists the unknown ones.
+void Survey(const GraphDef& graph, Translation& translation, ImportedModel& imported) {
+  for (const NodeDef& node : graph.nodes) {
+    const std::string name = QualifiedName(node.domain, node.op_type);
+    ++imported.operation_counts[name];
+    if (FindOperator(name) == nullptr &&
+        !translation.functions.contains(FunctionKey(node.domain, node.op_type, node.overload))) {
+      translation.unsupported.insert(name);
+    }
+    for (const AttributeDef& attribute : node.attributes) {
+      if (attribute.graph) Survey(*attribute.graph, translation, imported);
+    }
+  }
+}
+
+/// What the file says of one of the model's inputs or outputs. Empty if its type is unsupported.
+Result<std::optional<Declaration>> Declare(const ValueDef& value, std::string_view side,
+                                           Translation& translation) {
+  // Doubles are narrowed inside a model, but a caller must not be handed less than it asked for.
+  const Result<OperandType> type = value.type == DataType::kDouble
+                                       ? Unsupported("element type float64")
+                                       : ToOperandType(value.type);
+  if (!type.ok()) {
+    translation.unsupported.insert(
+        fmt::format("{} '{}' ({})", side, value.name, type.status().message()));
+    return std::nullopt;
+  }
+  const Result<Shape> shape = value.dims ? Shape::Checked(*value.dims) : Shape::UnknownRank();
+  if (!shape.ok()) return shape.status().Within(fmt::format("{} '{}'", side, value.name));
+  return Declaration(*type, *shape);
+}
+
+/// Initializers may be listed as inputs too, but are constants.
+std::vector<const ValueDef*> TrueInputs(const GraphDef& graph) {
+  std::set<std::string_view> constants;
+  for (const TensorDef& tensor : graph.initializers) constants.insert(tensor.name);
+  std::vector<const ValueDef*> inputs;
+  for (const ValueDef& input : graph.inputs) {
+    if (!constants.contains(input.name)) inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+/// Only the type of a declared output is held against the result. Exporters often leave the
+/// dimensions of their example there.
+Result<Value> CheckOutput(const ValueDef& output, Scope::MaybeValue result, Emitter& g,
+                          Translation& translation) {
+  if (result && output.type == DataType::kNotATensor) return Plain(*result);
+  NND_ASSIGN(const auto declared, Declare(output, "output", translation));
+  if (!result || !declared) {
+    return g.Add(declared.value_or(Declaration(kTensorFloat32, kNoRank)), Lifetime::kTemporary);
+  }
+  if (result->type() != declared->type) {
+    return BadData("output '{}' is {}, but is declared as {}", output.name, Name(result->type()),
+                   Name(declared->type));
+  }
+  return Plain(*result);
+}
+
+Result<Subgraph> LowerMainGraph(const ModelDef& model, Translation& translation) {
+  const GraphDef& graph = model.graph;
+  if (graph.outputs.empty()) return BadData("the graph has no outputs");
+  Emitter g;
+  Scope scope(translation, g, model.opset);
+  const std::vector<const ValueDef*> declared_inputs = TrueInputs(graph);
+  std::vector<Value> inputs;
+  for (const ValueDef* input : declared_inputs) {
+    NND_ASSIGN(const auto declared, Declare(*input, "input", translation));
+    inputs.push_back(
+        g.Add(declared.value_or(Declaration(kTensorFloat32, kNoRank)), Lifetime::kInput));
+    scope.Bind(input->name, declared ? inputs.back() : Scope::MaybeValue());
+  }
+  NND_ASSIGN(const auto results, scope.Run(graph));
+  std::vector<Value> outputs;
+  for (size_t i = 0; i < results.size(); ++i) {
+    NND_ASSIGN(const Value output, CheckOutput(graph.outputs[i], results[i], g, translation));
+    outputs.push_back(output);
+  }
+  Subgraph main = g.Finish(inputs, outputs);
+  NND_TRY(g.TakeError());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    main.operands[main.inputs[i]].name = declared_inputs[i]->name;
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    main.operands[main.outputs[i]].name = graph.outputs[i].name;
+  }
+  return main;
+}
+
+}  // namespace
+
+Result<ImportedModel> LowerModel(const ModelDef& model) {
+  ImportedModel imported;
+  Translation translation;
+  for (const FunctionDef& function : model.functions) {
+    translation.functions[FunctionKey(function.domain, function.name, function.overload)] =
+        &function;
+  }
+  Survey(model.graph, translation, imported);
+  for (const FunctionDef& function : model.functions) Survey(function.body, translation, imported);
+  NND_ASSIGN(translation.subgraphs.front(), LowerMainGraph(model, translation));
+  imported.graph.subgraphs = std::move(translation.subgraphs);
+  imported.unsupported.assign(translation.unsupported.begin(), translation.unsupported.end());
+  return imported;
+}
+
+}  // namespace nnd::onnx

@@ -1,0 +1,102 @@
+// An ONNX model as plain data: what the reader produces and the lowering consumes. Names view
+// memory that the producer keeps alive.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "nnd/graph.h"
+
+namespace nnd::onnx {
+
+/// How deeply graphs and function calls may nest.
+inline constexpr size_t kMaxDepth = 32;
+
+/// ONNX's element types. Those that nnd lacks are left unnamed.
+enum class DataType : int32_t {
+  kNotATensor = 0,
+  kFloat = 1,
+  kUint8 = 2,
+  kInt8 = 3,
+  kUint16 = 4,
+  kInt16 = 5,
+  kInt32 = 6,
+  kInt64 = 7,
+  kBool = 9,
+  kFloat16 = 10,
+  kDouble = 11,
+};
+
+/// The tensor type that holds `type`, or kUnsupported. Doubles become float32.
+Result<OperandType> ToOperandType(DataType type);
+
+struct TensorDef {
+  std::string_view name;
+  DataType type{};
+  std::vector<int64_t> dims;
+  Bytes data;  ///< As `ToOperandType(type)` stores it, perhaps unaligned.
+};
+
+struct ValueDef {
+  std::string_view name;
+  DataType type{};
+  std::optional<std::vector<int64_t>> dims;  ///< kUnknownDim where symbolic.
+};
+
+struct GraphDef;
+
+/// A single number or string is a list of one.
+struct AttributeDef {
+  std::string_view name;
+  std::string_view reference;  ///< In a function: the caller's attribute that this stands for.
+  std::vector<int64_t> ints;
+  std::vector<float> floats;
+  std::vector<std::string_view> strings;
+  std::shared_ptr<const TensorDef> tensor;
+  std::shared_ptr<const GraphDef> graph;
+};
+
+struct NodeDef {
+  std::string_view name;
+  std::string_view domain;  ///< Empty for the standard operators.
+  std::string_view op_type;
+  std::string_view overload;
+  std::vector<std::string_view> inputs;  ///< An empty name is an omitted one, as in `outputs`.
+  std::vector<std::string_view> outputs;
+  std::vector<AttributeDef> attributes;
+};
+
+struct GraphDef {
+  std::vector<NodeDef> nodes;  ///< Each comes after those that write its inputs.
+  std::vector<TensorDef> initializers;
+  std::vector<ValueDef> inputs;
+  std::vector<ValueDef> outputs;
+};
+
+struct FunctionDef {
+  std::string_view domain;
+  std::string_view name;
+  std::string_view overload;
+  int64_t opset = 0;  ///< Of the standard operators; 0 for the model's.
+  std::vector<AttributeDef> defaults;
+  GraphDef body;
+};
+
+struct ModelDef {
+  int64_t opset = 0;
+  GraphDef graph;
+  std::vector<FunctionDef> functions;
+};
+
+/// "Conv", or "com.microsoft.QLinearAdd".
+std::string QualifiedName(std::string_view domain, std::string_view op_type);
+
+/// Establishes the order of GraphDef::nodes, keeping the present one where it can. Fails on a cycle
+/// and on a value that two nodes write.
+Status SortNodes(GraphDef& graph);
+
+}  // namespace nnd::onnx

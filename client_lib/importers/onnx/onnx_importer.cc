@@ -1,0 +1,13 @@
+#include "client_lib/importers/onnx/onnx_importer.h"
+
+#include "client_lib/importers/onnx/lowering.h"
+#include "client_lib/importers/onnx/reader.h"
+
+namespace nnd {
+
+Result<ImportedModel> ImportOnnx(const Bytes& file, const std::string& folder) {
+  NND_ASSIGN(const onnx::ModelDef model, onnx::ReadModel(file, folder));
+  return onnx::LowerModel(model);
+}
+
+}  // namespace nnd

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "client_lib/importers/importer.h"
+
+namespace nnd {
+
+/// Translates the contents of an .onnx file. External data is looked for under `folder`, and
+/// nowhere else. A damaged or inconsistent file is an error; operators that cannot be translated
+/// are listed in the result instead.
+Result<ImportedModel> ImportOnnx(const Bytes& file, const std::string& folder);
+
+}  // namespace nnd

@@ -1,0 +1,122 @@
+// Attention and RotaryEmbedding, on tensors of [batch, heads, tokens, size].
+#include <cmath>
+
+#include "client_lib/importers/onnx/node.h"
+
+namespace nnd::onnx {
+namespace {
+
+/// From [batch, tokens, heads * size], if that is what `x` is.
+Value SplitHeads(const Node& n, Value x, std::string_view attribute) {
+  if (x.rank() != 3) return x;
+  const Value shape = Concat({Dims(x, 0, 2), Int64s(n.g(), {n.RequiredInt(attribute), -1})});
+  return Transpose(Reshape(x, shape), {0, 2, 1, 3});
+}
+
+/// Back to the form of `original`.
+Value JoinHeads(Value x, Value original) {
+  if (original.rank() != 3) return x;
+  return Reshape(Transpose(x, {0, 2, 1, 3}), Concat({Dims(original, 0, 2), Dim(x, 1) * Dim(x, 3)}));
+}
+
+/// Gives each of the heads of `query` the head of `x` that its group shares.
+Value ShareHeads(Value x, Value query) {
+  if (x.dim(1) != kUnknownDim && x.dim(1) == query.dim(1)) return x;
+  return Take(x, 1, Iota(Dim(query, 1)) / (Dim(query, 1) / Dim(x, 1)));
+}
+
+Value Blocked(Value allowed) {
+  Emitter& g = allowed.emitter();
+  return Select(allowed, Number(g, kTensorFloat32, 0), Number(g, kTensorFloat32, -INFINITY));
+}
+
+/// What is added to the scores: the mask, and minus infinity where a position rules a key out.
+std::optional<Value> ScoreBias(const Node& n, Value query, Value key) {
+  std::optional<Value> bias;
+  const auto add = [&](Value term) { bias = bias ? *bias + term : term; };
+  const Value keys = Iota(Dim(key, 2));
+  if (n.Has(3)) {
+    const Value given = n.In(3);
+    const Value mask = given.type() == kTensorBool8 ? Blocked(given) : Cast(given, kTensorFloat32);
+    const Value missing = Concat({Dims(mask, 0, -1), Dim(key, 2) - Dim(mask, -1)});
+    add(Concat({mask, BroadcastTo(NumberLike(mask, -INFINITY), missing)}, -1));
+  }
+  Value positions = Unsqueeze(Iota(Dim(query, 2)), {1});
+  if (n.Has(4)) positions = positions + Dim(n.In(4), 2);
+  if (n.Has(6)) {
+    const Value lengths = Reshape(n.In(6), {-1, 1, 1, 1});
+    positions = positions + (lengths - Dim(query, 2));
+    add(Blocked(Binary(kLess, keys, lengths)));
+  }
+  const auto left = static_cast<double>(n.Int("left_window_size", -1));
+  const auto right = static_cast<double>(n.Flag("is_causal") ? 0 : n.Int("right_window_size", -1));
+  if (left >= 0) add(Blocked(Binary(kGreaterEqual, keys, positions + -left)));
+  if (right >= 0) add(Blocked(Binary(kLessEqual, keys, positions + right)));
+  return bias;
+}
+
+Status LowerAttention(Node& n) {
+  for (const size_t index : {0, 1, 2}) NND_TRY(KnownRank(n.In(index)).status());
+  const auto wide = [](Value x) { return Cast(x, kTensorFloat32); };
+  const auto present = [&](size_t index) {
+    const Value x = SplitHeads(n, n.In(index), "kv_num_heads");
+    return n.Has(index + 3) ? Concat({n.In(index + 3), x}, 2) : x;
+  };
+  const Value query = wide(SplitHeads(n, n.In(0), "q_num_heads"));
+  const Value key = present(1);
+  const Value value = present(2);
+  const Value scale =
+      n.Find("scale") ? NumberLike(query, n.Float("scale", 1)) : Unary(kRsqrt, wide(Dim(query, 3)));
+  const Value raw = MatMul(query, Transpose(ShareHeads(wide(key), query), {0, 1, 3, 2})) * scale;
+  const float cap = n.Float("softcap", 0);
+  const Value capped = cap > 0 ? Unary(kTanh, Binary(kDiv, raw, cap)) * cap : raw;
+  const std::optional<Value> bias = ScoreBias(n, query, key);
+  const Value scores = bias ? capped + *bias : capped;
+  Value weights = Softmax(kSoftmax, scores, -1);
+  if (bias) {
+    const Value attends = Binary(kGreater, Reduce(kReduceMax, *bias, {-1}, true), -INFINITY);
+    weights = Select(attends, weights, NumberLike(weights, 0));
+  }
+  const Value stages[] = {raw, capped, scores, weights};
+  const auto stage = static_cast<size_t>(n.Int("qk_matmul_output_mode", 0));
+  if (stage >= std::size(stages)) return BadData("qk_matmul_output_mode is not 0 to 3");
+  const Value y = JoinHeads(MatMul(weights, ShareHeads(wide(value), query)), n.In(0));
+  return n.ReturnAll({Cast(y, n.In(0).type()), key, value, Cast(stages[stage], n.In(0).type())});
+}
+
+Status LowerRotaryEmbedding(Node& n) {
+  Emitter& g = n.g();
+  NND_TRY(KnownRank(n.In(0)).status());
+  const Value x = SplitHeads(n, n.In(0), "num_heads");
+  const auto cache = [&](size_t index) {
+    return Unsqueeze(n.Has(3) ? Take(n.In(index), 0, n.In(3)) : n.In(index), {1});
+  };
+  const Value cos = cache(1);
+  const Value sin = cache(2);
+  const int64_t asked = n.Int("rotary_embedding_dim", 0);
+  const int64_t size = asked > 0 ? asked : kMaxDim;
+  const Value part = Slice(x, 3, 0, size);
+  const int64_t axis = n.Flag("interleaved") ? 4 : 3;
+  const Value pairs =
+      Reshape(part, Concat({Dims(x, 0, 3), axis == 4 ? Int64s(g, {-1, 2}) : Int64s(g, {2, -1})}));
+  const Value real = Squeeze(Slice(pairs, axis, 0, 1), {axis});
+  const Value imaginary = Squeeze(Slice(pairs, axis, 1, 2), {axis});
+  const Value turned = Concat({Unsqueeze(cos * real - sin * imaginary, {axis}),
+                               Unsqueeze(sin * real + cos * imaginary, {axis})},
+                              axis);
+  const Value y = Reshape(turned, ShapeOf(part));
+  return n.Return(JoinHeads(asked > 0 ? Concat({y, Slice(x, 3, size, kMaxDim)}, 3) : y, n.In(0)));
+}
+
+constexpr Operator kOperators[] = {
+    {"Attention", LowerAttention,
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
+     "scale softcap softmax_precision"},
+    {"RotaryEmbedding", LowerRotaryEmbedding, "interleaved num_heads rotary_embedding_dim"},
+};
+
+}  // namespace
+
+std::span<const Operator> AttentionOperators() { return kOperators; }
+
+}  // namespace nnd::onnx

@@ -1,0 +1,240 @@
+// Operators that work element by element.
+#include <cmath>
+
+#include "client_lib/importers/onnx/node.h"
+
+namespace nnd::onnx {
+namespace {
+
+/// For formulas that are written for floats, and applied to any numbers.
+Value AsFloat(Value x) { return IsFloat(x.type()) ? x : Cast(x, kTensorFloat32); }
+
+Status LowerUnary(Node& n) {
+  return n.Return(Cast(Unary(n.type(), Widen(n.In(0))), n.In(0).type()));
+}
+
+Status LowerFunction(Node& n) {
+  return n.Return(Cast(Unary(n.type(), AsFloat(n.In(0))), n.In(0).type()));
+}
+
+Status LowerBinary(Node& n) { return n.Return(Binary(n.type(), n.In(0), n.In(1))); }
+
+/// Any number of inputs.
+Status LowerArithmetic(Node& n) {
+  Value result = Widen(n.In(0));
+  for (size_t index = 1; index < n.input_count(); ++index) {
+    result = Binary(n.type(), result, Widen(n.In(index)));
+  }
+  return n.Return(Cast(result, n.In(0).type()));
+}
+
+Status LowerMean(Node& n) {
+  NND_TRY(LowerArithmetic(n));
+  return n.Return(Binary(kDiv, n.outputs()[0], static_cast<double>(n.input_count())));
+}
+
+Status LowerDiv(Node& n) { return n.Return(n.In(0) / n.In(1)); }
+
+Status LowerMod(Node& n) {
+  return n.Return(Binary(kMod, n.In(0), n.In(1), {BoolParameter(n.g(), !n.Flag("fmod"))}));
+}
+
+Status LowerPow(Node& n) {
+  const Value x = n.In(0);
+  const Value y = n.In(1);
+  if (y.number() == 2 && (y.rank() == 0 || y.rank() <= x.rank())) return n.Return(x * x);
+  const OperandType type = IsFloat(y.type()) ? AsFloat(x).type() : x.type();
+  return n.Return(Cast(Binary(kPow, Cast(x, type), Cast(y, type)), x.type()));
+}
+
+Status LowerBitShift(Node& n) {
+  const bool left = n.Choice("direction", {"RIGHT", "LEFT"}) == 1;
+  return n.Return(Binary(left ? kShiftLeft : kShiftRight, n.In(0), n.In(1)));
+}
+
+Status LowerBitwiseNot(Node& n) { return n.Return(Binary(kBitwiseXor, n.In(0), -1)); }
+Status LowerReciprocal(Node& n) { return n.Return(NumberLike(n.In(0), 1) / n.In(0)); }
+Status LowerIsNan(Node& n) { return n.Return(Binary(kNotEqual, n.In(0), n.In(0))); }
+Status LowerWhere(Node& n) { return n.Return(Select(n.In(0), n.In(1), n.In(2))); }
+Status LowerIdentity(Node& n) { return n.Return(n.Stored(0)); }
+Status LowerCastLike(Node& n) { return n.Return(Cast(n.In(0), n.Stored(1).type())); }
+
+Status LowerCast(Node& n) {
+  if (n.RequiredInt("to") == 0) return BadData("it names no element type");
+  return n.Return(Cast(n.In(0), n.Type("to", kTensorFloat32)));
+}
+
+Status LowerIsInf(Node& n) {
+  // Nothing equals NaN.
+  const auto equals = [&](std::string_view attribute, double value) {
+    return Binary(kEqual, n.In(0), n.Flag(attribute, true) ? value : NAN);
+  };
+  return n.Return(Binary(kLogicalOr, equals("detect_negative", -INFINITY),
+                         equals("detect_positive", INFINITY)));
+}
+
+Status LowerDropout(Node& n) {
+  if (n.Has(2) && n.In(2).number() != 0) return Unsupported("in training mode");
+  return n.ReturnAll({n.Stored(0), BroadcastTo(Number(n.g(), kTensorBool8, 1), ShapeOf(n.In(0)))});
+}
+
+Status LowerClip(Node& n) {
+  Value x = n.In(0);
+  const auto bound = [&](size_t index, std::string_view attribute) -> std::optional<Value> {
+    if (n.Has(index)) return n.In(index);
+    if (n.Find(attribute) == nullptr) return {};
+    return NumberLike(x, n.Float(attribute, 0));
+  };
+  const auto low = bound(1, "min");
+  const auto high = bound(2, "max");
+  if (low && high && low->number() == 0 && high->number() == 6) return n.Return(Unary(kRelu6, x));
+  if (low && high && low->number() == -1 && high->number() == 1) return n.Return(Unary(kRelu1, x));
+  if (low) x = low->number() == 0 ? Unary(kRelu, x) : Binary(kMaximum, x, *low);
+  return n.Return(high ? Binary(kMinimum, x, *high) : x);
+}
+
+Status LowerLeakyRelu(Node& n) {
+  return n.Return(Binary(kPrelu, n.In(0), n.Float("alpha", 0.01F)));
+}
+
+Value Elu(Value x, float alpha) {
+  return Emit(kElu, {x, FloatParameter(x.emitter(), alpha, x.type())}, x.Like());
+}
+
+Status LowerElu(Node& n) { return n.Return(Elu(n.In(0), n.Float("alpha", 1))); }
+
+Status LowerSelu(Node& n) {
+  return n.Return(Elu(n.In(0), n.Float("alpha", 1.6732632F)) * n.Float("gamma", 1.0507010F));
+}
+
+Status LowerCelu(Node& n) {
+  const float alpha = n.Float("alpha", 1);
+  const Value x = n.In(0);
+  const Value below = (Unary(kExp, Binary(kDiv, x, alpha)) + -1) * alpha;
+  return n.Return(Unary(kRelu, x) + Binary(kMinimum, below, 0));
+}
+
+Status LowerHardSigmoid(Node& n) {
+  const Value line = n.In(0) * n.Float("alpha", 0.2F) + n.Float("beta", 0.5F);
+  return n.Return(Binary(kMinimum, Unary(kRelu, line), 1));
+}
+
+Status LowerThresholdedRelu(Node& n) {
+  const Value x = n.In(0);
+  return n.Return(Select(Binary(kGreater, x, n.Float("alpha", 1)), x, NumberLike(x, 0)));
+}
+
+Status LowerShrink(Node& n) {
+  const Value x = AsFloat(n.In(0));
+  const Value outside = Binary(kGreater, Unary(kAbs, x), n.Float("lambd", 0.5F));
+  const Value moved = x - Unary(kSign, x) * n.Float("bias", 0);
+  return n.Return(Cast(Select(outside, moved, NumberLike(x, 0)), n.In(0).type()));
+}
+
+Status LowerSoftsign(Node& n) { return n.Return(n.In(0) / (Unary(kAbs, n.In(0)) + 1)); }
+Status LowerMish(Node& n) { return n.Return(n.In(0) * Unary(kTanh, Unary(kSoftplus, n.In(0)))); }
+
+Value Swish(Value x, float alpha) { return x * Unary(kLogistic, x * alpha); }
+Value Gelu(Value x, bool by_tanh) {
+  return Emit(kGelu, {x, BoolParameter(x.emitter(), by_tanh)}, x.Like());
+}
+
+/// The gated forms multiply by their second input.
+Status ReturnGated(Node& n, Value gate) { return n.Return(n.Has(1) ? gate * n.In(1) : gate); }
+
+Status LowerSwish(Node& n) { return ReturnGated(n, Swish(n.In(0), n.Float("alpha", 1))); }
+Status LowerQuickGelu(Node& n) { return n.Return(Swish(n.In(0), n.Float("alpha", 1.702F))); }
+
+Status LowerGelu(Node& n) {
+  return ReturnGated(n, Gelu(n.In(0), n.Choice("approximate", {"none", "tanh"}) == 1));
+}
+
+Status LowerBiasGelu(Node& n) {
+  return n.Return(Gelu(n.Has(1) ? n.In(0) + n.In(1) : n.In(0), n.name().ends_with("FastGelu")));
+}
+
+constexpr Operator kOperators[] = {
+    {"Abs", LowerUnary, "", kAbs},
+    {"Acos", LowerFunction, "", kAcos},
+    {"Acosh", LowerFunction, "", kAcosh},
+    {"Add", LowerArithmetic, "", kAdd},
+    {"And", LowerBinary, "", kLogicalAnd},
+    {"Asin", LowerFunction, "", kAsin},
+    {"Asinh", LowerFunction, "", kAsinh},
+    {"Atan", LowerFunction, "", kAtan},
+    {"Atanh", LowerFunction, "", kAtanh},
+    {"BitShift", LowerBitShift, "direction"},
+    {"BitwiseAnd", LowerBinary, "", kBitwiseAnd},
+    {"BitwiseNot", LowerBitwiseNot},
+    {"BitwiseOr", LowerBinary, "", kBitwiseOr},
+    {"BitwiseXor", LowerBinary, "", kBitwiseXor},
+    {"Cast", LowerCast, "to saturate round_mode"},
+    {"CastLike", LowerCastLike, "saturate round_mode"},
+    {"Ceil", LowerFunction, "", kCeil},
+    {"Celu", LowerCelu, "alpha"},
+    {"Clip", LowerClip, "min max"},
+    {"Cos", LowerFunction, "", kCos},
+    {"Cosh", LowerFunction, "", kCosh},
+    {"Div", LowerDiv},
+    {"Dropout", LowerDropout, "ratio seed"},
+    {"Elu", LowerElu, "alpha"},
+    {"Equal", LowerBinary, "", kEqual},
+    {"Erf", LowerFunction, "", kErf},
+    {"Exp", LowerFunction, "", kExp},
+    {"Floor", LowerFunction, "", kFloor},
+    {"GeGLU", LowerGelu, "approximate"},
+    {"Gelu", LowerGelu, "approximate"},
+    {"Greater", LowerBinary, "", kGreater},
+    {"GreaterOrEqual", LowerBinary, "", kGreaterEqual},
+    {"HardSigmoid", LowerHardSigmoid, "alpha beta"},
+    {"HardSwish", LowerFunction, "", kHardSwish},
+    {"Identity", LowerIdentity},
+    {"IsInf", LowerIsInf, "detect_negative detect_positive"},
+    {"IsNaN", LowerIsNan},
+    {"LeakyRelu", LowerLeakyRelu, "alpha"},
+    {"Less", LowerBinary, "", kLess},
+    {"LessOrEqual", LowerBinary, "", kLessEqual},
+    {"Log", LowerFunction, "", kLog},
+    {"Max", LowerArithmetic, "", kMaximum},
+    {"Mean", LowerMean, "", kAdd},
+    {"Min", LowerArithmetic, "", kMinimum},
+    {"Mish", LowerMish},
+    {"Mod", LowerMod, "fmod"},
+    {"Mul", LowerArithmetic, "", kMul},
+    {"Neg", LowerUnary, "", kNeg},
+    {"Not", LowerUnary, "", kLogicalNot},
+    {"Or", LowerBinary, "", kLogicalOr},
+    {"Pow", LowerPow},
+    {"PRelu", LowerBinary, "", kPrelu},
+    {"Reciprocal", LowerReciprocal},
+    {"Relu", LowerUnary, "", kRelu},
+    {"Round", LowerFunction, "", kRound},
+    {"Selu", LowerSelu, "alpha gamma"},
+    {"Shrink", LowerShrink, "bias lambd"},
+    {"Sigmoid", LowerFunction, "", kLogistic},
+    {"Sign", LowerUnary, "", kSign},
+    {"Sin", LowerFunction, "", kSin},
+    {"Sinh", LowerFunction, "", kSinh},
+    {"Softplus", LowerFunction, "", kSoftplus},
+    {"Softsign", LowerSoftsign},
+    {"Sqrt", LowerFunction, "", kSqrt},
+    {"Sub", LowerArithmetic, "", kSub},
+    {"Sum", LowerArithmetic, "", kAdd},
+    {"SwiGLU", LowerSwish, "alpha"},
+    {"Swish", LowerSwish, "alpha"},
+    {"Tan", LowerFunction, "", kTan},
+    {"Tanh", LowerFunction, "", kTanh},
+    {"ThresholdedRelu", LowerThresholdedRelu, "alpha"},
+    {"Where", LowerWhere},
+    {"Xor", LowerBinary, "", kNotEqual},
+    {"com.microsoft.BiasGelu", LowerBiasGelu},
+    {"com.microsoft.FastGelu", LowerBiasGelu},
+    {"com.microsoft.Gelu", LowerGelu},
+    {"com.microsoft.QuickGelu", LowerQuickGelu, "alpha"},
+};
+
+}  // namespace
+
+std::span<const Operator> ElementwiseOperators() { return kOperators; }
+
+}  // namespace nnd::onnx

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "client_lib/importers/onnx/model.h"
+
+namespace nnd::onnx {
+
+/// Bounds the nodes, attributes, tensors and values of a file, counted together.
+inline constexpr size_t kMaxMessages = 4'000'000;
+
+/// Parses a ModelProto. Names view `file`, which must outlive the result; tensors keep it, or their
+/// external file under `folder`, alive themselves.
+Result<ModelDef> ReadModel(const Bytes& file, const std::string& folder);
+
+}  // namespace nnd::onnx
