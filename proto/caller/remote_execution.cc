@@ -192,6 +192,8 @@ Status RemoteExecution::Finish(Outcome& outcome, Deadline give_up, ExecutionCont
   began_ = lane->mailbox.taken();
   if (!status.ok()) {
     outcome.outputs_abandoned = status.code() != Code::kDeadObject;
+    lane->registration = {};
+    lane_ = std::move(lane);
     return status;
   }
   if (!lane->mailbox.Receive(lane->bytes).ok() || !Decode(lane->bytes, lane->reply).ok()) {

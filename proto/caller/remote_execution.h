@@ -56,7 +56,8 @@ class RemoteExecution {
 
   /// Waits for the reply, `give_up`, an error from `control` (which may be null), or the server's
   /// death. The reply's counts, shapes and timing are checked against the request; whether a shape
-  /// fits its buffer is not. Sets Outcome::outputs_abandoned if it stops waiting for a live server.
+  /// fits its buffer is not. Sets Outcome::outputs_abandoned if it stops waiting for a live server:
+  /// the execution is then cancelled, and `done()` says when the server has let go of the outputs.
   /// Requires: Start succeeded.
   Status Finish(Outcome& outcome, Deadline give_up = {}, ExecutionControl* control = nullptr);
 
