@@ -337,6 +337,11 @@ Result<FeatureLevel> ValidateGraph(const Graph& graph) {
   return level;
 }
 
+size_t NestingDepth(const Graph& graph) {
+  std::vector<size_t> heights(graph.subgraphs.size());
+  return *NestingHeight(graph, 0, 0, heights) - 1;
+}
+
 Result<std::vector<uint32_t>> SortOperations(Subgraph& subgraph) {
   std::vector<Operation>& operations = subgraph.operations;
   std::vector<bool> pending(subgraph.operands.size());

@@ -28,6 +28,9 @@ Result<FeatureLevel> ValidateOperation(const Graph& graph, const Subgraph& subgr
 /// Checks all that can be checked without inferring shapes. Returns the graph's lowest level.
 Result<FeatureLevel> ValidateGraph(const Graph& graph);
 
+/// How deep IF and WHILE go; 0 if there are none. Requires: a valid graph.
+size_t NestingDepth(const Graph& graph);
+
 /// Puts each operation after those that write its inputs, keeping the order where it can. Returns
 /// each one's former index. Fails on a cycle. Requires: operand indices are in range.
 Result<std::vector<uint32_t>> SortOperations(Subgraph& subgraph);
