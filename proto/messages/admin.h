@@ -25,6 +25,16 @@ struct DeviceList {
 };
 NND_MESSAGE(DeviceList) { field(1, "devices", m.devices); }
 
+struct WireEvent {
+  uint64_t unix_ms = 0;
+  std::string kind;
+  uint32_t uid = 0;
+  uint32_t pid = 0;
+  std::string subject;
+  Code code = Code::kOk;
+  std::string message;
+};
+
 inline constexpr Method<Empty, DeviceList> kListDevices{"/nnd.v1.Admin/ListDevices"};
 
 }  // namespace nnd

@@ -54,6 +54,7 @@ struct Allowance {
   std::shared_ptr<Quota> models;
   std::shared_ptr<Quota> executions;  ///< Mailboxes, and executions through gRPC.
   Claim seat;                         ///< The session's own place among its user's.
+  std::shared_ptr<void> attachment;   ///< Whatever else the server keeps for the session.
 };
 
 }  // namespace nnd
