@@ -36,6 +36,7 @@ class Gate {
   void Resize(uint32_t slots);
   uint32_t running() const { return running_.load(std::memory_order_relaxed); }
   uint32_t waiting() const { return waiting_count_.load(std::memory_order_relaxed); }
+  uint32_t free_slots() const;
 
  private:
   friend class Turn;
@@ -46,6 +47,8 @@ class Gate {
   void Dequeue(const Turn& turn);
   void Vacate(Turn& turn, uint64_t now_ns);
   void Dispatch(uint64_t now_ns);
+  void Grant(Turn& turn, uint64_t now_ns);
+  bool OutOfPatience(size_t rank, uint64_t now_ns) const;
   size_t NextRank(uint64_t now_ns) const;
 
   const Preemption preemption_;
@@ -86,21 +89,22 @@ class Turn final : public ExecutionControl {
  private:
   friend class Gate;
   Status Await(std::unique_lock<std::mutex>& lock, uint64_t now_ns);
-  bool RecentlyOutranked(uint64_t now_ns) const;
+  Status GiveWay(uint64_t now_ns);
 
   Gate& gate_;
   const size_t rank_;
   const uint32_t uid_;
   const Deadline deadline_;
   ExecutionControl* const outer_;
-  uint64_t arrival_ns_ = 0;
   uint64_t queued_ns_ = 0;
   uint64_t last_offer_ns_ = 0;
-  bool outranked_ = false;
+  bool outranked_ = false;  // Whether a higher priority has lately used the device.
 
   // Guarded by the gate's mutex while the turn waits.
   std::condition_variable granted_;
   bool holds_slot_ = false;
+  uint64_t waiting_since_ns_ = 0;
+  const uint64_t* served_ns_ = nullptr;  // Its user's entry in the gate.
   uint64_t granted_ns_ = 0;
   uint64_t protected_until_ns_ = 0;
 };

@@ -1,0 +1,60 @@
+// Who may connect, and what each user and session may hold.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "daemon/config/config.h"
+#include "daemon/devices/usage.h"
+#include "proto/server/session.h"
+
+namespace nnd {
+
+/// A session's totals, by device. Thread-safe.
+class SessionUsage {
+ public:
+  /// Requires: `session` was admitted by Admission.
+  static SessionUsage& Of(const Session& session);
+
+  std::shared_ptr<Usage> On(const std::string& device);
+  std::map<std::string, std::shared_ptr<Usage>> All() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Usage>> by_device_;
+};
+
+/// Thread-safe.
+class Admission {
+ public:
+  explicit Admission(const LiveConfig& config) : config_(config) {}
+
+  Result<Claim> AdmitConnection(const Peer& peer);
+  Result<Allowance> AdmitSession(const Peer& peer);
+
+  /// Applies the limits on users now in force. Open sessions keep their own.
+  void Refresh();
+
+ private:
+  struct User {
+    std::shared_ptr<Quota> sessions;
+    std::shared_ptr<Quota> connections;
+    Allowance holdings;
+  };
+  static void SetLimits(User& user, const Config& config);
+  /// Requires `mutex_`.
+  Result<const User*> Admit(const Peer& peer, const Config& config);
+
+  const LiveConfig& config_;
+  std::mutex mutex_;
+  std::unordered_map<uid_t, User> users_;
+};
+
+/// Fails with kResourceExhaustedPersistent if a valid graph is larger or deeper than `config`
+/// allows.
+Status CheckGraphLimits(const Graph& graph, const Config& config);
+
+}  // namespace nnd

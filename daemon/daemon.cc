@@ -1,0 +1,82 @@
+#include "daemon/daemon.h"
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <sys/file.h>
+
+#include <filesystem>
+
+#include "cpu_backend/reference/reference_device.h"
+#include "cpu_backend/tuned/tuned_device.h"
+#include "daemon/service_manager.h"
+#include "daemon/services/admin_service.h"
+#include "daemon/services/runtime_service.h"
+
+namespace nnd {
+namespace {
+
+/// The lock goes with the process, so whatever sockets are found under it are stale.
+Result<UniqueFd> LockDirectory(const std::string& directory) {
+  std::error_code error;
+  std::filesystem::create_directories(directory + "/drivers", error);
+  if (error) return OpFailed("cannot create {}/drivers: {}", directory, error.message());
+  const std::string path = directory + "/nnd.lock";
+  UniqueFd lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  if (!lock.valid()) return SystemError(Code::kOpFailed, "cannot open " + path);
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    return BadState("another daemon is already running in {}", directory);
+  }
+  return lock;
+}
+
+}  // namespace
+
+Daemon::Daemon(const std::string& runtime_dir, const Config& config, UniqueFd lock)
+    : lock_(std::move(lock)),
+      context_{.runtime_dir = runtime_dir,
+               .started_ns = NowNs(),
+               .config = LiveConfig(config),
+               .devices = DeviceManager(CreateTunedDevice(), CreateReferenceDevice()),
+               .cache = CompilationCache(config.cache_directory + "/compilations",
+                                         config.cache_size_mb << 20),
+               .calibrations = std::make_shared<CalibrationStore>(config.cache_directory)},
+      admission_(context_.config),
+      endpoint_(MakeEndpointOptions()) {}
+
+EndpointOptions Daemon::MakeEndpointOptions() {
+  // Who may connect is decided by their credentials, and by the permissions of the directory.
+  return {.base = context_.runtime_dir + "/nnd",
+          .mode = 0666,
+          .grpc_listener = TakeActivatedSocket(SOCK_STREAM),
+          .session_listener = TakeActivatedSocket(SOCK_SEQPACKET),
+          .admit_connection = [this](const Peer& peer) { return admission_.AdmitConnection(peer); },
+          .admit_session = [this](const Peer& peer) { return admission_.AdmitSession(peer); },
+          .allocate = AllocateForRoles,
+          .on_error = [this](const Peer& peer, std::string_view action,
+                             const Status& cause) { context_.events.Error(peer, action, cause); }};
+}
+
+Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& runtime_dir, Config config) {
+  NND_ASSIGN(UniqueFd lock, LockDirectory(runtime_dir));
+  if (config.cache_directory.empty()) config.cache_directory = runtime_dir + "/cache";
+  std::unique_ptr<Daemon> daemon(new Daemon(runtime_dir, config, std::move(lock)));
+  daemon->Reconfigure(std::move(config));
+  AddRuntimeService(daemon->endpoint_, daemon->context_);
+  AddAdminService(daemon->endpoint_, daemon->context_);
+  NND_TRY(daemon->endpoint_.Start());
+  return daemon;
+}
+
+void Daemon::Reconfigure(Config config) {
+  const auto old = context_.config.Get();
+  config.cache_directory = old->cache_directory;
+  config.cache_size_mb = old->cache_size_mb;
+  config.metrics_address = old->metrics_address;
+  config.driver_timeout_ms = old->driver_timeout_ms;
+  spdlog::set_level(static_cast<spdlog::level::level_enum>(config.log_level));
+  context_.events.set_keeping(config.telemetry);
+  context_.config.Set(std::move(config));
+  admission_.Refresh();
+}
+
+}  // namespace nnd

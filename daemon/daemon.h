@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "daemon/clients/admission.h"
+#include "daemon/services/context.h"
+#include "proto/server/endpoint.h"
+
+namespace nnd {
+
+/// Puts the parts together, and serves until it is destroyed.
+class Daemon {
+ public:
+  /// Fails if another daemon has `runtime_dir`. Uses the sockets that systemd passed, if any.
+  static Result<std::unique_ptr<Daemon>> Start(const std::string& runtime_dir, Config config);
+
+  /// The cache, the metrics address and the driver timeout stay as they were at the start.
+  void Reconfigure(Config config);
+
+  size_t session_count() const { return endpoint_.Sessions().size(); }
+  uint64_t last_activity_ns() const { return endpoint_.last_activity_ns(); }
+
+ private:
+  Daemon(const std::string& runtime_dir, const Config& config, UniqueFd lock);
+  EndpointOptions MakeEndpointOptions();
+
+  // Destroyed from the last to the first, so that work ends before what it uses.
+  UniqueFd lock_;
+  ServiceContext context_;
+  Admission admission_;
+  Endpoint endpoint_;
+};
+
+}  // namespace nnd

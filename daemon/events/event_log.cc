@@ -1,0 +1,59 @@
+#include "daemon/events/event_log.h"
+
+#include <spdlog/spdlog.h>
+
+#include <chrono>
+
+#include "core/printable.h"
+
+namespace nnd {
+
+void EventLog::Error(const Peer& peer, std::string_view action, const Status& cause) {
+  // These are the caller's own doing, and are part of normal use.
+  if (cause.code() == Code::kCancelled || cause.code() == Code::kOutputInsufficientSize) return;
+  if (cause.code() == Code::kUnsupported && action == "Allocate") return;
+  ++errors_;
+  Add("error", peer, action, cause);
+}
+
+void EventLog::Fallback(const Peer& peer, std::string_view device, const Status& cause) {
+  Add("fallback", peer, device, cause);
+}
+
+void EventLog::Add(std::string_view kind, const Peer& peer, std::string_view subject,
+                   const Status& cause) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  const WireEvent event{.unix_ms = static_cast<uint64_t>(now / std::chrono::milliseconds(1)),
+                        .kind = std::string(kind),
+                        .uid = peer.uid,
+                        .pid = static_cast<uint32_t>(peer.pid),
+                        .subject = std::string(subject),
+                        .code = cause.code(),
+                        .message = Printable(cause.message().substr(0, kMaxErrorBytes))};
+  std::unique_lock lock(mutex_);
+  if (keeping_) events_.push_back(event);
+  if (events_.size() > kMaxEvents) events_.pop_front();
+  const uint64_t second = event.unix_ms / 1000;
+  const uint64_t earlier = second != second_ ? std::exchange(lines_in_second_, 0) : 0;
+  second_ = second;
+  if (++lines_in_second_ > kMaxLinesPerSecond) return;
+  lock.unlock();
+  if (earlier > kMaxLinesPerSecond) {
+    spdlog::warn("{} errors and fallbacks were not logged", earlier - kMaxLinesPerSecond);
+  }
+  spdlog::warn("{} for pid {} of uid {}: {}: {}: {}", kind, event.pid, event.uid, event.subject,
+               Name(event.code), event.message);
+}
+
+std::vector<WireEvent> EventLog::Recent() const {
+  const std::scoped_lock lock(mutex_);
+  return {events_.begin(), events_.end()};
+}
+
+void EventLog::set_keeping(bool keeping) {
+  const std::scoped_lock lock(mutex_);
+  keeping_ = keeping;
+  if (!keeping) events_.clear();
+}
+
+}  // namespace nnd

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/messages/admin.h"
+#include "proto/socket.h"
+
+namespace nnd {
+
+/// Logs errors and fallbacks, and keeps the recent ones for diagnostics. Thread-safe.
+class EventLog {
+ public:
+  static constexpr size_t kMaxEvents = 256;
+  /// Lines past this are counted instead, so that a client cannot flood the journal.
+  static constexpr uint64_t kMaxLinesPerSecond = 50;
+
+  void Error(const Peer& peer, std::string_view action, const Status& cause);
+  void Fallback(const Peer& peer, std::string_view device, const Status& cause);
+
+  /// Oldest first.
+  std::vector<WireEvent> Recent() const;
+  uint64_t errors() const { return errors_; }
+  /// With false, events are only logged and counted.
+  void set_keeping(bool keeping);
+
+ private:
+  void Add(std::string_view kind, const Peer& peer, std::string_view subject, const Status& cause);
+
+  std::atomic<uint64_t> errors_ = 0;
+  mutable std::mutex mutex_;
+  bool keeping_ = true;
+  std::deque<WireEvent> events_;
+  uint64_t second_ = 0;
+  uint64_t lines_in_second_ = 0;
+};
+
+}  // namespace nnd

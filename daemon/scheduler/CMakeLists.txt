@@ -1,0 +1,1 @@
+nnd_library(nnd_scheduler PUBLIC nnd_core)

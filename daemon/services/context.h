@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "daemon/cache/compilation_cache.h"
+#include "daemon/config/config.h"
+#include "daemon/devices/device_manager.h"
+#include "daemon/events/event_log.h"
+#include "daemon/plan/calibration_store.h"
+
+namespace nnd {
+
+/// The parts of the daemon that its services share. All of it outlives the endpoint.
+struct ServiceContext {
+  std::string runtime_dir;
+  uint64_t started_ns = 0;
+  LiveConfig config;
+  DeviceManager devices;
+  CompilationCache cache;
+  std::shared_ptr<CalibrationStore> calibrations;
+  EventLog events;
+};
+
+}  // namespace nnd

@@ -1,0 +1,18 @@
+// The Runtime service of nnd/v1/runtime.proto.
+#pragma once
+
+#include "daemon/plan/compilation.h"
+#include "daemon/services/context.h"
+#include "proto/messages/runtime.h"
+#include "proto/server/endpoint.h"
+
+namespace nnd {
+
+void AddRuntimeService(Endpoint& endpoint, ServiceContext& context);
+
+/// Checks a client's graph and options against the rules and the limits, and gives the devices as
+/// that session sees them.
+Result<CompileRequest> AdmitCompilation(ServiceContext& context, const Session& session,
+                                        const WireCompileRequest& request);
+
+}  // namespace nnd
