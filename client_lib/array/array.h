@@ -63,6 +63,7 @@ struct Port {
   ElementType type = ElementType::kFloat32;
   Shape shape;  ///< May be partly unknown.
   Quantization quantization;
+  std::string alias;  ///< A second name, or empty.
 
   /// Whether stored values stand for other real ones.
   bool quantized() const;

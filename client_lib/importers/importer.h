@@ -29,6 +29,11 @@ struct ImportedModel {
   std::vector<std::string> unsupported;
   /// For each custom operation, by the file's name, the extension that a driver claims it with.
   std::map<std::string, std::string> custom_operations;
+  /// Second names of the inputs and outputs, or none: the tensors' own, if a signature names them.
+  std::vector<std::string> input_aliases;
+  std::vector<std::string> output_aliases;
+  /// Those that ImportOptions::signature may choose.
+  std::vector<std::string> signatures;
 };
 
 /// Maps a .tflite or .onnx file, told apart by content, and translates it. Errors begin with

@@ -21,7 +21,7 @@ struct ModelPorts {
 
   static Result<ModelPorts> Of(const ImportedModel& imported);
 
-  /// The error lists the names that there are.
+  /// By name or alias. The error lists the names that there are.
   Result<size_t> InputIndex(std::string_view name) const;
   Result<size_t> OutputIndex(std::string_view name) const;
 };

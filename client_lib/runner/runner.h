@@ -15,7 +15,8 @@ namespace nnd {
 
 /// Holds one set of inputs and outputs, and the model's state, in memory that devices use in place.
 /// Once shapes have settled, a run allocates nothing. Serves one thread at a time. Indices are
-/// those of `model().ports()`.
+/// those of `model().ports()`. A forked child takes its own copy of the inputs and the state, as
+/// they are when it first uses the runner.
 class Runner {
  public:
   explicit Runner(std::shared_ptr<const LoadedModel> model, ExecutionOptions options = {});
@@ -51,6 +52,7 @@ class Runner {
     Shape shape = Shape::UnknownRank();  ///< Of an input, once it is set.
   };
 
+  void LeaveParentsMemory();
   void Resize(Slot& slot, uint64_t size_bytes);
   std::span<std::byte> BytesOf(const Slot& slot) const;
   Status LayOut();
@@ -64,6 +66,7 @@ class Runner {
   std::optional<Memory> memory_;
   std::vector<Slot> inputs_;
   std::vector<Slot> outputs_;
+  uint32_t fork_generation_ = 0;
   bool laid_out_ = false;
   bool bound_ = false;
   bool state_is_set_ = false;

@@ -69,8 +69,6 @@ class Table {
   size_t first_data_row_ = 0;
 };
 
-/// `text` with control characters written as \xNN, so that it cannot steer a terminal.
-std::string Printable(std::string_view text);
 /// Prints `Printable(text)` and a newline.
 void PrintLine(std::string_view text = {});
 /// The same on standard error, after "nnctl: ".

@@ -1,0 +1,39 @@
+#include "client_lib/importers/importer.h"
+
+#include <filesystem>
+
+#include "client_lib/files/mapped_file.h"
+#include "client_lib/importers/onnx/onnx_importer.h"
+#include "client_lib/importers/tflite/tflite_importer.h"
+#include "core/errors.h"
+
+namespace nnd {
+namespace {
+
+/// ONNX has no magic number, but a model begins with the tag of one of its own protobuf fields:
+/// a number for fields 1 and 5, and a length for the others up to 8.
+bool MayBeOnnx(const Bytes& file) {
+  const auto tag = static_cast<uint8_t>(file.data()[0]);
+  const int field = tag >> 3;
+  return field >= 1 && field <= 8 && (tag & 7) == (field == 1 || field == 5 ? 0 : 2);
+}
+
+Result<ImportedModel> Import(const std::string& path, const Bytes& file,
+                             const ImportOptions& options) {
+  if (IsTflite(file.view())) return ImportTflite(file, options);
+  if (!MayBeOnnx(file)) return BadData("it is not a .tflite or .onnx model");
+  if (!options.signature.empty()) return BadData("an ONNX model has no signatures");
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+  return ImportOnnx(file, folder.empty() ? "." : folder);
+}
+
+}  // namespace
+
+Result<ImportedModel> ImportModelFile(const std::string& path, const ImportOptions& options) {
+  NND_ASSIGN(const Bytes file, MapFile(path));
+  Result<ImportedModel> imported = Import(path, file, options);
+  if (!imported.ok()) return imported.status().Within(path);
+  return imported;
+}
+
+}  // namespace nnd

@@ -1,0 +1,163 @@
+#include "client_lib/importers/tflite/node.h"
+
+#include <algorithm>
+
+#include "core/errors.h"
+
+namespace nnd::tflite {
+namespace {
+
+using enum OperandType;
+
+const TensorDef& NoTensor() {
+  static const TensorDef kNone;
+  return kNone;
+}
+
+}  // namespace
+
+const TensorDef& Node::tensor(size_t input) const {
+  return has(input) ? scope_.tensor(def_.inputs[input]) : NoTensor();
+}
+
+const TensorDef& Node::result(size_t output) const {
+  return output < output_count() ? scope_.tensor(def_.outputs[output]) : NoTensor();
+}
+
+Value Node::disguised(size_t input) const {
+  return has(input) ? scope_.Read(def_.inputs[input])
+                    : g().Fail(BadData("input {} is missing", input));
+}
+
+Value Node::in(size_t input) const {
+  const Value value = disguised(input);
+  // What an unsupported operator left of an unsupported type is refused here too.
+  if (!value.constant() || tensor(input).type == TensorType::kResource) {
+    scope_.Declare(tensor(input), {});
+  }
+  return value;
+}
+
+Values Node::inputs() const {
+  Values values{in(0)};
+  for (size_t i = 1; i < input_count(); ++i) values.push_back(in(i));
+  return values;
+}
+
+Value Node::indices(size_t input) const {
+  const Value value = in(input);
+  if (value.type() == kTensorInt32) return value;
+  if (const auto known = value.ints()) return Reshape(Int32s(g(), *known), value.shape().dims());
+  return IsNarrow(value.type()) ? Cast(value, kTensorInt32) : value;
+}
+
+Value Node::real(size_t input) const {
+  Value x = in(input);
+  const std::vector<float>& scales = tensor(input).scales;
+  if (x.type() == kTensorInt32 && scales.size() == 1 && scales[0] > 0) {
+    x = Reinterpret(x, scales[0], 0);
+  } else if (x.type() == kTensorFloat16) {
+    return Cast(x, kTensorFloat32);
+  } else if (ElementBytes(x.type()) > 2) {
+    return x;
+  } else if (x.type() == kTensorQuant8Asymm && x.constant() && input > 0 &&
+             tensor(0).type == TensorType::kFloat32 && x.Like().zero_point == 0) {
+    x = symmetric(input);  // The weights of an old hybrid layer.
+  }
+  return Emit(OpType::kDequantize, {x}, {kTensorFloat32, x.shape()});
+}
+
+Value Node::symmetric(size_t input) const {
+  const Value weights = in(input);
+  if (weights.type() == kTensorQuant8SymmPerChannel) return weights;
+  Declaration declaration = weights.Like();
+  if (!weights.constant() || ElementBytes(weights.type()) != 1 || !IsNarrow(weights.type()) ||
+      declaration.zero_point != 0) {
+    return Refuse("weights that are not symmetric 8-bit constants");
+  }
+  // Old files label such weights uint8.
+  declaration.type = kTensorQuant8Symm;
+  return g().Constant(declaration, weights.operand().value);
+}
+
+int64_t Node::integer(size_t input) const {
+  const Value value = in(input);
+  if (value.constant() && value.elements() == 1 && !IsFloat(value.type())) {
+    return std::clamp<int64_t>(value.ints()->front(), INT32_MIN, INT32_MAX);
+  }
+  Refuse(fmt::format("input {} is not a constant integer", input));
+  return 0;
+}
+
+int64_t Node::fixed_dim(size_t input, int64_t axis) const {
+  if (const int64_t dim = in(input).dim(axis); dim != kUnknownDim) return dim;
+  const Shape& shape = tensor(input).declared_shape();
+  const auto at = static_cast<size_t>(FromStart(axis, std::ssize(shape.dims())));
+  return at < shape.rank() ? shape[at] : kUnknownDim;
+}
+
+Declaration Node::out(const Shape& shape, size_t output) const {
+  return scope_.Declare(result(output), shape);
+}
+
+Declaration Node::out(int64_t rank, size_t output) const {
+  return out(Declaration(kTensorFloat32, rank).shape, output);
+}
+
+Value Node::Requantized(Value x) const {
+  const Declaration wanted = out(x.shape());
+  const Declaration found = x.Like();
+  if (!IsNarrow(wanted.type) || (wanted.type == found.type && wanted.scale == found.scale &&
+                                 wanted.zero_point == found.zero_point)) {
+    return x;
+  }
+  return Emit(OpType::kQuantize, {x}, wanted);
+}
+
+Value Node::Activated(Value x) const {
+  switch (options().activation) {
+    case Fused::kNone: return x;
+    case Fused::kRelu: return Unary(OpType::kRelu, x);
+    case Fused::kRelu1: return Unary(OpType::kRelu1, x);
+    case Fused::kRelu6: return Unary(OpType::kRelu6, x);
+    default: return Activation();
+  }
+}
+
+Value Node::Activation() const {
+  const auto code = static_cast<uint8_t>(options().activation);
+  if (code <= static_cast<uint8_t>(Fused::kRelu6)) return Int(code);  // NNAPI's are the same.
+  return Refuse(fmt::format("fused activation {}", code));
+}
+
+Value Node::Refuse(std::string_view why) const { return g().Fail(Unsupported("{}", why)); }
+
+std::vector<int64_t> Distinct(std::vector<int64_t> axes) {
+  std::sort(axes.begin(), axes.end());
+  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
+  return axes;
+}
+
+const Operator* FindOperator(const NodeDef& node) {
+  static const auto kBuiltins = [] {
+    std::map<std::string_view, const Operator*> by_name;
+    for (const std::span<const Operator> family :
+         {ControlFlowOperators(), DetectionOperators(), ElementwiseOperators(), IndexingOperators(),
+          LayerOperators(), MovementOperators(), RecurrentOperators(), ReductionOperators(),
+          SignalOperators(), SlicingOperators()}) {
+      for (const Operator& entry : family) by_name[entry.name] = &entry;
+    }
+    return by_name;
+  }();
+  const auto found = kBuiltins.find(OperatorName(node));
+  const bool postprocess = node.custom_name == kDetectionPostProcess;
+  if (node.code == kCustomCode && !postprocess) return &ExtensionOperator();
+  return found == kBuiltins.end() ? nullptr : found->second;
+}
+
+uint64_t Steps(const NodeDef& node) {
+  return 1 + node.inputs.size() + node.outputs.size() + node.options.dims.size() +
+         node.options.boundaries.size() + node.custom_options.size();
+}
+
+}  // namespace nnd::tflite

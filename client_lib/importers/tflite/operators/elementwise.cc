@@ -1,0 +1,191 @@
+// Functions of each element, arithmetic, comparisons and conversions.
+#include <algorithm>
+#include <cmath>
+
+#include "client_lib/importers/tflite/node.h"
+
+namespace nnd::tflite {
+namespace {
+
+using enum OperandType;
+using enum OpType;
+
+/// Applies `type` to `a`, `b` and `parameters`, for the node's own type and scale.
+Value Combine(const Node& n, OpType type, Value a, Value b, List<Value> parameters = {}) {
+  const int64_t rank = std::min(a.rank(), b.rank()) < 0 ? kNoRank : std::max(a.rank(), b.rank());
+  Values inputs{a, b};
+  for (Value& input : inputs) {
+    // NNAPI has no tensors of rank 0.
+    if (input.constant() && input.rank() == 0 && rank > 0) input = Reshape(input, {1});
+  }
+  inputs.insert(inputs.end(), parameters.begin(), parameters.end());
+  return Emit(type, inputs, n.out(rank));
+}
+
+Value Apply(const Node& n, OpType type, List<Value> parameters = {}) {
+  Values inputs{n.in(0)};
+  inputs.insert(inputs.end(), parameters.begin(), parameters.end());
+  return Emit(type, inputs, n.out(inputs[0].shape()));
+}
+
+Results Function(const Node& n) { return Apply(n, n.type()); }
+Results Elu(const Node& n) { return Apply(n, kElu, {FloatParameter(n.g(), 1, n.in(0).type())}); }
+Results Gelu(const Node& n) { return Apply(n, kGelu, {n.Bool(n.options().approximate)}); }
+Results Square(const Node& n) { return Combine(n, kMul, n.in(0), n.in(0), {n.Int(0)}); }
+
+Value Clamp(Value x, double min, double max) {
+  return Binary(kMinimum, Binary(kMaximum, x, min), max);
+}
+
+Results UnitRelu(const Node& n) { return n.Requantized(Clamp(n.real(0), 0, 1)); }
+
+Results LeakyRelu(const Node& n) {
+  const Value x = n.in(0);
+  const float alpha = n.options().alpha;
+  if (alpha == 0) return Apply(n, kRelu);
+  if (!IsNarrow(x.type())) return Combine(n, kPrelu, x, NumberLike(x, alpha));
+  // The slope is one step of its own scale, up or down from the zero point.
+  const int32_t zero_point = x.type() == kTensorQuant8Asymm ? 1 : 0;
+  const Value step = NumberLike(x, zero_point + (alpha > 0 ? 1 : -1));
+  return Combine(n, kPrelu, x, Reinterpret(step, std::abs(alpha), zero_point));
+}
+
+Results Pairwise(const Node& n) { return Combine(n, n.type(), n.in(0), n.in(1)); }
+
+Results Arithmetic(const Node& n) {
+  const Value a = n.in(0);
+  if (ElementBytes(a.type()) <= 2 || IsFloat(a.type())) {
+    return Combine(n, n.type(), a, n.in(1), {n.Activation()});
+  }
+  return n.Activated(n.type() == kDiv ? a / n.in(1) : Binary(n.type(), a, n.in(1)));
+}
+
+Results FloorDiv(const Node& n) {
+  const Value a = n.in(0);
+  if (IsFloat(a.type())) return Unary(kFloor, a / n.in(1));
+  return Cast(Binary(kDiv, Widen(a), Widen(n.in(1))), a.type());
+}
+
+Results FloorMod(const Node& n) { return Combine(n, kMod, n.in(0), n.in(1), {n.Bool(true)}); }
+
+Results SquaredDifference(const Node& n) {
+  const Value difference = n.real(0) - n.real(1);
+  const Value square = difference * difference;
+  return n.in(0).type() == kTensorFloat16 ? Cast(square, kTensorFloat16) : n.Requantized(square);
+}
+
+Results AddAll(const Node& n) {
+  Value sum = n.in(0);
+  for (size_t i = 1; i < n.input_count(); ++i) sum = sum + n.in(i);
+  return sum;
+}
+
+/// SELECT's condition may be a vector along the first axis; SELECT_V2's broadcasts as usual.
+Results SelectRows(const Node& n) {
+  Value condition = n.in(0);
+  const Value x = n.in(1);
+  if (condition.rank() == 1 && x.rank() > 1) {
+    condition = Unsqueeze(condition, AxisRange(1, x.rank()));
+  }
+  return Select(condition, x, n.in(2));
+}
+
+Results SelectElements(const Node& n) { return Select(n.in(0), n.in(1), n.in(2)); }
+
+Results CastTo(const Node& n) {
+  const Value x = n.in(0);
+  // A float that is out of range has no defined result, so it need not wrap as integers do.
+  return IsFloat(x.type()) ? Apply(n, kCast) : Cast(x, n.out(x.shape()).type);
+}
+
+Results Dequantize(const Node& n) {
+  const Value x = n.real(0);
+  return Cast(x, n.out(x.shape()).type);
+}
+
+/// The reader of constants has already done it.
+Results Densify(const Node& n) { return n.in(0); }
+
+Results FakeQuantize(const Node& n) {
+  const Options& options = n.options();
+  if (options.bits < 2 || options.bits > 16 || !(options.min < options.max)) {
+    return n.Refuse("an empty range, or not 2 to 16 bits");
+  }
+  // The range is nudged so that 0 is one of its steps.
+  const auto steps = static_cast<float>((1 << options.bits) - 1);
+  const float scale = (options.max - options.min) / steps;
+  const float zero_point = std::round(std::clamp(-options.min / scale, 0.F, steps));
+  const float min = -zero_point * scale;
+  const Value level = (Clamp(n.in(0), min, (steps - zero_point) * scale) + -min) * (1 / scale);
+  return Unary(kFloor, level + 0.5) * scale + min;
+}
+
+Results Bucketize(const Node& n) {
+  const Value x = Unsqueeze(Cast(n.in(0), kTensorFloat32), {-1});
+  const Value passed = Binary(kGreaterEqual, x, Float32s(n.g(), n.options().boundaries));
+  return Reduce(kReduceSum, Cast(passed, kTensorInt32), {-1}, false);
+}
+
+constexpr Operator kOperators[] = {
+    {"ABS", Function, kAbs},
+    {"CEIL", Function, kCeil},
+    {"COS", Function, kCos},
+    {"EXP", Function, kExp},
+    {"FLOOR", Function, kFloor},
+    {"HARD_SWISH", Function, kHardSwish},
+    {"LOG", Function, kLog},
+    {"LOGICAL_NOT", Function, kLogicalNot},
+    {"LOGISTIC", Function, kLogistic},
+    {"NEG", Function, kNeg},
+    {"QUANTIZE", Function, kQuantize},
+    {"RELU", Function, kRelu},
+    {"RELU6", Function, kRelu6},
+    {"RELU_N1_TO_1", Function, kRelu1},
+    {"ROUND", Function, kRound},
+    {"RSQRT", Function, kRsqrt},
+    {"SIGN", Function, kSign},
+    {"SIN", Function, kSin},
+    {"SQRT", Function, kSqrt},
+    {"TANH", Function, kTanh},
+    {"ELU", Elu},
+    {"GELU", Gelu},
+    {"LEAKY_RELU", LeakyRelu},
+    {"RELU_0_TO_1", UnitRelu},
+    {"SQUARE", Square},
+    {"ADD", Arithmetic, kAdd},
+    {"DIV", Arithmetic, kDiv},
+    {"MUL", Arithmetic, kMul},
+    {"SUB", Arithmetic, kSub},
+    {"ATAN2", Pairwise, kAtan2},
+    {"BITWISE_XOR", Pairwise, kBitwiseXor},
+    {"EQUAL", Pairwise, kEqual},
+    {"GREATER", Pairwise, kGreater},
+    {"GREATER_EQUAL", Pairwise, kGreaterEqual},
+    {"LESS", Pairwise, kLess},
+    {"LESS_EQUAL", Pairwise, kLessEqual},
+    {"LOGICAL_AND", Pairwise, kLogicalAnd},
+    {"LOGICAL_OR", Pairwise, kLogicalOr},
+    {"MAXIMUM", Pairwise, kMaximum},
+    {"MINIMUM", Pairwise, kMinimum},
+    {"NOT_EQUAL", Pairwise, kNotEqual},
+    {"POW", Pairwise, kPow},
+    {"PRELU", Pairwise, kPrelu},
+    {"RIGHT_SHIFT", Pairwise, kShiftRight},
+    {"ADD_N", AddAll},
+    {"FLOOR_DIV", FloorDiv},
+    {"FLOOR_MOD", FloorMod},
+    {"SQUARED_DIFFERENCE", SquaredDifference},
+    {"SELECT", SelectRows},
+    {"SELECT_V2", SelectElements},
+    {"BUCKETIZE", Bucketize},
+    {"CAST", CastTo},
+    {"DENSIFY", Densify},
+    {"DEQUANTIZE", Dequantize},
+    {"FAKE_QUANT", FakeQuantize},
+};
+
+}  // namespace
+
+std::span<const Operator> ElementwiseOperators() { return kOperators; }
+
+}  // namespace nnd::tflite

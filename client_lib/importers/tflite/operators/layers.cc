@@ -1,0 +1,185 @@
+// Convolutions, products, pools, resizing and normalization.
+//
+// A hybrid layer has float data and 8-bit weights. FULLY_CONNECTED quantizes each row of the data,
+// as LiteRT does; the others compute in float, which leaves out that rounding.
+#include <algorithm>
+
+#include "client_lib/importers/tflite/node.h"
+#include "core/ops/window_nd.h"
+
+namespace nnd::tflite {
+namespace {
+
+using enum OperandType;
+using enum OpType;
+
+/// A longer bias of zeros is omitted instead, which only NNAPI's own levels forbid.
+constexpr int64_t kMaxZeroBias = 4096;
+
+/// Input 1, for data like `x`.
+Value Weights(const Node& n, Value x) { return x.type() == kTensorFloat32 ? n.real(1) : n.in(1); }
+
+/// NNAPI wants a bias, and one on the scale of the sums.
+Value Bias(const Node& n, size_t input, Value x, Value weights, int64_t channels) {
+  const OperandType type = IsFloat(x.type()) ? x.type() : kTensorInt32;
+  if (!n.has(input) && (channels < 1 || channels > kMaxZeroBias)) return Omitted(n.g(), type);
+  const Value bias = n.has(input) ? n.in(input) : Zeros(n.g(), type, channels);
+  if (bias.type() != kTensorInt32 || !bias.constant()) return bias;
+  return Reinterpret(bias, x.Like().scale * weights.Like().scale, 0);
+}
+
+Value PaddingScheme(const Node& n) {
+  const Padding padding = n.options().padding;
+  if (padding != Padding::kSame && padding != Padding::kValid) return n.Refuse("unknown padding");
+  return n.Int(padding == Padding::kSame ? 1 : 2);
+}
+
+Results Convolution(const Node& n) {
+  const Options& options = n.options();
+  const Value x = n.in(0);
+  const Value weights = Weights(n, x);
+  const bool depthwise = n.type() == kDepthwiseConv2d;
+  const int64_t channels = n.fixed_dim(0, 3);
+  const int64_t depth = n.fixed_dim(1, 3);
+  Values inputs{x,
+                weights,
+                Bias(n, 2, x, weights, n.fixed_dim(1, depthwise ? 3 : 0)),
+                PaddingScheme(n),
+                n.Int(options.stride_w),
+                n.Int(options.stride_h)};
+  // The shapes decide, since the option that holds the depth multiplier is often wrong.
+  const bool sized = channels > 0 && depth > 0;
+  const bool grouped = !depthwise && sized && channels > depth;
+  if (depthwise) inputs.push_back(n.Int(sized ? depth / channels : 1));
+  if (grouped) inputs.push_back(n.Int(channels / depth));
+  inputs.push_back(n.Activation());
+  const bool dilated = options.dilation_w != 1 || options.dilation_h != 1;
+  if (grouped || dilated) inputs.push_back(n.Bool(false));
+  if (dilated) inputs.insert(inputs.end(), {n.Int(options.dilation_w), n.Int(options.dilation_h)});
+  return Emit(grouped ? kGroupedConv2d : n.type(), inputs, n.out(4));
+}
+
+Results TransposedConvolution(const Node& n) {
+  const Options& options = n.options();
+  const Value x = n.in(2);
+  const Value weights = Weights(n, x);
+  return Emit(
+      kTransposeConv2d,
+      {x, weights, Bias(n, 3, x, weights, n.fixed_dim(1, 0)), n.indices(0), PaddingScheme(n),
+       n.Int(options.stride_w), n.Int(options.stride_h), n.Activation(), n.Bool(false)},
+      n.out(4));
+}
+
+/// CONV_3D(x, weights, bias?) and CONV_3D_TRANSPOSE(shape, weights, x, bias?).
+Results Convolution3d(const Node& n) {
+  const Options& options = n.options();
+  Emitter& g = n.g();
+  const bool transposed = n.type() == kTransposeConvNd;
+  const size_t data = transposed ? 2 : 0;
+  const size_t bias = transposed ? 3 : 2;
+  const Value x = Transpose(n.in(data), {0, 4, 1, 2, 3});
+  const bool same = options.padding == Padding::kSame;
+  Values inputs{
+      x,
+      Transpose(n.real(1), {4, 3, 0, 1, 2}),
+      n.has(bias) ? n.in(bias) : Omitted(g, x.type()),
+      Int32s(g, {options.stride_d, options.stride_h, options.stride_w}),
+      Int32s(g, {options.dilation_d, options.dilation_h, options.dilation_w}),
+      Zeros(g, kTensorInt32, 6),
+      n.Int(static_cast<int>(same ? WindowPadding::kSameUpper : WindowPadding::kExplicit)),
+      n.Int(1)};
+  if (transposed) {
+    inputs.insert(inputs.end(), {Zeros(g, kTensorInt32, 3), Slice(n.in(0), 0, 1, 4)});
+  }
+  return n.Activated(Transpose(Emit(n.type(), inputs, n.out(5)), {0, 2, 3, 4, 1}));
+}
+
+Results FullyConnected(const Node& n) {
+  const Options& options = n.options();
+  if (options.shuffled_weights) return n.Refuse("shuffled weights");
+  const Value x = n.in(0);
+  const bool hybrid = IsFloat(x.type()) && ElementBytes(n.in(1).type()) == 1;
+  const Value weights = hybrid ? n.symmetric(1) : Weights(n, x);
+  const int64_t units = n.fixed_dim(1, 0);
+  Values inputs{x, weights, Bias(n, 2, x, weights, units), n.Activation()};
+  if (hybrid) inputs.push_back(n.Bool(options.asymmetric_inputs));
+  const Value rows = Emit(hybrid ? kHybridFullyConnected : kFullyConnected, inputs, n.out(2));
+  if (!options.keep_dims || x.rank() == 2) return rows;
+  return Reshape(rows, Concat({Dims(x, 0, -1), Dim(weights, 0)}));
+}
+
+Results BatchMatMul(const Node& n) {
+  const Value a = n.in(0);
+  const Value b = Weights(n, a);
+  const int64_t rank = std::min(a.rank(), b.rank()) < 0 ? kNoRank : std::max(a.rank(), b.rank());
+  return Emit(kBatchMatmul,
+              {a, b, n.Bool(n.options().transpose_a), n.Bool(n.options().transpose_b)},
+              n.out(rank));
+}
+
+Results Pool(const Node& n) {
+  const Options& options = n.options();
+  const Value x = n.in(0);
+  return Emit(n.type(),
+              {x, PaddingScheme(n), n.Int(options.stride_w), n.Int(options.stride_h),
+               n.Int(options.filter_w), n.Int(options.filter_h), n.Activation()},
+              x.Like(4));
+}
+
+Results Resize(const Node& n) {
+  const Value x = n.in(0);
+  const Value size = n.in(1);
+  const auto known = size.elements() == 2 ? size.ints() : std::nullopt;
+  const auto side = [&](int64_t at) {
+    return known ? n.Int((*known)[at]) : Slice(size, 0, at, at + 1);
+  };
+  return Emit(n.type(),
+              {x, side(1), side(0), n.Bool(false), n.Bool(n.options().align_corners),
+               n.Bool(n.options().half_pixel_centers)},
+              x.Like(4));
+}
+
+Results SoftmaxOf(const Node& n) {
+  const Value x = n.in(0);
+  const float beta = n.type() == kSoftmax ? n.options().beta : 1;
+  return Emit(n.type(), {x, FloatParameter(n.g(), beta, x.type()), n.Int(-1)}, n.out(x.shape()));
+}
+
+Results L2Normalization(const Node& n) {
+  const Value x = n.in(0);
+  return n.Activated(Emit(kL2Normalization, {x}, n.out(x.shape())));
+}
+
+Results LocalResponseNormalization(const Node& n) {
+  const Options& options = n.options();
+  const Value x = n.in(0);
+  return Emit(kLocalResponseNormalization,
+              {x, n.Int(options.radius), n.Float(options.bias), n.Float(options.alpha),
+               n.Float(options.beta)},
+              x.Like());
+}
+
+constexpr Operator kOperators[] = {
+    {"CONV_2D", Convolution, kConv2d},
+    {"DEPTHWISE_CONV_2D", Convolution, kDepthwiseConv2d},
+    {"TRANSPOSE_CONV", TransposedConvolution},
+    {"CONV_3D", Convolution3d, kConvNd},
+    {"CONV_3D_TRANSPOSE", Convolution3d, kTransposeConvNd},
+    {"FULLY_CONNECTED", FullyConnected},
+    {"BATCH_MATMUL", BatchMatMul},
+    {"AVERAGE_POOL_2D", Pool, kAveragePool2d},
+    {"L2_POOL_2D", Pool, kL2Pool2d},
+    {"MAX_POOL_2D", Pool, kMaxPool2d},
+    {"RESIZE_BILINEAR", Resize, kResizeBilinear},
+    {"RESIZE_NEAREST_NEIGHBOR", Resize, kResizeNearestNeighbor},
+    {"SOFTMAX", SoftmaxOf, kSoftmax},
+    {"LOG_SOFTMAX", SoftmaxOf, kLogSoftmax},
+    {"L2_NORMALIZATION", L2Normalization},
+    {"LOCAL_RESPONSE_NORMALIZATION", LocalResponseNormalization},
+};
+
+}  // namespace
+
+std::span<const Operator> LayerOperators() { return kOperators; }
+
+}  // namespace nnd::tflite

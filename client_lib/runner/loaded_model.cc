@@ -1,0 +1,104 @@
+#include "client_lib/runner/loaded_model.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/errors.h"
+#include "nnd/device_list.h"
+
+namespace nnd {
+namespace {
+
+Result<std::vector<Port>> PortsOf(const Subgraph& subgraph, std::span<const uint32_t> indices,
+                                  size_t state_count, std::span<const std::string> aliases) {
+  std::vector<Port> ports;
+  for (size_t i = 0; i + state_count < indices.size(); ++i) {
+    const Operand& operand = subgraph.operands[indices[i]];
+    const std::optional<ElementType> type = ElementTypeOf(operand.type);
+    if (!type) return Unsupported("'{}' is of {}", operand.name, Name(operand.type));
+    ports.push_back({operand.name, *type, operand.shape, operand.quantization,
+                     i < aliases.size() ? aliases[i] : ""});
+  }
+  return ports;
+}
+
+Result<size_t> IndexOf(std::span<const Port> ports, std::string_view name, std::string_view side) {
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (ports[i].name == name) return i;
+  }
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (!name.empty() && ports[i].alias == name) return i;
+  }
+  std::vector<std::string> names;
+  for (const Port& port : ports) names.push_back("'" + port.name + "'");
+  return BadData("the model has no {} '{}'; it has {}", side, name,
+                 fmt::to_string(fmt::join(names, ", ")));
+}
+
+}  // namespace
+
+Result<ModelPorts> ModelPorts::Of(const ImportedModel& imported) {
+  const Subgraph& main = imported.graph.main();
+  const size_t state_count = imported.initial_state.size();
+  ModelPorts ports;
+  NND_ASSIGN(ports.inputs, PortsOf(main, main.inputs, state_count, imported.input_aliases));
+  NND_ASSIGN(ports.outputs, PortsOf(main, main.outputs, state_count, imported.output_aliases));
+  return ports;
+}
+
+Result<size_t> ModelPorts::InputIndex(std::string_view name) const {
+  return IndexOf(inputs, name, "input");
+}
+
+Result<size_t> ModelPorts::OutputIndex(std::string_view name) const {
+  return IndexOf(outputs, name, "output");
+}
+
+LoadedModel::LoadedModel(ModelPorts ports, Compilation compilation,
+                         std::vector<Bytes> initial_state)
+    : ports_(std::move(ports)),
+      compilation_(std::move(compilation)),
+      initial_state_(std::move(initial_state)) {}
+
+Result<std::shared_ptr<const LoadedModel>> LoadedModel::Load(const std::string& path,
+                                                             const CompileOptions& compile,
+                                                             const ImportOptions& import) {
+  NND_ASSIGN(ImportedModel imported, ImportModelFile(path, import));
+  auto loaded = Compile(std::move(imported), compile);
+  if (!loaded.ok()) return loaded.status().Within(path);
+  return loaded;
+}
+
+Result<std::shared_ptr<const LoadedModel>> LoadedModel::Compile(ImportedModel imported,
+                                                                const CompileOptions& options) {
+  NND_ASSIGN(const std::vector<std::string> unsupported, UnsupportedOperations(imported));
+  if (!unsupported.empty()) {
+    return Unsupported("unsupported operations: {}", fmt::to_string(fmt::join(unsupported, ", ")));
+  }
+  NND_ASSIGN(ModelPorts ports, ModelPorts::Of(imported));
+  // A view would keep the whole file mapped.
+  for (Bytes& state : imported.initial_state) state = Bytes::Copy(state.view());
+  NND_ASSIGN(const Model model, Model::Create(std::move(imported.graph)));
+  NND_ASSIGN(Compilation compilation, Compilation::Create(model, options));
+  return std::shared_ptr<const LoadedModel>(
+      new LoadedModel(std::move(ports), std::move(compilation), std::move(imported.initial_state)));
+}
+
+Result<std::vector<std::string>> UnsupportedOperations(const ImportedModel& imported) {
+  std::vector<std::string> unsupported = imported.unsupported;
+  if (imported.custom_operations.empty()) return unsupported;
+  NND_ASSIGN(const std::vector<DeviceStatus> devices, ListDevices());
+  for (const auto& custom : imported.custom_operations) {
+    const bool claimed = std::ranges::any_of(devices, [&](const DeviceStatus& device) {
+      return device.ready() &&
+             std::ranges::count(device.info.extensions, custom.second, &Extension::name) != 0;
+    });
+    if (claimed) continue;
+    unsupported.push_back(
+        fmt::format("{} (no device has the extension {})", custom.first, custom.second));
+  }
+  return unsupported;
+}
+
+}  // namespace nnd

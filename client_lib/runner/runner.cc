@@ -1,0 +1,213 @@
+#include "client_lib/runner/runner.h"
+
+#include <algorithm>
+
+#include "core/buffer.h"
+#include "core/errors.h"
+#include "proto/caller/fork.h"
+
+namespace nnd {
+namespace {
+
+// The first guess for an output of unknown shape. Pages that are never touched cost nothing.
+constexpr uint64_t kFirstOutputBytes = 64 << 10;
+
+const Subgraph& MainOf(const LoadedModel& model) {
+  return model.compilation().model().graph().main();
+}
+
+uint64_t FirstSize(const Operand& operand, uint64_t if_unknown) {
+  return operand.shape.known() ? SizeBytes(operand.type, operand.shape) : if_unknown;
+}
+
+}  // namespace
+
+Runner::Runner(std::shared_ptr<const LoadedModel> model, ExecutionOptions options)
+    : model_(std::move(model)), execution_(model_->compilation(), std::move(options)) {
+  const Subgraph& main = MainOf(*model_);
+  for (size_t i = 0; i < main.inputs.size(); ++i) {
+    inputs_.push_back({.size_bytes = FirstSize(main.input(i), 0)});
+  }
+  for (size_t i = 0; i < main.outputs.size(); ++i) {
+    outputs_.push_back({.size_bytes = FirstSize(main.output(i), kFirstOutputBytes)});
+  }
+}
+
+Result<std::span<std::byte>> Runner::InputBytes(size_t index, ElementType type,
+                                                const Shape& shape) {
+  const std::vector<Port>& ports = model_->ports().inputs;
+  if (index >= ports.size()) return BadData("there is no input {} of {}", index, ports.size());
+  const Port& port = ports[index];
+  Slot& slot = inputs_[index];
+  if (type != port.type || !shape.known() || !shape.CompatibleWith(port.shape)) {
+    return BadData("input {} ('{}') is {}, expected {}", index, port.name, Describe(type, shape),
+                   Describe(port.type, port.shape));
+  }
+  LeaveParentsMemory();
+  if (shape == slot.shape && laid_out_) return BytesOf(slot);
+
+  NND_TRY(Shape::Checked(shape.dims()).status());
+  slot.shape = Shape::UnknownRank();
+  Resize(slot, ElementBytes(type) * static_cast<uint64_t>(shape.elements()));
+  if (const Status status = LayOut(); !status.ok()) {
+    // Otherwise one oversized input would fail every later call.
+    slot.size_bytes = 0;
+    return status;
+  }
+  slot.shape = shape;
+  return BytesOf(slot);
+}
+
+Status Runner::SetInput(size_t index, const ArrayView& array) {
+  if (const Result<Shape> shape = Shape::Checked(array.shape.dims());
+      shape.ok() && array.shape.known() &&
+      array.bytes.size() != ElementBytes(array.type) * static_cast<uint64_t>(shape->elements())) {
+    return BadData("input {} has {} bytes, which is not the size of {}", index, array.bytes.size(),
+                   Describe(array.type, array.shape));
+  }
+  NND_ASSIGN(const std::span<std::byte> bytes, InputBytes(index, array.type, array.shape));
+  std::ranges::copy(array.bytes, bytes.begin());
+  return {};
+}
+
+Status Runner::SetInputs(std::span<const ArrayView> arrays) {
+  if (const size_t expected = model_->ports().inputs.size(); arrays.size() != expected) {
+    return BadData("there are {} inputs, expected {}", arrays.size(), expected);
+  }
+  for (size_t i = 0; i < arrays.size(); ++i) NND_TRY(SetInput(i, arrays[i]));
+  return {};
+}
+
+Status Runner::Run() {
+  LeaveParentsMemory();
+  if (!state_is_set_) NND_TRY(LoadInitialState());
+  while (true) {
+    if (!bound_) NND_TRY(Bind());
+    Status status = execution_.Compute();
+    if (status.ok()) break;
+    if (IsMissedDeadline(status.code())) {
+      // A late driver may still write to this memory.
+      laid_out_ = bound_ = false;
+    }
+    if (status.code() != Code::kOutputInsufficientSize) return status;
+    NND_TRY(GrowOutputs(std::move(status)));
+  }
+  AdvanceState();
+  return {};
+}
+
+ArrayView Runner::output(size_t index) const {
+  const ElementType type = model_->ports().outputs[index].type;
+  const Shape& shape = execution_.output_shapes()[index].shape;
+  const size_t size_bytes = ElementBytes(type) * static_cast<size_t>(shape.elements());
+  return {type, shape, BytesOf(outputs_[index]).first(size_bytes)};
+}
+
+void Runner::LeaveParentsMemory() {
+  if (fork_generation_ == ForkGeneration()) return;
+  fork_generation_ = ForkGeneration();
+  laid_out_ = bound_ = false;
+}
+
+void Runner::Resize(Slot& slot, uint64_t size_bytes) {
+  slot.size_bytes = size_bytes;
+  bound_ = false;
+  if (size_bytes > slot.capacity) laid_out_ = false;
+}
+
+std::span<std::byte> Runner::BytesOf(const Slot& slot) const {
+  return memory_->bytes().subspan(slot.offset, slot.size_bytes);
+}
+
+Status Runner::LayOut() {
+  if (laid_out_) return {};
+  std::vector<Slot> inputs = inputs_;
+  std::vector<Slot> outputs = outputs_;
+  uint64_t total_bytes = 0;
+  for (std::vector<Slot>* slots : {&inputs, &outputs}) {
+    for (Slot& slot : *slots) {
+      if (slot.size_bytes > slot.capacity) {
+        slot.capacity = std::max(slot.size_bytes, 2 * slot.capacity);
+      }
+      slot.capacity = RoundUp(std::max<uint64_t>(slot.capacity, 1), kTensorAlignment);
+      slot.offset = total_bytes;
+      if (__builtin_add_overflow(total_bytes, slot.capacity, &total_bytes)) {
+        return Fail(Code::kOutOfMemory, "the inputs and outputs are too large");
+      }
+    }
+  }
+  NND_ASSIGN(Memory memory, Memory::Allocate(total_bytes));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs_[i].shape.has_rank()) continue;
+    std::ranges::copy(BytesOf(inputs_[i]), memory.bytes().begin() + inputs[i].offset);
+  }
+  // Element by element, since callers hold references to slots.
+  std::ranges::copy(inputs, inputs_.begin());
+  std::ranges::copy(outputs, outputs_.begin());
+  memory_ = std::move(memory);
+  laid_out_ = true;
+  bound_ = false;
+  return {};
+}
+
+Status Runner::LoadInitialState() {
+  const std::span<const Bytes> values = model_->initial_state();
+  const size_t first = inputs_.size() - values.size();
+  for (size_t i = 0; i < values.size(); ++i) {
+    inputs_[first + i].shape = Shape::UnknownRank();
+    Resize(inputs_[first + i], values[i].size());
+  }
+  NND_TRY(LayOut());
+  for (size_t i = 0; i < values.size(); ++i) {
+    inputs_[first + i].shape = MainOf(*model_).input(first + i).shape;
+    std::ranges::copy(values[i].view(), BytesOf(inputs_[first + i]).begin());
+  }
+  state_is_set_ = true;
+  return {};
+}
+
+Status Runner::Bind() {
+  NND_TRY(LayOut());
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Slot& slot = inputs_[i];
+    if (!slot.shape.has_rank()) {
+      return BadData("input {} ('{}') is not set", i, MainOf(*model_).input(i).name);
+    }
+    NND_TRY(execution_.SetInput(i, {*memory_, slot.offset, slot.size_bytes}, slot.shape));
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    NND_TRY(execution_.SetOutput(i, {*memory_, outputs_[i].offset, outputs_[i].size_bytes}));
+  }
+  bound_ = true;
+  return {};
+}
+
+Status Runner::GrowOutputs(Status insufficient) {
+  const std::vector<Slot> before = outputs_;
+  const std::span<const OutputShape> shapes = execution_.output_shapes();
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const Operand& operand = MainOf(*model_).output(i);
+    if (shapes[i].sufficient || operand.shape.known()) continue;
+    Slot& slot = outputs_[i];
+    // Doubling at least ensures progress, and spares a growing sequence a second run each time.
+    const uint64_t needed = shapes[i].shape.known() ? SizeBytes(operand.type, shapes[i].shape) : 0;
+    Resize(slot, std::max(needed, 2 * slot.size_bytes));
+  }
+  if (bound_) return insufficient;
+  Status status = LayOut();
+  if (!status.ok()) outputs_ = before;
+  return status;
+}
+
+void Runner::AdvanceState() {
+  // Each output becomes the next input by trading places with it.
+  for (size_t back = 1; back <= model_->initial_state().size(); ++back) {
+    Slot& input = inputs_[inputs_.size() - back];
+    Slot& output = outputs_[outputs_.size() - back];
+    std::swap(input.offset, output.offset);
+    std::swap(input.capacity, output.capacity);
+    bound_ = false;
+  }
+}
+
+}  // namespace nnd

@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "core/errors.h"
+#include "tools/nnctl/files/labels.h"
+#include "tools/nnctl/files/npy.h"
+#include "tools/nnctl/model_flags.h"
+#include "tools/nnctl/report.h"
+
+namespace nnd::nnctl {
+namespace {
+
+constexpr size_t kValuesShown = 6;
+
+struct Class {
+  size_t index;
+  std::string label;
+  double score;
+};
+
+/// The best `count` classes of the first output that has one score for each label.
+Result<std::vector<Class>> TopClasses(const Runner& runner, const std::vector<std::string>& labels,
+                                      size_t count) {
+  const std::vector<Port>& ports = runner.model().ports().outputs;
+  for (size_t output = 0; output < ports.size(); ++output) {
+    const ArrayView scores = runner.output(output);
+    if (scores.size() != labels.size()) continue;
+    std::vector<Class> classes;
+    for (size_t i = 0; i < labels.size(); ++i) {
+      classes.push_back({i, labels[i], ports[output].Dequantize(scores[i])});
+    }
+    std::ranges::stable_sort(classes, std::greater<>(), [](const Class& entry) {
+      return std::isnan(entry.score) ? -INFINITY : entry.score;
+    });
+    classes.resize(std::min(count, classes.size()));
+    return classes;
+  }
+  std::string shapes;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    shapes += (i == 0 ? "" : ", ") + ToString(runner.output(i).shape);
+  }
+  return BadData("there are {} labels, but no output has as many scores: the outputs are {}",
+                 labels.size(), shapes);
+}
+
+Result<std::vector<std::string>> WriteOutputs(const Runner& runner, const std::string& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) return OpFailed("cannot create {}: {}", folder, error.message());
+  std::vector<std::string> paths;
+  for (size_t i = 0; i < runner.model().ports().outputs.size(); ++i) {
+    paths.push_back(std::filesystem::path(folder) / fmt::format("output_{}.npy", i));
+    NND_TRY(WriteNpy(paths.back(), runner.output(i)));
+  }
+  return paths;
+}
+
+std::string FirstValues(const ArrayView& array) {
+  std::string text;
+  for (size_t i = 0; i < std::min(array.size(), kValuesShown); ++i) {
+    text += Kind(array.type) == 'f' ? fmt::format("{:.5g} ", array[i])
+                                    : fmt::format("{:.0f} ", array[i]);
+  }
+  return array.size() > kValuesShown ? text + "..." : text;
+}
+
+void PrintOutputs(const Runner& runner, const std::vector<std::string>& files) {
+  const std::vector<Port>& ports = runner.model().ports().outputs;
+  Table table({"OUTPUT", "NAME", "TYPE", "SHAPE", files.empty() ? "VALUES" : "FILE"});
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const ArrayView array = runner.output(i);
+    table.AddRow({std::to_string(i), ports[i].name, std::string(Name(array.type)),
+                  ToString(array.shape), files.empty() ? FirstValues(array) : files[i]});
+  }
+  table.Print();
+}
+
+void PrintClasses(const std::vector<Class>& classes) {
+  Table table;
+  for (const Class& entry : classes) {
+    table.AddRow({entry.label, fmt::format("{:.4f}", entry.score)});
+  }
+  table.Print();
+}
+
+Json ToJson(const Runner& runner, const std::vector<std::string>& files,
+            const std::vector<Class>& classes) {
+  const std::vector<Port>& ports = runner.model().ports().outputs;
+  Json outputs = Json::List();
+  for (size_t i = 0; i < ports.size(); ++i) {
+    outputs.Append(Json::Object({{"name", ports[i].name},
+                                 {"type", Name(ports[i].type)},
+                                 {"shape", runner.output(i).shape},
+                                 {"file", files.empty() ? Json() : Json(files[i])}}));
+  }
+  Json top = Json::List();
+  for (const Class& entry : classes) {
+    top.Append(
+        Json::Object({{"index", entry.index}, {"label", entry.label}, {"score", entry.score}}));
+  }
+  return Json::Object({{"outputs", outputs}, {"classes", top}});
+}
+
+class RunModel final : public Command {
+ public:
+  void Declare(Arguments& arguments) override {
+    model_.Declare(arguments);
+    inputs_.Declare(arguments);
+    arguments.Text("--labels", "FILE", labels_path_,
+                   "Print the top classes, named by this file: one label a line");
+    arguments.Integer("--top", 1, INT32_MAX, top_, "How many classes to print");
+    arguments.Text("--output-dir", "DIR", output_dir_, "Write each output to DIR/output_N.npy");
+  }
+
+  Status Run(Format format) override {
+    std::vector<std::string> labels;
+    if (!labels_path_.empty()) {
+      NND_ASSIGN(labels, ReadLabels(labels_path_));
+    }
+    NND_ASSIGN(const auto model, model_.Load());
+    NND_ASSIGN(const std::vector<Array> inputs, inputs_.Read(model->ports().inputs));
+    Runner runner(model);
+    NND_TRY(SetInputs(runner, inputs));
+    NND_TRY(runner.Run());
+
+    std::vector<std::string> files;
+    if (!output_dir_.empty()) {
+      NND_ASSIGN(files, WriteOutputs(runner, output_dir_));
+    }
+    std::vector<Class> classes;
+    if (!labels.empty()) {
+      NND_ASSIGN(classes, TopClasses(runner, labels, top_));
+    }
+    if (format == Format::kJson) {
+      ToJson(runner, files, classes).Print();
+    } else if (classes.empty()) {
+      PrintOutputs(runner, files);
+    } else {
+      PrintClasses(classes);
+    }
+    return {};
+  }
+
+ private:
+  ModelFlags model_;
+  InputFlags inputs_;
+  std::string labels_path_;
+  std::string output_dir_;
+  int64_t top_ = 5;
+};
+
+}  // namespace
+
+CommandSpec RunCommand() {
+  return {"run", "Run a model once",
+          "Pictures are resized to the input, and sound is cut or padded to it. A .npy file must\n"
+          "have the input's type and shape, which 'nnctl inspect' shows.\n\n"
+          "Example: nnctl run mobilenet.tflite cat.jpg --labels imagenet.txt",
+          std::make_unique<RunModel>()};
+}
+
+}  // namespace nnd::nnctl
