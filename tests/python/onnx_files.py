@@ -1,0 +1,91 @@
+"""Writes ONNX files, damaged ones included, without the onnx package."""
+
+import struct
+
+import numpy as np
+
+ELEMENT_TYPES = {
+    "float32": 1,
+    "uint8": 2,
+    "int8": 3,
+    "int32": 6,
+    "int64": 7,
+    "bool": 9,
+    "float16": 10,
+    "float64": 11,
+    "complex64": 14,
+}
+
+
+class Graph(bytes):
+    pass
+
+
+def varint(number):
+    number %= 2**64
+    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number // 128)
+
+
+def field(number, *values):
+    encoded = []
+    for value in values:
+        if isinstance(value, int):
+            encoded += [varint(number << 3), varint(value)]
+        elif isinstance(value, float):
+            encoded += [varint(number << 3 | 5), struct.pack("<f", value)]
+        else:
+            data = value.encode() if isinstance(value, str) else value
+            encoded += [varint(number << 3 | 2), varint(len(data)), data]
+    return b"".join(encoded)
+
+
+def tensor_header(name, shape, dtype="float32"):
+    return field(1, *shape) + field(2, ELEMENT_TYPES[dtype]) + field(8, name)
+
+
+def tensor(name, array):
+    array = np.asarray(array)
+    return tensor_header(name, array.shape, array.dtype.name) + field(9, array.tobytes())
+
+
+def external_tensor(name, shape, **entries):
+    pairs = [field(1, key) + field(2, str(text)) for key, text in entries.items()]
+    return tensor_header(name, shape) + field(13, *pairs) + field(14, 1)
+
+
+def value(name, shape=None, dtype="float32"):
+    """A dimension may be a name."""
+    described = field(1, ELEMENT_TYPES[dtype])
+    if shape is not None:
+        dims = [field(2 if isinstance(dim, str) else 1, dim) for dim in shape]
+        described += field(2, field(1, *dims))
+    return field(1, name) + field(2, field(1, described))
+
+
+def attribute(name, content):
+    if isinstance(content, np.ndarray):
+        return field(1, name) + field(5, tensor("", content))
+    if isinstance(content, list):
+        return field(1, name) + field({float: 7, int: 8}[type(content[0])], *content)
+    return field(1, name) + field({float: 2, int: 3, str: 4, Graph: 6}[type(content)], content)
+
+
+def node(operator, inputs, outputs, **attributes):
+    """Names are separated by spaces, and "_" is an omitted one."""
+    domain, _, name = operator.rpartition(".")
+    return (
+        field(1, *[name.strip("_") for name in inputs.split()])
+        + field(2, *outputs.split())
+        + field(4, name)
+        + field(5, *[attribute(*pair) for pair in attributes.items()])
+        + field(7, domain)
+    )
+
+
+def graph(nodes, inputs, outputs, constants=()):
+    return Graph(field(1, *nodes) + field(5, *constants) + field(11, *inputs) + field(12, *outputs))
+
+
+def model(nodes, inputs, outputs, constants=(), opset=21):
+    body = graph(nodes, inputs, outputs, constants)
+    return field(1, 10) + field(7, body) + field(8, field(2, opset))
