@@ -1,0 +1,29 @@
+# The sample drivers link this static library, and use the rest of the tree besides.
+nnd_library(nnd_driver_sdk PUBLIC nnd_core PRIVATE nnd_server spdlog::spdlog)
+target_include_directories(nnd_driver_sdk PUBLIC include)
+add_library(nnd::driver_sdk ALIAS nnd_driver_sdk)
+# Parsing a command line takes no time, and optimizing CLI11 takes long.
+set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O0)
+
+# Vendors get one shared library, so that they need no headers but ours.
+add_library(nnd-driver-sdk SHARED $<TARGET_OBJECTS:nnd_driver_sdk> $<TARGET_OBJECTS:nnd_core>)
+target_link_libraries(nnd-driver-sdk PRIVATE nnd_server spdlog::spdlog)
+target_compile_features(nnd-driver-sdk INTERFACE cxx_std_20)
+set_target_properties(nnd-driver-sdk PROPERTIES
+  EXPORT_NAME driver_sdk
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/nnd-driver-sdk)
+write_basic_package_version_file(nnd-driver-sdk-config-version.cmake
+                                 COMPATIBILITY SameMinorVersion)
+install(TARGETS nnd-driver-sdk EXPORT nnd-driver-sdk-config
+        LIBRARY COMPONENT driver_sdk
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT nnd-driver-sdk-config NAMESPACE nnd:: DESTINATION ${package_dir}
+        COMPONENT driver_sdk)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nnd-driver-sdk-config-version.cmake
+        DESTINATION ${package_dir} COMPONENT driver_sdk)
+install(DIRECTORY include/nnd ${PROJECT_SOURCE_DIR}/core/include/nnd TYPE INCLUDE
+        COMPONENT driver_sdk)

@@ -1,0 +1,161 @@
+#include "driver_sdk/driver_server.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/device_info.h"
+#include "core/validate.h"
+#include "nnd/op_type.h"
+
+namespace nnd {
+namespace {
+
+/// Anyone else could use the device past the daemon's quotas and priorities.
+Status AdmitDaemon(const std::filesystem::path& runtime_dir, const Peer& peer) {
+  struct stat directory{};
+  if (peer.uid == 0 || peer.uid == geteuid() ||
+      (stat(runtime_dir.c_str(), &directory) == 0 && peer.uid == directory.st_uid)) {
+    return {};
+  }
+  return Fail(Code::kPermissionDenied, "user {} is not root, the driver's user or the owner of {}",
+              peer.uid, runtime_dir.string());
+}
+
+}  // namespace
+
+Result<std::unique_ptr<DriverServer>> DriverServer::Start(const std::filesystem::path& runtime_dir,
+                                                          std::shared_ptr<Device> device,
+                                                          DeviceInfo info) {
+  NND_TRY(ValidateDeviceInfo(info).Within("the device's description"));
+  const std::filesystem::path directory = runtime_dir / "drivers";
+  std::error_code error;
+  std::filesystem::create_directories(directory, error);
+  if (error) return OpFailed("cannot create {}: {}", directory.string(), error.message());
+  if (Connect(SessionSocketPath(directory / info.name), SOCK_SEQPACKET, Deadline{0}).ok()) {
+    return BadState("a driver named {} is already running in {}", info.name, directory.string());
+  }
+  std::unique_ptr<DriverServer> server(
+      new DriverServer(runtime_dir, std::move(device), std::move(info)));
+  NND_TRY(server->endpoint_.Start());
+  return server;
+}
+
+DriverServer::DriverServer(const std::filesystem::path& runtime_dir, std::shared_ptr<Device> device,
+                           DeviceInfo info)
+    : device_(std::move(device)),
+      info_(std::move(info)),
+      slots_(info_.max_concurrency),
+      endpoint_(Options(runtime_dir)) {
+  endpoint_.Handle(kDescribe, [this](Call&, Empty&) { return info_; }, Audience::kAnyone);
+  endpoint_.Handle(kWaitUntilReady, [this](Call&, ReadyRequest& request) -> Result<Empty> {
+    NND_TRY(device_->WaitUntilReady(request.deadline));
+    return Empty{};
+  });
+  endpoint_.Handle(kDriverSupport, [this](Call&, SupportRequest& request) -> Result<SupportReply> {
+    NND_ASSIGN(std::vector<Support> answers, Ask(request.graph));
+    return SupportReply{std::move(answers)};
+  });
+  endpoint_.Handle(kPrepare, [this](Call& call, PrepareRequest& request) {
+    return Prepare(call, request, &Device::Prepare);
+  });
+  endpoint_.Handle(kPrepareFromCache,
+                   [this](Call& call, PrepareRequest& request) -> Result<PrepareReply> {
+                     if (!request.cache) return BadData("the request has no cache files");
+                     return Prepare(call, request, &Device::PrepareFromCache);
+                   });
+}
+
+EndpointOptions DriverServer::Options(const std::filesystem::path& runtime_dir) {
+  EndpointOptions options{.base = runtime_dir / "drivers" / info_.name, .mode = 0666};
+  options.admit_connection = [runtime_dir](const Peer& peer) -> Result<Claim> {
+    NND_TRY(AdmitDaemon(runtime_dir, peer));
+    return Claim();
+  };
+  options.admit_session = [runtime_dir](const Peer& peer) -> Result<Allowance> {
+    NND_TRY(AdmitDaemon(runtime_dir, peer));
+    return Allowance();
+  };
+  options.allocate = [this](const Operand& operand, std::span<const BufferRole> given) {
+    std::vector<BufferRole> roles(given.begin(), given.end());
+    for (BufferRole& role : roles)
+      role.model = &static_cast<const LimitedModel*>(role.model)->inner();
+    return device_->Allocate(operand, roles);
+  };
+  // The daemon logs the errors of calls, with the client that they were for.
+  options.on_error = [](const Peer& peer, std::string_view action, const Status& status) {
+    if (status.code() != Code::kPermissionDenied) return;
+    spdlog::warn("process {} was refused ({}): {}", peer.pid, action, status.message());
+  };
+  return options;
+}
+
+Result<std::vector<Support>> DriverServer::Ask(const Graph& graph) {
+  NND_ASSIGN(const FeatureLevel level, ValidateGraph(graph));
+  if (level > info_.feature_level) {
+    return BadData("the graph needs feature level {}, but the driver has {}",
+                   static_cast<int32_t>(level), static_cast<int32_t>(info_.feature_level));
+  }
+  NND_ASSIGN(std::vector<Support> answers, device_->GetSupportedOperations(graph));
+  if (answers.size() != graph.main().operations.size()) {
+    return OpFailed("the device answered for {} operations, expected {}", answers.size(),
+                    graph.main().operations.size());
+  }
+  return answers;
+}
+
+Result<CacheFiles> DriverServer::FindCache(
+    const Session& session, const WireCacheFiles& wire,
+    std::vector<std::shared_ptr<ServedDescriptor>>& held) const {
+  CacheFiles files;
+  if (wire.token.size() != files.token.size() || wire.model.size() != info_.model_cache_files ||
+      wire.data.size() != info_.data_cache_files || wire.model.size() + wire.data.size() == 0) {
+    return BadData("the cache has a token of {} bytes and {} + {} files, expected {} and {} + {}",
+                   wire.token.size(), wire.model.size(), wire.data.size(), files.token.size(),
+                   info_.model_cache_files, info_.data_cache_files);
+  }
+  std::ranges::copy(wire.token, files.token.begin());
+  for (const auto& [ids, fds] :
+       {std::tie(wire.model, files.model), std::tie(wire.data, files.data)}) {
+    for (const uint64_t id : ids) {
+      NND_ASSIGN(held.emplace_back(), session.Find<ServedDescriptor>(id));
+      fds.push_back(held.back()->fd.get());
+    }
+  }
+  return files;
+}
+
+Result<PrepareReply> DriverServer::Prepare(Call& call, PrepareRequest& request,
+                                           PrepareFunction prepare) {
+  const auto graph = std::make_shared<const Graph>(std::move(request.graph));
+  // A device's Prepare may then rely on all that its GetSupportedOperations checks.
+  NND_ASSIGN(const std::vector<Support> answers, Ask(*graph));
+  for (size_t i = 0; i < answers.size(); ++i) {
+    if (answers[i].supported) continue;
+    return BadData("operation {} ({}) is not supported: {}", i,
+                   Name(graph->main().operations[i].type), answers[i].reason);
+  }
+  std::vector<std::shared_ptr<ServedDescriptor>> held;
+  if (request.cache) {
+    NND_ASSIGN(request.options.cache, FindCache(call.session(), *request.cache, held));
+  }
+  if (request.options.deadline.passed()) {
+    return Fail(Code::kMissedDeadlinePersistent, "the deadline passed before compiling began");
+  }
+  NND_ASSIGN(auto prepared, ((*device_).*prepare)(graph, request.options));
+  if (!prepared) return OpFailed("the device returned no model");
+  // A daemon that has given up would never release the model.
+  NND_TRY(call.Checkpoint());
+  auto model = std::make_shared<ServedModel>(
+      ServedModel{.graph = graph,
+                  .prepared = std::make_shared<LimitedModel>(std::move(prepared), slots_),
+                  .extensions = info_.extensions,
+                  .takes_fences = info_.takes_fences});
+  NND_ASSIGN(const uint64_t id, call.session().Add(std::move(model)));
+  return PrepareReply{id};
+}
+
+}  // namespace nnd

@@ -1,0 +1,1 @@
+nnd_program(nnd-driver-minimal nnd::driver_sdk)
