@@ -5,6 +5,7 @@
 #include <sys/file.h>
 
 #include <filesystem>
+#include <functional>
 
 #include "cpu_backend/reference/reference_device.h"
 #include "cpu_backend/tuned/tuned_device.h"
@@ -56,6 +57,26 @@ EndpointOptions Daemon::MakeEndpointOptions() {
                              const Status& cause) { context_.events.Error(peer, action, cause); }};
 }
 
+KeeperSettings Daemon::MakeKeeperSettings() {
+  KeeperSettings settings{
+      .proxy = {.timeout_ns = context_.config.Get()->driver_timeout_ms * 1'000'000,
+                .quarantine = context_.quarantine}};
+  settings.proxy.prepare_again =
+      [this](Device& device, std::shared_ptr<const Graph> graph,
+             const PrepareOptions& options) -> Result<std::shared_ptr<PreparedModel>> {
+    NND_ASSIGN(CachedPreparation prepared,
+               context_.cache.Prepare(device, std::move(graph), options));
+    if (!prepared.hit) ++context_.devices.Find(device.Describe().name)->compilations;
+    return std::move(prepared.model);
+  };
+  settings.admit = [this](const Peer& peer) {
+    if (context_.config.Get()->access.drivers.Allows(peer)) return Status();
+    return Fail(Code::kPermissionDenied, "access.drivers does not include user {}", peer.uid);
+  };
+  settings.report = std::bind_front(&DeviceManager::Report, &context_.devices);
+  return settings;
+}
+
 Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& runtime_dir, Config config) {
   NND_ASSIGN(UniqueFd lock, LockDirectory(runtime_dir));
   if (config.cache_directory.empty()) config.cache_directory = runtime_dir + "/cache";
@@ -63,6 +84,8 @@ Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& runtime_dir, Co
   daemon->Reconfigure(std::move(config));
   AddRuntimeService(daemon->endpoint_, daemon->context_);
   AddAdminService(daemon->endpoint_, daemon->context_);
+  NND_ASSIGN(daemon->drivers_,
+             DriverWatcher::Start(runtime_dir + "/drivers", daemon->MakeKeeperSettings()));
   NND_TRY(daemon->endpoint_.Start());
   return daemon;
 }
@@ -77,6 +100,7 @@ void Daemon::Reconfigure(Config config) {
   context_.events.set_keeping(config.telemetry);
   context_.config.Set(std::move(config));
   admission_.Refresh();
+  if (drivers_) drivers_->Refresh();
 }
 
 }  // namespace nnd

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "daemon/clients/admission.h"
+#include "daemon/drivers/driver_watcher.h"
 #include "daemon/services/context.h"
 #include "proto/server/endpoint.h"
 
@@ -24,12 +25,14 @@ class Daemon {
  private:
   Daemon(const std::string& runtime_dir, const Config& config, UniqueFd lock);
   EndpointOptions MakeEndpointOptions();
+  KeeperSettings MakeKeeperSettings();
 
   // Destroyed from the last to the first, so that work ends before what it uses.
   UniqueFd lock_;
   ServiceContext context_;
   Admission admission_;
   Endpoint endpoint_;
+  std::unique_ptr<DriverWatcher> drivers_;  // Its end also ends every wait for a driver.
 };
 
 }  // namespace nnd

@@ -33,6 +33,7 @@ class ScheduledModel final : public PreparedModel {
         device_(std::move(device)),
         model_(std::move(model)),
         session_usage_(use.session_usage),
+        await_memory_(use.await_memory),
         priority_(options.priority),
         uid_(options.uid),
         named_(use.named),
@@ -53,6 +54,7 @@ class ScheduledModel final : public PreparedModel {
     if (!takes_fences_ || request.wait_fences.empty() || gate.free_slots() < 2) {
       NND_TRY(OpenFences(request));
     }
+    if (await_memory_) NND_TRY(await_memory_(request));
     const uint64_t arrival_ns = NowNs();
     Turn turn(gate, priority_, uid_, request.deadline, request.control);
     NND_TRY(turn.Begin(arrival_ns));
@@ -88,6 +90,7 @@ class ScheduledModel final : public PreparedModel {
   const std::shared_ptr<Device> device_;  // A prepared model must not outlive it.
   const std::shared_ptr<PreparedModel> model_;
   const std::shared_ptr<Usage> session_usage_;
+  const std::function<Status(const Request&)> await_memory_;
   const Priority priority_;
   const uint32_t uid_;
   const bool named_;

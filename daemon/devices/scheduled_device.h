@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "daemon/cache/compilation_cache.h"
@@ -26,6 +27,8 @@ struct DeviceUse {
   bool metered = true;
   /// The session's totals on this device. Null turns these off, and the device's latencies too.
   std::shared_ptr<Usage> session_usage;
+  /// Waits until no abandoned execution can write to a request's arguments. May be empty.
+  std::function<Status(const Request&)> await_memory;
 };
 
 /// `managed`, as a compilation sees it: preparing goes through the cache, and executing waits for

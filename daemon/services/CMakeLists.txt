@@ -1,3 +1,3 @@
 nnd_library(nnd_services
-  PUBLIC nnd_clients nnd_devices nnd_events nnd_plan nnd_server
+  PUBLIC nnd_clients nnd_devices nnd_drivers nnd_events nnd_plan nnd_server
   PRIVATE spdlog::spdlog)

@@ -6,6 +6,7 @@
 #include "daemon/cache/compilation_cache.h"
 #include "daemon/config/config.h"
 #include "daemon/devices/device_manager.h"
+#include "daemon/drivers/quarantine.h"
 #include "daemon/events/event_log.h"
 #include "daemon/plan/calibration_store.h"
 
@@ -20,6 +21,7 @@ struct ServiceContext {
   CompilationCache cache;
   std::shared_ptr<CalibrationStore> calibrations;
   EventLog events;
+  std::shared_ptr<Quarantine> quarantine = std::make_shared<Quarantine>();
 };
 
 }  // namespace nnd

@@ -1,6 +1,7 @@
 #include "daemon/services/runtime_service.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "core/trace.h"
 #include "core/validate.h"
@@ -33,6 +34,7 @@ class DeviceViews {
   DeviceViews(ServiceContext& context, const Config& config, const Session& session, DeviceUse use)
       : context_(context), config_(config), session_(session), use_(std::move(use)) {
     use_.cache = &context.cache;
+    use_.await_memory = std::bind_front(&Quarantine::AwaitRelease, context.quarantine);
   }
 
   PlanDevice Of(const std::shared_ptr<ManagedDevice>& managed) const {
