@@ -1,1 +1,15 @@
-nnd_library(nnd_tuned PUBLIC nnd_core PRIVATE nnd_reference)
+find_library(XNNPACK XNNPACK REQUIRED)
+nnd_library(nnd_tuned PUBLIC nnd_core PRIVATE nnd_reference nnd_specialize ${XNNPACK}
+            TEST nnd_random_graph
+            FOLDERS gemm ir passes runtime simd steps)
+
+# A file named for an instruction set is compiled for it, and called only if the machine has it.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -ffp-contract=fast -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  set(avx512vnni ${avx512} -mavx512vnni)
+  foreach(isa avx2 avx512 avx512vnni)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_${isa}.cc)
+    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${${isa}}")
+  endforeach()
+endif()

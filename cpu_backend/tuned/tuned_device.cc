@@ -1,12 +1,18 @@
 #include "cpu_backend/tuned/tuned_device.h"
 
 #include "cpu_backend/reference/reference_device.h"
+#include "cpu_backend/tuned/compiled_model.h"
+#include "cpu_backend/tuned/passes/passes.h"
+#include "cpu_backend/tuned/steps/steps.h"
 
 namespace nnd {
+namespace tuned {
 namespace {
 
 class TunedDevice final : public Device {
  public:
+  explicit TunedDevice(const CompilerOptions& options) : options_(options) {}
+
   DeviceInfo Describe() const override { return DescribeCpuDevice(kTunedDeviceName); }
 
   Result<std::vector<Support>> GetSupportedOperations(const Graph& graph) override {
@@ -15,14 +21,26 @@ class TunedDevice final : public Device {
 
   Result<std::shared_ptr<PreparedModel>> Prepare(std::shared_ptr<const Graph> graph,
                                                  const PrepareOptions& options) override {
-    return CreateReferenceDevice()->Prepare(std::move(graph), options);
+    return CompileModel(std::move(graph), {options_, ThreadLimit(options.threads), options.account,
+                                           options.deadline});
   }
+
+ private:
+  const CompilerOptions options_;
 };
 
 }  // namespace
 
-std::shared_ptr<Device> CreateTunedDevice() { return std::make_shared<TunedDevice>(); }
+std::shared_ptr<Device> CreateDevice(const CompilerOptions& options) {
+  return std::make_shared<TunedDevice>(options);
+}
 
-bool HasFastKernel(OpType /*type*/) { return false; }
+}  // namespace tuned
+
+std::shared_ptr<Device> CreateTunedDevice() { return tuned::CreateDevice({}); }
+
+bool HasFastKernel(OpType type) {
+  return IsControlFlow(type) || tuned::HasLowering(type) || tuned::HasStepFor(type);
+}
 
 }  // namespace nnd

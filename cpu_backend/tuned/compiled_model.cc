@@ -1,0 +1,302 @@
+#include "cpu_backend/tuned/compiled_model.h"
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+#include <unordered_map>
+
+#include "cpu_backend/reference/interpreter.h"
+#include "cpu_backend/tuned/compiler.h"
+
+namespace nnd::tuned {
+namespace {
+
+/// How many stages a model keeps, besides the one for its declared shapes.
+constexpr size_t kMaxCachedStages = 32;
+/// After this many stages of one subgraph, the rest is interpreted.
+constexpr int kMaxSuccessiveStages = 16;
+
+/// A stage, what it was compiled for, and one arena for each execution that has run it at once.
+class CompiledStage {
+ public:
+  CompiledStage(Part part, std::vector<Binding> inputs, Stage stage)
+      : part_(std::move(part)), inputs_(std::move(inputs)), stage_(std::move(stage)) {}
+
+  const Stage* operator->() const { return &stage_; }
+  bool IsFor(const Part& part, const std::vector<Binding>& inputs) const {
+    return inputs == inputs_ && part == part_;
+  }
+
+  /// Calls `use` with an arena that no other execution has.
+  template <typename Use>
+  Status WithArena(const std::shared_ptr<MemoryAccount>& account, const Use& use) const {
+    std::unique_lock lock(mutex_);
+    Buffer arena;
+    if (!idle_arenas_.empty()) {
+      arena = std::move(idle_arenas_.back());
+      idle_arenas_.pop_back();
+    } else {
+      NND_ASSIGN(arena, Buffer::Allocate(stage_.program.arena_bytes, account, "the tensors"));
+    }
+    lock.unlock();
+    Status status = use(arena.data());
+    lock.lock();
+    idle_arenas_.push_back(std::move(arena));
+    return status;
+  }
+
+ private:
+  const Part part_;
+  const std::vector<Binding> inputs_;
+  const Stage stage_;
+  mutable std::mutex mutex_;
+  mutable std::vector<Buffer> idle_arenas_;
+};
+
+/// The stages of one model, most recently used first. Thread-safe.
+class StageCache {
+ public:
+  StageCache(std::shared_ptr<const Graph> graph, Target target)
+      : graph_(std::move(graph)), target_(std::move(target)) {}
+
+  const Graph& graph() const { return *graph_; }
+  const Target& target() const { return target_; }
+
+  Result<std::shared_ptr<const CompiledStage>> Get(const Part& part, std::vector<Binding> inputs,
+                                                   Deadline deadline) {
+    std::unique_lock lock(mutex_);
+    const auto found = std::ranges::find_if(
+        stages_, [&](const auto& stage) { return stage->IsFor(part, inputs); });
+    if (found != stages_.end()) {
+      stages_.splice(stages_.begin(), stages_, found);
+      return stages_.front();
+    }
+    if (stages_.size() >= kMaxCachedStages) stages_.pop_back();
+    lock.unlock();
+    Target target = target_;
+    target.deadline = deadline;
+    NND_ASSIGN(Stage stage, Compile(*graph_, part, inputs, target));
+    lock.lock();
+    return stages_.emplace_front(
+        std::make_shared<const CompiledStage>(part, std::move(inputs), std::move(stage)));
+  }
+
+ private:
+  const std::shared_ptr<const Graph> graph_;
+  const Target target_;
+  std::mutex mutex_;
+  std::list<std::shared_ptr<const CompiledStage>> stages_;
+};
+
+/// One run of a subgraph whose shapes are found on the way. Its tensors are on the heap between
+/// stages.
+class StagedRun {
+ public:
+  StagedRun(StageCache& cache, Team& team, uint32_t index)
+      : cache_(cache),
+        team_(team),
+        index_(index),
+        subgraph_(cache.graph().subgraphs[index]),
+        account_(cache.target().account),
+        observer_(index == 0 ? team.request().observer : nullptr) {}
+
+  Result<std::vector<Value>> Run(std::span<const Value> inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i) values_[subgraph_.inputs[i]] = inputs[i];
+    Part part = Part::Whole(cache_.graph(), index_);
+    for (int count = 0; count < kMaxSuccessiveStages && !part.operations.empty(); ++count) {
+      NND_ASSIGN(part, RunStage(part));
+    }
+    for (const uint32_t operation : part.operations) NND_TRY(Interpret(operation));
+    std::vector<Value> outputs;
+    for (const uint32_t output : subgraph_.outputs) outputs.push_back(ValueOf(output));
+    return outputs;
+  }
+
+ private:
+  Value ValueOf(uint32_t operand) const {
+    const auto found = values_.find(operand);
+    return found != values_.end() ? found->second
+                                  : Value{Tensor::Declared(subgraph_.operands[operand]), {}};
+  }
+
+  /// Returns what is left of `part`.
+  Result<Part> RunStage(const Part& part) {
+    std::vector<Binding> bindings;
+    for (const uint32_t input : part.inputs) {
+      const Tensor& tensor = values_[input].tensor;
+      Binding& binding = bindings.emplace_back(Binding{tensor.shape, tensor.omitted});
+      if (tensor.operand->lifetime == Lifetime::kConstant) binding.value = tensor.operand->value;
+    }
+    NND_ASSIGN(const auto compiled,
+               cache_.Get(part, std::move(bindings), team_.request().deadline));
+    const CompiledStage& stage = *compiled;
+    const Program& program = stage->program;
+    NND_TRY(stage.WithArena(account_, [&](std::byte* arena) -> Status {
+      for (size_t i = 0; i < part.inputs.size(); ++i) {
+        program.BindInput(arena, i, values_[part.inputs[i]].tensor.data);
+      }
+      for (size_t i = 0; i < stage->outputs.size(); ++i) {
+        NND_ASSIGN(Buffer buffer, Buffer::Allocate(program.output_bytes[i], account_, "an output"));
+        program.BindOutput(arena, i, buffer.data());
+        const Tensor tensor{&subgraph_.operands[stage->outputs[i]], program.output_shapes[i],
+                            buffer.data()};
+        values_[stage->outputs[i]] = {tensor, std::make_shared<const Buffer>(std::move(buffer))};
+      }
+      return program.Run(arena, team_, observer_);
+    }));
+    for (const uint32_t operation : stage->interpreted) NND_TRY(Interpret(operation));
+    return stage->rest;
+  }
+
+  Status Interpret(uint32_t index) {
+    const Operation& operation = subgraph_.operations[index];
+    const uint64_t start_ns = observer_ != nullptr ? NowNs() : 0;
+    Result<std::vector<Value>> results =
+        operation.type == OpType::kIf ? RunBranch(operation) : RunReference(operation);
+    if (!results.ok()) {
+      return results.status().Within(fmt::format("operation {} ({})", index, Name(operation.type)));
+    }
+    for (size_t i = 0; i < results->size(); ++i) values_[operation.outputs[i]] = (*results)[i];
+    if (observer_ != nullptr) {
+      observer_->OnOperation(index, operation.type == OpType::kIf ? "if" : "reference", start_ns,
+                             NowNs());
+    }
+    return {};
+  }
+
+  Result<std::vector<Value>> RunReference(const Operation& operation) {
+    std::vector<Value> inputs;
+    for (const uint32_t input : operation.inputs) {
+      const Operand& operand = subgraph_.operands[input];
+      Value& value = inputs.emplace_back(ValueOf(input));
+      if (value.storage == nullptr && value.tensor.operand->lifetime == Lifetime::kInput) {
+        // It is still in the client's memory.
+        const Tensor& shared = value.tensor;
+        NND_ASSIGN(value,
+                   CopyArgument(operand, {shared.data, 0, shared.shape, shared.omitted}, account_));
+      }
+      value.tensor.operand = &operand;
+    }
+    return Interpreter(cache_.graph(), KernelTable::Standard(), team_.request(), account_)
+        .RunOperation(subgraph_, operation, inputs);
+  }
+
+  Result<std::vector<Value>> RunBranch(const Operation& operation) {
+    std::vector<Value> inputs;
+    for (const uint32_t input : operation.inputs) inputs.push_back(ValueOf(input));
+    NND_ASSIGN(const bool condition, OpContext(OpType::kIf, {&inputs[0].tensor, 1}, {}).Bool(0));
+    const uint32_t branch = inputs[condition ? 1 : 2].tensor.operand->subgraph;
+    NND_ASSIGN(std::vector<Value> results,
+               StagedRun(cache_, team_, branch).Run(std::span(inputs).subspan(3)));
+    for (size_t i = 0; i < results.size(); ++i) {
+      Tensor& result = results[i].tensor;
+      result.operand = &subgraph_.operands[operation.outputs[i]];
+      if (result.omitted) return BadData("output {} comes from an omitted input", i);
+      NND_TRY(OpContext(OpType::kIf, {}, {&result, 1}).SetOutputShape(0, Shape(result.shape)));
+    }
+    return results;
+  }
+
+  StageCache& cache_;
+  Team& team_;
+  const uint32_t index_;
+  const Subgraph& subgraph_;
+  const std::shared_ptr<MemoryAccount>& account_;
+  ExecutionObserver* const observer_;
+  std::unordered_map<uint32_t, Value> values_;
+};
+
+bool Overlap(const Argument& a, const Argument& b) {
+  return std::less()(a.data, b.data + b.size_bytes) && std::less()(b.data, a.data + a.size_bytes);
+}
+
+/// Whether `program` can work directly on the arguments of `request`.
+bool TakesDirectly(const Program& program, const Request& request) {
+  constexpr size_t kMaxComparisons = 1 << 16;
+  const size_t count = request.outputs.size();
+  if (count * (count + request.inputs.size()) > kMaxComparisons ||
+      std::ranges::any_of(request.inputs, &Argument::omitted)) {
+    return false;
+  }
+  for (size_t i = 0; i < count; ++i) {
+    const Argument& output = request.outputs[i];
+    const auto overlaps = [&](const Argument& other) { return Overlap(output, other); };
+    if (output.omitted || output.size_bytes < program.output_bytes[i] ||
+        !output.shape.CompatibleWith(program.output_shapes[i]) ||
+        std::ranges::any_of(request.inputs, overlaps) ||
+        std::ranges::any_of(request.outputs.first(i), overlaps)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+class CompiledModel final : public PreparedModel {
+ public:
+  CompiledModel(std::shared_ptr<const Graph> graph, const Target& target)
+      : cache_(std::move(graph), target) {}
+
+  Status CompileDeclaredShapes() {
+    const Subgraph& main = cache_.graph().main();
+    std::vector<Binding> inputs;
+    for (const uint32_t input : main.inputs) {
+      if (!inputs.emplace_back(Binding{main.operands[input].shape}).shape.known()) return {};
+    }
+    NND_ASSIGN(const auto stage, cache_.Get(Part::Whole(cache_.graph(), 0), std::move(inputs),
+                                            cache_.target().deadline));
+    if ((*stage)->complete()) declared_ = stage;
+    // A model that can never run fails here.
+    return stage->WithArena(cache_.target().account, [](std::byte*) { return Status(); });
+  }
+
+  Status Execute(const Request& request, Outcome& outcome) const override {
+    const uint64_t start_ns = request.measure_timing ? NowNs() : 0;
+    Team team(request, cache_.target().threads);
+    NND_TRY(declared_ != nullptr && TakesDirectly((*declared_)->program, request)
+                ? ExecuteDirectly(team, outcome)
+                : ExecuteInStages(team, outcome));
+    if (request.measure_timing) outcome.timing.hardware_ns = NowNs() - start_ns;
+    return {};
+  }
+
+ private:
+  Status ExecuteDirectly(Team& team, Outcome& outcome) const {
+    const Request& request = team.request();
+    const Program& program = (*declared_)->program;
+    return declared_->WithArena(cache_.target().account, [&](std::byte* arena) {
+      for (size_t i = 0; i < request.inputs.size(); ++i) {
+        program.BindInput(arena, i, request.inputs[i].data);
+      }
+      for (size_t i = 0; i < request.outputs.size(); ++i) {
+        program.BindOutput(arena, i, request.outputs[i].data);
+        outcome.output_shapes[i] = {program.output_shapes[i]};
+      }
+      return program.Run(arena, team, request.observer);
+    });
+  }
+
+  Status ExecuteInStages(Team& team, Outcome& outcome) const {
+    const Request& request = team.request();
+    std::vector<Value> inputs;
+    for (const Argument& input : request.inputs) {
+      const Operand& operand = cache_.graph().main().input(inputs.size());
+      inputs.push_back({{&operand, input.shape, input.data, input.omitted}, {}});
+    }
+    NND_ASSIGN(const std::vector<Value> results, StagedRun(cache_, team, 0).Run(inputs));
+    return DeliverOutputs(results, request, outcome);
+  }
+
+  mutable StageCache cache_;
+  std::shared_ptr<const CompiledStage> declared_;  // Null unless it is the whole model.
+};
+
+}  // namespace
+
+Result<std::shared_ptr<PreparedModel>> CompileModel(std::shared_ptr<const Graph> graph,
+                                                    const Target& target) {
+  auto model = std::make_shared<CompiledModel>(std::move(graph), target);
+  NND_TRY(model->CompileDeclaredShapes());
+  return model;
+}
+
+}  // namespace nnd::tuned

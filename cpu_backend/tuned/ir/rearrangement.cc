@@ -1,0 +1,198 @@
+#include "cpu_backend/tuned/ir/rearrangement.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+namespace nnd::tuned {
+namespace {
+
+constexpr size_t kMaxRuns = 1 << 20;
+constexpr size_t kMaxRegions = 2048;
+
+auto Key(const Loop& loop) { return std::tie(loop.size, loop.from_stride, loop.to_stride); }
+
+/// Turns each run of equal regions at equal distances into one with another loop. Returns whether
+/// it found any.
+bool RollUp(std::vector<Region>& regions) {
+  std::stable_sort(regions.begin(), regions.end(), [](const Region& a, const Region& b) {
+    if (a.input != b.input) return a.input < b.input;
+    return std::lexicographical_compare(
+        a.loops.begin(), a.loops.end(), b.loops.begin(), b.loops.end(),
+        [](const Loop& x, const Loop& y) { return Key(x) < Key(y); });
+  });
+  std::vector<Region> rolled;
+  for (size_t first = 0, next = 1; first < regions.size(); first = next++) {
+    Loop loop;
+    for (; next < regions.size() && regions[next].input == regions[first].input &&
+           regions[next].loops == regions[first].loops;
+         ++next) {
+      const Loop longer{loop.size + 1, regions[next].from - regions[next - 1].from,
+                        regions[next].to - regions[next - 1].to};
+      if (loop.size > 1 &&
+          (longer.from_stride != loop.from_stride || longer.to_stride != loop.to_stride)) {
+        break;
+      }
+      loop = longer;
+    }
+    Region& region = rolled.emplace_back(std::move(regions[first]));
+    if (loop.size > 1) region.loops.insert(region.loops.begin(), loop);
+  }
+  return std::exchange(regions, std::move(rolled)).size() != regions.size();
+}
+
+}  // namespace
+
+int64_t Region::elements() const {
+  int64_t count = 1;
+  for (const Loop& loop : loops) count *= loop.size;
+  return count;
+}
+
+void Region::Simplify() {
+  std::erase_if(loops, [](const Loop& loop) { return loop.size == 1; });
+  std::stable_sort(loops.begin(), loops.end(),
+                   [](const Loop& a, const Loop& b) { return a.to_stride > b.to_stride; });
+  std::vector<Loop> joined;
+  for (const Loop& loop : loops) {
+    if (!joined.empty() && joined.back().from_stride == loop.size * loop.from_stride &&
+        joined.back().to_stride == loop.size * loop.to_stride) {
+      joined.back() = {joined.back().size * loop.size, loop.from_stride, loop.to_stride};
+    } else {
+      joined.push_back(loop);
+    }
+  }
+  loops = std::move(joined);
+}
+
+Rearrangement Rearrangement::Identity(int64_t elements) {
+  Region region{.loops = {{elements, 1, 1}}};
+  region.Simplify();
+  return {{std::move(region)}};
+}
+
+std::vector<uint32_t> Rearrangement::TakeInputs(std::span<const uint32_t> inputs) {
+  std::vector<uint32_t> used;
+  for (Region& region : regions) {
+    const uint32_t input = inputs[region.input];
+    region.input = static_cast<uint32_t>(std::ranges::find(used, input) - used.begin());
+    if (region.input == used.size()) used.push_back(input);
+  }
+  return used;
+}
+
+Region BoxRegion(const Shape& size, const AxisStrides& from_strides,
+                 const AxisStrides& to_strides) {
+  Region region;
+  for (size_t axis = 0; axis < size.rank(); ++axis) {
+    region.loops.push_back({size[axis], from_strides[axis], to_strides[axis]});
+  }
+  region.Simplify();
+  return region;
+}
+
+Region BroadcastRegion(const Shape& from, const Shape& to) {
+  return BoxRegion(to, BroadcastStrides(from, to.rank()), DenseStrides(to));
+}
+
+PlannedRegion::PlannedRegion(const Region& region, size_t element_bytes,
+                             const VectorKernels& kernels)
+    : input(region.input), outer_(region.loops) {
+  const auto bytes = static_cast<int64_t>(element_bytes);
+  from_bytes_ = region.from * bytes;
+  to_bytes_ = region.to * bytes;
+  const auto take = [&](std::vector<Loop>::iterator loop) {
+    const Loop taken = *loop;
+    outer_.erase(loop);
+    return taken;
+  };
+  Loop columns = outer_.empty() ? Loop{1, 1, 1} : take(outer_.end() - 1);
+  bool dense = columns.to_stride == 1 && (columns.from_stride == 0 || columns.from_stride == 1);
+  // The rows are the loop along which the input is dense, if that makes a transposition.
+  const auto across = std::find_if(outer_.begin(), outer_.end(), [&](const Loop& loop) {
+    return !dense && loop.from_stride == 1;
+  });
+  const bool transposes = across != outer_.end() && columns.to_stride == 1 &&
+                          std::min(across->size, columns.size) * bytes >= 16;
+  Loop rows = outer_.empty() ? Loop{} : take(across != outer_.end() ? across : outer_.end() - 1);
+  if (!transposes && columns.size <= (dense ? 2 : 7) && rows.size > columns.size) {
+    std::swap(rows, columns);
+    dense = false;
+  }
+  plane_ = {rows.size,           columns.size,   rows.from_stride,
+            columns.from_stride, rows.to_stride, columns.to_stride};
+  kernel_ = kernels.copy_plane(plane_, element_bytes);
+  for (Loop& loop : outer_) loop = {loop.size, loop.from_stride * bytes, loop.to_stride * bytes};
+
+  items = outer_.empty() ? 1 : outer_[0].size;
+  const double element_ns = dense ? 0.02 * bytes : (transposes ? 0.05 * bytes : 0.4);
+  const double plane_ns = 5 + rows.size * (1 + columns.size * element_ns);
+  item_ns = plane_ns * static_cast<double>(region.elements() / (rows.size * columns.size) / items);
+}
+
+void PlannedRegion::Copy(const std::byte* from, std::byte* to, int64_t begin, int64_t end) const {
+  from += from_bytes_;
+  to += to_bytes_;
+  if (outer_.empty()) return kernel_(plane_, from, to);
+  for (int64_t i = begin; i < end; ++i) {
+    CopyLevel(1, from + i * outer_[0].from_stride, to + i * outer_[0].to_stride);
+  }
+}
+
+void PlannedRegion::CopyLevel(size_t level, const std::byte* from, std::byte* to) const {
+  if (level == outer_.size()) return kernel_(plane_, from, to);
+  const Loop& loop = outer_[level];
+  for (int64_t i = 0; i < loop.size; ++i) {
+    CopyLevel(level + 1, from + i * loop.from_stride, to + i * loop.to_stride);
+  }
+}
+
+int32_t ElementNumbering::Add(int64_t elements) {
+  const int64_t first = starts_.back();
+  starts_.push_back(first + elements);
+  return static_cast<int32_t>(first);
+}
+
+std::optional<Rearrangement> ElementNumbering::Describe(std::span<const int32_t> numbers) const {
+  // Each input's elements form runs of their own, however the inputs are interleaved.
+  struct Run {
+    int64_t from = 0;
+    int64_t to = 0;
+    Loop loop{0};
+  };
+  std::vector<Run> runs(starts_.size() - 1);
+  std::vector<Region> regions;
+  const auto finish = [&](size_t input) {
+    const Run& run = runs[input];
+    if (run.loop.size == 0) return;
+    regions.push_back(
+        {static_cast<uint32_t>(input), run.from - starts_[input], run.to, {run.loop}});
+  };
+  size_t input = 0;
+  for (int64_t to = 0; to < std::ssize(numbers); ++to) {
+    const int64_t from = numbers[to];
+    if (from < starts_[input] || from >= starts_[input + 1]) {
+      input = std::upper_bound(starts_.begin(), starts_.end(), from) - starts_.begin() - 1;
+    }
+    Run& run = runs[input];
+    Loop& loop = run.loop;
+    if (loop.size == 1) {
+      loop = {2, from - run.from, to - run.to};
+    } else if (loop.size > 1 && from == run.from + loop.size * loop.from_stride &&
+               to == run.to + loop.size * loop.to_stride) {
+      ++loop.size;
+    } else {
+      finish(input);
+      if (regions.size() > kMaxRuns) return std::nullopt;
+      run = {from, to, {1, 1, 1}};
+    }
+  }
+  for (input = 0; input < runs.size(); ++input) finish(input);
+  while (RollUp(regions)) {
+  }
+  if (regions.size() > kMaxRegions) return std::nullopt;
+  for (Region& region : regions) region.Simplify();
+  return Rearrangement{std::move(regions)};
+}
+
+}  // namespace nnd::tuned

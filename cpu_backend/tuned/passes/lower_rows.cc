@@ -1,0 +1,116 @@
+// Softmax, normalizations and reductions: operations that combine the elements of a row.
+#include "core/ops/normalization.h"
+#include "core/ops/reduction.h"
+#include "core/ops/softmax.h"
+#include "cpu_backend/tuned/passes/lowering.h"
+
+namespace nnd::tuned {
+namespace {
+
+using enum Function;
+
+/// Emits `chain`, whose last term is the result and whose rows are `lanes` of input 0.
+bool EmitAlong(const Site& site, const Lanes& lanes, Chain chain, std::vector<TensorId> inputs) {
+  chain.elements = lanes.count() * lanes.size;
+  chain.columns = lanes.size;
+  chain.results = {static_cast<int>(chain.terms.size()) - 1};
+  Rewriter& rewriter = site.rewriter;
+  const Node& node = site.node;
+  if (lanes.inner == 1) {
+    rewriter.Emit(node, std::move(chain), std::move(inputs), node.outputs[0]);
+    return true;
+  }
+  constexpr size_t kSwap[] = {0, 2, 1};
+  const Shape shape{lanes.outer, lanes.size, lanes.inner};
+  inputs[0] = rewriter.Permute(node, rewriter.Reshape(node, inputs[0], shape), kSwap);
+  const TensorId rows = site.network.AddLike(node.outputs[0], Permuted(shape, kSwap));
+  rewriter.Emit(node, std::move(chain), std::move(inputs), rows);
+  rewriter.ReshapeInto(node, rewriter.Permute(node, rows, kSwap), node.outputs[0]);
+  return true;
+}
+
+/// `function` of each element and the value that `per_row` has for its row.
+int WithRow(Chain& chain, Function function, int elements, int per_row) {
+  return chain.Apply(function, {elements, chain.Apply(kRepeat, {per_row})});
+}
+
+Result<bool> LowerSoftmax(const Site& site) {
+  const Result<SoftmaxParams> params = ParseSoftmax(site.op);
+  if (!params.ok() || !IsFloat32OrQuant8(site.input(0)) || !IsFloat32OrQuant8(site.output())) {
+    return false;
+  }
+  Chain chain;
+  int x = LoadReal(chain, 0, site.input(0));
+  x = WithRow(chain, kSubtract, x, chain.Apply(kRowMax, {x}));
+  if (params->beta != 1) x = chain.Apply(kAffine, {x}, {.scale = params->beta});
+  const int powers = chain.Apply(kExp, {x});
+  const int total = chain.Apply(kRowSum, {powers});
+  const int result = site.node.type == OpType::kSoftmax
+                         ? WithRow(chain, kMultiply, powers, chain.Apply(kReciprocal, {total}))
+                         : WithRow(chain, kSubtract, x, chain.Apply(kLog, {total}));
+  StoreReal(chain, result, site.output());
+  return EmitAlong(site, params->lanes, std::move(chain), {site.node.inputs[0]});
+}
+
+Result<bool> LowerStandardization(const Site& site) {
+  const Result<StandardizeParams> params = ParseStandardize(site.op);
+  if (!params.ok() || !IsFloat32(site.input(0))) return false;
+  const SpanParams mean{.scale = 1.0F / static_cast<float>(params->lanes.size)};
+  Chain chain;
+  int x = chain.Load(0);
+  if (params->centered) x = WithRow(chain, kSubtract, x, chain.Apply(kRowSum, {x}, mean));
+  int variance = chain.Apply(kRowSum, {chain.Apply(kMultiply, {x, x})}, mean);
+  variance = chain.Apply(kAffine, {variance}, {.offset = params->epsilon});
+  x = WithRow(chain, kMultiply, x, chain.Apply(kRsqrt, {variance}));
+  if (params->gamma != 1 || params->beta != 0) {
+    x = chain.Apply(kAffine, {x}, {.scale = params->gamma, .offset = params->beta});
+  }
+  std::vector<TensorId> inputs{site.node.inputs[0]};
+  const auto apply = [&](Function function, size_t index) {
+    x = chain.Apply(function, {x, chain.Load(inputs.size())});
+    chain.terms[x - 1].load->period = params->lanes.size;
+    inputs.push_back(site.node.inputs[index]);
+  };
+  if (params->has_scale) apply(kMultiply, 1);
+  if (params->has_bias) apply(kAdd, 2);
+  return EmitAlong(site, params->lanes, std::move(chain), std::move(inputs));
+}
+
+Result<bool> LowerReduction(const Site& site, Combiner combiner) {
+  const Shape& shape = site.input(0).shape;
+  const Result<Shape> reduced = ParseReducedShape(site.op);
+  const int64_t count = shape.elements() / site.output().shape.elements();
+  if (!reduced.ok()) return false;
+  if (count == 1 && site.network.SameEncoding(site.node.inputs[0], site.node.outputs[0])) {
+    site.rewriter.ReshapeInto(site.node, site.node.inputs[0], site.node.outputs[0]);
+    return true;
+  }
+  if (count == 1 || !CanCombine(site.input(0), site.output(), combiner, count)) return false;
+  Reduction reduction{combiner, site.node.type == OpType::kMean, shape};
+  for (size_t axis = 0; axis < shape.rank(); ++axis) reduction.axes[axis] = (*reduced)[axis] == 1;
+  site.rewriter.Emit(site.node, reduction, {site.node.inputs[0]}, site.node.outputs[0]);
+  return true;
+}
+
+template <Combiner kCombiner>
+Result<bool> LowerReductionBy(const Site& site) {
+  return LowerReduction(site, kCombiner);
+}
+
+constexpr Lowering kLowerings[] = {
+    {OpType::kSoftmax, LowerSoftmax},
+    {OpType::kLogSoftmax, LowerSoftmax},
+    {OpType::kLayerNorm, LowerStandardization},
+    {OpType::kRmsNorm, LowerStandardization},
+    {OpType::kInstanceNormalization, LowerStandardization},
+    {OpType::kMean, LowerReductionBy<Combiner::kSum>},
+    {OpType::kReduceSum, LowerReductionBy<Combiner::kSum>},
+    {OpType::kReduceMax, LowerReductionBy<Combiner::kMax>},
+    {OpType::kReduceMin, LowerReductionBy<Combiner::kMin>},
+};
+
+}  // namespace
+
+std::span<const Lowering> RowLowerings() { return kLowerings; }
+
+}  // namespace nnd::tuned

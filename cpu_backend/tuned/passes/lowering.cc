@@ -1,0 +1,62 @@
+#include "cpu_backend/tuned/passes/lowering.h"
+
+#include <numeric>
+
+#include "cpu_backend/reference/interpreter.h"
+
+namespace nnd::tuned {
+
+void EmitOnImages(const Site& site, Node form, const ImageDims& input, const ImageDims& output,
+                  bool nchw) {
+  constexpr size_t kToNhwc[] = {0, 2, 3, 1};
+  const Node& node = site.node;
+  Rewriter& rewriter = site.rewriter;
+  static_cast<Operation&>(form) = {node.type, {node.inputs[0]}, {node.outputs[0]}};
+  form.origin = node.origin;
+  if (!nchw) return rewriter.Emit(std::move(form));
+
+  const Shape planes = Permuted(input.shape(), Inverse(kToNhwc));
+  form.inputs[0] = rewriter.Permute(node, rewriter.Reshape(node, node.inputs[0], planes), kToNhwc);
+  const TensorId pixels = form.outputs[0] = site.network.AddLike(node.outputs[0], output.shape());
+  rewriter.Emit(std::move(form));
+  rewriter.ReshapeInto(node, rewriter.Permute(node, pixels, Inverse(kToNhwc)), node.outputs[0]);
+}
+
+int LoadReal(Chain& chain, uint32_t index, const Operand& tensor) {
+  const int stored = chain.Load(index);
+  if (IsFloat32(tensor)) return stored;
+  return chain.Apply(Function::kDequantize, {stored},
+                     {.scale = tensor.quantization.scale,
+                      .offset = -UnsignedZeroPoint(tensor),
+                      .a_flip = SignFlip(tensor)});
+}
+
+int StoreReal(Chain& chain, int values, const Operand& tensor, Range<float> clamp) {
+  if (IsFloat32(tensor)) return values;
+  SpanParams params{.scale = tensor.quantization.scale, .offset = UnsignedZeroPoint(tensor)};
+  SetOutputRange(params, tensor, clamp);
+  return chain.Apply(Function::kQuantize, {values}, params);
+}
+
+std::vector<Bytes> Evaluate(const Site& site, std::span<const Operand> inputs,
+                            std::span<const Operand> outputs) {
+  std::vector<Value> arguments;
+  for (const Operand& input : inputs) arguments.push_back({Tensor::Declared(input), {}});
+  const Subgraph scope{.operands = {outputs.begin(), outputs.end()}};
+  Operation operation{site.node.type, {}, std::vector<uint32_t>(outputs.size())};
+  std::iota(operation.outputs.begin(), operation.outputs.end(), 0);
+  const Target& target = site.rewriter.target();
+  const Graph graph;
+  const Request request{.deadline = target.deadline};
+  const Result<std::vector<Value>> results =
+      Interpreter(graph, KernelTable::Standard(), request, target.account)
+          .RunOperation(scope, operation, arguments);
+  std::vector<Bytes> values;
+  if (!results.ok()) return values;
+  for (const Value& result : *results) {
+    values.emplace_back(std::span(result.tensor.data, result.tensor.size_bytes()), result.storage);
+  }
+  return values;
+}
+
+}  // namespace nnd::tuned

@@ -1,0 +1,39 @@
+// The passes, in the order in which they run. All but Lower and Flatten are optional.
+#pragma once
+
+#include "cpu_backend/tuned/passes/rewriter.h"
+
+namespace nnd::tuned {
+
+/// Runs those of `target.passes`.
+Status RunPasses(Network& network, const Target& target);
+
+/// Turns operations into the compiler's own forms, where a step exists for them. Those on images
+/// are NHWC, between transpositions if need be.
+Status Lower(Network& network, const Target& target);
+/// Whether Lower takes the usual forms of `type`.
+bool HasLowering(OpType type);
+
+/// Moves transpositions past the forms that work in any layout, until they meet and cancel.
+Status PropagateLayout(Network& network, const Target& target);
+
+/// Makes forms independent of shapes. Transpositions, paddings and concatenations become
+/// rearrangements, reductions of rows become chains, and forms read past reshapes.
+Status Flatten(Network& network, const Target& target);
+/// Makes a flat form read the tensors that its inputs are reshapes of.
+void SkipReshapes(const Rewriter& rewriter, Node& node);
+
+/// Replaces successive rearrangements by one, where that is cheaper.
+Status ComposeMovement(Network& network, const Target& target);
+inline constexpr int64_t kMaxComposedElements = int64_t{1} << 22;  ///< In one tensor.
+
+/// Gives a convolution the padding before it, and the scaling, bias, clamp and residual after it.
+Status FuseIntoConvolutions(Network& network, const Target& target);
+
+/// Computes on the integers where a float form stands between a DEQUANTIZE and a QUANTIZE.
+Status FuseQuantization(Network& network, const Target& target);
+
+/// Joins chains that feed each other, so that their intermediate values stay in the cache.
+Status FuseChains(Network& network, const Target& target);
+
+}  // namespace nnd::tuned

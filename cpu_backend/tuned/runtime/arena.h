@@ -1,0 +1,24 @@
+// Packs blocks of known lifetimes into one piece of memory.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace nnd::tuned {
+
+/// Far above any real memory. Sums of sizes stop here, so that they cannot overflow.
+inline constexpr uint64_t kImpossibleBytes = uint64_t{1} << 60;
+
+struct ArenaBlock {
+  uint64_t size_bytes = 0;
+  /// The steps during which it is needed, both included.
+  uint32_t first = UINT32_MAX;
+  uint32_t last = 0;
+  uint64_t offset = 0;  ///< The result: a multiple of kTensorAlignment.
+};
+
+/// Gives blocks that are needed at the same time disjoint ranges. Returns the arena's size, which
+/// is kImpossibleBytes at most.
+uint64_t PlanArena(std::span<ArenaBlock> blocks);
+
+}  // namespace nnd::tuned

@@ -1,0 +1,29 @@
+#include "cpu_backend/tuned/runtime/program.h"
+
+#include "core/errors.h"
+#include "nnd/op_type.h"
+
+namespace nnd::tuned {
+
+Status Program::Run(std::byte* arena, Team& team, ExecutionObserver* observer) const {
+  auto* const bases = reinterpret_cast<uintptr_t*>(arena);
+  bases[Place::kAbsolute] = 0;
+  bases[Place::kArena] = reinterpret_cast<uintptr_t>(arena);
+  for (const Entry& entry : entries) {
+    NND_TRY(team.Checkpoint());
+    const uint64_t start_ns = observer != nullptr ? NowNs() : 0;
+    const Status status = entry.step->Run(Frame(bases, places.data() + entry.first_input,
+                                                places.data() + entry.first_output,
+                                                arena + entry.scratch_offset, team));
+    if (!status.ok()) {
+      return status.Within(fmt::format("operation {} ({})", entry.origin, Name(entry.type)));
+    }
+    if (team.interrupted()) return team.Checkpoint();
+    if (observer != nullptr) {
+      observer->OnOperation(entry.origin, entry.step->name(), start_ns, NowNs());
+    }
+  }
+  return {};
+}
+
+}  // namespace nnd::tuned

@@ -1,0 +1,47 @@
+// A compiled subgraph: a flat list of steps over one arena.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "cpu_backend/tuned/runtime/step.h"
+
+namespace nnd::tuned {
+
+/// Immutable once built. All the state of an execution is in its arena.
+struct Program {
+  struct Entry {
+    std::unique_ptr<Step> step;
+    /// Indices into `places`.
+    uint32_t first_input = 0;
+    uint32_t first_output = 0;
+    uint64_t scratch_offset = 0;
+    /// The operation that profiles and errors name.
+    uint32_t origin = 0;
+    OpType type{};
+  };
+
+  std::vector<Entry> entries;
+  std::vector<Place> places;
+  std::vector<Bytes> constants;  ///< Keeps alive what `places` point to.
+  std::vector<Shape> output_shapes;
+  std::vector<uint64_t> output_bytes;
+  size_t input_count = 0;
+  /// The arena begins with the base addresses; see Place.
+  uint64_t arena_bytes = 0;
+
+  void BindInput(std::byte* arena, size_t index, const std::byte* data) const {
+    reinterpret_cast<uintptr_t*>(arena)[Place::kFirstArgument + index] =
+        reinterpret_cast<uintptr_t>(data);
+  }
+  void BindOutput(std::byte* arena, size_t index, std::byte* data) const {
+    BindInput(arena, input_count + index, data);
+  }
+
+  /// Requires: `arena` is private and aligned to kTensorAlignment, every argument is bound in it,
+  /// and no output overlaps another argument.
+  Status Run(std::byte* arena, Team& team, ExecutionObserver* observer = nullptr) const;
+};
+
+}  // namespace nnd::tuned

@@ -1,0 +1,71 @@
+// The threads of one execution, drawn from the process's one pool.
+#pragma once
+
+#include <cstdint>
+
+#include "nnd/request.h"
+
+namespace nnd::tuned {
+
+inline constexpr int kMaxThreads = 64;
+
+/// The most threads that a Team can have under `cap`, which is PrepareOptions::threads.
+int ThreadLimit(uint32_t cap);
+
+/// Used by the thread that made it, and by no other. The pool's workers start at the first loop
+/// that gains from them, wait actively for a moment between loops, and sleep once no Team needs
+/// them.
+class Team {
+ public:
+  Team(const Request& request, int max_threads) : request_(request), max_threads_(max_threads) {}
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team();
+
+  int max_threads() const { return max_threads_; }
+
+  /// Calls `body(begin, end, thread)` for disjoint ranges that cover [0, count), and returns when
+  /// all calls have. Concurrent calls differ in `thread`, which is below `max_threads()`.
+  /// `item_ns` is a rough time for one item: a short loop is a single call on this thread. A long
+  /// one passes checkpoints, and is cut short if one fails; the execution then ends with that error
+  /// after the current step. Loops do not nest.
+  template <typename Body>
+  void For(int64_t count, double item_ns, const Body& body) {
+    const double total_ns = static_cast<double>(count) * item_ns;
+    if (total_ns < kMinSharedNs) {
+      body(int64_t{0}, count, 0);
+      return;
+    }
+    Share(count, total_ns, &body, [](const void* self, int64_t begin, int64_t end, int thread) {
+      (*static_cast<const Body*>(self))(begin, end, thread);
+    });
+  }
+
+  /// Request::Checkpoint, and the timeout of the running WHILE. A failure is final.
+  Status Checkpoint();
+  bool interrupted() const { return !interruption_.ok(); }
+
+  /// Keeps loops from passing checkpoints, which can block, while a step holds a lock.
+  void set_holds_lock(bool holds) { holds_lock_ = holds; }
+
+  const Request& request() const { return request_; }
+  Deadline loop_deadline() const { return loop_deadline_; }
+  void set_loop_deadline(Deadline deadline) { loop_deadline_ = deadline; }
+
+  using RangeFunction = void (*)(const void* body, int64_t begin, int64_t end, int thread);
+
+ private:
+  /// Below this, handing work to another core and fetching its results costs more than it saves.
+  static constexpr double kMinSharedNs = 16'000;
+
+  void Share(int64_t count, double total_ns, const void* body, RangeFunction call);
+
+  const Request& request_;
+  const int max_threads_;
+  bool uses_pool_ = false;
+  bool holds_lock_ = false;
+  Deadline loop_deadline_;
+  Status interruption_;
+};
+
+}  // namespace nnd::tuned

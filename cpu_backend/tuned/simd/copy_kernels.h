@@ -1,0 +1,125 @@
+// Strided copies. See vector.h for the rules of this file.
+#pragma once
+
+#include <utility>
+
+#include "cpu_backend/tuned/simd/vector.h"
+#include "cpu_backend/tuned/simd/vector_kernels.h"
+
+namespace nnd::tuned {
+namespace {
+
+template <typename T>
+void CopyElements(const Plane& plane, const std::byte* from, std::byte* to) {
+  const Plane p = plane;
+  constexpr auto kSize = static_cast<int64_t>(sizeof(T));
+  for (int64_t row = 0; row < p.rows; ++row) {
+    const std::byte* source = from + row * p.from_row_stride * kSize;
+    std::byte* target = to + row * p.to_row_stride * kSize;
+#pragma GCC unroll 4
+    for (int64_t column = 0; column < p.columns; ++column) {
+      Store(Load<T>(source + column * p.from_column_stride * kSize),
+            target + column * p.to_column_stride * kSize);
+    }
+  }
+}
+
+/// Rows that are dense at both ends or, with kFill, that repeat one element.
+template <typename T, bool kFill>
+void CopyRows(const Plane& plane, const std::byte* from, std::byte* to) {
+  const Plane p = plane;
+  constexpr auto kSize = static_cast<int64_t>(sizeof(T));
+  constexpr int64_t kLongRowBytes = 2048;
+  const int64_t size = p.columns * kSize;
+  for (int64_t row = 0; row < p.rows; ++row) {
+    const std::byte* source = from + row * p.from_row_stride * kSize;
+    auto* target = reinterpret_cast<uint8_t*>(to + row * p.to_row_stride * kSize);
+    if constexpr (kFill) {
+      const auto value = Bits<Octets>(Vector<T>{} + Load<T>(source));
+      for (int64_t i = 0; i < size; i += kVectorBytes) StoreUpTo(value, target + i, size - i);
+    } else if (size >= kLongRowBytes) {
+      __builtin_memcpy(target, source, size);
+    } else {
+      for (int64_t i = 0; i < size; i += kVectorBytes) {
+        StoreUpTo(Load<Octets>(source + i), target + i, size - i);
+      }
+    }
+  }
+}
+
+/// Interleaves the low or high halves of two vectors.
+template <int kHalf, typename V, size_t... kLane>
+NND_INLINE V Zip(V a, V b, std::index_sequence<kLane...> /*lanes*/) {
+  constexpr size_t kCount = sizeof...(kLane);
+  return __builtin_shufflevector(a, b, (kHalf * kCount / 2 + kLane / 2 + kLane % 2 * kCount)...);
+}
+
+/// Zips each vector with the one half the array away. log2(kCount) such rounds interleave all
+/// kCount vectors, which transposes a square.
+template <int kCount, int kWidth, typename V>
+NND_INLINE void Interleave(V (&vectors)[kCount]) {
+#pragma GCC unroll 4
+  for (int round = 1; round < kCount; round *= 2) {
+    V next[kCount];
+#pragma GCC unroll 8
+    for (int i = 0; i < kCount / 2; ++i) {
+      constexpr auto kAll = std::make_index_sequence<kWidth>();
+      next[2 * i] = Zip<0>(vectors[i], vectors[i + kCount / 2], kAll);
+      next[2 * i + 1] = Zip<1>(vectors[i], vectors[i + kCount / 2], kAll);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) vectors[i] = next[i];
+  }
+}
+
+/// The source is dense down the columns, and the target along the rows. Squares at the edges
+/// overlap their neighbours. Requires: both sides are at least kSide.
+template <typename T, int kSide>
+void Transpose(const Plane& plane, const std::byte* from, std::byte* to) {
+  const Plane p = plane;
+  for (int64_t next_row = 0; next_row < p.rows; next_row += kSide) {
+    const int64_t row = Min(next_row, p.rows - kSide);
+    for (int64_t next_column = 0; next_column < p.columns; next_column += kSide) {
+      const int64_t column = Min(next_column, p.columns - kSide);
+      const T* source = reinterpret_cast<const T*>(from) + row + column * p.from_column_stride;
+      T* target = reinterpret_cast<T*>(to) + row * p.to_row_stride + column;
+      Vector<T, kSide> square[kSide];
+#pragma GCC unroll 16
+      for (int i = 0; i < kSide; ++i) {
+        square[i] = Load<Vector<T, kSide>>(source + i * p.from_column_stride);
+      }
+      Interleave<kSide, kSide>(square);
+#pragma GCC unroll 16
+      for (int i = 0; i < kSide; ++i) Store(square[i], target + i * p.to_row_stride);
+    }
+  }
+}
+
+template <typename T>
+PlaneKernel FindPlaneKernelOf(const Plane& p) {
+  if (p.to_column_stride != 1) return CopyElements<T>;
+  if (p.from_column_stride == 1) return CopyRows<T, false>;
+  if (p.from_column_stride == 0) return CopyRows<T, true>;
+  if (p.from_row_stride == 1) {
+    const int64_t side = Min(p.rows, p.columns);
+    if constexpr (sizeof(T) == 4) {
+      if (side >= kLanes) return Transpose<T, kLanes>;
+      if (side >= 4) return Transpose<T, 4>;
+    } else if constexpr (sizeof(T) == 1) {
+      if (side >= 16) return Transpose<T, 16>;
+    }
+  }
+  return CopyElements<T>;
+}
+
+inline PlaneKernel FindPlaneKernel(const Plane& plane, size_t element_bytes) {
+  switch (element_bytes) {
+    case 1: return FindPlaneKernelOf<uint8_t>(plane);
+    case 2: return FindPlaneKernelOf<uint16_t>(plane);
+    case 4: return FindPlaneKernelOf<uint32_t>(plane);
+    default: return FindPlaneKernelOf<uint64_t>(plane);
+  }
+}
+
+}  // namespace
+}  // namespace nnd::tuned

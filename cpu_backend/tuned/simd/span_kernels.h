@@ -1,0 +1,268 @@
+// The kernels of Function. See vector.h for the rules of this file.
+#pragma once
+
+#include "cpu_backend/tuned/simd/vector_kernels.h"
+#include "cpu_backend/tuned/simd/vector_math.h"
+
+namespace nnd::tuned {
+namespace {
+
+/// Stores `compute(i)`, a vector of T, at every i that is a multiple of kLanes below `count`.
+template <typename T, typename Compute>
+NND_INLINE void Generate(void* out, int64_t count, Compute compute) {
+  for (int64_t i = 0; i < count; i += kLanes) {
+    StoreUpTo(compute(i), static_cast<T*>(out) + i, count - i);
+  }
+}
+
+NND_INLINE Floats FloatsAt(const void* span, int64_t i) {
+  return Load(static_cast<const float*>(span) + i);
+}
+NND_INLINE Ints IntsAt(const void* span, int64_t i) { return Bits<Ints>(FloatsAt(span, i)); }
+NND_INLINE Ints BytesAt(const void* span, int64_t i, uint8_t flip = 0) {
+  return LoadBytes(static_cast<const uint8_t*>(span) + i) ^ flip;
+}
+
+template <Function kFunction>
+NND_INLINE Floats Arithmetic(Floats a, Floats b) {
+  if constexpr (kFunction == Function::kAdd) return a + b;
+  if constexpr (kFunction == Function::kSubtract) return a - b;
+  if constexpr (kFunction == Function::kMultiply) return a * b;
+  if constexpr (kFunction == Function::kDivide) return a / b;
+  // NOLINTBEGIN(misc-redundant-expression): only NaN differs from itself.
+  if constexpr (kFunction == Function::kMaximum) return b != b ? b : Max(a, b);
+  if constexpr (kFunction == Function::kMinimum) return b != b ? b : Min(a, b);
+  // NOLINTEND(misc-redundant-expression)
+  if constexpr (kFunction == Function::kPrelu) return a < Floats{} ? a * b : a;
+}
+
+template <Function kFunction>
+void ClampedSpan(const void* a, const void* b, const void* c, void* out, int64_t count,
+                 const SpanParams& params) {
+  Generate<float>(out, count, [a, b, c, p = params](int64_t i) {
+    Floats value = FloatsAt(a, i);
+    if constexpr (kFunction == Function::kAffine) {
+      value = value * p.scale + p.offset;
+    } else if constexpr (kFunction == Function::kMultiplyAdd) {
+      value = value * FloatsAt(b, i) + FloatsAt(c, i);
+    } else {
+      value = Arithmetic<kFunction>(value, FloatsAt(b, i));
+    }
+    return Clamp(value, Splat(p.min), Splat(p.max));
+  });
+}
+
+NND_INLINE Floats Rsqrt(Floats x) { return 1.0F / Sqrt(x); }
+NND_INLINE Floats Reciprocal(Floats x) { return 1.0F / x; }
+NND_INLINE Floats Floor(Floats x) {
+  const Floats nearest = RoundEven(x);
+  return nearest > x ? nearest - 1.0F : nearest;
+}
+NND_INLINE Floats Ceil(Floats x) { return -Floor(-x); }
+NND_INLINE Floats HardSwish(Floats x) {
+  return x * Clamp(x * (1.0F / 6) + 0.5F, Floats{}, Splat(1));
+}
+
+template <Floats (*kCompute)(Floats)>
+void UnarySpan(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count,
+               const SpanParams& /*params*/) {
+  Generate<float>(out, count, [a](int64_t i) { return kCompute(FloatsAt(a, i)); });
+}
+
+template <Function kFunction>
+void ComparisonSpan(const void* a, const void* b, const void* /*c*/, void* out, int64_t count,
+                    const SpanParams& /*params*/) {
+  Generate<uint8_t>(out, count, [a, b](int64_t i) {
+    const Floats x = FloatsAt(a, i);
+    const Floats y = FloatsAt(b, i);
+    if constexpr (kFunction == Function::kEqual) return ToBytes((x == y) & 1);
+    if constexpr (kFunction == Function::kNotEqual) return ToBytes((x != y) & 1);
+    if constexpr (kFunction == Function::kLess) return ToBytes((x < y) & 1);
+    if constexpr (kFunction == Function::kLessEqual) return ToBytes((x <= y) & 1);
+    if constexpr (kFunction == Function::kEqualInt32) {
+      return ToBytes((IntsAt(a, i) == IntsAt(b, i)) & 1);
+    }
+  });
+}
+
+template <Function kFunction>
+void ToFloatSpan(const void* a, const void* b, const void* c, void* out, int64_t count,
+                 const SpanParams& params) {
+  Generate<float>(out, count, [a, b, c, p = params](int64_t i) -> Floats {
+    if constexpr (kFunction == Function::kSelect) {
+      return BytesAt(a, i) != 0 ? FloatsAt(b, i) : FloatsAt(c, i);
+    } else if constexpr (kFunction == Function::kFromBool) {
+      return BytesAt(a, i) != 0 ? Splat(1) : Floats{};
+    } else if constexpr (kFunction == Function::kFromInt32) {
+      return ToFloats(IntsAt(a, i));
+    } else if constexpr (kFunction == Function::kDequantize) {
+      return (ToFloats(BytesAt(a, i, p.a_flip)) + p.offset) * p.scale;
+    } else {
+      const Floats x = FloatsAt(a, i);
+      return x < Floats{} ? p.scale * (Exp(x) - 1.0F) : x;
+    }
+  });
+}
+
+/// Clamps, and rounds halves up. Requires: `value` is not NaN.
+NND_INLINE Vector<uint8_t, kLanes> RoundToBytes(Floats value, const SpanParams& p) {
+  return ToBytes(ToInts(Clamp(value, Splat(p.min), Splat(p.max)) + 0.5F) ^ p.out_flip);
+}
+
+template <Function kFunction>
+void ToByteSpan(const void* a, const void* b, const void* /*c*/, void* out, int64_t count,
+                const SpanParams& params) {
+  Generate<uint8_t>(out, count, [a, b, p = params](int64_t i) {
+    if constexpr (kFunction == Function::kAddBytes) {
+      return RoundToBytes(ToFloats(BytesAt(a, i, p.a_flip)) * p.scale +
+                              (ToFloats(BytesAt(b, i, p.b_flip)) * p.b_scale + p.offset),
+                          p);
+    } else {
+      Floats x = FloatsAt(a, i) / p.scale;
+      x = x == x ? x : Floats{};  // NOLINT(misc-redundant-expression): NaN becomes the zero point.
+      x = Clamp(x, Splat(p.min - p.offset), Splat(p.max - p.offset));
+      const Ints rounded = kFunction == Function::kQuantize ? RoundAway(x) : ToInts(RoundEven(x));
+      return ToBytes((rounded + static_cast<int32_t>(p.offset)) ^ p.out_flip);
+    }
+  });
+}
+
+inline void LookUpSpan(const void* a, const void* /*b*/, const void* /*c*/, void* out,
+                       int64_t count, const SpanParams& params) {
+  const uint8_t* const table = params.table;
+  const auto* const from = static_cast<const uint8_t*>(a);
+  auto* const to = static_cast<uint8_t*>(out);
+#if NND_VECTOR_BITS == 512
+  // A byte shuffle looks up 16 entries; the high bits of the index choose among the results.
+  for (int64_t i = 0; i < count; i += kVectorBytes) {
+    const auto index = Load<Octets>(from + i);
+    const auto low = Bits<__m512i>(index & 15);
+    const auto high = Bits<__m512i>(index >> 4);
+    __m512i result{};
+    for (char part = 0; part < 16; ++part) {
+      const __m512i entries =
+          _mm512_maskz_broadcast_i32x4(0xffff, Load<__m128i>(table + 16 * part));
+      result = _mm512_mask_shuffle_epi8(
+          result, _mm512_cmpeq_epi8_mask(high, _mm512_set1_epi8(part)), entries, low);
+    }
+    StoreUpTo(Bits<Octets>(result), to + i, count - i);
+  }
+#else
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i) to[i] = table[from[i]];
+#endif
+}
+
+/// NaN wins.
+template <Combiner kCombiner>
+struct Combine {
+  static constexpr float kIdentity =
+      kCombiner == Combiner::kSum ? 0 : (kCombiner == Combiner::kMax ? -kInfinity : kInfinity);
+
+  template <typename V>
+  NND_INLINE V operator()(V a, V b) const {
+    if constexpr (kCombiner == Combiner::kSum) return a + b;
+    // NOLINTBEGIN(misc-redundant-expression): only NaN differs from itself.
+    if constexpr (kCombiner == Combiner::kMax) return b != b ? b : Max(a, b);
+    if constexpr (kCombiner == Combiner::kMin) return b != b ? b : Min(a, b);
+    // NOLINTEND(misc-redundant-expression)
+  }
+};
+
+template <Combiner kCombiner>
+NND_INLINE float CombineRow(const float* row, int64_t columns) {
+  constexpr Combine<kCombiner> kCombine;
+  if (columns <= 4) {
+    float result = row[0];
+    for (int64_t i = 1; i < columns; ++i) result = kCombine(result, row[i]);
+    return result;
+  }
+  const Floats identity = Splat(kCombine.kIdentity);
+  Floats parts[4] = {identity, identity, identity, identity};
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= columns; i += 4 * kLanes) {
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k) parts[k] = kCombine(parts[k], Load(row + i + k * kLanes));
+  }
+  for (; i < columns; i += kLanes) {
+    const auto inside = LaneNumbers() < static_cast<int32_t>(columns - i);
+    parts[0] = kCombine(parts[0], inside ? Load(row + i) : identity);
+  }
+  return Fold<float>(kCombine(kCombine(parts[0], parts[1]), kCombine(parts[2], parts[3])),
+                     kCombine);
+}
+
+template <Combiner kCombiner>
+void RowSpan(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count,
+             const SpanParams& params) {
+  const int64_t columns = params.columns;
+  const float scale = params.scale;
+  for (int64_t row = 0; row < count; ++row) {
+    static_cast<float*>(out)[row] =
+        scale * CombineRow<kCombiner>(static_cast<const float*>(a) + row * columns, columns);
+  }
+}
+
+inline void RepeatSpan(const void* a, const void* /*b*/, const void* /*c*/, void* out,
+                       int64_t count, const SpanParams& params) {
+  const int64_t columns = params.columns;
+  for (int64_t row = 0; row < count; ++row) {
+    const Floats value = Splat(static_cast<const float*>(a)[row]);
+    // What spills into the next rows is overwritten in their turn.
+    for (int64_t i = row * columns; i < (row + 1) * columns; i += kLanes) {
+      StoreUpTo(value, static_cast<float*>(out) + i, count * columns - i);
+    }
+  }
+}
+
+inline SpanKernel FindSpanKernel(Function function) {
+  using enum Function;
+  switch (function) {
+    case kAdd: return ClampedSpan<kAdd>;
+    case kSubtract: return ClampedSpan<kSubtract>;
+    case kMultiply: return ClampedSpan<kMultiply>;
+    case kDivide: return ClampedSpan<kDivide>;
+    case kMaximum: return ClampedSpan<kMaximum>;
+    case kMinimum: return ClampedSpan<kMinimum>;
+    case kPrelu: return ClampedSpan<kPrelu>;
+    case kMultiplyAdd: return ClampedSpan<kMultiplyAdd>;
+    case kAffine: return ClampedSpan<kAffine>;
+    case kAbs: return UnarySpan<Abs>;
+    case kSqrt: return UnarySpan<Sqrt>;
+    case kRsqrt: return UnarySpan<Rsqrt>;
+    case kReciprocal: return UnarySpan<Reciprocal>;
+    case kFloor: return UnarySpan<Floor>;
+    case kCeil: return UnarySpan<Ceil>;
+    case kRound: return UnarySpan<RoundEven>;
+    case kExp: return UnarySpan<Exp>;
+    case kLog: return UnarySpan<Log>;
+    case kTanh: return UnarySpan<Tanh>;
+    case kLogistic: return UnarySpan<Logistic>;
+    case kErf: return UnarySpan<Erf>;
+    case kGelu: return UnarySpan<Gelu>;
+    case kTanhGelu: return UnarySpan<TanhGelu>;
+    case kHardSwish: return UnarySpan<HardSwish>;
+    case kElu: return ToFloatSpan<kElu>;
+    case kEqual: return ComparisonSpan<kEqual>;
+    case kNotEqual: return ComparisonSpan<kNotEqual>;
+    case kLess: return ComparisonSpan<kLess>;
+    case kLessEqual: return ComparisonSpan<kLessEqual>;
+    case kEqualInt32: return ComparisonSpan<kEqualInt32>;
+    case kSelect: return ToFloatSpan<kSelect>;
+    case kFromBool: return ToFloatSpan<kFromBool>;
+    case kFromInt32: return ToFloatSpan<kFromInt32>;
+    case kDequantize: return ToFloatSpan<kDequantize>;
+    case kQuantize: return ToByteSpan<kQuantize>;
+    case kQuantizeEven: return ToByteSpan<kQuantizeEven>;
+    case kAddBytes: return ToByteSpan<kAddBytes>;
+    case kLookUp: return LookUpSpan;
+    case kRowSum: return RowSpan<Combiner::kSum>;
+    case kRowMax: return RowSpan<Combiner::kMax>;
+    case kRowMin: return RowSpan<Combiner::kMin>;
+    case kRepeat: return RepeatSpan;
+  }
+  return nullptr;
+}
+
+}  // namespace
+}  // namespace nnd::tuned

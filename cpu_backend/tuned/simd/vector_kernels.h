@@ -1,0 +1,166 @@
+// The inner loops of everything but convolutions, as one table per instruction set. They may read
+// up to a vector past their inputs, and write nothing past their outputs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace nnd::tuned {
+
+enum class Isa;
+
+/// What a span kernel computes from `a`, `b` and `c`, which hold floats unless said otherwise.
+/// Booleans are bytes.
+enum class Function : uint8_t {
+  // Of a and b, then clamped.
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kMaximum,
+  kMinimum,
+  kPrelu,
+  kMultiplyAdd,  ///< a * b + c, then clamped.
+  // Of a.
+  kAffine,  ///< a * scale + offset, then clamped.
+  kAbs,
+  kSqrt,
+  kRsqrt,
+  kReciprocal,
+  kFloor,
+  kCeil,
+  kRound,
+  kExp,
+  kLog,
+  kTanh,
+  kLogistic,
+  kErf,
+  kGelu,
+  kTanhGelu,
+  kHardSwish,
+  kElu,  ///< With `scale` as alpha.
+  // To booleans.
+  kEqual,
+  kNotEqual,
+  kLess,
+  kLessEqual,
+  kEqualInt32,
+  kSelect,  ///< a ? b : c.
+  // Conversions.
+  kFromBool,
+  kFromInt32,
+  kDequantize,    ///< (a + offset) * scale, of bytes.
+  kQuantize,      ///< To bytes: a / scale, rounded with ties away from zero, + offset, clamped.
+  kQuantizeEven,  ///< The same with ties to even.
+  kAddBytes,      ///< Of bytes, to bytes: a * scale + b * b_scale + offset, rounded and clamped.
+  kLookUp,        ///< table[a], of bytes.
+  // From `count` rows of `columns` to one value each.
+  kRowSum,  ///< Times `scale`.
+  kRowMax,
+  kRowMin,
+  kRepeat,  ///< From one value each to `count` rows of `columns`.
+};
+
+/// Kernels see every byte as unsigned: a signed one has its top bit flipped on the way in and out,
+/// which adds 128. Offsets and clamps are in those terms.
+struct SpanParams {
+  float min = -__builtin_inff();
+  float max = __builtin_inff();
+  float scale = 1;
+  float b_scale = 1;
+  float offset = 0;
+  uint8_t a_flip = 0;
+  uint8_t b_flip = 0;
+  uint8_t out_flip = 0;
+  int64_t columns = 0;
+  const uint8_t* table = nullptr;
+};
+
+using SpanKernel = void (*)(const void* a, const void* b, const void* c, void* out, int64_t count,
+                            const SpanParams& params);
+
+enum class Combiner : uint8_t { kSum, kMax, kMin };
+
+/// Combines a window of pixels channel by channel, for each of several positions. Strides count
+/// elements. The result is `combined * scale + offset`, clamped, and rounded for bytes.
+struct WindowReduction {
+  Combiner combiner = Combiner::kSum;
+  bool bytes = false;
+  int64_t rows = 1;
+  int64_t row_stride = 0;
+  int64_t columns = 1;
+  int64_t column_stride = 0;
+  int64_t channels = 0;
+  int64_t positions = 1;
+  int64_t input_step = 0;
+  int64_t output_step = 0;
+  SpanParams params;
+};
+
+/// A matrix of elements to copy. Strides count elements.
+struct Plane {
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t from_row_stride = 0;
+  int64_t from_column_stride = 0;
+  int64_t to_row_stride = 0;
+  int64_t to_column_stride = 0;
+};
+using PlaneKernel = void (*)(const Plane& plane, const std::byte* from, std::byte* to);
+
+/// One pixel of a resized row: `low` and `high` are offsets into the source row.
+struct Blend {
+  int64_t low = 0;
+  int64_t high = 0;
+  float weight = 0;
+};
+
+/// `sums = initial + vectors * weights` for the gates of a recurrent cell. Units come in blocks of
+/// VectorKernels::lanes: weights are [block][depth][gate][lane], and rows of sums are
+/// [block][gate][lane].
+struct GateProduct {
+  const float* weights = nullptr;
+  int64_t gates = 0;  ///< 3 or 4.
+  int64_t depth = 0;
+  int64_t blocks = 0;
+  int64_t rows = 0;
+  const float* vectors = nullptr;
+  int64_t vector_stride = 0;
+  const float* initial = nullptr;
+  int64_t initial_stride = 0;
+  float* sums = nullptr;
+  int64_t sum_stride = 0;
+};
+
+struct VectorKernels {
+  int64_t lanes;
+  SpanKernel (*span)(Function function);
+  void (*reduce_window)(const WindowReduction& window, const std::byte* input, std::byte* output);
+  /// The best kernel for such a plane of elements of 1, 2, 4 or 8 bytes.
+  PlaneKernel (*copy_plane)(const Plane& plane, size_t element_bytes);
+
+  /// Interpolates `pixels` of `channels` from a row. May write a vector past `out`'s end.
+  void (*blend_pixels)(const float* row, const Blend* blends, int64_t pixels, int64_t channels,
+                       float* out);
+  /// `a + (b - a) * scale`, to floats or, rounded, to bytes.
+  SpanKernel blend_rows;
+  SpanKernel blend_rows_to_bytes;
+
+  /// The index of the first largest byte of each row, after flipping the bits in `flip`.
+  /// Requires: `columns < 2^23`.
+  void (*find_largest_bytes)(const uint8_t* input, int64_t rows, int64_t columns, uint8_t flip,
+                             int32_t* indices);
+
+  void (*multiply_gates)(const GateProduct& product);
+  /// Updates whole blocks of state from the sums of the input, forget, cell and output gates.
+  void (*update_lstm)(const float* sums, int64_t blocks, float cell_clip, float* cell,
+                      float* hidden);
+  /// The same from the sums of the update, reset and candidate gates, where the reset gate scales
+  /// the hidden state's part of the candidate.
+  void (*update_gru)(const float* input_sums, const float* hidden_sums, int64_t blocks,
+                     float* hidden);
+};
+
+const VectorKernels& VectorKernelsFor(Isa isa);
+
+}  // namespace nnd::tuned

@@ -1,0 +1,55 @@
+#include "cpu_backend/tuned/steps/steps.h"
+
+#include <algorithm>
+
+namespace nnd::tuned {
+namespace {
+
+using Maker = MadeStep (*)(const StepRequest&);
+
+/// For the compiler's own forms, best first.
+constexpr Maker kDetailMakers[] = {
+    MakeXnnpackStep, MakeChainStep,  MakeRearrangementStep, MakeReductionStep,
+    MakePoolingStep, MakeResizeStep, MakeControlFlowStep,
+};
+
+struct OperationMaker {
+  OpType type;
+  Maker make;
+};
+
+constexpr OperationMaker kOperationMakers[] = {
+    {OpType::kArgmax, MakeArgmaxStep},
+    {OpType::kArgmin, MakeArgmaxStep},
+    {OpType::kGather, MakeLookupStep},
+    {OpType::kTake, MakeLookupStep},
+};
+
+}  // namespace
+
+MadeStep MakeStep(const StepRequest& request) {
+  if (request.node.as<Interpreted>() != nullptr) return MakeReferenceStep(request);
+  if (request.node.plain()) {
+    for (const OperationMaker& maker : kOperationMakers) {
+      if (maker.type != request.node.type) continue;
+      if (MadeStep step = maker.make(request); !step.ok() || *step != nullptr) return step;
+    }
+    return MakeReferenceStep(request);
+  }
+  for (const Maker make : kDetailMakers) {
+    if (MadeStep step = make(request); !step.ok() || *step != nullptr) return step;
+  }
+  return OpFailed("the compiler has no kernel for what it made of the operation");
+}
+
+bool HasConvolutionKernel(const Convolution& convolution, const Operand& input,
+                          const Operand& output, Isa /*isa*/) {
+  return XnnpackTakes(convolution, input, output);
+}
+
+bool HasStepFor(OpType type) {
+  return std::any_of(std::begin(kOperationMakers), std::end(kOperationMakers),
+                     [&](const OperationMaker& maker) { return maker.type == type; });
+}
+
+}  // namespace nnd::tuned
