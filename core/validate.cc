@@ -241,7 +241,7 @@ Result<FeatureLevel> ValidateOperations(const Graph& graph, const Subgraph& subg
 /// The depth of the references below subgraph `index`, itself included. `heights` remembers them.
 Result<size_t> NestingHeight(const Graph& graph, size_t index, size_t depth,
                              std::vector<size_t>& heights) {
-  if (depth + heights[index] > kMaxNesting) {
+  if (depth + std::max<size_t>(heights[index], 1) - 1 > kMaxNesting) {
     return BadData("subgraphs form a cycle, or nest deeper than the limit of {}", kMaxNesting);
   }
   if (heights[index] != 0) return heights[index];

@@ -2,6 +2,7 @@
 // operation that NNAPI has and those beyond it.
 #pragma once
 
+#include <algorithm>
 #include <bitset>
 #include <cstddef>
 #include <string_view>

@@ -84,13 +84,16 @@ Result<Picks> PickByMasks(const OpContext& op) {
     const bool forwards = steps[axis] > 0;
     const int64_t start = open_starts[axis] ? (forwards ? 0 : -1) : starts[axis];
     const int64_t end = open_ends[axis] ? (forwards ? INT64_MAX : INT64_MIN) : ends[axis];
-    if (!dropped[axis]) {
-      picks.push_back(PickRange(size, start, end, steps[axis]));
-    } else if (start >= -size && start < size) {
-      picks.push_back({.start = start < 0 ? start + size : start, .drops_axis = true});
-    } else {
+    Pick& pick = picks.emplace_back(PickRange(size, start, end, steps[axis]));
+    if (!dropped[axis]) continue;
+    if (start < -size || start >= size) {
       return BadData("input 1 holds {}, but axis {} has size {}", start, axis, size);
     }
+    // As a range, -1 to 0 would be empty; but it is how the last element is asked for.
+    if (pick.count != 1 && ends[axis] != start + 1) {
+      return BadData("input 6 drops axis {}, of which {} elements are taken", axis, pick.count);
+    }
+    pick = {.start = start < 0 ? start + size : start, .drops_axis = true};
   }
   return picks;
 }

@@ -56,8 +56,8 @@ Result<FeatureLevel> ValidateFunction(const OpContext& op) {
 
 Result<FeatureLevel> ValidateElu(const OpContext& op) {
   NND_TRY(ExpectUnary(op, 2));
-  NND_TRY(op.ExpectInput(1, op.input(0).type() == kTensorFloat16 ? kFloat16 : kFloat32));
-  return LevelOfForm(op, {kFloatTensors});
+  NND_TRY(op.ExpectInput(1, RealScalarFor(op.input(0).type())));
+  return LevelOfForm(op, {kFloatTensors, kMaxRank, true});
 }
 
 Result<FeatureLevel> ValidateGelu(const OpContext& op) {
