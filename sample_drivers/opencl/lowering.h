@@ -1,0 +1,35 @@
+// Turns operations into launches of the kernels in kernels.cl.
+#pragma once
+
+#include <bit>
+#include <concepts>
+#include <cstdint>
+#include <vector>
+
+#include "nnd/graph.h"
+
+namespace nnd::opencl {
+
+/// A kernel's int or float argument.
+struct Scalar {
+  template <std::integral T>
+  Scalar(T value) : bits(static_cast<uint32_t>(value)) {}
+  Scalar(float value) : bits(std::bit_cast<uint32_t>(value)) {}
+
+  uint32_t bits;
+};
+
+struct Launch {
+  const char* kernel;
+  std::vector<uint32_t> buffers;  ///< Operand indices. The last is written.
+  int64_t work_items;
+  std::vector<Scalar> scalars;
+};
+
+/// Whether a tensor can live on the device: float32, of a known shape, neither empty nor huge.
+Status CheckTensor(const Operand& operand);
+
+/// The error says why the operation is not supported.
+Result<std::vector<Launch>> Lower(const Subgraph& subgraph, const Operation& operation);
+
+}  // namespace nnd::opencl

@@ -1,0 +1,196 @@
+#include "sample_drivers/opencl/model.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/buffer.h"
+#include "core/errors.h"
+#include "sample_drivers/opencl/device_tensor.h"
+#include "sample_drivers/opencl/lowering.h"
+
+namespace nnd::opencl {
+namespace {
+
+size_t SizeOf(const Operand& operand) { return SizeBytes(operand.type, operand.shape); }
+
+DeviceTensor* TensorOf(const Argument& argument) {
+  return static_cast<DeviceTensor*>(argument.device_buffer);
+}
+
+/// The time that the device spent on finished commands.
+uint64_t BusyNs(const std::vector<OwnedEvent>& events) {
+  uint64_t total = 0;
+  for (const OwnedEvent& event : events) {
+    cl_ulong start = 0;
+    cl_ulong end = 0;
+    if (clGetEventProfilingInfo(event.get(), CL_PROFILING_COMMAND_START, sizeof start, &start,
+                                nullptr) != CL_SUCCESS ||
+        clGetEventProfilingInfo(event.get(), CL_PROFILING_COMMAND_END, sizeof end, &end, nullptr) !=
+            CL_SUCCESS) {
+      return kUnknownDuration;
+    }
+    total += end - start;
+  }
+  return total;
+}
+
+class Model final : public PreparedModel {
+ public:
+  Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const Graph> graph)
+      : runtime_(std::move(runtime)), graph_(std::move(graph)), main_(graph_->main()) {}
+
+  Status Compile() {
+    for (const Operation& operation : main_.operations) {
+      NND_ASSIGN(const std::vector<Launch> launches, Lower(main_, operation));
+      launches_.insert(launches_.end(), launches.begin(), launches.end());
+    }
+    NND_TRY(PlaceTensors());
+    for (const Launch& launch : launches_) {
+      OwnedKernel& kernel = kernels_[launch.kernel];
+      if (kernel) continue;
+      NND_ASSIGN(kernel, runtime_->CreateKernel(launch.kernel));
+      // Some platforms finish compiling at the first launch, so make one that has nothing to do.
+      NND_TRY(Enqueue(launch, memory_, 0, nullptr));
+    }
+    return Check(clFinish(runtime_->queue()), "clFinish");
+  }
+
+  Status Execute(const Request& request, Outcome& outcome) const override {
+    std::vector<OwnedEvent> events;
+    Status status = EnqueueAll(request, events);
+    // Even after an error, commands that touch the arguments must end before this returns.
+    const cl_int finished = clFinish(runtime_->queue());
+    NND_TRY(std::move(status));
+    NND_TRY(Check(finished, "clFinish"));
+    for (const Argument& output : request.outputs) {
+      if (TensorOf(output) != nullptr) TensorOf(output)->MarkWritten();
+    }
+    if (request.measure_timing) outcome.timing.hardware_ns = BusyNs(events);
+    return {};
+  }
+
+ private:
+  /// Temporaries of one size share memory when their lives do not overlap.
+  Status PlaceTensors() {
+    std::vector<size_t> last_use(main_.operands.size());
+    for (size_t step = 0; step < launches_.size(); ++step) {
+      for (const uint32_t index : launches_[step].buffers) last_use[index] = step;
+    }
+    struct Slot {
+      cl_mem memory;
+      size_t busy_until;
+    };
+    std::map<size_t, std::vector<Slot>> slots_by_size;
+    memory_.resize(main_.operands.size());
+    for (size_t step = 0; step < launches_.size(); ++step) {
+      for (const uint32_t index : launches_[step].buffers) {
+        const Operand& operand = main_.operands[index];
+        if (memory_[index] != nullptr) continue;
+        if (operand.lifetime != Lifetime::kTemporary) {
+          NND_ASSIGN(memory_[index], NewMemory(operand));
+          continue;
+        }
+        std::vector<Slot>& slots = slots_by_size[SizeOf(operand)];
+        auto slot = std::ranges::find_if(slots, [&](Slot& each) { return each.busy_until < step; });
+        if (slot == slots.end()) {
+          NND_ASSIGN(cl_mem memory, NewMemory(operand));
+          slot = slots.insert(slot, {memory, 0});
+        }
+        slot->busy_until = last_use[index];
+        memory_[index] = slot->memory;
+      }
+    }
+    return {};
+  }
+
+  Result<cl_mem> NewMemory(const Operand& operand) {
+    NND_ASSIGN(OwnedMemory memory, runtime_->CreateMemory(SizeOf(operand), operand.value.data()));
+    return owned_.emplace_back(std::move(memory)).get();
+  }
+
+  Status Enqueue(const Launch& launch, const std::vector<cl_mem>& memory, int64_t work_items,
+                 cl_event* event) const {
+    cl_kernel kernel = kernels_.at(launch.kernel).get();
+    cl_uint position = 0;
+    const auto pass = [&](size_t size_bytes, const void* value) {
+      return Check(clSetKernelArg(kernel, position++, size_bytes, value), "clSetKernelArg");
+    };
+    for (const uint32_t index : launch.buffers) {
+      NND_TRY(pass(sizeof(cl_mem), static_cast<const void*>(&memory[index])));
+    }
+    const Scalar count = work_items;
+    NND_TRY(pass(sizeof count, &count));
+    for (const Scalar& scalar : launch.scalars) NND_TRY(pass(sizeof scalar, &scalar));
+    const size_t grid = RoundUp(launch.work_items, kGroupSize);
+    return Check(clEnqueueNDRangeKernel(runtime_->queue(), kernel, 1, nullptr, &grid, &kGroupSize,
+                                        0, nullptr, event),
+                 "clEnqueueNDRangeKernel");
+  }
+
+  /// Points `memory` at the request's device memory, and starts uploading the other inputs.
+  Status Bind(const Request& request, std::vector<cl_mem>& memory) const {
+    for (size_t i = 0; i < request.inputs.size(); ++i) {
+      const Argument& input = request.inputs[i];
+      cl_mem& place = memory[main_.inputs[i]];
+      if (place == nullptr) continue;  // No kernel reads it.
+      if (input.omitted) return BadData("input {} is omitted", i);
+      if (TensorOf(input) != nullptr) {
+        NND_ASSIGN(place, TensorOf(input)->ForReading(SizeOf(main_.input(i))));
+        continue;
+      }
+      NND_TRY(Check(clEnqueueWriteBuffer(runtime_->queue(), place, CL_FALSE, 0,
+                                         SizeOf(main_.input(i)), input.data, 0, nullptr, nullptr),
+                    "clEnqueueWriteBuffer"));
+    }
+    for (size_t i = 0; i < request.outputs.size(); ++i) {
+      if (const DeviceTensor* tensor = TensorOf(request.outputs[i])) {
+        NND_ASSIGN(memory[main_.outputs[i]], tensor->ForWriting(SizeOf(main_.output(i))));
+      }
+    }
+    return {};
+  }
+
+  Status EnqueueAll(const Request& request, std::vector<OwnedEvent>& events) const {
+    // Commands cannot be taken back, so only this many are queued ahead of the next checkpoint.
+    constexpr size_t kQueueDepth = 16;
+    std::vector<cl_mem> memory = memory_;
+    NND_TRY(Bind(request, memory));
+    for (const Launch& launch : launches_) {
+      if (events.size() >= kQueueDepth && events.size() % (kQueueDepth / 2) == 0) {
+        cl_event earlier = events[events.size() - kQueueDepth / 2].get();
+        NND_TRY(Check(clWaitForEvents(1, &earlier), "clWaitForEvents"));
+      }
+      NND_TRY(request.Checkpoint());
+      cl_event event = nullptr;
+      NND_TRY(Enqueue(launch, memory, launch.work_items, &event));
+      events.emplace_back(event);
+    }
+    for (size_t i = 0; i < request.outputs.size(); ++i) {
+      if (request.outputs[i].data == nullptr) continue;
+      NND_TRY(Check(clEnqueueReadBuffer(runtime_->queue(), memory[main_.outputs[i]], CL_FALSE, 0,
+                                        SizeOf(main_.output(i)), request.outputs[i].data, 0,
+                                        nullptr, nullptr),
+                    "clEnqueueReadBuffer"));
+    }
+    return {};
+  }
+
+  std::shared_ptr<Runtime> runtime_;
+  std::shared_ptr<const Graph> graph_;
+  const Subgraph& main_;
+  std::vector<Launch> launches_;
+  std::map<std::string_view, OwnedKernel> kernels_;
+  std::vector<OwnedMemory> owned_;
+  std::vector<cl_mem> memory_;  // By operand; null for those that no kernel touches.
+};
+
+}  // namespace
+
+Result<std::shared_ptr<PreparedModel>> PrepareModel(std::shared_ptr<Runtime> runtime,
+                                                    std::shared_ptr<const Graph> graph) {
+  auto model = std::make_shared<Model>(std::move(runtime), std::move(graph));
+  NND_TRY(model->Compile());
+  return model;
+}
+
+}  // namespace nnd::opencl
