@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "core/errors.h"
+#include "tools/conform/verify.h"
 #include "tools/nnctl/files/labels.h"
 #include "tools/nnctl/files/npy.h"
 #include "tools/nnctl/model_flags.h"
@@ -102,6 +103,25 @@ Json ToJson(const Runner& runner, const std::vector<std::string>& files,
   return Json::Object({{"outputs", outputs}, {"classes", top}});
 }
 
+/// A model with state is checked from its initial state.
+Result<conform::Verification> Verify(const LoadedModel& model, const std::vector<Array>& inputs) {
+  GraphCase whole{model.compilation().model().graph()};
+  for (const Array& input : inputs) whole.inputs.push_back({input.shape, input.bytes});
+  for (const Bytes& state : model.initial_state()) {
+    whole.inputs.push_back({whole.graph.main().input(whole.inputs.size()).shape, state});
+  }
+  return conform::Verify(whole, model.compilation().options());
+}
+
+Json ToJson(const conform::Verification& verification) {
+  const auto& divergence = verification.divergence;
+  return Json::Object(
+      {{"operations_compared", verification.operations_compared},
+       {"divergence", divergence ? Json::Object({{"operation", divergence->operation},
+                                                 {"description", divergence->description}})
+                                 : Json()}});
+}
+
 class RunModel final : public Command {
  public:
   void Declare(Arguments& arguments) override {
@@ -111,6 +131,8 @@ class RunModel final : public Command {
                    "Print the top classes, named by this file: one label a line");
     arguments.Integer("--top", 1, INT32_MAX, top_, "How many classes to print");
     arguments.Text("--output-dir", "DIR", output_dir_, "Write each output to DIR/output_N.npy");
+    arguments.Flag("--verify", verify_,
+                   "Name the first operation that differs from nnapi-reference");
   }
 
   Status Run(Format format) override {
@@ -132,12 +154,26 @@ class RunModel final : public Command {
     if (!labels.empty()) {
       NND_ASSIGN(classes, TopClasses(runner, labels, top_));
     }
+    conform::Verification verification;
+    if (verify_) {
+      NND_ASSIGN(verification, Verify(*model, inputs));
+    }
     if (format == Format::kJson) {
-      ToJson(runner, files, classes).Print();
+      Json report = ToJson(runner, files, classes);
+      if (verify_) report.Set("verification", ToJson(verification));
+      report.Print();
     } else if (classes.empty()) {
       PrintOutputs(runner, files);
     } else {
       PrintClasses(classes);
+    }
+    if (verification.divergence) {
+      return OpFailed("the first to differ from nnapi-reference is {}",
+                      verification.divergence->description);
+    }
+    if (verify_) {
+      PrintNote(fmt::format("{} operations and the whole model agree with nnapi-reference",
+                            verification.operations_compared));
     }
     return {};
   }
@@ -148,6 +184,7 @@ class RunModel final : public Command {
   std::string labels_path_;
   std::string output_dir_;
   int64_t top_ = 5;
+  bool verify_ = false;
 };
 
 }  // namespace

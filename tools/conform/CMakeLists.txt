@@ -1,0 +1,1 @@
+nnd_library(nnd_conform PUBLIC nnd_client nnd_random_graph)
