@@ -83,7 +83,8 @@ Result<uint32_t> RefreshDevices() {
   if (!devices.ok() && registry.devices.empty()) return devices.status();
   if (devices.ok()) {
     for (const DeviceStatus& device : *devices) {
-      if (device.ready()) registry.Record(device.info);
+      // A device that has been set aside still serves those who name it.
+      if (device.ready() || device.state == "set-aside") registry.Record(device.info);
     }
   }
   return static_cast<uint32_t>(registry.devices.size());
