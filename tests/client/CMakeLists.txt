@@ -1,0 +1,9 @@
+nnd_library(nnd_end_to_end PUBLIC nnd_client nnd_caller nnd_testing neuralnetworks)
+target_compile_options(nnd_end_to_end PRIVATE -O0)
+
+add_library(count_allocations MODULE count_allocations.c)
+set_target_properties(count_allocations PROPERTIES LIBRARY_OUTPUT_DIRECTORY
+                                                   ${PROJECT_BINARY_DIR}/tests)
+target_compile_definitions(nnd_end_to_end_test PRIVATE NND_SANITIZED=$<BOOL:${NND_SANITIZE}>)
+add_dependencies(nnd_end_to_end_test nnd count_allocations)
+add_dependencies(overhead_bench nnd)
