@@ -1,12 +1,13 @@
 #include "tools/nnctl/files/image.h"
 
+#include <libexif/exif-data.h>
 #include <stb_image.h>
-#include <stb_image_resize.h>
 
 #include <algorithm>
 #include <climits>
 #include <cmath>
 #include <memory>
+#include <numeric>
 
 #include "core/errors.h"
 
@@ -66,7 +67,66 @@ Result<std::vector<double>> PerChannel(std::string_view flag, const std::vector<
   return BadData("{} has {} values, expected 1 or {}", flag, values.size(), channels);
 }
 
-Result<Array> Scale(const std::vector<uint8_t>& pixels, const Layout& layout, const Port& port,
+/// Resamples the rows of `from`, and returns them as columns, so that two passes resize a picture.
+/// The filter is a triangle, widened when shrinking so that every pixel counts.
+template <typename T>
+std::vector<float> ResizeAndTranspose(const T* from, int64_t rows, int64_t length,
+                                      int64_t new_length, bool mirrored, int64_t channels) {
+  const double step = static_cast<double>(length) / new_length;
+  const double radius = std::max(step, 1.0);
+  std::vector<float> to(new_length * rows * channels);
+  std::vector<float> weights;
+  for (int64_t i = 0; i < new_length; ++i) {
+    const double center = ((mirrored ? new_length - 1 - i : i) + 0.5) * step - 0.5;
+    const int64_t first = std::max<int64_t>(std::ceil(center - radius), 0);
+    weights.clear();
+    for (int64_t at = first; at < length && at < center + radius; ++at) {
+      weights.push_back(1 - std::abs(at - center) / radius);
+    }
+    const float total = std::accumulate(weights.begin(), weights.end(), 0.F);
+    for (int64_t lane = 0; lane < rows * channels; ++lane) {
+      const T* const pixel = from + (lane / channels * length + first) * channels + lane % channels;
+      float sum = 0;
+      for (size_t k = 0; k < weights.size(); ++k) sum += weights[k] * pixel[k * channels];
+      to[i * rows * channels + lane] = sum / total;
+    }
+  }
+  return to;
+}
+
+/// How a camera's stored pixels become the picture: mirrored first, then transposed.
+struct Orientation {
+  bool mirror_x = false;
+  bool mirror_y = false;
+  bool transpose = false;
+};
+
+Orientation ReadOrientation(const uint8_t* file, int size) {
+  const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(exif_data_new_from_data(file, size),
+                                                            exif_data_unref);
+  const ExifEntry* const entry =
+      exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+  if (entry == nullptr || entry->size < sizeof(ExifShort)) return {};
+  const int code = exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
+  return {.mirror_x = code == 2 || code == 3 || code == 7 || code == 8,
+          .mirror_y = code == 3 || code == 4 || code == 6 || code == 7,
+          .transpose = code >= 5 && code <= 8};
+}
+
+std::vector<float> Resize(const uint8_t* stored, int height, int width, Orientation orientation,
+                          const Layout& layout) {
+  const int channels = layout.channels;
+  const int new_height = orientation.transpose ? layout.width : layout.height;
+  const int new_width = orientation.transpose ? layout.height : layout.width;
+  std::vector<float> pixels =
+      ResizeAndTranspose(stored, height, width, new_width, orientation.mirror_x, channels);
+  pixels = ResizeAndTranspose(pixels.data(), new_width, height, new_height, orientation.mirror_y,
+                              channels);
+  if (!orientation.transpose) return pixels;
+  return ResizeAndTranspose(pixels.data(), new_height, new_width, new_width, false, channels);
+}
+
+Result<Array> Scale(const std::vector<float>& pixels, const Layout& layout, const Port& port,
                     const PixelScaling& scaling) {
   const bool by_default = scaling.mean.empty() && scaling.deviation.empty();
   const size_t channels = layout.channels;
@@ -110,22 +170,17 @@ Result<Array> DecodeImage(std::span<const std::byte> file, const Port& port,
   if (int64_t{width} * height > kMaxPixels) {
     return BadData("the picture is {} by {}; the limit is {} pixels", width, height, kMaxPixels);
   }
-  NND_ASSIGN(const Layout layout, FindLayout(port, height, width));
+  const Orientation orientation = ReadOrientation(data, size);
+  NND_ASSIGN(const Layout layout, orientation.transpose ? FindLayout(port, width, height)
+                                                        : FindLayout(port, height, width));
+  if (int64_t{height} * (orientation.transpose ? layout.height : layout.width) > kMaxPixels) {
+    return BadData("resizing the picture passes the limit of {} pixels", kMaxPixels);
+  }
   const std::unique_ptr<stbi_uc, void (*)(void*)> decoded(
       stbi_load_from_memory(data, size, &width, &height, nullptr, layout.channels),
       stbi_image_free);
   if (decoded == nullptr) return Undecodable();
-
-  std::vector<uint8_t> pixels(layout.shape.elements());
-  if (width == layout.width && height == layout.height) {
-    std::copy_n(decoded.get(), pixels.size(), pixels.begin());
-  } else if (stbir_resize_uint8_generic(
-                 decoded.get(), width, height, 0, pixels.data(), layout.width, layout.height, 0,
-                 layout.channels, STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP,
-                 STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr) == 0) {
-    return Fail(Code::kOutOfMemory, "the picture cannot be resized");
-  }
-  return Scale(pixels, layout, port, scaling);
+  return Scale(Resize(decoded.get(), height, width, orientation, layout), layout, port, scaling);
 }
 
 }  // namespace nnd::nnctl
