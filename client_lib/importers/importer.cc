@@ -1,7 +1,5 @@
 #include "client_lib/importers/importer.h"
 
-#include <filesystem>
-
 #include "client_lib/files/mapped_file.h"
 #include "client_lib/importers/onnx/onnx_importer.h"
 #include "client_lib/importers/tflite/tflite_importer.h"
@@ -23,8 +21,7 @@ Result<ImportedModel> Import(const std::string& path, const Bytes& file,
   if (IsTflite(file.view())) return ImportTflite(file, options);
   if (!MayBeOnnx(file)) return BadData("it is not a .tflite or .onnx model");
   if (!options.signature.empty()) return BadData("an ONNX model has no signatures");
-  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
-  return ImportOnnx(file, folder.empty() ? "." : folder);
+  return ImportOnnx(file, path);
 }
 
 }  // namespace

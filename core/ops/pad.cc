@@ -77,8 +77,13 @@ Result<Margins> ReadMargins(const OpContext& op, size_t index, size_t first_axis
     margins.before[axis] = values[2 * i];
     margins.after[axis] = values[2 * i + 1];
     margins.padded[axis] += margins.before[axis] + margins.after[axis];
-    if (margins.kept(axis) < 0) {
+    if (margins.padded[axis] < 0) {
       return BadData("input {} crops more than the {} of axis {}", index, shape[axis], axis);
+    }
+    if (margins.kept(axis) < 0) {
+      // One side crops into the margin of the other.
+      margins.before[axis] = -shape[axis];
+      margins.after[axis] = margins.padded[axis];
     }
   }
   NND_TRY(Shape::Checked(margins.padded.dims()).status().Within("the padded input"));

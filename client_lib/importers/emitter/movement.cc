@@ -253,7 +253,7 @@ Value Take(Value x, int64_t axis, Value indices) {
     if (index < 0 && x.dim(axis) != kUnknownDim) index += x.dim(axis);
   }
   if (known.empty() || !AllAtLeast(known, 0) || x.rank() < 1) {
-    return Emit(kTake, {x, IntParameter(g, axis), indices, IntParameter(g, 0)}, output);
+    return Emit(kTake, {x, indices, IntParameter(g, axis), IntParameter(g, 0)}, output);
   }
   if (const auto entry = known.size() == 1 ? KnownEntry(x, known[0]) : std::nullopt) {
     return Reshape(Int64s(g, {*entry}), indices.shape().dims());

@@ -15,6 +15,9 @@ Result<std::string> RealPath(const std::string& path) {
   return std::string(resolved);
 }
 
+/// Ends with a slash, or is empty.
+std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
 }  // namespace
 
 Result<Bytes> ExternalData::Read(std::string_view location, uint64_t offset, uint64_t size_bytes) {
@@ -26,10 +29,11 @@ Result<Bytes> ExternalData::Read(std::string_view location, uint64_t offset, uin
     return outside();
   }
   if (size_bytes == 0) return Bytes();
-  NND_ASSIGN(std::string root, RealPath(folder_.empty() ? "." : folder_));
-  if (!root.ends_with('/')) root += '/';
-  NND_ASSIGN(const std::string path, RealPath(root + std::string(location)));
-  if (!path.starts_with(root)) return outside();
+  const std::string folder = FolderOf(model_path_);
+  NND_ASSIGN(const std::string path, RealPath(folder + std::string(location)));
+  NND_ASSIGN(const std::string root, RealPath(folder + "."));
+  NND_ASSIGN(const std::string model, RealPath(model_path_));
+  if (!path.starts_with(root + '/') && !path.starts_with(FolderOf(model))) return outside();
   auto found = files_.find(path);
   if (found == files_.end()) {
     NND_ASSIGN(Bytes mapped, MapFile(path));

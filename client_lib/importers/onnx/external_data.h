@@ -11,14 +11,14 @@ namespace nnd::onnx {
 /// Maps the files that tensors name, each once.
 class ExternalData {
  public:
-  explicit ExternalData(std::string folder) : folder_(std::move(folder)) {}
+  explicit ExternalData(std::string model_path) : model_path_(std::move(model_path)) {}
 
-  /// Views part of the regular file at `location`, which must lie under the folder once symbolic
-  /// links are followed.
+  /// Views part of the regular file at `location`. Once symbolic links are followed, it must lie
+  /// under the model's folder or, if the model is a link too, under that of the model's own file.
   Result<Bytes> Read(std::string_view location, uint64_t offset, uint64_t size_bytes);
 
  private:
-  std::string folder_;
+  std::string model_path_;
   std::map<std::string, Bytes> files_;  // By real path.
 };
 

@@ -30,7 +30,7 @@ Result<std::optional<Declaration>> Declare(const ValueDef& value, std::string_vi
   if (!type.ok()) {
     translation.unsupported.insert(
         fmt::format("{} '{}' ({})", side, value.name, type.status().message()));
-    return std::nullopt;
+    return std::optional<Declaration>();
   }
   const Result<Shape> shape = value.dims ? Shape::Checked(*value.dims) : Shape::UnknownRank();
   if (!shape.ok()) return shape.status().Within(fmt::format("{} '{}'", side, value.name));

@@ -5,8 +5,8 @@
 
 namespace nnd {
 
-Result<ImportedModel> ImportOnnx(const Bytes& file, const std::string& folder) {
-  NND_ASSIGN(const onnx::ModelDef model, onnx::ReadModel(file, folder));
+Result<ImportedModel> ImportOnnx(const Bytes& file, const std::string& path) {
+  NND_ASSIGN(const onnx::ModelDef model, onnx::ReadModel(file, path));
   return onnx::LowerModel(model);
 }
 

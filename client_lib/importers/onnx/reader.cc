@@ -140,8 +140,8 @@ Bytes NarrowDoubles(const Bytes& doubles) {
 
 class Reader {
  public:
-  Reader(const Bytes& file, const std::string& folder)
-      : file_(std::make_shared<const Bytes>(file)), external_(folder) {}
+  Reader(const Bytes& file, const std::string& path)
+      : file_(std::make_shared<const Bytes>(file)), external_(path) {}
 
   Result<ModelDef> ReadModel() {
     ModelDef model;
@@ -318,9 +318,9 @@ class Reader {
 
 }  // namespace
 
-Result<ModelDef> ReadModel(const Bytes& file, const std::string& folder) {
+Result<ModelDef> ReadModel(const Bytes& file, const std::string& path) {
   try {
-    return Reader(file, folder).ReadModel();
+    return Reader(file, path).ReadModel();
   } catch (const protozero::exception& error) {
     return BadData("the file is truncated, or is not an ONNX model ({})", error.what());
   }

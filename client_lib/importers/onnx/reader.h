@@ -10,7 +10,7 @@ namespace nnd::onnx {
 inline constexpr size_t kMaxMessages = 4'000'000;
 
 /// Parses a ModelProto. Names view `file`, which must outlive the result; tensors keep it, or their
-/// external file under `folder`, alive themselves.
-Result<ModelDef> ReadModel(const Bytes& file, const std::string& folder);
+/// external file, alive themselves. `path` is where `file` came from.
+Result<ModelDef> ReadModel(const Bytes& file, const std::string& path);
 
 }  // namespace nnd::onnx

@@ -131,6 +131,23 @@ Status LowerShrink(Node& n) {
   return n.Return(Cast(Select(outside, moved, NumberLike(x, 0)), n.In(0).type()));
 }
 
+Status LowerLog1p(Node& n) {
+  const Value x = Cast(n.In(0), kTensorFloat32);
+  const Value sum = x + 1;
+  // The last factor undoes the rounding of the sum.
+  const Value y = Unary(kLog, sum) * (x / (sum + -1));
+  const Value unchanged = Binary(kLogicalOr, Binary(kEqual, sum, 1), Binary(kEqual, x, INFINITY));
+  return n.Return(Cast(Select(unchanged, x, y), n.In(0).type()));
+}
+
+Status LowerExpm1(Node& n) {
+  const Value x = Cast(n.In(0), kTensorFloat32);
+  const Value power = Unary(kExp, x);
+  const Value near_zero = Unary(kSinh, x) * (power / (power + 1) * 2);
+  const Value y = Select(Binary(kLess, Unary(kAbs, x), 1), near_zero, power + -1);
+  return n.Return(Cast(y, n.In(0).type()));
+}
+
 Status LowerSoftsign(Node& n) { return n.Return(n.In(0) / (Unary(kAbs, n.In(0)) + 1)); }
 Status LowerMish(Node& n) { return n.Return(n.In(0) * Unary(kTanh, Unary(kSoftplus, n.In(0)))); }
 
@@ -181,6 +198,7 @@ constexpr Operator kOperators[] = {
     {"Equal", LowerBinary, "", kEqual},
     {"Erf", LowerFunction, "", kErf},
     {"Exp", LowerFunction, "", kExp},
+    {"Expm1", LowerExpm1},
     {"Floor", LowerFunction, "", kFloor},
     {"GeGLU", LowerGelu, "approximate"},
     {"Gelu", LowerGelu, "approximate"},
@@ -195,6 +213,7 @@ constexpr Operator kOperators[] = {
     {"Less", LowerBinary, "", kLess},
     {"LessOrEqual", LowerBinary, "", kLessEqual},
     {"Log", LowerFunction, "", kLog},
+    {"Log1p", LowerLog1p},
     {"Max", LowerArithmetic, "", kMaximum},
     {"Mean", LowerMean, "", kAdd},
     {"Min", LowerArithmetic, "", kMinimum},

@@ -40,7 +40,9 @@ Status LowerMatMul(Node& n) {
 }
 
 Status LowerGemm(Node& n) {
-  const Value a = n.Flag("transA") ? Transpose(n.In(0), {1, 0}) : n.In(0);
+  const Value a = !n.Flag("transA") || n.In(0).rank() == 1 ? n.In(0)
+                  : n.In(0).rank() > 2                     ? MoveAxis(n.In(0), -1, -2)
+                                                           : Transpose(n.In(0), {1, 0});
   const Value b = n.In(1);
   const bool transposed = n.Flag("transB");
   const float alpha = n.Float("alpha", 1);
@@ -50,7 +52,7 @@ Status LowerGemm(Node& n) {
     return Cast(Cast(x, kTensorFloat32) * factor, x.type());
   };
   std::optional<Value> product;
-  if (IsWeightMatrix(b)) {
+  if (IsWeightMatrix(b) && (a.rank() == 2 || n.opset() < 29)) {
     const Value weights = transposed ? b : Rearrange(b, {1, 0});
     const int64_t units = weights.dim(0);
     if (alpha == 1 && beta == 1 && n.In(2).elements() == units && n.In(2).dim(-1) == units) {

@@ -1,0 +1,216 @@
+"""ONNX files: what they mean, and what is said about bad ones."""
+
+import numpy as np
+import pytest
+from harness import BUILD  # noqa: F401
+from onnx_files import external_tensor, field, graph, model, node, tensor, tensor_header, value
+
+import nnd
+
+X = np.float32([[[1, -2], [3, 0.5]], [[0, 4], [-1, 2]]])
+PORTS = [value("x")], [value("y")]
+
+
+@pytest.fixture
+def load(module_daemon, tmp_path):
+    def write_and_load(content, **options):
+        (tmp_path / "model.onnx").write_bytes(content)
+        return nnd.load(tmp_path / "model.onnx", **options)
+
+    return write_and_load
+
+
+@pytest.fixture(params=["nnd-cpu", "nnapi-reference"])
+def check(load, request):
+    def run_and_compare(content, inputs, *expected):
+        outputs = load(content, devices=[request.param]).run(inputs)
+        for output, wanted in zip(outputs, expected, strict=True):
+            assert output.shape == np.shape(wanted)
+            np.testing.assert_allclose(output, wanted, rtol=1e-5, atol=1e-6)
+
+    return run_and_compare
+
+
+@pytest.mark.parametrize(("opset", "axes"), [(12, (1, 2)), (13, 1)])
+def test_softmax_follows_its_opset(check, opset, axes):
+    content = model([node("Softmax", "x", "y", axis=1)], *PORTS, opset=opset)
+    check(content, X, np.exp(X) / np.exp(X).sum(axes, keepdims=True))
+
+
+def test_parameters_are_attributes_or_inputs_by_opset(check):
+    old = [node("Clip", "x", "c", max=2.0), node("ReduceSum", "c", "y", axes=[0], keepdims=0)]
+    new = [node("Clip", "x _ two", "c"), node("ReduceSum", "c axes", "y", keepdims=0)]
+    constants = [tensor("two", np.float32(2)), tensor("axes", [0])]
+    check(model(old, *PORTS, opset=9), X, X.clip(max=2).sum(0))
+    check(model(new, *PORTS, constants, opset=13), X, X.clip(max=2).sum(0))
+
+
+def test_a_convolution_with_symbolic_sizes(check):
+    random = np.random.default_rng(0)
+    x, w = random.random((2, 3, 7, 6), np.float32), random.random((4, 3, 3, 2), np.float32)
+    conv = node("Conv", "x w", "y", pads=[1, 0, 0, 1], strides=[2, 1])
+    content = model([conv], [value("x", ["n", 3, "h", "w"])], [value("y")], [tensor("w", w)])
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 0), (0, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 2), (2, 3))[:, :, ::2]
+    check(content, x, np.einsum("nchwij,ocij->nohw", windows, w))
+
+
+@pytest.mark.parametrize("flag", [False, True])
+def test_branches_see_outer_values_and_may_differ_in_shape(check, flag):
+    branches = {
+        "then_branch": graph([node("Concat", "x x", "t", axis=0)], [], [value("t")]),
+        "else_branch": graph([node("Neg", "x", "e")], [], [value("e")]),
+    }
+    inputs = [value("x", [2, 2, 2]), value("flag", [], "bool")]
+    content = model([node("If", "flag", "y", **branches)], inputs, [value("y")])
+    check(content, [X, flag], np.concatenate([X, X]) if flag else -X)
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_a_loop_carries_and_collects(check, count):
+    body = graph(
+        [node("Add", "sum x", "next"), node("Neg", "x", "kept")],
+        [value("i", [], "int64"), value("go", [], "bool"), value("sum")],
+        [value("go", [], "bool"), value("next"), value("kept")],
+    )
+    inputs = [value("x", [2, 2, 2]), value("count", [], "int64")]
+    loop = node("Loop", "count _ x", "y all", body=body)
+    content = model([loop], inputs, [value("y"), value("all")])
+    check(content, [X, count], X * (count + 1), np.broadcast_to(-X, (count, *X.shape)))
+
+
+def test_quantizing_rounds_halves_to_even(check):
+    nodes = [node("QuantizeLinear", "x s z", "q"), node("DequantizeLinear", "q s z", "y")]
+    constants = [tensor("s", np.float32(2)), tensor("z", np.uint8(3))]
+    check(model(nodes, *PORTS, constants), np.float32([1, 3, -99, 999]), [0, 4, -6, 504])
+
+
+def test_an_output_may_depend_on_the_data_for_its_size(check):
+    x = np.float32(np.arange(60_000) % 3)
+    content = model([node("NonZero", "x", "y")], [value("x")], [value("y", dtype="int64")])
+    check(content, x, np.nonzero(x))
+
+
+def test_alternating_shapes_compiles_each_once(load, module_daemon):
+    relu = load(model([node("Relu", "x", "y")], [value("x", ["n", 77])], [value("y")]))
+    counts = [module_daemon.device("nnd-cpu")["compilations"]]
+    for _ in range(3):
+        for rows in (2, 5):
+            assert relu.run(np.ones((rows, 77), np.float32))[0].sum() == rows * 77
+        counts.append(module_daemon.device("nnd-cpu")["compilations"])
+    assert np.diff(counts).tolist() == [2, 0, 0]
+
+
+def adding_external(**entries):
+    return model([node("Add", "x w", "y")], *PORTS, [external_tensor("w", [2], **entries)])
+
+
+def test_external_data_is_read_from_the_models_folder(check, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/w.bin").write_bytes(b"odd" + np.float32([5, 7]).tobytes())
+    check(adding_external(location="data/w.bin", offset=3, length=8), X, X + [5, 7])
+
+
+def test_a_model_and_its_data_may_be_links_into_one_folder(module_daemon, tmp_path):
+    """That is how Hugging Face's cache keeps them."""
+    for folder in ("blobs", "snapshot"):
+        (tmp_path / folder).mkdir()
+    files = {"m.onnx": adding_external(location="w.bin"), "w.bin": np.float32([5, 7]).tobytes()}
+    for index, (name, content) in enumerate(files.items()):
+        (tmp_path / f"blobs/{index}").write_bytes(content)
+        (tmp_path / "snapshot" / name).symlink_to(f"../blobs/{index}")
+    np.testing.assert_array_equal(nnd.load(tmp_path / "snapshot/m.onnx").run(X)[0], X + [5, 7])
+
+
+def test_external_data_stays_inside_the_folder(load, tmp_path, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside") / "w.bin"
+    outside.write_bytes(bytes(8))
+    (tmp_path / "link").symlink_to(outside)
+    for location in (outside, f"../{outside.parent.name}/w.bin", "link"):
+        with pytest.raises(nnd.Error, match="outside the model's folder"):
+            load(adding_external(location=location))
+    (tmp_path / "short").write_bytes(bytes(8))
+    with pytest.raises(nnd.Error, match="needs 8 bytes from offset 1 of 'short', which has 8"):
+        load(adding_external(location="short", offset=1))
+
+
+def test_one_message_lists_everything_unsupported(load):
+    inner = graph([node("StringSplit", "x", "s")], [], [value("s")])
+    nodes = [
+        node("my.domain.Magic", "x", "a"),
+        node("Relu", "x", "b", sharpness=2),
+        node("If", "a", "c", then_branch=inner, else_branch=inner),
+        node("Sum", "a b c", "y"),
+    ]
+    with pytest.raises(nnd.Error) as caught:
+        load(model(nodes, [value("x"), value("z", dtype="complex64")], [value("y")]))
+    assert str(caught.value).endswith(
+        "unsupported operations: Relu (attribute sharpness), StringSplit, "
+        "input 'z' (element type complex64), my.domain.Magic"
+    )
+
+
+def nested_ifs(depth):
+    choice = node("Relu", "x", "y")
+    for _ in range(depth):
+        choice = node("If", "x", "y", then_branch=graph([choice], [], [value("y")]))
+    return model([choice], *PORTS)
+
+
+def with_functions(count, calls):
+    """Function n calls function n + 1, and the last calls the first, `calls` times each."""
+    functions = [
+        field(1, f"F{n}")
+        + field(4, "v0")
+        + field(5, f"v{calls}")
+        + field(7, *[node(f"F{(n + 1) % count}", f"v{i}", f"v{i + 1}") for i in range(calls)])
+        for n in range(count)
+    ]
+    return model([node("F0", "x", "y")], *PORTS), functions
+
+
+def adding(constant, x_shape=None):
+    return model([node("Add", "x w", "y")], [value("x", x_shape)], [value("y")], [constant])
+
+
+def doubling_functions(count):
+    main, functions = with_functions(count + 1, 2)
+    last = field(1, f"F{count}") + field(4, "v") + field(5, "v")
+    return main + field(25, *functions[:-1], last)
+
+
+BAD_FILES = {
+    "cycle": model([node("Add", "x z", "y"), node("Relu", "y", "z")], *PORTS),
+    "'y' is written twice": model([node("Relu", "x", "y"), node("Abs", "x", "y")], *PORTS),
+    "'w' is never defined": model([node("Add", "x w", "y")], *PORTS),
+    "input 1 is missing": model([node("Div", "x", "y")], *PORTS),
+    "no outputs": model([], [value("x")], []),
+    "is declared as": model([node("Relu", "x", "y")], [value("x")], [value("y", dtype="int32")]),
+    "holds 4 bytes, expected 8": adding(tensor_header("w", [2]) + field(9, bytes(4))),
+    "holds 0 bytes, expected 4398046511104": adding(tensor_header("w", [2**20, 2**20])),
+    "tensor 'w'.*-2": adding(tensor_header("w", [-2])),
+    "input 'x'.*11": adding(tensor("w", X), [1] * 11),
+    r"Add node 'y'.*\[3\].*\[2, 2, 2\]": adding(tensor("w", X), [3]),
+    "nest deeper than the limit of 32": nested_ifs(200),
+    "call themselves": with_functions(2, 1)[0] + field(25, *with_functions(2, 1)[1]),
+    "expands past the limit": doubling_functions(30),
+}
+
+
+@pytest.mark.parametrize("message", BAD_FILES)
+def test_a_bad_file_is_refused_with_its_cause(load, message):
+    with pytest.raises(nnd.Error, match=f"model.onnx: .*{message}"):
+        load(BAD_FILES[message])
+
+
+def test_every_truncation_is_refused(load):
+    content = adding(tensor("w", X))
+    for size in range(len(content)):
+        with pytest.raises(nnd.Error, match="model.onnx"):
+            load(content[:size])
+
+
+def test_a_long_chain_loads(load):
+    nodes = [node("Neg", f"v{n}", f"v{n + 1}") for n in range(20_001)]
+    chain = load(model(nodes[::-1], [value("v0", X.shape)], [value("v20001")]))
+    np.testing.assert_array_equal(chain.run(X)[0], -X)
