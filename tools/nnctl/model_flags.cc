@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "core/errors.h"
 #include "tools/nnctl/files/input.h"
 
@@ -39,30 +41,46 @@ Result<std::shared_ptr<const LoadedModel>> ModelFlags::Load() const {
 
 void InputFlags::Declare(Arguments& arguments) {
   arguments.List("INPUT", "FILE", paths, "One .npy, PNG, JPEG or WAV file per input, in order");
-  arguments.Numbers("--mean", scaling.mean,
+  arguments.List("--input", "NAME=FILE", named_paths,
+                 "The file for one input, which INPUT then leaves out; may be repeated");
+  arguments.Flag("--stretch", pictures.stretch,
+                 "Stretch pictures to the input's proportions, instead of cropping them");
+  arguments.Numbers("--mean", pictures.mean,
                     "Subtracted from pixels of 0 to 255: one value, or one per channel");
-  arguments.Numbers("--std", scaling.deviation,
+  arguments.Numbers("--std", pictures.deviation,
                     "Then divides them (default: 255 for a float input)");
 }
 
 Result<std::vector<Array>> InputFlags::Read(const std::vector<Port>& ports) const {
-  if (paths.size() != ports.size()) {
+  const size_t count = paths.size() + named_paths.size();
+  if (count != ports.size()) {
     std::vector<std::string> expected;
     for (const Port& port : ports) {
       expected.push_back(fmt::format("'{}' ({})", port.name, Describe(port.type, port.shape)));
     }
-    return BadData("there are {} input files, expected {}: {}", paths.size(), ports.size(),
+    return BadData("there are {} input files, expected {}: {}", count, ports.size(),
                    fmt::to_string(fmt::join(expected, ", ")));
   }
+  std::map<size_t, std::string> named;
+  for (const std::string& entry : named_paths) {
+    const size_t equals = entry.find('=');
+    if (equals == std::string::npos) return BadData("--input is '{}', expected NAME=FILE", entry);
+    NND_ASSIGN(const size_t index, ModelPorts{.inputs = ports}.InputIndex(entry.substr(0, equals)));
+    if (!named.emplace(index, entry.substr(equals + 1)).second) {
+      return BadData("input '{}' is given twice", ports[index].name);
+    }
+  }
   std::vector<Array> arrays;
+  auto next = paths.begin();
   for (size_t i = 0; i < ports.size(); ++i) {
-    NND_ASSIGN(arrays.emplace_back(), ReadInputFile(paths[i], ports[i], scaling));
+    const std::string& path = named.contains(i) ? named[i] : *next++;
+    NND_ASSIGN(arrays.emplace_back(), ReadInputFile(path, ports[i], pictures));
   }
   return arrays;
 }
 
 Result<std::vector<Array>> InputFlags::ReadOrMakeUp(const std::vector<Port>& ports) const {
-  if (!paths.empty()) return Read(ports);
+  if (!paths.empty() || !named_paths.empty()) return Read(ports);
   std::vector<Array> arrays;
   for (const Port& port : ports) {
     NND_ASSIGN(arrays.emplace_back(), MakeUpInput(port));

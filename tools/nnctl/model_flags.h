@@ -33,10 +33,11 @@ struct ModelFlags {
   Result<std::shared_ptr<const LoadedModel>> Load() const;
 };
 
-/// INPUT..., --mean and --std. To be declared after MODEL.
+/// INPUT..., --input, --stretch, --mean and --std. To be declared after MODEL.
 struct InputFlags {
   std::vector<std::string> paths;
-  PixelScaling scaling;
+  std::vector<std::string> named_paths;  ///< NAME=FILE.
+  PictureOptions pictures;
 
   void Declare(Arguments& arguments);
   /// One array for each of `ports`; there must be as many files.

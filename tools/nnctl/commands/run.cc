@@ -190,11 +190,12 @@ class RunModel final : public Command {
 }  // namespace
 
 CommandSpec RunCommand() {
-  return {"run", "Run a model once",
-          "Pictures are resized to the input, and sound is cut or padded to it. A .npy file must\n"
-          "have the input's type and shape, which 'nnctl inspect' shows.\n\n"
-          "Example: nnctl run mobilenet.tflite cat.jpg --labels imagenet.txt",
-          std::make_unique<RunModel>()};
+  return {
+      "run", "Run a model once",
+      "Pictures are cropped and resized to the input, and sound is cut or padded to it. A .npy\n"
+      "file must have the input's type and shape, which 'nnctl inspect' shows.\n\n"
+      "Example: nnctl run mobilenet.tflite cat.jpg --labels imagenet.txt",
+      std::make_unique<RunModel>()};
 }
 
 }  // namespace nnd::nnctl

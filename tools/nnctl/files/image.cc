@@ -68,16 +68,16 @@ Result<std::vector<double>> PerChannel(std::string_view flag, const std::vector<
 }
 
 /// Resamples the rows of `from`, and returns them as columns, so that two passes resize a picture.
-/// The filter is a triangle, widened when shrinking so that every pixel counts.
+/// New pixels lie `step` apart, around the middle of the row, and backwards if it is negative. The
+/// filter is a triangle, widened when shrinking so that every pixel counts.
 template <typename T>
 std::vector<float> ResizeAndTranspose(const T* from, int64_t rows, int64_t length,
-                                      int64_t new_length, bool mirrored, int64_t channels) {
-  const double step = static_cast<double>(length) / new_length;
-  const double radius = std::max(step, 1.0);
+                                      int64_t new_length, double step, int64_t channels) {
+  const double radius = std::max(std::abs(step), 1.0);
   std::vector<float> to(new_length * rows * channels);
   std::vector<float> weights;
   for (int64_t i = 0; i < new_length; ++i) {
-    const double center = ((mirrored ? new_length - 1 - i : i) + 0.5) * step - 0.5;
+    const double center = (length - 1) / 2.0 + (i - (new_length - 1) / 2.0) * step;
     const int64_t first = std::max<int64_t>(std::ceil(center - radius), 0);
     weights.clear();
     for (int64_t at = first; at < length && at < center + radius; ++at) {
@@ -114,27 +114,31 @@ Orientation ReadOrientation(const uint8_t* file, int size) {
 }
 
 std::vector<float> Resize(const uint8_t* stored, int height, int width, Orientation orientation,
-                          const Layout& layout) {
+                          const Layout& layout, bool stretch) {
   const int channels = layout.channels;
   const int new_height = orientation.transpose ? layout.width : layout.height;
   const int new_width = orientation.transpose ? layout.height : layout.width;
+  double step_x = static_cast<double>(width) / new_width;
+  double step_y = static_cast<double>(height) / new_height;
+  if (!stretch) step_x = step_y = std::min(step_x, step_y);
+  if (orientation.mirror_x) step_x = -step_x;
+  if (orientation.mirror_y) step_y = -step_y;
   std::vector<float> pixels =
-      ResizeAndTranspose(stored, height, width, new_width, orientation.mirror_x, channels);
-  pixels = ResizeAndTranspose(pixels.data(), new_width, height, new_height, orientation.mirror_y,
-                              channels);
+      ResizeAndTranspose(stored, height, width, new_width, step_x, channels);
+  pixels = ResizeAndTranspose(pixels.data(), new_width, height, new_height, step_y, channels);
   if (!orientation.transpose) return pixels;
-  return ResizeAndTranspose(pixels.data(), new_height, new_width, new_width, false, channels);
+  return ResizeAndTranspose(pixels.data(), new_height, new_width, new_width, 1, channels);
 }
 
 Result<Array> Scale(const std::vector<float>& pixels, const Layout& layout, const Port& port,
-                    const PixelScaling& scaling) {
-  const bool by_default = scaling.mean.empty() && scaling.deviation.empty();
+                    const PictureOptions& options) {
+  const bool by_default = options.mean.empty() && options.deviation.empty();
   const size_t channels = layout.channels;
   const double default_mean = by_default && port.type == ElementType::kInt8 ? 128 : 0;
   const double default_deviation = by_default && Kind(port.type) == 'f' ? 255 : 1;
-  NND_ASSIGN(const auto mean, PerChannel("--mean", scaling.mean, default_mean, channels));
+  NND_ASSIGN(const auto mean, PerChannel("--mean", options.mean, default_mean, channels));
   NND_ASSIGN(const auto deviation,
-             PerChannel("--std", scaling.deviation, default_deviation, channels));
+             PerChannel("--std", options.deviation, default_deviation, channels));
   if (std::ranges::count(deviation, 0) != 0) return BadData("--std is 0");
 
   std::vector<double> values(pixels.size());
@@ -161,7 +165,7 @@ bool IsImage(std::span<const std::byte> file) {
 }
 
 Result<Array> DecodeImage(std::span<const std::byte> file, const Port& port,
-                          const PixelScaling& scaling) {
+                          const PictureOptions& options) {
   const auto* const data = reinterpret_cast<const stbi_uc*>(file.data());
   const int size = static_cast<int>(std::min<size_t>(file.size(), INT_MAX));
   int width = 0;
@@ -180,7 +184,8 @@ Result<Array> DecodeImage(std::span<const std::byte> file, const Port& port,
       stbi_load_from_memory(data, size, &width, &height, nullptr, layout.channels),
       stbi_image_free);
   if (decoded == nullptr) return Undecodable();
-  return Scale(Resize(decoded.get(), height, width, orientation, layout), layout, port, scaling);
+  return Scale(Resize(decoded.get(), height, width, orientation, layout, options.stretch), layout,
+               port, options);
 }
 
 }  // namespace nnd::nnctl

@@ -13,8 +13,8 @@ namespace {
 constexpr int64_t kMaxMadeUpElements = int64_t{1} << 28;
 
 Result<Array> Decode(const std::string& path, const Bytes& file, const Port& port,
-                     const PixelScaling& scaling) {
-  if (IsImage(file.view())) return DecodeImage(file.view(), port, scaling);
+                     const PictureOptions& options) {
+  if (IsImage(file.view())) return DecodeImage(file.view(), port, options);
   if (IsWav(file.view())) return ReadWav(path, port);
   if (!IsNpy(file.view())) return BadData("it is not a .npy, PNG, JPEG or WAV file");
   NND_ASSIGN(Array array, ParseNpy(file));
@@ -28,9 +28,9 @@ Result<Array> Decode(const std::string& path, const Bytes& file, const Port& por
 }  // namespace
 
 Result<Array> ReadInputFile(const std::string& path, const Port& port,
-                            const PixelScaling& scaling) {
+                            const PictureOptions& options) {
   NND_ASSIGN(const Bytes file, MapFile(path));
-  Result<Array> array = Decode(path, file, port, scaling);
+  Result<Array> array = Decode(path, file, port, options);
   if (!array.ok()) return array.status().Within(path);
   return array;
 }

@@ -9,7 +9,8 @@
 namespace nnd::nnctl {
 
 /// Reads a .npy, PNG, JPEG or WAV file, told apart by content. Errors begin with `path`.
-Result<Array> ReadInputFile(const std::string& path, const Port& port, const PixelScaling& scaling);
+Result<Array> ReadInputFile(const std::string& path, const Port& port,
+                            const PictureOptions& options);
 
 /// The same values every time: noise for floats and 8-bit types, and 0 for the others, which may be
 /// indices. Unknown dimensions become 1.
