@@ -41,7 +41,8 @@ Result<DftParams> ParseDft(const OpContext& op) {
   }
   DftParams params;
   NND_ASSIGN(params.axis, op.Axis(2, shape.rank()));
-  if (params.axis == shape.rank() - 1) return BadData("the last axis cannot be transformed");
+  if (params.axis == shape.rank() - 1)
+    return BadData("input 2 names the last axis, which cannot be transformed");
   NND_ASSIGN(params.inverse, op.Bool(3));
   NND_ASSIGN(params.one_sided, op.Bool(4));
   const int64_t size = shape[params.axis];
@@ -50,7 +51,8 @@ Result<DftParams> ParseDft(const OpContext& op) {
     NND_ASSIGN(params.length, op.Int(1));
   }
   if (params.length < 1 || params.length > kMaxDim) {
-    return BadData("the length is {}, expected 1 to {}", params.length, kMaxDim);
+    return BadData("input {} gives a length of {}, expected 1 to {}", op.has_input(1) ? 1 : 0,
+                   params.length, kMaxDim);
   }
   return params;
 }

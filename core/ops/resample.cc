@@ -32,7 +32,7 @@ Result<std::vector<ResizedAxis>> ReadAxes(const OpContext& op) {
   uint32_t seen = 0;
   for (const int64_t name : named) {
     NND_ASSIGN(const size_t axis, NormalizeAxis(name, shape.rank(), In::kAxes));
-    if ((seen >> axis & 1) != 0) return BadData("axis {} is repeated", axis);
+    if ((seen >> axis & 1) != 0) return BadData("input 4 names axis {} twice", axis);
     seen |= 1U << axis;
     axes.push_back({.axis = axis, .input = shape[axis]});
   }
@@ -41,7 +41,8 @@ Result<std::vector<ResizedAxis>> ReadAxes(const OpContext& op) {
 
 Status SetSize(ResizedAxis& axis, double scale, double size) {
   if (!(scale >= 0 && size >= 0 && size <= kMaxDim) || (axis.input == 0 && size >= 1)) {
-    return BadData("axis {} of size {} cannot be resized to {}", axis.axis, axis.input, size);
+    return BadData("input 0 cannot be resized on axis {} from {} to {}", axis.axis, axis.input,
+                   size);
   }
   axis.scale = scale;
   axis.output = static_cast<int64_t>(size);
@@ -136,7 +137,7 @@ constexpr OpSpec kOps[] = {
 Result<ResizeNdParams> ParseResizeNd(const OpContext& op) {
   const auto given = [&](size_t i) { return op.has_input(i) && op.input(i).elements() > 0; };
   if (!op.has_input(In::kX) || given(In::kScales) == given(In::kSizes)) {
-    return BadData("it needs an input, and either scales or sizes");
+    return BadData("it needs input 0, and either scales in input 2 or sizes in input 3");
   }
   ResizeNdParams params;
   NND_ASSIGN(params.axes, ReadAxes(op));

@@ -63,8 +63,8 @@ Result<ScaleLayout> ParseScaleLayout(const OpContext& op) {
   if (!op.has_input(0) || !op.has_input(1)) return BadData("inputs 0 and 1 may not be omitted");
   const Tensor& scale = op.input(1);
   if (op.has_input(2) && op.input(2).elements() != scale.elements()) {
-    return BadData("there are {} zero points for {} scales", op.input(2).elements(),
-                   scale.elements());
+    return BadData("input 2 has {} zero points for the {} scales of input 1",
+                   op.input(2).elements(), scale.elements());
   }
   if (scale.elements() == 1) return ScaleLayout();
   Shape shape = op.input(0).shape;

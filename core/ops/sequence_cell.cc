@@ -26,11 +26,12 @@ Result<std::vector<CellActivation>> ReadActivations(const OpContext& op, int64_t
   NND_TRY(op.ExpectShape(In::kCoefficients, {2 * count}));
   NND_ASSIGN(const std::vector<int64_t> codes, op.Ints(In::kActivations));
   const float* coefficients = op.input(In::kCoefficients).as<float>();
-  if (coefficients == nullptr) return Fail(Code::kIncomplete, "the coefficients are not known");
+  if (coefficients == nullptr)
+    return Fail(Code::kIncomplete, "input 9 is not known until run time");
   std::vector<CellActivation> activations;
   for (const int64_t code : codes) {
     if (code < 0 || code > static_cast<int64_t>(CellFunction::kSoftplus)) {
-      return BadData("activation {} is unknown", code);
+      return BadData("input 8 holds {}, which is no activation", code);
     }
     activations.push_back({static_cast<CellFunction>(code), coefficients[0], coefficients[1]});
     coefficients += 2;

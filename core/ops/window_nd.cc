@@ -35,7 +35,8 @@ Result<std::vector<SpatialAxis>> ReadAxes(const OpContext& op, std::span<const i
     const int64_t size = op.input(0).shape[i + 2];
     axes.push_back({size, size, kernel[i], strides[i], dilations[i], pads[i], pads[count + i]});
     if (size == 0 || kernel[i] == 0 || axes.back().span() > kMaxDim) {
-      return BadData("axis {} has size {} and a window of {}", i + 2, size, axes.back().span());
+      return BadData("input 0 has size {} and a window of {} on axis {}, expected 1 to {}", size,
+                     axes.back().span(), i + 2, kMaxDim);
     }
   }
   return axes;
@@ -55,7 +56,9 @@ Status CountWindows(WindowPadding padding, bool ceil_mode, SpatialAxis& axis) {
   }
   const int64_t padded = axis.extent + axis.pad_begin + axis.pad_end;
   const int64_t slack = padded - axis.span() + (ceil_mode ? axis.stride - 1 : 0);
-  if (slack < 0) return BadData("a window of {} exceeds the padded size {}", axis.span(), padded);
+  if (slack < 0)
+    return BadData("input 0 has a padded size of {}, expected at least the window's {}", padded,
+                   axis.span());
   axis.windows = slack / axis.stride + 1;
   if (ceil_mode && (axis.windows - 1) * axis.stride >= axis.extent + axis.pad_begin) --axis.windows;
   return {};
@@ -77,7 +80,7 @@ Status SizeTransposedAxes(const OpContext& op, WindowPadding padding,
       axis.extent = wanted.empty() ? axis.windows * axis.stride : wanted[i];
       SplitPadding(std::max<int64_t>(full - axis.extent, 0), padding, axis);
     }
-    if (axis.extent < 1) return BadData("the padding leaves nothing of axis {}", i + 2);
+    if (axis.extent < 1) return BadData("the padding in input 5 leaves nothing of axis {}", i + 2);
   }
   return {};
 }
@@ -88,7 +91,7 @@ Result<int64_t> CheckChannels(const OpContext& op, int64_t groups) {
   const bool transposed = op.type() == OpType::kTransposeConvNd;
   const int64_t expected = transposed ? weights[0] : weights[1] * groups;
   if (op.input(0).shape[1] != expected || weights[0] % groups != 0 || weights.elements() == 0) {
-    return BadData("weights of shape {} in {} groups do not fit an input of shape {}",
+    return BadData("input 1 of shape {} in {} groups does not fit input 0 of shape {}",
                    ToString(weights), groups, ToString(op.input(0).shape));
   }
   const int64_t channels = transposed ? weights[1] * groups : weights[0];

@@ -117,7 +117,8 @@ Status ResizeNd(const KernelContext& op) {
   Shape shape = op.input(0).shape;
   const float* stage = op.input(0).as<float>();
   for (const ResizedAxis& axis : params.axes) {
-    if (axis.scale == 1 && axis.start == 0 && axis.end == 1) continue;
+    // Past 2^24, rounding to float can change a size even at a scale of 1.
+    if (axis.output == axis.input && axis.scale == 1 && axis.start == 0 && axis.end == 1) continue;
     NND_ASSIGN(const auto next, op.Scratch<float>(shape.elements() / axis.input * axis.output));
     NND_TRY(ResizeAxis(op, params, axis, shape, stage, next.data()));
     shape[axis.axis] = axis.output;

@@ -133,7 +133,7 @@ Status RunSequence(const KernelContext& op) {
     const int64_t length =
         op.has_input(In::kLengths) ? op.input(In::kLengths).as<int32_t>()[b] : p.steps;
     if (length < 0 || length > p.steps) {
-      return BadData("sequence {} has length {}, expected 0 to {}", b, length, p.steps);
+      return BadData("input 4 holds the length {}, expected 0 to {}", length, p.steps);
     }
     const bool backwards = direction == 1 || p.direction == SequenceDirection::kReverse;
     Cell cell(op, p, direction, work.data());
