@@ -10,7 +10,7 @@
 
 namespace nnd {
 
-inline const Status& StatusOf(const Status& status) { return status; }
+inline const Status& StatusOf(const Status& status) { return status; }  // NOLINT(*-const-ref-*)
 template <typename T>
 const Status& StatusOf(const Result<T>& result) {
   return result.status();
