@@ -24,12 +24,11 @@ Specializer::Facts InputFacts(const Subgraph& main, std::span<const InputShape> 
 
 Result<Specialized> Specialize(const Graph& graph, std::span<const InputShape> inputs,
                                const SpecializeOptions& options) {
-  return Specializer(graph, options, false)
-      .Run(InputFacts(graph.main(), inputs, options.provisional));
+  return Specializer(graph, options).Run(InputFacts(graph.main(), inputs, false));
 }
 
 Result<Specialized> FoldConstants(const Graph& graph, const SpecializeOptions& options) {
-  return Specializer(graph, options, true).Run(InputFacts(graph.main(), {}, true));
+  return Specializer(graph, options).Run(InputFacts(graph.main(), {}, true));
 }
 
 Graph WithInferredShapes(Graph graph) {

@@ -22,8 +22,6 @@ struct SpecializeOptions {
   /// Charged for folded constants, for as long as they live. What does not fit is not folded.
   std::shared_ptr<MemoryAccount> account;
   Deadline deadline;
-  /// Whether executions may yet omit inputs. An error that this might cure is then kIncomplete.
-  bool provisional = false;
   /// Leaves the dequantizing of a convolution's or a matrix product's weights unfolded, for a
   /// device that can compute with the integers.
   bool keep_quantized_weights = false;
@@ -35,7 +33,8 @@ struct SpecializeOptions {
 ///
 /// Every shape that does not depend on data is known. Operations on constants are folded, within
 /// limits of size and time, as are SHAPE and RANK, and IF on a constant is replaced by its branch.
-/// An operation that writes an output always stays. Nothing reads an omitted input; its readers
+/// Reshaping that NNAPI lacks becomes RESHAPE once its result is known. An operation that writes an
+/// output always stays. Nothing reads an omitted input; its readers
 /// have operands of Lifetime::kOmitted instead. Constants are shared with the original.
 struct Specialized {
   Graph graph;

@@ -19,6 +19,14 @@ bool HasNoWriter(const Operand& operand) {
          operand.lifetime == Lifetime::kSubgraph;
 }
 
+/// Whether NNAPI's RESHAPE, which drivers know, should stand for the operation.
+bool IsPlainReshape(OpType type, const Operand& result) {
+  using enum OpType;
+  return (type == kReshape || type == kReshapeInherit || type == kSqueezeAxes ||
+          type == kUnsqueeze) &&
+         result.shape.rank() > 0 && result.shape.elements() > 0;
+}
+
 /// Marks the results of dequantizing that a convolution or a matrix product reads.
 std::vector<bool> DequantizedWeights(const Subgraph& subgraph) {
   using enum OpType;
@@ -63,10 +71,9 @@ void Specializer::Target::DropDeadOperations() {
   *this = std::move(kept);
 }
 
-Specializer::Specializer(const Graph& graph, const SpecializeOptions& options, bool any_binding)
+Specializer::Specializer(const Graph& graph, const SpecializeOptions& options)
     : graph_(graph),
       options_(options),
-      any_binding_(any_binding),
       folder_(graph, options.account, options.deadline),
       result_{.extensions = graph.extensions, .relaxed = graph.relaxed},
       visits_left_(kFreeVisits) {
@@ -189,23 +196,26 @@ Result<Specializer::Facts> Specializer::Visit(const Site& site) {
   } else if (type == OpType::kWhile) {
     VisitWhile(site, outputs);
   } else {
-    NND_TRY(InferAndFold(site, outputs));
+    NND_ASSIGN(const bool inferred, InferAndFold(site, outputs));
     const bool folded = !outputs.empty() && outputs[0].operand.lifetime == Lifetime::kConstant;
-    if (!folded || std::find(site.pinned.begin(), site.pinned.end(), true) != site.pinned.end()) {
+    if (folded && std::ranges::count(site.pinned, true) == 0) return outputs;
+    if (inferred && IsPlainReshape(type, outputs[0].operand)) {
+      KeepAsReshape(site, outputs);
+    } else {
       Keep(site, outputs);
     }
   }
   return outputs;
 }
 
-Status Specializer::InferAndFold(const Site& site, Facts& outputs) {
+Result<bool> Specializer::InferAndFold(const Site& site, Facts& outputs) {
   const OpSpec* const spec = FindOp(site.operation.type);
-  if (spec == nullptr) return {};
+  if (spec == nullptr) return false;
   // No operation does without its first input.
   const bool may_lose_input =
       spec->accepts_omitted && !site.inputs.empty() &&
       std::ranges::any_of(site.inputs.subspan(1), [](const Fact* f) { return f->may_be_omitted; });
-  if (may_lose_input && any_binding_) return {};
+  if (may_lose_input) return false;
 
   std::vector<Tensor> inputs;
   std::vector<Bytes> values;
@@ -216,10 +226,9 @@ Status Specializer::InferAndFold(const Site& site, Facts& outputs) {
   std::vector<Tensor> results;
   for (const Fact& output : outputs) results.push_back(Tensor::Declared(output.operand));
   const OpContext op(spec->type, inputs, results);
-  if (Status status = InferShapes(*spec, op); !status.ok()) {
-    if (status.code() == Code::kIncomplete) return {};
-    return may_lose_input ? Status(Code::kIncomplete, std::string(status.message())) : status;
-  }
+  const Status status = InferShapes(*spec, op);
+  if (status.code() == Code::kIncomplete) return false;
+  NND_TRY(status);
   std::vector<Bytes> folded;
   if (site.worth_folding) {
     NND_ASSIGN(folded, folder_.Fold(site.source, site.operation, op, values));
@@ -230,7 +239,17 @@ Status Specializer::InferAndFold(const Site& site, Facts& outputs) {
     outputs[i].operand.lifetime = Lifetime::kConstant;
     outputs[i].operand.value = std::move(folded[i]);
   }
-  return {};
+  return true;
+}
+
+void Specializer::KeepAsReshape(const Site& site, Facts& outputs) {
+  const Shape& shape = outputs[0].operand.shape;
+  Fact dims{{.type = OperandType::kTensorInt32,
+             .shape = {static_cast<int64_t>(shape.rank())},
+             .lifetime = Lifetime::kConstant,
+             .value = Bytes::Of(std::vector<int32_t>(shape.begin(), shape.end()))}};
+  Fact* const inputs[] = {site.inputs[0], &dims};
+  Keep({site.source, {.type = OpType::kReshape}, inputs, {}, true, site.target}, outputs);
 }
 
 void Specializer::Keep(const Site& site, Facts& outputs) {

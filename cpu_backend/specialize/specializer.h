@@ -21,13 +21,13 @@ class Specializer {
     std::optional<uint32_t> read_as;
     /// The operand that an operation which stays writes, even if the value is also a constant.
     std::optional<uint32_t> written_as;
+    /// If so, nothing is concluded that would be false if it were omitted.
     bool may_be_omitted = false;
   };
   using Facts = std::vector<Fact>;
 
-  /// `graph` and `options` are borrowed. With `any_binding`, nothing is concluded that would be
-  /// false if an input were omitted.
-  Specializer(const Graph& graph, const SpecializeOptions& options, bool any_binding);
+  /// `graph` and `options` are borrowed.
+  Specializer(const Graph& graph, const SpecializeOptions& options);
 
   /// `inputs` has a fact for each input of the main subgraph.
   Result<Specialized> Run(Facts inputs);
@@ -59,9 +59,11 @@ class Specializer {
   Result<Facts> Walk(uint32_t index, Facts inputs, const std::vector<bool>& pinned, Target& target,
                      bool inlined);
   Result<Facts> Visit(const Site& site);
-  Status InferAndFold(const Site& site, Facts& outputs);
+  /// Returns whether the shapes could be inferred, and so the inputs were checked.
+  Result<bool> InferAndFold(const Site& site, Facts& outputs);
   /// Writes the operation itself to the target.
   static void Keep(const Site& site, Facts& outputs);
+  static void KeepAsReshape(const Site& site, Facts& outputs);
 
   Result<Facts> InlineIf(const Site& site, uint32_t branch);
   void VisitIf(const Site& site, Facts& outputs);
@@ -74,7 +76,6 @@ class Specializer {
 
   const Graph& graph_;
   const SpecializeOptions& options_;
-  const bool any_binding_;
   ConstantFolder folder_;
   /// Holds the nested subgraphs, including those of attempts that were given up.
   Graph result_;
