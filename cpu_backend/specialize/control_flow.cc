@@ -1,6 +1,7 @@
 // Specialises IF and WHILE, and the subgraphs that they refer to.
 #include <array>
 
+#include "core/validate.h"
 #include "cpu_backend/specialize/specializer.h"
 
 namespace nnd {
@@ -52,7 +53,9 @@ class Rewired {
 }  // namespace
 
 std::optional<uint32_t> Specializer::TryNested(uint32_t index, const Facts& inputs) {
-  if (!Afford(index)) return std::nullopt;
+  // Room has to remain for those that are being written, and for a copy of every original.
+  const size_t reserved = kMaxNesting + graph_.subgraphs.size();
+  if (result_.subgraphs.size() + reserved >= kMaxSubgraphs || !Afford(index)) return std::nullopt;
   Result<Target> target = MakeSubgraph(index, inputs);
   if (!target.ok()) return std::nullopt;
   result_.subgraphs.push_back(std::move(target->subgraph));
