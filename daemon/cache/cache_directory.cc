@@ -70,11 +70,11 @@ void ShareSecret(const std::string& path, Digest& secret) {
 
 }  // namespace
 
-CacheDirectory::CacheDirectory(const std::string& root, uint64_t max_bytes)
-    : path_(root.empty() ? "" : root + "/compilations"), max_bytes_(max_bytes) {
+CacheDirectory::CacheDirectory(std::string path, uint64_t max_bytes)
+    : path_(std::move(path)), max_bytes_(max_bytes) {
   if (path_.empty()) return;
   std::error_code ignored;
-  fs::create_directories(root, ignored);
+  fs::create_directories(fs::path(path_).parent_path(), ignored);
   mkdir(path_.c_str(), 0700);
   ShareSecret(path_ + "/secret", secret_);
   Trim();

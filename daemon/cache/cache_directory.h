@@ -9,11 +9,11 @@
 
 namespace nnd {
 
-/// The daemon's own place for entries: `compilations/UID/`, and `compilations/secret`. Thread-safe.
+/// The daemon's own place for entries: `UID/` for each user, and `secret`. Thread-safe.
 class CacheDirectory {
  public:
-  /// An empty `root` gives a directory that cannot be opened.
-  CacheDirectory(const std::string& root, uint64_t max_bytes);
+  /// An empty `path` gives a directory that cannot be opened.
+  CacheDirectory(std::string path, uint64_t max_bytes);
 
   /// Signs entries. It lasts as long as the directory, or the process if it cannot be stored.
   const Digest& secret() const { return secret_; }

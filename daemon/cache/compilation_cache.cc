@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -12,12 +13,23 @@
 namespace nnd {
 namespace {
 
-/// The daemon writes with its own rights, so a user may not point it at somebody else's directory.
-int OwnedDirectory(const UserCache* user_cache, uint32_t uid) {
+/// Where an entry may be, and how it is signed there.
+struct Place {
+  int directory = -1;
+  EntryId id;
+};
+
+Place ClientPlace(const UserCache* user_cache, uint32_t uid, const Digest& secret) {
   struct stat file{};
-  const bool owned = user_cache != nullptr && fstat(user_cache->directory, &file) == 0 &&
-                     S_ISDIR(file.st_mode) && file.st_uid == uid;
-  return owned ? user_cache->directory : -1;
+  // The daemon writes with its own rights, so a user may not point it at somebody else's directory.
+  if (user_cache == nullptr || fstat(user_cache->directory, &file) != 0 || !S_ISDIR(file.st_mode) ||
+      file.st_uid != uid) {
+    return {};
+  }
+  // Whoever can read the secret gains nothing by forging. Without it, their entries stay good when
+  // the daemon's own directory is lost.
+  const bool trusted = (uid == 0 || uid == geteuid()) && (file.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  return {user_cache->directory, {.secret = trusted ? Digest() : secret}};
 }
 
 CacheFiles Lend(const std::vector<UniqueFd>& files, const DeviceInfo& device, const Digest& key) {
@@ -28,12 +40,15 @@ CacheFiles Lend(const std::vector<UniqueFd>& files, const DeviceInfo& device, co
   return lent;
 }
 
-void Store(const EntryId& id, const std::vector<UniqueFd>& files, int client_directory,
-           int own_directory, CacheDirectory& own) {
-  if (client_directory >= 0 && StoreEntry(client_directory, id, files, kMaxEntryBytes).ok()) return;
-  if (own_directory < 0) return;
+void Store(const std::vector<UniqueFd>& files, const Place& client, const Place& fallback,
+           CacheDirectory& own) {
+  if (client.directory >= 0 &&
+      StoreEntry(client.directory, client.id, files, kMaxEntryBytes).ok()) {
+    return;
+  }
+  if (fallback.directory < 0) return;
   const auto size_bytes =
-      StoreEntry(own_directory, id, files, std::min(own.max_bytes(), kMaxEntryBytes));
+      StoreEntry(fallback.directory, fallback.id, files, std::min(own.max_bytes(), kMaxEntryBytes));
   if (size_bytes.ok()) {
     own.Added(*size_bytes);
   } else if (size_bytes.status().code() != Code::kUnsupported) {
@@ -60,14 +75,14 @@ Result<CachedPreparation> CompilationCache::Prepare(Device& device,
   const DeviceInfo info = device.Describe();
   const size_t count = size_t{info.model_cache_files} + info.data_cache_files;
   if (count == 0 || count > kMaxEntryFiles) return compile({});
-  const int client_directory = OwnedDirectory(user_cache, options.uid);
+  Place client = ClientPlace(user_cache, options.uid, own_->secret());
   const UniqueFd own_directory = own_->Open(options.uid);
-  if (client_directory < 0 && !own_directory.valid()) return compile({});
+  if (client.directory < 0 && !own_directory.valid()) return compile({});
 
-  const EntryId id{
-      CacheKey(info, *graph, options, user_cache != nullptr ? &user_cache->token : nullptr),
-      own_->secret()};
-  for (const int directory : {client_directory, own_directory.get()}) {
+  client.id.key =
+      CacheKey(info, *graph, options, user_cache != nullptr ? &user_cache->token : nullptr);
+  const Place own{own_directory.get(), {client.id.key, own_->secret()}};
+  for (const auto& [directory, id] : {client, own}) {
     if (directory < 0) continue;
     const auto files = LoadEntry(directory, id, count);
     if (!files.ok()) continue;
@@ -80,10 +95,10 @@ Result<CachedPreparation> CompilationCache::Prepare(Device& device,
 
   const auto files = CreateEntryFiles(count);
   if (!files.ok()) return compile({});
-  NND_ASSIGN(CachedPreparation compiled, compile(Lend(*files, info, id.key)));
+  NND_ASSIGN(CachedPreparation compiled, compile(Lend(*files, info, own.id.key)));
   // Another version of the driver may have taken its place meanwhile.
   if (device.Describe().version == info.version) {
-    Store(id, *files, client_directory, own_directory.get(), *own_);
+    Store(*files, client, own, *own_);
   }
   return compiled;
 }

@@ -1,9 +1,12 @@
 #include "daemon/cache/compilation_cache.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 
@@ -17,6 +20,8 @@ namespace nnd {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr uid_t kNobody = 65534;
 
 /// Writes `payload` to its last cache file, and expects to find it there again.
 class CachingDevice final : public Device {
@@ -158,9 +163,53 @@ TEST_F(CompilationCacheTest, AcceptsOnlyItsOwnRegularFilesFromAClient) {
   ASSERT_EQ(mkfifo(entry.c_str(), 0600), 0);
   EXPECT_FALSE(Hits(1, &client_));
   EXPECT_TRUE(Hits(1, &client_));
-  fs::remove_all(root_ / "own");
+}
+
+TEST_F(CompilationCacheTest, AClientsEntryNeedsTheSecretIfOthersCouldHaveWrittenIt) {
+  for (const bool shared : {false, true}) {
+    ASSERT_EQ(fchmod(client_.directory, shared ? 0777 : 0755), 0);
+    EXPECT_FALSE(Hits(1, &client_));
+    EXPECT_TRUE(Hits(1, &client_));
+    fs::remove_all(root_ / "own");
+    Restart();
+    EXPECT_EQ(Hits(1, &client_), !shared);
+  }
+}
+
+TEST_F(CompilationCacheTest, AFullDiskFailsNoCompilationAndLeavesNoFile) {
+  // There is room for what the device writes, but not for the entry, which adds a header.
+  rlimit before{};
+  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &before), 0);
+  const rlimit full{device_.payload.size(), before.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &full), 0);
+  const bool hits[] = {Hits(1), Hits(1), Hits(1, &client_), Hits(1, &client_)};
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &before), 0);
+  std::signal(SIGXFSZ, handler);
+  EXPECT_EQ(std::ranges::count(hits, true), 0);
+  EXPECT_EQ(Entries("own").size() + Entries("client").size(), 0);
+  EXPECT_FALSE(Hits(1));
+  EXPECT_TRUE(Hits(1));
+}
+
+TEST_F(CompilationCacheTest, AReadOnlyDirectoryStillGivesItsEntries) {
+  // Root could write whatever the permissions say.
+  const uid_t before = geteuid();
+  options_.uid = before == 0 ? kNobody : before;
+  Hits(1);
+  for (const auto& entry : fs::recursive_directory_iterator(root_)) {
+    ASSERT_EQ(chmod(entry.path().c_str(), 0555), 0);
+  }
+  ASSERT_EQ(chmod(root_.c_str(), 0755), 0);
+  ASSERT_EQ(seteuid(options_.uid), 0);
   Restart();
-  EXPECT_FALSE(Hits(1, &client_)) << "the entry was signed with another secret";
+  EXPECT_TRUE(Hits(1));
+  EXPECT_FALSE(Hits(2));
+  EXPECT_FALSE(Hits(2));
+  ASSERT_EQ(seteuid(before), 0);
+  for (const auto& entry : fs::recursive_directory_iterator(root_)) {
+    ASSERT_EQ(chmod(entry.path().c_str(), 0755), 0);
+  }
 }
 
 TEST_F(CompilationCacheTest, UsesItsOwnDirectoryInPlaceOfAnotherUsers) {
