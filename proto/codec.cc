@@ -56,6 +56,8 @@ void Encoder::Put(Writer& out, Tag tag, const std::string& value) {
 }
 
 void Encoder::Put(Writer& out, Tag tag, const Shape& value) {
+  // protozero would drop the empty message, which in a list must be seen to be there.
+  if (value == Shape()) return out.add_message(tag, "", 0);
   Writer inner(out, tag);
   inner.add_packed_sint64(kDims, value.begin(), value.end());
   Put(inner, kUnknownRank, !value.has_rank());

@@ -1,5 +1,6 @@
 #include "daemon/placement/partition.h"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 
@@ -93,7 +94,8 @@ TEST(DeclaredTest, ADeviceTakesEverythingOfItsOwnThatIsReady) {
   const uint32_t x = builder.Input(OperandType::kTensorFloat32, {4});
   for (const OpType type : {kAbs, kNeg, kAbs, kNeg}) builder.MarkOutput(builder.Apply(type, {x}));
   const Graph graph = builder.Build();
-  EXPECT_EQ(Declared(graph, {Offer(graph, "cpu", {}), Offer(graph, "npu", {0.1}, {kNeg})}).size(), 2);
+  EXPECT_EQ(Declared(graph, {Offer(graph, "cpu", {}), Offer(graph, "npu", {0.1}, {kNeg})}).size(),
+            2);
 }
 
 TEST(PartitionTest, AnOperationThatNobodySupportsIsNamed) {
@@ -137,7 +139,9 @@ struct Problem {
     }
     builder.Input(OperandType::kTensorFloat32, {1000});
     for (uint32_t last = 0; last < operations; ++last) {
-      const auto recent = [&] { return last - static_cast<uint32_t>(random() % std::min(last + 1, 3U)); };
+      const auto recent = [&] {
+        return last - static_cast<uint32_t>(random() % std::min(last + 1, 3U));
+      };
       const std::vector inputs{random() % 4 == 0 ? recent() : last, recent()};
       builder.Apply(kMaximum, inputs, {static_cast<int64_t>(between(100, 1e5))});
       const double cpu_ns = between(1e3, 2e6);
@@ -172,7 +176,8 @@ TEST(CostTest, IsWithinFivePercentOfTheBestPlan) {
     Dataflow flow(problem.builder.subgraph());
     Assignment scratch(flow.operations());
     const Assignment found = SearchAssignment(flow, problem.costs, kDefaultSearchEffort);
-    EXPECT_LE(flow.Predict(found, problem.costs), 1.05 * BestPossibleNs(flow, problem.costs, scratch))
+    EXPECT_LE(flow.Predict(found, problem.costs),
+              1.05 * BestPossibleNs(flow, problem.costs, scratch))
         << "seed " << seed;
   }
 }
@@ -206,8 +211,8 @@ TEST(SliceTest, ADriverSeesOnlyItsLevelAndItsAnswersAreMappedBack) {
 TEST(SliceTest, AnErrorOrTheWrongNumberOfAnswersMeansNone) {
   const Graph graph = Chain({kAdd, kMul});
   using Answers = Result<std::vector<Support>>;
-  for (const Answers& answers : {Answers(Status(Code::kOpFailed, "broken")),
-                                 Answers(std::vector<Support>{{true}})}) {
+  for (const Answers& answers :
+       {Answers(Status(Code::kOpFailed, "broken")), Answers(std::vector<Support>{{true}})}) {
     ASSERT_ASSIGN(Slice slice, Slice::Make(graph, {}, Slice::Scope::kMain));
     const SupportTable table = std::move(slice).MapBack(answers);
     EXPECT_TRUE(std::ranges::none_of(table[0], &Support::supported));

@@ -19,6 +19,19 @@ WorkKind KindOf(OpType type, bool quantized) {
     case kHybridFullyConnected:
     case kBatchMatmul:
     case kMatMul:
+    case kLstm:
+    case kUnidirectionalSequenceLstm:
+    case kBidirectionalSequenceLstm:
+    case kQuantizedLstm:
+    case kQuantized16bitLstm:
+    case kIntegerSequenceLstm:
+    case kSequenceLstm:
+    case kSequenceGru:
+    case kSequenceRnn:
+    case kRnn:
+    case kUnidirectionalSequenceRnn:
+    case kBidirectionalSequenceRnn:
+    case kSvdf:
     case kMatMulInteger: return quantized ? WorkKind::kDenseQuantized : WorkKind::kDenseFloat;
     case kDepthwiseConv2d:
     case kAveragePool2d:
@@ -38,6 +51,10 @@ double EstimateElements(const Shape& shape) {
 }  // namespace
 
 Work EstimateWork(const Subgraph& subgraph, const Operation& operation) {
+  // Devices do these by renaming the tensor.
+  for (const OpType type : {OpType::kReshape, OpType::kSqueeze, OpType::kExpandDims}) {
+    if (operation.type == type) return {};
+  }
   DeclaredOperation declared(subgraph.operands, operation);
   const OpContext op = declared.context();
   const bool quantized = !op.inputs().empty() && kQuant8Tensors.contains(op.input(0).type());

@@ -11,7 +11,7 @@ namespace nnd {
 
 /// Kinds of work that devices do at very different rates.
 enum class WorkKind : uint8_t {
-  kDenseFloat,  ///< Convolutions and matrix products, in multiply-adds.
+  kDenseFloat,  ///< Convolutions, matrix products and recurrent layers, in multiply-adds.
   kDenseQuantized,
   kDepthwiseFloat,  ///< Depthwise convolutions and pooling, in multiply-adds.
   kDepthwiseQuantized,

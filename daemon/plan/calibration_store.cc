@@ -56,7 +56,7 @@ Result<DeviceSpeed> CalibrationStore::FindOrMeasure(
     spdlog::warn("cannot time {}: {}", device.name, speed.status().message());
     return speed;
   }
-  spdlog::info("timed {}: a call takes {:.1f} us", device.name, speed->call_ns / 1000);
+  spdlog::debug("timed {}: a call takes {:.1f} us", device.name, speed->call_ns / 1000);
   const std::scoped_lock lock(mutex_);
   if (speeds_.size() >= kMaxEntries) speeds_.clear();
   speeds_[KeyOf(device, threads)] = *speed;

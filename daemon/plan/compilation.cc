@@ -43,11 +43,11 @@ class Compilation final : public CompiledModel {
   }
 
   Status Execute(const Request& request, Outcome& outcome) const override {
-    if (UsesDeclaredPlan(request)) return Run(*declared_.get(), request, outcome);
+    if (UsesDeclaredPlan(request)) return RunOrProfile(*declared_.get(), request, outcome);
     const bool late = request.deadline.passed();
     NND_ASSIGN(const auto plan, cache_.FindOrMake(request.inputs, request.deadline));
     if (!late && request.deadline.passed()) return request.Checkpoint();
-    return Run(*plan, request, outcome);
+    return RunOrProfile(*plan, request, outcome);
   }
 
   const Graph& graph() const override { return planner_.graph(); }
@@ -64,11 +64,36 @@ class Compilation final : public CompiledModel {
   }
 
   Result<PlanReport> DescribePlan(std::span<const Shape> input_shapes) const override {
-    if (is_static_) return declared_.get()->report;
+    const Subgraph& main = graph().main();
+    if (input_shapes.size() != main.inputs.size()) {
+      return BadData("there are {} input shapes, expected {}", input_shapes.size(),
+                     main.inputs.size());
+    }
     std::vector<Argument> inputs;
-    for (const Shape& shape : input_shapes) inputs.push_back({.shape = shape});
+    for (const Shape& shape : input_shapes) {
+      const Shape& declared = main.input(inputs.size()).shape;
+      if (!shape.known() || !shape.CompatibleWith(declared)) {
+        return BadData("input {} has the shape {}, expected a known one that fits {}",
+                       inputs.size(), ToString(shape), ToString(declared));
+      }
+      inputs.push_back({.shape = shape});
+    }
+    if (is_static_) return declared_.get()->report;
     NND_ASSIGN(const auto plan, cache_.FindOrMake(inputs, {}));
     return plan->report;
+  }
+
+  void StartProfile() override {
+    const std::scoped_lock lock(profile_mutex_);
+    fastest_.reset();
+    profiling_ = true;
+  }
+
+  Result<PlanReport> StopProfile() override {
+    const std::scoped_lock lock(profile_mutex_);
+    const bool started = profiling_.exchange(false);
+    if (!started || !fastest_) return BadState("no execution has been profiled");
+    return *std::move(fastest_);
   }
 
   /// Device memory needs models that last, so it gets a plan even if shapes are not known.
@@ -112,11 +137,24 @@ class Compilation final : public CompiledModel {
            std::ranges::any_of(request.outputs, on_device);
   }
 
-  Status Run(const Plan& plan, Request request, Outcome& outcome) const {
+  Status RunOrProfile(const Plan& plan, const Request& request, Outcome& outcome) const {
+    if (!profiling_.load(std::memory_order_relaxed)) return Run(plan, request, outcome, nullptr);
+    Stopwatch stopwatch;
+    const uint64_t start_ns = NowNs();
+    NND_TRY(Run(plan, request, outcome, &stopwatch));
+    const uint64_t elapsed_ns = NowNs() - start_ns;
+    const std::scoped_lock lock(profile_mutex_);
+    if (!fastest_ || elapsed_ns < fastest_->measured_ns) {
+      fastest_ = std::move(stopwatch).Report(elapsed_ns);
+    }
+    return {};
+  }
+
+  Status Run(const Plan& plan, Request request, Outcome& outcome, Stopwatch* stopwatch) const {
     const Roster& roster = planner_.roster();
     // A fence that fails must not look like a device that does.
     if (roster.falls_back()) NND_TRY(OpenFences(request));
-    PlanRun run(plan, roster, request, outcome);
+    PlanRun run(plan, roster, request, outcome, stopwatch);
     Status status = run.Run();
     const Member* const culprit = run.culprit();
     if (culprit == nullptr || outcome.outputs_abandoned || !roster.ShouldFallBack(status)) {
@@ -131,7 +169,7 @@ class Compilation final : public CompiledModel {
     if (!substitute.ok()) return status;
     culprit->NoteFallback(status);
     NND_TRY(request.Checkpoint());
-    return Run(**substitute, request, outcome);
+    return Run(**substitute, request, outcome, stopwatch);
   }
 
   Planner planner_;
@@ -140,6 +178,10 @@ class Compilation final : public CompiledModel {
   Lazy<Plan> declared_;
   mutable PlanCache cache_;
   std::vector<MemoryPreference> preferences_;  // For each input, then each output.
+
+  std::atomic<bool> profiling_ = false;
+  mutable std::mutex profile_mutex_;
+  mutable std::optional<PlanReport> fastest_;
 };
 
 /// Adds the roles that `slot` plays in the steps of `plan`.
@@ -163,6 +205,14 @@ Result<std::shared_ptr<CompiledModel>> Compile(std::shared_ptr<const Graph> grap
   auto compilation = std::make_shared<Compilation>(std::move(graph), std::move(request));
   NND_TRY(compilation->Start());
   return compilation;
+}
+
+void CalibrateDevices(CompileRequest request) {
+  const Roster roster(std::move(request));
+  // The store logs a failure.
+  for (const Member& member : roster.members()) {
+    std::ignore = roster.SpeedOf(member, roster.options().deadline);
+  }
 }
 
 Result<std::vector<Support>> SupportedOperations(const Graph& graph, Device& device,

@@ -51,21 +51,10 @@ struct CompileRequest {
   PlanSettings settings;
   /// May be null, and then devices are timed for every compilation that depends on them.
   std::shared_ptr<CalibrationStore> calibrations;
-  /// Times devices even if no choice depends on them, so that the plans' predictions are good.
-  bool always_calibrate = false;
 };
 
 /// How many sets of input shapes a compilation keeps plans for.
 inline constexpr size_t kMaxPlansPerModel = 16;
-
-/// A Request::observer of this kind also hears of steps. OnOperation is given indices in the main
-/// subgraph as it was given to Compile.
-class PlanObserver : public ExecutionObserver {
- public:
-  /// `step` indexes `plan.steps`. After a fallback, `device` or `plan` is not the usual one.
-  virtual void OnStep(const PlanReport& plan, uint32_t step, std::string_view device,
-                      uint64_t start_ns, uint64_t end_ns) = 0;
-};
 
 /// For the address and the length of an argument. Powers of two.
 struct MemoryPreference {
@@ -87,6 +76,11 @@ class CompiledModel : public PreparedModel {
   virtual std::vector<PlanReport> DescribePlans() const = 0;
   /// The plan for inputs of these shapes, one for each, which is made if need be.
   virtual Result<PlanReport> DescribePlan(std::span<const Shape> input_shapes) const = 0;
+
+  /// Times each execution from now on, in place of any Request::observer.
+  virtual void StartProfile() = 0;
+  /// The plan of the fastest execution since then, with its times; kBadState if none succeeded.
+  virtual Result<PlanReport> StopProfile() = 0;
 };
 
 /// Plans and prepares a validated graph. If its input shapes are not all known, that is left to the
@@ -94,6 +88,10 @@ class CompiledModel : public PreparedModel {
 /// contradict each other are for the executions to report.
 Result<std::shared_ptr<CompiledModel>> Compile(std::shared_ptr<const Graph> graph,
                                                CompileRequest request);
+
+/// Times each device that `request` could use and that has no stored speed, so that later plans
+/// predict well even where no choice depends on it. A device that fails is skipped.
+void CalibrateDevices(CompileRequest request);
 
 /// One answer for each operation of the main subgraph. The device is asked only about what its
 /// feature level and extensions cover. If it fails, it supports nothing.

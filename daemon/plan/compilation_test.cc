@@ -45,7 +45,8 @@ void AddRandomDriver(Machine& machine, std::mt19937_64& random) {
 TEST(CompilationTest, RandomGraphsOnRandomDriversGiveTheReferencesAnswers) {
   int split = 0;
   int interpreted = 0;
-  for (uint64_t seed = 0; seed < 400; ++seed) {
+  static uint64_t seed = 0;  // So that --gtest_repeat goes on to new ones.
+  for (const uint64_t end = seed + 1000; seed < end; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937_64 random(~seed);
     Machine machine;
@@ -70,8 +71,8 @@ TEST(CompilationTest, RandomGraphsOnRandomDriversGiveTheReferencesAnswers) {
     split += steps.size() > 1;
     interpreted += steps.back().subgraph != 0;
   }
-  EXPECT_GT(split, 150);
-  EXPECT_GT(interpreted, 80);
+  EXPECT_GT(split, 375);
+  EXPECT_GT(interpreted, 200);
 }
 
 TEST(CompilationTest, AlternatingShapesCompileOnceEachAndOldOnesAreDropped) {
@@ -118,7 +119,8 @@ TEST(CompilationTest, NamedDevicesMustCoverTheGraphEvenIfItsShapesAreUnknown) {
     EXPECT_ERROR(machine.Compile(Chain({kAdd, kMul}, shape)), Code::kBadData, "operation 1 (MUL)");
   }
   machine.AddDriver({kMul}).info.feature_level = FeatureLevel::k1;
-  EXPECT_OK(CompareValues(machine.Run(Chain({kAdd, kMul}, {kUnknownDim}), {kX}), {4}, {2, 8, 18, 32}));
+  EXPECT_OK(
+      CompareValues(machine.Run(Chain({kAdd, kMul}, {kUnknownDim}), {kX}), {4}, {2, 8, 18, 32}));
   EXPECT_EQ(machine.cpu->executions, 0);
 }
 
@@ -206,8 +208,8 @@ TEST(CompilationTest, ControlFlowOverUnknownSizesNeedsACpu) {
   const FakeDriver& driver = machine.AddDriver();
   const GraphCase nested = InsideIf({TileThenAdd()}, true);
   const TestTensor yes = MakeTensor<uint8_t>(OperandType::kTensorBool8, {1}, {1});
-  EXPECT_OK(CompareValues(machine.Run(nested.graph, {Floats({2}, {1, 2}), Ints({1}, {2}), yes}), {4},
-                          {2, 4, 2, 4}));
+  EXPECT_OK(CompareValues(machine.Run(nested.graph, {Floats({2}, {1, 2}), Ints({1}, {2}), yes}),
+                          {4}, {2, 4, 2, 4}));
   EXPECT_EQ(driver.executions, 0);
   machine.request.named = true;
   EXPECT_ERROR(machine.Compile(nested.graph), Code::kBadData, "unknown sizes");
@@ -220,8 +222,9 @@ TEST(CompilationTest, FencesOpenBeforeTheFirstStepAndDeadlinesHoldBetweenSteps) 
   Call call(model->graph(), {kX});
   ASSERT_ASSIGN(FencePair pair, CreateFence());
   const int fence = pair.fence.get();
-  EXPECT_ERROR(call.Run(*model, {.deadline = Deadline::After(1'000'000), .wait_fences = {&fence, 1}}),
-               Code::kMissedDeadlineTransient, "fences");
+  EXPECT_ERROR(
+      call.Run(*model, {.deadline = Deadline::After(1'000'000), .wait_fences = {&fence, 1}}),
+      Code::kMissedDeadlineTransient, "fences");
   EXPECT_EQ(driver.executions, 0);
   SignalFence(std::move(pair.signaller), Code::kOk);
   EXPECT_OK(call.Run(*model, {.wait_fences = {&fence, 1}}));
@@ -286,6 +289,47 @@ TEST(CompilationTest, DeviceMemoryNeedsOneDriverAndIsCopiedOnlyForAFallback) {
       driver.on_execute = [](const Request&, Outcome&) { return OpFailed("broken"); };
     }
   }
+}
+
+TEST(ProfileTest, SumsALoopsStepsAndNamesTheDeviceThatReallyRan) {
+  Machine machine;
+  FakeDriver& driver = machine.AddDriver({kAdd});
+  ASSERT_ASSIGN(const auto model, machine.Compile(CountingLoop()));
+  Call call(model->graph(), {Floats({1}, {0}), Floats({1}, {10}), Floats({1}, {1})});
+  ASSERT_OK(call.Run(*model));
+  EXPECT_ERROR(model->StopProfile(), Code::kBadState, "no execution");
+  driver.on_execute = [](const Request& request, Outcome&) {
+    request.observer->OnOperation(0, "slow", 0, 1'000'000'000);
+    return Status();
+  };
+  model->StartProfile();
+  ASSERT_OK(call.Run(*model));
+  ASSERT_ASSIGN(const PlanReport profile, model->StopProfile());
+  const StepReport& body = profile.steps.at(2);
+  EXPECT_EQ(body.operations.at(0).measured_ns / 1'000'000'000, 10);
+  EXPECT_GT(body.measured_ns, 0);
+  EXPECT_GT(profile.steps[0].measured_ns, body.measured_ns + profile.steps[1].measured_ns);
+  EXPECT_GT(profile.measured_ns, profile.steps[0].measured_ns);
+
+  driver.on_execute = [](const Request&, Outcome&) { return OpFailed("broken"); };
+  model->StartProfile();
+  ASSERT_OK(call.Run(*model));
+  ASSERT_ASSIGN(const PlanReport fallen, model->StopProfile());
+  EXPECT_EQ(fallen.steps.at(2).device, "nnd-cpu");
+  EXPECT_EQ(fallen.steps.at(2).reason, "npu0 failed while it ran");
+}
+
+TEST(CompilationTest, APlanIsDescribedOnlyForShapesThatFit) {
+  const Machine machine;
+  ASSERT_ASSIGN(const auto model, machine.Compile(Chain({kAdd}, {kUnknownDim})));
+  const auto describe = [&](const std::vector<Shape>& shapes) {
+    return model->DescribePlan(shapes);
+  };
+  EXPECT_ERROR(describe({}), Code::kBadData, "0 input shapes, expected 1");
+  EXPECT_ERROR(describe({Shape{kUnknownDim}}), Code::kBadData, "expected a known one");
+  EXPECT_ERROR(describe({Shape{2, 2}}), Code::kBadData, "fits [?]");
+  ASSERT_ASSIGN(const PlanReport plan, describe({Shape{5}}));
+  EXPECT_EQ(plan.steps.at(0).input_bytes, 20);
 }
 
 TEST(CalibrationTest, ADeviceIsTimedOncePerVersionAndItsClaimsAreIgnored) {

@@ -97,8 +97,9 @@ class RoutineBuilder {
     Graph graph = WithMain(graph_, std::move(main));
     graph.relaxed &= KnowsRelaxed(stage.member->info);
     stage.graph = std::make_shared<const Graph>(std::move(graph));
-    if (origins_.empty()) return;
-    for (const uint32_t operation : step.operations) stage.origins.push_back(origins_[operation]);
+    for (const uint32_t operation : step.operations) {
+      stage.origins.push_back(origins_.empty() ? operation : origins_[operation]);
+    }
   }
 
   void FillInterpreted(const Operation& operation, Stage& stage) {

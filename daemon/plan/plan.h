@@ -52,7 +52,7 @@ struct Stage {
   std::shared_ptr<const Graph> graph;
   std::shared_ptr<PreparedModel> model;
   Lazy<PreparedModel> cpu_retry;
-  /// The client's index of each of its operations. Empty outside the main subgraph.
+  /// The OperationReport::index of each of its operations.
   std::vector<uint32_t> origins;
 
   bool is_loop = false;

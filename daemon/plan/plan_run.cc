@@ -52,12 +52,11 @@ Result<bool> ReadCondition(const Argument& condition) {
 
 }  // namespace
 
-PlanRun::PlanRun(const Plan& plan, const Roster& roster, const Request& request, Outcome& outcome)
-    : plan_(plan),
-      roster_(roster),
-      request_(request),
-      outcome_(outcome),
-      observer_(dynamic_cast<PlanObserver*>(request.observer)) {}
+PlanRun::PlanRun(const Plan& plan, const Roster& roster, const Request& request, Outcome& outcome,
+                 Stopwatch* stopwatch)
+    : plan_(plan), roster_(roster), request_(request), outcome_(outcome), stopwatch_(stopwatch) {
+  if (stopwatch != nullptr) request_.observer = stopwatch;
+}
 
 PlanRun::~PlanRun() {
   if (!workspace_ || abandoned_) return;
@@ -185,7 +184,7 @@ Status PlanRun::RunRoutine(const Scope& scope) {
       NND_TRY(RunStage(scope, stage));
       continue;
     }
-    const uint64_t start_ns = observer_ != nullptr ? NowNs() : 0;
+    const uint64_t start_ns = stopwatch_ != nullptr ? NowNs() : 0;
     NND_TRY(stage.is_loop ? RunWhile(scope, stage) : RunIf(scope, stage));
     NoteStep(stage, plan_.report.steps[stage.number].device, start_ns);
   }
@@ -244,8 +243,8 @@ Status PlanRun::Iterate(const Scope& scope, const Stage& stage) {
 }
 
 void PlanRun::NoteStep(const Stage& stage, std::string_view device, uint64_t start_ns) const {
-  if (observer_ != nullptr)
-    observer_->OnStep(plan_.report, stage.number, device, start_ns, NowNs());
+  if (stopwatch_ == nullptr) return;
+  stopwatch_->OnStep(plan_.report, stage.number, device, NowNs() - start_ns);
 }
 
 }  // namespace nnd

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "daemon/plan/plan.h"
+#include "daemon/plan/stopwatch.h"
 
 namespace nnd {
 
@@ -12,7 +13,9 @@ namespace nnd {
 class PlanRun {
  public:
   /// All are borrowed. `request` was validated against the graph, and has the plan's input shapes.
-  PlanRun(const Plan& plan, const Roster& roster, const Request& request, Outcome& outcome);
+  /// `stopwatch` may be null.
+  PlanRun(const Plan& plan, const Roster& roster, const Request& request, Outcome& outcome,
+          Stopwatch* stopwatch);
   ~PlanRun();
   PlanRun(const PlanRun&) = delete;
   PlanRun& operator=(const PlanRun&) = delete;
@@ -57,7 +60,7 @@ class PlanRun {
   const Roster& roster_;
   Request request_;
   Outcome& outcome_;
-  PlanObserver* const observer_;
+  Stopwatch* const stopwatch_;
   std::unique_ptr<Workspace> workspace_;
   const Member* culprit_ = nullptr;
   bool begun_ = false;

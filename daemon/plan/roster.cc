@@ -74,28 +74,28 @@ Result<std::vector<Candidate>> Roster::Ask(std::span<const Member> members,
   return candidates;
 }
 
+Result<DeviceSpeed> Roster::SpeedOf(const Member& member, Deadline deadline) const {
+  const auto measure = [&] {
+    return Calibrate(member.handle.unmetered ? *member.handle.unmetered : *member.handle.device,
+                     {.deadline = deadline, .threads = options().threads, .uid = options().uid});
+  };
+  if (!request_.calibrations) return measure();
+  return request_.calibrations->FindOrMeasure(member.info, options().threads, measure);
+}
+
 void Roster::Time(std::span<const Member> members, std::span<Candidate> candidates,
                   Deadline deadline) const {
   const bool by_cost = EffectivePlacement(placement(), options().preference) == Placement::kCost;
-  CalibrationStore* const store = request_.calibrations.get();
+  const CalibrationStore* const store = request_.calibrations.get();
   for (size_t index = 0; index < members.size(); ++index) {
     const Member& member = members[index];
     Candidate& candidate = candidates[index];
-    if (!request_.always_calibrate && !(by_cost && IsContested(candidates, index))) {
+    if (!by_cost || !IsContested(candidates, index)) {
       if (store == nullptr) continue;
       candidate.speed = store->Find(member.info, options().threads).value_or(DeviceSpeed());
-      continue;
-    }
-    const auto measure = [&] {
-      return Calibrate(member.handle.unmetered ? *member.handle.unmetered : *member.handle.device,
-                       {.deadline = deadline, .threads = options().threads, .uid = options().uid});
-    };
-    const Result<DeviceSpeed> speed =
-        store != nullptr ? store->FindOrMeasure(member.info, options().threads, measure)
-                         : measure();
-    if (speed.ok()) {
+    } else if (const Result<DeviceSpeed> speed = SpeedOf(member, deadline); speed.ok()) {
       candidate.speed = *speed;
-    } else if (by_cost && !member.is_cpu && IsContested(candidates, index)) {
+    } else if (!member.is_cpu) {
       candidate.speed = kLastResort;
       candidate.untimed = speed.status().message();
     }

@@ -47,6 +47,8 @@ class Roster {
 
   /// What each of `members` supports of `graph`.
   Result<std::vector<Candidate>> Ask(std::span<const Member> members, const Graph& graph) const;
+  /// The stored speed, or else one that is measured now.
+  Result<DeviceSpeed> SpeedOf(const Member& member, Deadline deadline) const;
   /// Fills in the speeds of the `candidates` that Ask returned for `members`.
   void Time(std::span<const Member> members, std::span<Candidate> candidates,
             Deadline deadline) const;

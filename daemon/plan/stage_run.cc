@@ -7,7 +7,7 @@
 namespace nnd {
 namespace {
 
-/// Turns a step's operation indices into the client's.
+/// Turns a step's operation indices into those of its report.
 class Renumbering final : public ExecutionObserver {
  public:
   Renumbering(ExecutionObserver* observer, std::span<const uint32_t> origins)
@@ -48,7 +48,7 @@ Status PlanRun::RunStage(const Scope& scope, const Stage& stage) {
 
 Status PlanRun::RunUntilItFits(const Scope& scope, const Stage& stage, const Member& member,
                                const PreparedModel& model) {
-  const uint64_t start_ns = observer_ != nullptr ? NowNs() : 0;
+  const uint64_t start_ns = stopwatch_ != nullptr ? NowNs() : 0;
   culprit_ = &member;
   Status status = Call(scope, stage, member, model);
   while (status.code() == Code::kOutputInsufficientSize) {
@@ -93,6 +93,7 @@ Status PlanRun::Call(const Scope& scope, const Stage& stage, const Member& membe
     outcome_.timing = outcome.timing;
     return status;
   }
+  if (stopwatch_ != nullptr) stopwatch_->DropKernels();
   if (outcome.outputs_abandoned) {
     abandoned_ = true;
     // A loop or a branch can write to the client's memory from any depth.

@@ -7,6 +7,7 @@
 #include "core/validate.h"
 #include "daemon/clients/admission.h"
 #include "daemon/devices/scheduled_device.h"
+#include "proto/messages/plan.h"
 
 namespace nnd {
 namespace {
@@ -184,6 +185,22 @@ Result<Empty> WaitForDevice(const ServiceContext& context, const WaitRequest& re
   return Empty{};
 }
 
+Result<Empty> Calibrate(ServiceContext& context, const Session& session,
+                        const CalibrateRequest& request) {
+  const auto config = context.config.Get();
+  CompileRequest admitted{.settings = config->plan, .calibrations = context.calibrations};
+  NND_ASSIGN(admitted.options, AdmitOptions({.threads = request.threads}, session, *config));
+  admitted.options.deadline = Deadline::After(config->compile_seconds * 1'000'000'000);
+  NND_TRY(DeviceViews(context, *config, session, {}).Choose(request.devices, admitted));
+  CalibrateDevices(std::move(admitted));
+  return Empty{};
+}
+
+Result<std::shared_ptr<CompiledModel>> FindCompiled(const Session& session, uint64_t id) {
+  NND_ASSIGN(const auto served, session.Find<ServedModel>(id));
+  return std::static_pointer_cast<CompiledModel>(served->prepared);
+}
+
 }  // namespace
 
 Result<CompileRequest> AdmitCompilation(ServiceContext& context, const Session& session,
@@ -210,6 +227,23 @@ void AddRuntimeService(Endpoint& endpoint, ServiceContext& context) {
   endpoint.Handle(kWaitForDevice, [&](Call&, const WaitRequest& request) {
     return WaitForDevice(context, request);
   });
+  endpoint.Handle(kCalibrate, [&](Call& call, const CalibrateRequest& request) {
+    return Calibrate(context, call.session(), request);
+  });
+  endpoint.Handle(kExplain, [](Call& call, const ExplainRequest& request) -> Result<PlanReport> {
+    NND_ASSIGN(const auto model, FindCompiled(call.session(), request.model));
+    return model->DescribePlan(request.input_shapes);
+  });
+  endpoint.Handle(kStartProfile, [](Call& call, const ProfileRequest& request) -> Result<Empty> {
+    NND_ASSIGN(const auto model, FindCompiled(call.session(), request.model));
+    model->StartProfile();
+    return Empty{};
+  });
+  endpoint.Handle(kStopProfile,
+                  [](Call& call, const ProfileRequest& request) -> Result<PlanReport> {
+                    NND_ASSIGN(const auto model, FindCompiled(call.session(), request.model));
+                    return model->StopProfile();
+                  });
 }
 
 }  // namespace nnd

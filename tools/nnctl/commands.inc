@@ -2,5 +2,7 @@
 NND_COMMAND(RunCommand)
 NND_COMMAND(BenchCommand)
 NND_COMMAND(InspectCommand)
+NND_COMMAND(ExplainCommand)
+NND_COMMAND(ProfileCommand)
 NND_COMMAND(DevicesCommand)
 NND_COMMAND(ConformCommand)

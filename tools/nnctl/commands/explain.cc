@@ -1,0 +1,108 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <map>
+
+#include "core/errors.h"
+#include "tools/nnctl/plan_svg.h"
+#include "tools/nnctl/plans.h"
+
+namespace nnd::nnctl {
+namespace {
+
+constexpr size_t kMaxTypesShown = 4;
+
+/// "12 CONV_2D, 3 ADD", the most common first.
+std::string CountTypes(std::span<const OperationReport> operations) {
+  std::map<std::string_view, size_t> counts;
+  for (const OperationReport& operation : operations) ++counts[operation.type];
+  std::vector<std::pair<std::string_view, size_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+  std::string text;
+  size_t left = operations.size();
+  for (const auto& [type, count] :
+       std::span(sorted).first(std::min(sorted.size(), kMaxTypesShown))) {
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, type);
+    left -= count;
+  }
+  return left == 0 ? text : fmt::format("{}, {} more", text, left);
+}
+
+void Print(const PlanReport& plan) {
+  PrintLine(Headline(plan));
+  PrintLine();
+  Table table({"STEP", "DEVICE", "PREDICTED", "IN", "OUT", "OPERATIONS"});
+  std::vector<std::string_view> reasons;
+  std::map<std::string_view, std::vector<size_t>> steps_by_reason;
+  for (size_t at = 0; at < plan.steps.size(); ++at) {
+    const StepReport& step = plan.steps[at];
+    std::string operations = CountTypes(step.operations);
+    if (!step.subgraphs.empty()) {
+      operations += fmt::format(" over subgraphs {}", fmt::join(step.subgraphs, " and "));
+    }
+    table.AddRow({StepLabel(plan, at), step.device,
+                  FormatDuration(static_cast<double>(step.predicted_ns)),
+                  FormatBytes(step.input_bytes), FormatBytes(step.output_bytes), operations});
+    std::vector<size_t>& steps = steps_by_reason[step.reason];
+    if (steps.empty()) reasons.emplace_back(step.reason);
+    steps.push_back(at);
+  }
+  table.Print();
+  PrintLine();
+  for (const std::string_view reason : reasons) {
+    const std::vector<size_t>& steps = steps_by_reason[reason];
+    PrintLine(
+        fmt::format("Step{} {}: {}", steps.size() == 1 ? "" : "s", fmt::join(steps, ", "), reason));
+  }
+}
+
+class Explain final : public Command {
+ public:
+  void Declare(Arguments& arguments) override {
+    model_.Declare(arguments);
+    inputs_.Declare(arguments);
+    arguments.Text("--svg", "FILE", svg_path_, "Also draw the plan, coloured by device");
+  }
+
+  Status Run(Format format) override {
+    NND_ASSIGN(const auto model, LoadWithPredictions(model_));
+    NND_ASSIGN(const std::vector<Array> inputs, inputs_.ReadOrMakeUp(model->ports().inputs));
+    std::vector<Shape> shapes;
+    for (const Array& input : inputs) shapes.push_back(input.shape);
+    NND_ASSIGN(const PlanReport plan, FetchPlan(*model, std::move(shapes)));
+    if (!svg_path_.empty()) NND_TRY(WriteSvg(plan));
+    if (format == Format::kJson) {
+      ToJson(plan).Print();
+    } else {
+      Print(plan);
+    }
+    return {};
+  }
+
+ private:
+  Status WriteSvg(const PlanReport& plan) const {
+    std::ofstream file(svg_path_);
+    file << DrawPlan(plan, std::filesystem::path(model_.file.path).filename().string());
+    file.close();
+    return file ? Status() : SystemError(Code::kOpFailed, "cannot write " + svg_path_);
+  }
+
+  ModelFlags model_;
+  InputFlags inputs_;
+  std::string svg_path_;
+};
+
+}  // namespace
+
+CommandSpec ExplainCommand() {
+  return {
+      "explain", "Show which device runs which operation, and why",
+      "The model is compiled but not run. A plan depends on the shapes of the inputs; with no\n"
+      "INPUT, unknown dimensions are 1. IN and OUT are the bytes that cross a step's boundary.\n\n"
+      "Example: nnctl explain mobilenet.tflite --svg plan.svg",
+      std::make_unique<Explain>()};
+}
+
+}  // namespace nnd::nnctl

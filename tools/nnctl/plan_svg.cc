@@ -1,0 +1,177 @@
+#include "tools/nnctl/plan_svg.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "core/printable.h"
+#include "tools/nnctl/plans.h"
+
+namespace nnd::nnctl {
+namespace {
+
+// In pixels.
+constexpr int kMargin = 16;
+constexpr int kTop = 92;
+constexpr int kLaneWidth = 330;
+constexpr int kGutter = 44;  // Beside the boxes, for the edges that skip rows.
+constexpr int kBoxWidth = 250;
+constexpr int kBoxHeight = 20;
+constexpr int kRowHeight = 30;
+constexpr int kStepGap = 22;
+constexpr int kCaptionHeight = 24;
+constexpr int kCharacterWidth = 7;
+
+struct Colour {
+  std::string_view line;
+  std::string_view fill;
+};
+/// Those of Okabe and Ito, which stay apart for colour-blind readers.
+constexpr std::array<Colour, 6> kColours{{{"#0072b2", "#cce3f0"},
+                                          {"#d55e00", "#f7dfcc"},
+                                          {"#009e73", "#ccece3"},
+                                          {"#cc79a7", "#f5e4ed"},
+                                          {"#e69f00", "#faeccc"},
+                                          {"#56b4e9", "#ddf0fb"}}};
+
+std::string Escaped(std::string_view text) {
+  std::string escaped;
+  for (const char c : Printable(text)) {
+    if (c == '&' || c == '<' || c == '>') {
+      escaped += fmt::format("&#{};", static_cast<int>(c));
+    } else {
+      escaped += c;
+    }
+  }
+  return escaped;
+}
+
+class Drawing {
+ public:
+  explicit Drawing(const PlanReport& plan) : plan_(plan) {
+    for (const StepReport& step : plan.steps) {
+      if (std::ranges::count(lanes_, step.device) == 0) lanes_.emplace_back(step.device);
+    }
+    // The CPU keeps its place and its colour from one picture to the next.
+    std::ranges::stable_partition(lanes_, [](std::string_view name) { return name == "nnd-cpu"; });
+  }
+
+  std::string Finish(std::string_view title) && {
+    Text(kMargin, 28, R"(font-size="16" font-weight="bold")", title);
+    Text(kMargin, 48, "", Headline(plan_));
+    for (size_t lane = 0; lane < lanes_.size(); ++lane) {
+      Text(LaneX(lane), kTop - 12,
+           fmt::format(R"(font-size="14" font-weight="bold" fill="{}")", ColourOf(lane).line),
+           lanes_[lane]);
+    }
+    for (size_t step = 0; step < plan_.steps.size(); ++step) DrawStep(step);
+    return fmt::format(
+        R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" )"
+        R"(font-family="sans-serif" font-size="12">)"
+        "\n"
+        R"(<rect width="100%" height="100%" fill="white"/>)"
+        "\n{2}"
+        R"(<g fill="none" stroke="#555">)"
+        "\n{3}</g>\n{4}</svg>\n",
+        width_ + kMargin, y_, frames_, edges_, labels_);
+  }
+
+ private:
+  /// The top left corner of an operation's box.
+  struct Point {
+    int x = 0;
+    int y = 0;
+  };
+
+  static int LaneX(size_t lane) {
+    return kMargin + static_cast<int>(lane) * (kLaneWidth + kMargin);
+  }
+  static const Colour& ColourOf(size_t lane) { return kColours[lane % kColours.size()]; }
+
+  void Text(int x, int y, std::string_view attributes, std::string_view text) {
+    labels_ +=
+        fmt::format("<text x=\"{}\" y=\"{}\" {}>{}</text>\n", x, y, attributes, Escaped(text));
+    width_ = std::max(width_, x + static_cast<int>(text.size()) * kCharacterWidth);
+  }
+
+  void DrawStep(size_t index) {
+    const StepReport& step = plan_.steps[index];
+    if (index > 0 && plan_.steps[index - 1].subgraph != step.subgraph) boxes_.clear();
+    const auto lane = static_cast<size_t>(std::ranges::find(lanes_, step.device) - lanes_.begin());
+    const int x = LaneX(lane);
+    const int top = y_;
+    std::string_view last_reason;
+    y_ += kRowHeight - kBoxHeight;
+    for (const OperationReport& operation : step.operations) {
+      DrawOperation(operation, {x + kGutter, y_}, ColourOf(lane));
+      if (std::exchange(last_reason, operation.reason) != operation.reason) {
+        Text(LaneX(lanes_.size()), y_ + 14, R"(fill="#555")", operation.reason);
+      }
+      y_ += kRowHeight;
+    }
+    y_ += kCaptionHeight / 2;
+    frames_ += fmt::format(
+        R"(<rect x="{}" y="{}" width="{}" height="{}" rx="6" fill="#fafafa" stroke="{}"/>)"
+        "\n",
+        x, top, kLaneWidth, y_ - top, ColourOf(lane).line);
+    Text(x + kLaneWidth / 2, y_ - 6, R"(font-size="11" text-anchor="middle")",
+         fmt::format("step {}: {}, {} in, {} out", StepLabel(plan_, index),
+                     FormatDuration(static_cast<double>(step.predicted_ns)),
+                     FormatBytes(step.input_bytes), FormatBytes(step.output_bytes)));
+    y_ += kStepGap;
+  }
+
+  void DrawOperation(const OperationReport& operation, Point at, const Colour& colour) {
+    for (const uint32_t source : operation.sources) {
+      if (const auto from = boxes_.find(source); from != boxes_.end()) DrawEdge(from->second, at);
+    }
+    boxes_[operation.index] = at;
+    labels_ +=
+        fmt::format(R"(<rect x="{}" y="{}" width="{}" height="{}" rx="3" fill="{}" stroke="{}"/>)"
+                    "\n",
+                    at.x, at.y, kBoxWidth, kBoxHeight, colour.fill, colour.line);
+    Text(at.x + 6, at.y + 14, "", fmt::format("{} {}", operation.index, operation.type));
+    Text(at.x + kBoxWidth - 6, at.y + 14, R"(font-size="10" text-anchor="end")",
+         FormatDuration(static_cast<double>(operation.predicted_ns)));
+  }
+
+  void DrawEdge(Point from, Point to) {
+    if (from.x == to.x && to.y - from.y == kRowHeight) {
+      edges_ += fmt::format("<path d=\"M{} {}V{}\"/>\n", to.x + kBoxWidth / 2, from.y, to.y);
+      return;
+    }
+    // From side to side: round through the gutter within a column, or across to another.
+    const int from_x = from.x + (from.x < to.x ? kBoxWidth : 0);
+    const int to_x = to.x + (to.x < from.x ? kBoxWidth : 0);
+    const int bulge = std::min(kGutter, 12 + 4 * (to.y - from.y) / kRowHeight);
+    edges_ += fmt::format(
+        "<path d=\"M{0} {1}C{2} {1} {3} {5} {4} {5}\"{6}/>\n", from_x, from.y + kBoxHeight * 2 / 3,
+        from_x + (from.x < to.x    ? kGutter
+                  : from.x == to.x ? -bulge
+                                   : -kGutter),
+        to_x + (to.x < from.x    ? kGutter
+                : from.x == to.x ? -bulge
+                                 : -kGutter),
+        to_x, to.y + kBoxHeight / 3, from.x == to.x ? "" : R"( stroke-width="2")");
+  }
+
+  const PlanReport& plan_;
+  std::vector<std::string_view> lanes_;
+  std::map<uint32_t, Point> boxes_;  // Of the current subgraph, by index.
+  // Painted in this order.
+  std::string frames_;
+  std::string edges_;
+  std::string labels_;
+  int width_ = 0;
+  int y_ = kTop;
+};
+
+}  // namespace
+
+std::string DrawPlan(const PlanReport& plan, std::string_view title) {
+  return Drawing(plan).Finish(title);
+}
+
+}  // namespace nnd::nnctl

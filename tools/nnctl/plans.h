@@ -1,0 +1,34 @@
+// What `explain` and `profile` share.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "proto/plan_report.h"
+#include "tools/nnctl/model_flags.h"
+#include "tools/nnctl/report.h"
+
+namespace nnd::nnctl {
+
+/// Loads the model once its devices have been timed, so that its plans predict well.
+Result<std::shared_ptr<const LoadedModel>> LoadWithPredictions(const ModelFlags& flags);
+
+/// The plan for inputs of these shapes, and for the state that the model begins with.
+Result<PlanReport> FetchPlan(const LoadedModel& model, std::vector<Shape> input_shapes);
+
+/// Runs `runs` times, and returns the fastest run's plan and times.
+Result<PlanReport> ProfileRuns(Runner& runner, int64_t runs);
+
+/// The measured times are included if there are any.
+Json ToJson(const PlanReport& plan);
+
+/// "3 steps, placed by cost, predicted to take 1.20 ms".
+std::string Headline(const PlanReport& plan);
+/// "2", or "2 (subgraph 1)".
+std::string StepLabel(const PlanReport& plan, size_t step);
+/// "512 B", "1.5 KB" or "12.0 MB".
+std::string FormatBytes(uint64_t bytes);
+
+}  // namespace nnd::nnctl
