@@ -6,6 +6,7 @@
 #include <random>
 
 #include "core/ops/op_table.h"
+#include "core/validate.h"
 #include "cpu_backend/reference/reference_device.h"
 #include "cpu_backend/specialize/specialize.h"
 #include "cpu_backend/tuned/tuned_device.h"
@@ -172,9 +173,11 @@ std::string Describe(const Example& example) {
 Graph WithRunTimeInputs(const Example& example, Mutator& mutator, Operands& arguments) {
   Graph graph = SingleOperation(example.type, example.inputs, example.outputs);
   Subgraph& main = graph.main();
+  // Fast kernels are mostly chosen when the parameters are constants.
+  const bool only_first = mutator.Below(2) == 0;
   for (const uint32_t index : main.operations[0].inputs) {
     Operand& operand = main.operands[index];
-    if (mutator.Below(4) == 0) continue;
+    if (only_first ? index != 0 : mutator.Below(4) == 0) continue;
     arguments.push_back(operand);
     main.inputs.push_back(index);
     operand.lifetime = Lifetime::kInput;
@@ -229,11 +232,14 @@ bool CheckMutant(const Example& mutant, Mutator& mutator, Device& reference, Dev
   const Outputs expected = RunWithinLimit(reference, constant, {});
   if (RanOutOfMemory(expected)) return false;
   const Outputs actual = RunWithinLimit(reference, variable, arguments);
-  // The one fault that depends on how an input arrives; see core/ops/arithmetic.cc.
+  // Two faults depend on how an input arrives: see core/ops/arithmetic.cc for this one, and the
+  // type of a bias or a pad value does not matter if the graph itself omits it.
   const bool divides_int32_by_zero = mutant.type == OpType::kDiv &&
                                      mutant.inputs[0].type == OperandType::kTensorInt32 &&
                                      IsError(expected.status(), Code::kBadData, "division by zero");
-  if (!divides_int32_by_zero) ExpectSameShapes(actual, expected);
+  const bool mistyped = std::ranges::count(arguments, Lifetime::kOmitted, &Operand::lifetime) > 0 &&
+                        !ValidateGraph(variable).ok();
+  if (!divides_int32_by_zero && !mistyped) ExpectSameShapes(actual, expected);
   ExpectSameShapes(RunWithinLimit(tuned, constant, {}), expected);
   if (!RanOutOfMemory(actual)) ExpectSameShapes(RunWithinLimit(tuned, variable, arguments), actual);
   if (!expected.ok() || !actual.ok()) {
