@@ -1,5 +1,5 @@
 // Operations that find the largest or smallest elements along an axis. Of equal elements the first
-// wins. NaN wins ARGMAX and ARGMIN, and is otherwise larger than every number.
+// wins, but in TOPK_V2 the last. NaN wins ARGMAX and ARGMIN, and is otherwise the largest value.
 //
 // Beyond NNAPI, indices may be int64, and there is:
 //   TOP_K_AXIS(x, k, INT32 axis, BOOL largest) -> values, indices   Best first; `k` may be 0.

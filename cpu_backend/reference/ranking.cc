@@ -52,6 +52,7 @@ Status TopK(const KernelContext& op) {
   NND_ASSIGN(const bool largest, op.type() == kTopkV2 ? Result<bool>(true) : op.Bool(3));
   NND_ASSIGN(const std::span<int64_t> order, op.Scratch<int64_t>(lanes.size));
   NND_ASSIGN(int64_t* const indices, WideStorage<int64_t>(op, op.output(1)));
+  const bool last_wins = op.type() == kTopkV2;
   const Lanes top{lanes.outer, k, lanes.inner};
   return VisitValues(op, [&]<typename T>(const T* values) -> Status {
     NND_ASSIGN(T* const results, WideStorage<T>(op, op.output(0)));
@@ -61,7 +62,7 @@ Status TopK(const KernelContext& op) {
       std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](int64_t i, int64_t j) {
         const T low = run[(largest ? j : i) * lanes.inner];
         const T high = run[(largest ? i : j) * lanes.inner];
-        return IsLess(low, high) || (i < j && !IsLess(high, low));
+        return IsLess(low, high) || ((last_wins ? j < i : i < j) && !IsLess(high, low));
       });
       for (int64_t i = 0, at = top.offset(lane); i < k; ++i, at += top.inner) {
         indices[at] = order[i];

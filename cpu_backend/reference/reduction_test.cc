@@ -68,15 +68,18 @@ TEST(Reduction, AccumulatesInEitherDirection) {
   ExpectRefusals({{kCumulativeSum, inputs(2, false, false), "input 1 names axis 2"}});
 }
 
-TEST(Ranking, PrefersTheFirstOfEquals) {
+TEST(Ranking, BreaksTiesAsEachOperationSays) {
   const TestTensor x = Ints({2, 3}, {5, 9, 9, 7, 1, 1});
   const TestTensor odd = Floats({4}, {1, NAN, 3, NAN});
   ExpectResults({
       {kArgmax, {x, IntScalar(-1)}, {IntList({1, 0})}},
       {kArgmin, {x, IntScalar(0)}, {Longs({3}, {0, 1, 1})}},
       {kArgmin, {odd, IntScalar(0)}, {IntList({1})}},
-      {kTopkV2, {x, IntScalar(2)}, {Ints({2, 2}, {9, 9, 7, 1}), Ints({2, 2}, {1, 2, 0, 1})}},
-      {kTopkV2, {odd, IntScalar(3)}, {Floats({3}, {NAN, NAN, 3}), IntList({1, 3, 2})}},
+      {kTopkV2, {x, IntScalar(2)}, {Ints({2, 2}, {9, 9, 7, 1}), Ints({2, 2}, {2, 1, 0, 2})}},
+      {kTopKAxis,
+       {x, IntScalar(2), IntScalar(1), BoolScalar(true)},
+       {Ints({2, 2}, {9, 9, 7, 1}), Ints({2, 2}, {1, 2, 0, 1})}},
+      {kTopkV2, {odd, IntScalar(3)}, {Floats({3}, {NAN, NAN, 3}), IntList({3, 1, 2})}},
       {kTopKAxis,
        {x, Longs({1}, {1}), IntScalar(0), BoolScalar(false)},
        {Ints({1, 3}, {5, 1, 1}), Longs({1, 3}, {0, 1, 1})}},

@@ -38,10 +38,9 @@ Results TopK(const Node& n) {
   const Value x = n.in(0);
   const Value k = n.indices(1);
   const Declaration outputs[] = {x.Like(x.rank()), {OperandType::kTensorInt32, x.rank()}};
+  // Not NNAPI's TOPK_V2, which puts the last of equal values first.
   const Values results =
-      k.number().value_or(0) >= 1
-          ? n.g().Emit(kTopkV2, {x, n.Int(n.integer(1))}, {outputs[0], outputs[1]})
-          : n.g().Emit(kTopKAxis, {x, k, n.Int(-1), n.Bool(true)}, {outputs[0], outputs[1]});
+      n.g().Emit(kTopKAxis, {x, k, n.Int(-1), n.Bool(true)}, {outputs[0], outputs[1]});
   return Values{results[0], Cast(results[1], n.out(x.rank(), 1).type)};
 }
 
