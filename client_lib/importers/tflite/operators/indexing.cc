@@ -102,6 +102,19 @@ Results OneHot(const Node& n) {
 
 Results Where(const Node& n) { return Transpose(Emit(kNonZero, {n.in(0)}, n.out(2)), {1, 0}); }
 
+/// The distinct values, by first appearance, and each element's place among them. Every pair of
+/// elements is compared.
+Results Unique(const Node& n) {
+  const Value x = n.in(0);
+  const Value matches = Cast(Binary(kEqual, Unsqueeze(x, {1}), x), kTensorQuant8Asymm);
+  const Value first = Emit(kArgmax, {matches, n.Int(1)}, {kTensorInt64, 1});
+  const Value is_first = Cast(Binary(kEqual, first, Iota(Dim(x, 0))), kTensorInt32);
+  const Value kept = Reshape(Emit(kNonZero, {is_first}, {kTensorInt64, 2}), {-1});
+  const Value places = Emit(
+      kCumulativeSum, {is_first, Int32s(n.g(), {0}), n.Bool(true), n.Bool(false)}, is_first.Like());
+  return Values{Take(x, 0, kept), Cast(Take(places, 0, first), n.out(1, 1).type)};
+}
+
 Results ReverseSequence(const Node& n) {
   const Value x = n.in(0);
   return Emit(kReverseSequence,
@@ -155,6 +168,7 @@ constexpr Operator kOperators[] = {
     {"UNSORTED_SEGMENT_SUM", Segments, kAdd},
     {"ONE_HOT", OneHot},
     {"WHERE", Where},
+    {"UNIQUE", Unique},
     {"REVERSE_SEQUENCE", ReverseSequence},
     {"MATRIX_DIAG", MakeDiagonal},
     {"MATRIX_SET_DIAG", SetDiagonal},
