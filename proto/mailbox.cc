@@ -65,12 +65,18 @@ char* Mailbox::Area(bool callers) const {
          (callers ? 0 : capacity_bytes_);
 }
 
-bool Mailbox::Send(std::string_view bytes) {
-  bytes.copy(Area(is_caller_), bytes.size());
-  mine().size_bytes.store(static_cast<uint32_t>(bytes.size()), std::memory_order_relaxed);
-  mine().cpu.store(CurrentCpu(), std::memory_order_relaxed);
-  mine().sequence.store(++sent_);
-  return theirs().sleeping.load() == 0 || WakeOne(mine().sequence) > 0;
+bool Mailbox::Send(std::string_view bytes, Wake wake) {
+  // Most messages repeat the last one. Left unwritten, it is still in the other side's cache.
+  char* const area = Area(is_caller_);
+  if (std::string_view(area, bytes.size()) != bytes) bytes.copy(area, bytes.size());
+  // The stores come together, since a spinner takes the cache line back in any gap between them.
+  const uint32_t cpu = CurrentCpu();
+  MailboxSide& side = mine();
+  side.size_bytes.store(static_cast<uint32_t>(bytes.size()), std::memory_order_relaxed);
+  side.cpu.store(cpu, std::memory_order_relaxed);
+  side.wants_doorbell.store(wake == Wake::kDoorbell ? 1 : 0, std::memory_order_relaxed);
+  side.sequence.store(++sent_);
+  return theirs().sleeping.load() == 0 || WakeOne(side.sequence) > 0;
 }
 
 bool Mailbox::HasMessage() const { return theirs().sequence.load() != received_; }
@@ -124,11 +130,11 @@ Status Mailbox::Receive(std::string& bytes) {
   }
   received_ = sequence;
   bytes.assign(Area(!is_caller_), size_bytes);
-  if (!is_caller_) mine().taken.store(sequence, std::memory_order_relaxed);
+  if (!is_caller_) header().taken.store(sequence, std::memory_order_relaxed);
   return {};
 }
 
-bool Mailbox::taken() const { return theirs().taken.load(std::memory_order_relaxed) == sent_; }
+bool Mailbox::taken() const { return header().taken.load(std::memory_order_relaxed) == sent_; }
 
 void Mailbox::Interrupt() const {
   theirs().sequence.fetch_add(2);

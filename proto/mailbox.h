@@ -45,20 +45,24 @@ struct alignas(64) MailboxSide {
   std::atomic<uint32_t> sleeping;        //  8
   std::atomic<uint32_t> cpu;             // 12  where this side last ran; a hint against spinning
   std::atomic<uint32_t> wants_doorbell;  // 16  the caller's only
-  std::atomic<uint32_t> taken;           // 20  the server's only
 };
 
 struct MailboxHeader {
   std::atomic<uint32_t> magic;    //   0  the caller, once
   std::atomic<uint32_t> version;  //   4  the caller, once
+  std::atomic<uint32_t> taken;    //   8  the server; apart from the lines that are spun on
   MailboxSide caller;             //  64
   MailboxSide server;             // 128
 };
-static_assert(offsetof(MailboxSide, taken) == 20);
+static_assert(offsetof(MailboxSide, wants_doorbell) == 16);
+static_assert(offsetof(MailboxHeader, taken) == 8);
 static_assert(offsetof(MailboxHeader, caller) == 64);
 static_assert(offsetof(MailboxHeader, server) == 128);
 static_assert(sizeof(MailboxHeader) == 192);
 static_assert(std::atomic<uint32_t>::is_always_lock_free);
+
+/// How the caller learns that the reply has come.
+enum class Wake : uint8_t { kFutex, kDoorbell };
 
 /// One end of a mailbox. One thread at a time uses it, except for Interrupt.
 class Mailbox {
@@ -74,7 +78,7 @@ class Mailbox {
 
   /// Publishes a request or a reply. Returns false if the other side claimed to be asleep but was
   /// not found so, which is how a dead one looks. Requires: `bytes` fit, and it is this end's turn.
-  bool Send(std::string_view bytes);
+  bool Send(std::string_view bytes, Wake wake = Wake::kFutex);
 
   /// Whether the other side has moved its sequence.
   bool HasMessage() const;

@@ -162,9 +162,7 @@ Status RemoteExecution::Start(uint64_t model, const Request& request, Wake wake,
   }
   NND_TRY(Encode(lane_->request, lane_->bytes));
   Mailbox& mailbox = lane_->mailbox;
-  mailbox.header().caller.wants_doorbell.store(wake == Wake::kDoorbell ? 1 : 0,
-                                               std::memory_order_relaxed);
-  if (!mailbox.Send(lane_->bytes) && !connection_->Probe() && !mailbox.taken()) {
+  if (!mailbox.Send(lane_->bytes, wake) && !connection_->Probe() && !mailbox.taken()) {
     return connection_->Dead();
   }
   return {};
@@ -189,7 +187,7 @@ Status RemoteExecution::Finish(Outcome& outcome, Deadline give_up, ExecutionCont
   Status status =
       connection_->socket_.inherited() ? connection_->Dead() : AwaitReply(give_up, control);
   std::unique_ptr<Lane> lane = std::move(lane_);
-  began_ = lane->mailbox.taken();
+  began_ = status.ok() || lane->mailbox.taken();
   if (!status.ok()) {
     outcome.outputs_abandoned = status.code() != Code::kDeadObject;
     lane->registration = {};

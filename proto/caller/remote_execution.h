@@ -4,6 +4,7 @@
 
 #include "nnd/device.h"
 #include "proto/caller/connection.h"
+#include "proto/mailbox.h"
 
 namespace nnd {
 
@@ -33,9 +34,6 @@ class RemoteBuffer final : public DeviceBuffer {
 /// caller. Requires: each argument is omitted, has a `pool`, or has a RemoteBuffer.
 Status DescribeRequest(Connection& connection, uint64_t model, const Request& request,
                        Deadline deadline, ExecuteRequest& described);
-
-/// How the caller learns that the reply has come.
-enum class Wake : uint8_t { kFutex, kDoorbell };
 
 /// One execution, through a mailbox of the connection. Once warm, it allocates nothing. Destroying
 /// it before the reply cancels it, but the server may then still write to the outputs.

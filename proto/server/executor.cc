@@ -54,6 +54,8 @@ Status Executor::BindPool(const WireArgument& wire, bool is_input, Argument& arg
   if (!is_input && pool.access() != Access::kReadWrite) return BadData("its memory is read-only");
   NND_ASSIGN(const std::span<std::byte> bytes, pool.Slice(wire.offset, wire.size_bytes));
   argument.data = bytes.data();
+  // The caller's core has it. For a small tensor, fetching it is much of the execution's time.
+  __builtin_prefetch(argument.data);
   argument.size_bytes = bytes.size();
   argument.pool = last_pool_->staging ? nullptr : &pool;
   return {};

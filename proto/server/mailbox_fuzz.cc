@@ -16,7 +16,7 @@ namespace nnd {
 namespace {
 
 constexpr size_t kCapacityBytes = 8192;
-constexpr size_t kSideBytes = offsetof(MailboxSide, taken) + sizeof(uint32_t);
+constexpr size_t kSideBytes = offsetof(MailboxSide, wants_doorbell) + sizeof(uint32_t);
 constexpr uint64_t kPoolBytes = 256;
 enum ObjectId : uint64_t { kWritablePool = 1, kReadOnlyPool, kModel };
 

@@ -54,7 +54,7 @@ std::vector<std::span<std::byte>> OwnMailboxes() {
 size_t RunsInDaemon() {
   return std::ranges::count_if(OwnMailboxes(), [](std::span<std::byte> bytes) {
     const auto& header = *reinterpret_cast<const MailboxHeader*>(bytes.data());
-    return header.server.taken != header.server.sequence;
+    return header.taken != header.server.sequence;
   });
 }
 
