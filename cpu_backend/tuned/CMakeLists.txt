@@ -1,6 +1,6 @@
 find_library(XNNPACK XNNPACK REQUIRED)
 nnd_library(nnd_tuned PUBLIC nnd_core PRIVATE nnd_reference nnd_specialize ${XNNPACK}
-            TEST nnd_random_graph
+            TEST nnd_tuned_testing
             FOLDERS gemm ir passes runtime simd steps)
 
 # A file named for an instruction set is compiled for it, and called only if the machine has it.

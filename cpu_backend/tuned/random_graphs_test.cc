@@ -1,10 +1,8 @@
 // nnd-cpu against the reference, on random graphs.
 #include <cstdlib>
 
-#include "cpu_backend/tuned/options.h"
-#include "nnd/op_type.h"
+#include "cpu_backend/tuned/testing/trial.h"
 #include "tests/support/expect.h"
-#include "tools/random_graph/compare.h"
 #include "tools/random_graph/shrink.h"
 
 namespace nnd::tuned {
@@ -14,21 +12,6 @@ namespace {
 uint64_t Seeds(uint64_t usual) {
   const char* effort = std::getenv("NND_TEST_EFFORT");  // NOLINT(concurrency-mt-unsafe)
   return usual * (effort == nullptr ? 1 : std::stoul(effort));
-}
-
-/// On the reference, if `device` is null.
-Result<std::vector<TensorValue>> Evaluate(const GraphCase& graph_case, Device* device) {
-  const Graph& graph = graph_case.graph;
-  std::vector<TestTensor> inputs;
-  for (const TensorValue& input : graph_case.inputs) {
-    inputs.push_back(graph.main().input(inputs.size()));
-    inputs.back().value = input.bytes;
-  }
-  NND_ASSIGN(const auto outputs,
-             device == nullptr ? RunGraph(graph, inputs) : RunGraph(*device, graph, inputs));
-  std::vector<TensorValue> values;
-  for (const TestTensor& output : outputs) values.push_back({output.shape, output.value});
-  return values;
 }
 
 Status Compare(const GraphCase& graph_case, std::span<const TensorValue> expected, Device& device) {
@@ -52,22 +35,6 @@ void ExpectMatch(uint64_t seed, const RandomGraphOptions& options,
            << Compare(small, *reference(small), *device) << "\n"
            << ToString(small);
   }
-}
-
-std::vector<CompilerOptions> EachIsa() {
-  std::vector<CompilerOptions> variants;
-  for (const Isa isa : AvailableIsas()) variants.push_back({.isa = isa});
-  return variants;
-}
-
-/// All passes, none, and each one alone and left out.
-std::vector<CompilerOptions> EachPass() {
-  std::vector<CompilerOptions> variants{{PassSet::All()}, {PassSet::None()}};
-  for (uint8_t pass = 0; Pass{pass} != Pass::kCount; ++pass) {
-    variants.push_back({PassSet::None().With(Pass{pass})});
-    variants.push_back({PassSet::All().Without(Pass{pass})});
-  }
-  return variants;
 }
 
 std::vector<OpForm> Forms(std::initializer_list<OpType> ops, OperandType type) {

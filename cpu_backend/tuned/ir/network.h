@@ -59,6 +59,21 @@ struct Resizing : ResizeParams {
   bool nearest = false;
 };
 
+/// An LSTM or a GRU along sequences, in float32. Input 0 has a row of CellUpdate::sums for each
+/// step of each sequence; input 1 is the hidden state and, for an LSTM, input 2 the cell state. The
+/// outputs are the hidden state after each step, and the last states.
+struct Recurrence {
+  int64_t gates = 0;
+  int64_t units = 0;
+  int64_t steps = 0;
+  int64_t batches = 0;
+  bool time_major = true;
+  bool reversed = false;
+  float cell_clip = kUnbounded.max;
+  Bytes weights;  ///< [gate][unit][unit of the previous state]
+  Bytes bias;     ///< CellUpdate::bias.
+};
+
 /// An operation that is left to its reference kernel: it is empty, or only that can check it.
 struct Interpreted {};
 
@@ -73,7 +88,7 @@ struct Node : Operation {
   /// The operation that it stands for, or the main one of several.
   uint32_t origin = 0;
   std::variant<std::monostate, Interpreted, Convolution, Transposition, Padding, Concatenation,
-               Reduction, Pooling, Resizing, Rearrangement, Chain, ControlFlow>
+               Reduction, Pooling, Resizing, Rearrangement, Chain, Recurrence, ControlFlow>
       detail;
 
   /// Whether it still means what `type` says, with that operation's inputs.

@@ -31,6 +31,7 @@ std::span<const Lowering> ImageLowerings();
 std::span<const Lowering> ElementwiseLowerings();
 std::span<const Lowering> RowLowerings();
 std::span<const Lowering> MovementLowerings();
+std::span<const Lowering> RecurrentLowerings();
 
 /// Emits `form`, a node with no tensors yet, from input 0 to output 0 of the site. If `nchw`, that
 /// is how those two are laid out; the form sees images of `input` and `output` in NHWC.

@@ -26,7 +26,7 @@ constexpr Stage kStages[] = {
 
 const Lowering* FindLowering(OpType type) {
   for (const auto family : {ConvolutionLowerings, ImageLowerings, ElementwiseLowerings,
-                            RowLowerings, MovementLowerings}) {
+                            RowLowerings, MovementLowerings, RecurrentLowerings}) {
     const std::span<const Lowering> lowerings = family();
     const auto found = std::ranges::find(lowerings, type, &Lowering::type);
     if (found != lowerings.end()) return &*found;

@@ -1,6 +1,7 @@
 // The table of the instruction set that the including file is compiled for.
 #pragma once
 
+#include "cpu_backend/tuned/simd/byte_product.h"
 #include "cpu_backend/tuned/simd/copy_kernels.h"
 #include "cpu_backend/tuned/simd/image_kernels.h"
 #include "cpu_backend/tuned/simd/recurrent_kernels.h"
@@ -10,11 +11,14 @@ namespace nnd::tuned {
 
 const VectorKernels& Avx2VectorKernels();
 const VectorKernels& Avx512VectorKernels();
+/// All that VNNI changes.
+void MultiplyBytesWithVnni(const ByteProduct& product, int64_t panel);
 
 namespace {
 
 inline constexpr VectorKernels kVectorKernels{
     .lanes = kLanes,
+    .panel_columns = kPanelColumns,
     .span = FindSpanKernel,
     .reduce_window = ReduceWindow,
     .copy_plane = FindPlaneKernel,
@@ -22,9 +26,8 @@ inline constexpr VectorKernels kVectorKernels{
     .blend_rows = BlendRows,
     .blend_rows_to_bytes = BlendRowsToBytes,
     .find_largest_bytes = FindLargestBytes,
-    .multiply_gates = MultiplyGates,
-    .update_lstm = UpdateLstm,
-    .update_gru = UpdateGru,
+    .update_cells = UpdateCells,
+    .multiply_bytes = MultiplyBytes,
 };
 
 }  // namespace

@@ -115,25 +115,60 @@ struct Blend {
   float weight = 0;
 };
 
-/// `sums = initial + vectors * weights` for the gates of a recurrent cell. Units come in blocks of
-/// VectorKernels::lanes: weights are [block][depth][gate][lane], and rows of sums are
-/// [block][gate][lane].
-struct GateProduct {
-  const float* weights = nullptr;
-  int64_t gates = 0;  ///< 3 or 4.
-  int64_t depth = 0;
-  int64_t blocks = 0;
+/// One step of an LSTM or a GRU, for `rows` sequences. Units come in blocks of
+/// VectorKernels::lanes. The gates are an LSTM's input, output, forget and cell, or a GRU's update,
+/// reset and candidate.
+struct CellUpdate {
+  int64_t gates = 0;  ///< 4 or 3.
+  int64_t units = 0;
+  const float* weights = nullptr;  ///< [block][unit of the previous state][gate][lane]
+  /// Of a GRU: [units], the part of the candidate's bias that the reset gate scales.
+  const float* bias = nullptr;
+  float cell_clip = 0;
   int64_t rows = 0;
-  const float* vectors = nullptr;
-  int64_t vector_stride = 0;
-  const float* initial = nullptr;
-  int64_t initial_stride = 0;
-  float* sums = nullptr;
+  const float* sums = nullptr;  ///< What the input adds to each gate. A row is [gate][unit].
   int64_t sum_stride = 0;
+  const float* previous = nullptr;
+  int64_t previous_stride = 0;
+  float* hidden = nullptr;
+  int64_t hidden_stride = 0;
+  float* cell = nullptr;  ///< Of an LSTM: [rows][units], updated in place.
+};
+
+/// What a product needs to know of one row of bytes, seen as unsigned.
+struct ByteRow {
+  int32_t zero_point = 0;
+  int32_t sum = 0;  ///< Of its bytes. It matters only to columns with zero points.
+  float scale = 1;
+};
+
+/// Rows of bytes times a matrix of int8, each less its zero points, in exact 32-bit sums. The
+/// matrix comes in panels of VectorKernels::panel_columns, as does everything that is per column.
+struct ByteProduct {
+  const int8_t* weights = nullptr;  ///< [panel][quad][column][4 bytes of depth]
+  int64_t quads = 0;
+  int64_t columns = 0;
+  const int32_t* column_sums = nullptr;  ///< Of the weights less their zero point.
+  const int32_t* column_zero_points = nullptr;
+
+  int64_t rows = 0;
+  const uint8_t* input = nullptr;
+  int64_t input_stride = 0;
+  uint8_t flip = 0;
+  const ByteRow* row_terms = nullptr;
+
+  /// [rows][columns] of int32 or, with `scales`, of floats: the sum times the row's and the
+  /// column's scales, plus the bias, clamped.
+  void* output = nullptr;
+  const float* scales = nullptr;
+  const float* biases = nullptr;
+  float min = 0;
+  float max = 0;
 };
 
 struct VectorKernels {
   int64_t lanes;
+  int64_t panel_columns;
   SpanKernel (*span)(Function function);
   void (*reduce_window)(const WindowReduction& window, const std::byte* input, std::byte* output);
   /// The best kernel for such a plane of elements of 1, 2, 4 or 8 bytes.
@@ -151,14 +186,8 @@ struct VectorKernels {
   void (*find_largest_bytes)(const uint8_t* input, int64_t rows, int64_t columns, uint8_t flip,
                              int32_t* indices);
 
-  void (*multiply_gates)(const GateProduct& product);
-  /// Updates whole blocks of state from the sums of the input, forget, cell and output gates.
-  void (*update_lstm)(const float* sums, int64_t blocks, float cell_clip, float* cell,
-                      float* hidden);
-  /// The same from the sums of the update, reset and candidate gates, where the reset gate scales
-  /// the hidden state's part of the candidate.
-  void (*update_gru)(const float* input_sums, const float* hidden_sums, int64_t blocks,
-                     float* hidden);
+  void (*update_cells)(const CellUpdate& update, int64_t first_block, int64_t end_block);
+  void (*multiply_bytes)(const ByteProduct& product, int64_t panel);
 };
 
 const VectorKernels& VectorKernelsFor(Isa isa);

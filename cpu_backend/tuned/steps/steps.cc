@@ -10,7 +10,7 @@ using Maker = MadeStep (*)(const StepRequest&);
 /// For the compiler's own forms, best first.
 constexpr Maker kDetailMakers[] = {
     MakeXnnpackStep, MakeChainStep,  MakeRearrangementStep, MakeReductionStep,
-    MakePoolingStep, MakeResizeStep, MakeControlFlowStep,
+    MakePoolingStep, MakeResizeStep, MakeRecurrenceStep,    MakeControlFlowStep,
 };
 
 struct OperationMaker {
@@ -23,6 +23,11 @@ constexpr OperationMaker kOperationMakers[] = {
     {OpType::kArgmin, MakeArgmaxStep},
     {OpType::kGather, MakeLookupStep},
     {OpType::kTake, MakeLookupStep},
+    {OpType::kQuantizedLstm, MakeIntegerLstmStep},
+    {OpType::kIntegerSequenceLstm, MakeIntegerLstmStep},
+    {OpType::kHybridFullyConnected, MakeHybridProductStep},
+    {OpType::kMatMulInteger, MakeIntegerProductStep},
+    {OpType::kDynamicQuantize, MakeDynamicQuantizeStep},
 };
 
 }  // namespace

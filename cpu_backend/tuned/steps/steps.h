@@ -19,6 +19,7 @@ struct StepRequest {
 
   const Operand& input(size_t index) const { return network[node.inputs[index]]; }
   const Operand& output(size_t index) const { return network[node.outputs[index]]; }
+  bool constant(size_t index) const { return network.constant(node.inputs[index]); }
   const VectorKernels& kernels() const { return VectorKernelsFor(target.isa); }
 };
 
@@ -46,6 +47,11 @@ MadeStep MakePoolingStep(const StepRequest& request);
 MadeStep MakeReductionStep(const StepRequest& request);
 MadeStep MakeArgmaxStep(const StepRequest& request);
 MadeStep MakeResizeStep(const StepRequest& request);
+MadeStep MakeRecurrenceStep(const StepRequest& request);
+MadeStep MakeIntegerLstmStep(const StepRequest& request);
+MadeStep MakeHybridProductStep(const StepRequest& request);
+MadeStep MakeIntegerProductStep(const StepRequest& request);
+MadeStep MakeDynamicQuantizeStep(const StepRequest& request);
 MadeStep MakeControlFlowStep(const StepRequest& request);
 /// Takes every plain node.
 MadeStep MakeReferenceStep(const StepRequest& request);

@@ -1,0 +1,185 @@
+// Kernels of operations that random graphs do not have, at sizes around those of the vectors.
+#include <array>
+#include <cmath>
+
+#include "core/ops/sequence_cell.h"
+#include "cpu_backend/tuned/testing/trial.h"
+
+namespace nnd::tuned {
+namespace {
+
+using enum OperandType;
+using enum OpType;
+
+const Operand kFloatResult{kTensorFloat32};
+
+/// Appends the gates' weights, peepholes, biases and projection of one of NNAPI's LSTMs.
+void AppendLstmWeights(Trial& t, std::vector<uint32_t>& inputs, int64_t depth, int64_t units) {
+  for (const int64_t columns : {depth, units}) {
+    for (int gate = 0; gate < 4; ++gate) inputs.push_back(t.RandomConstant({units, columns}));
+  }
+  inputs.insert(inputs.end(), 3, t.Omitted(kTensorFloat32));
+  for (int gate = 0; gate < 4; ++gate) inputs.push_back(t.RandomConstant({units}));
+  inputs.insert(inputs.end(), 2, t.Omitted(kTensorFloat32));
+}
+
+TEST(RecurrenceTest, NnapiLstmsMatch) {
+  for (const int64_t units : {1, 7, 16, 35}) {
+    for (const bool time_major : {false, true}) {
+      const int64_t batches = time_major ? 5 : 3;
+      const auto state = [&](Trial& t) { return t.RandomInput({batches, units}); };
+      Trial t;
+      std::vector<uint32_t> inputs{t.RandomInput({5, batches, 6})};
+      if (!time_major) inputs = {t.RandomInput({batches, 4, 6})};
+      AppendLstmWeights(t, inputs, 6, units);
+      std::vector<uint32_t> both = inputs;
+      const std::vector<uint32_t> tail{t.Int32(4), t.Float32(time_major ? 0 : 0.7F), t.Float32(0)};
+      inputs.insert(inputs.end(), {state(t), state(t), tail[0], tail[1], tail[2]});
+      std::vector<uint32_t> single = inputs;
+      single[0] = t.RandomInput({batches, 6});
+      t.Run(kLstm, single, std::vector(4, kFloatResult));
+
+      inputs.push_back(t.Bool(time_major));
+      inputs.insert(inputs.end(), 4, t.Omitted(kTensorFloat32));
+      t.Run(kUnidirectionalSequenceLstm, inputs, std::vector(time_major ? 1 : 3, kFloatResult));
+
+      AppendLstmWeights(t, both, 6, units);
+      both.insert(both.end(), {state(t), state(t), state(t), state(t)});
+      both.insert(both.end(), 9, t.Omitted(kTensorFloat32));
+      both.insert(both.end(), {tail[0], tail[1], tail[2], t.Bool(time_major), t.Bool(time_major)});
+      both.insert(both.end(), 8, t.Omitted(kTensorFloat32));
+      t.Run(kBidirectionalSequenceLstm, both, std::vector(time_major ? 5 : 2, kFloatResult));
+      EXPECT_TRUE(t.MatchesFast()) << units << " units";
+    }
+  }
+}
+
+Trial SequenceTrial(int64_t gates, int64_t units, SequenceDirection direction, bool given) {
+  const int64_t directions = direction == SequenceDirection::kBoth ? 2 : 1;
+  const int64_t batches = given ? 6 : 1;
+  Trial t;
+  const auto optional = [&](uint32_t operand) {
+    return given ? operand : t.Omitted(kTensorFloat32);
+  };
+  std::vector<int32_t> functions;
+  for (int64_t i = 0; i < directions * (gates - 1); ++i) functions.push_back(i % (gates - 1) != 0);
+  std::vector<uint32_t> inputs{
+      t.RandomInput({4, batches, 5}),
+      t.RandomConstant({directions, gates * units, 5}),
+      t.RandomConstant({directions, gates * units, units}, kTensorFloat32, {}, 0.2F),
+      optional(t.RandomConstant({directions, 2 * gates * units})),
+      t.Omitted(kTensorInt32),
+      optional(t.RandomInput({directions, batches, units})),
+      t.Int32(static_cast<int32_t>(direction)),
+      t.Float32(0),
+      t.Int32Vector(functions),
+      t.RandomConstant({2 * std::ssize(functions)}),
+      t.Bool(gates == 3)};
+  if (gates == 4) {
+    inputs.push_back(optional(t.RandomInput({directions, batches, units})));
+    inputs.push_back(t.Omitted(kTensorFloat32));
+  }
+  t.Run(gates == 4 ? kSequenceLstm : kSequenceGru, inputs, std::vector(gates - 1, kFloatResult));
+  return t;
+}
+
+TEST(RecurrenceTest, SequencesMatch) {
+  using enum SequenceDirection;
+  for (const int64_t gates : {3, 4}) {
+    for (const int64_t units : {1, 4, 17, 32}) {
+      for (const SequenceDirection direction : {kForward, kReverse, kBoth}) {
+        EXPECT_TRUE(SequenceTrial(gates, units, direction, units != 4).MatchesFast())
+            << gates << " gates, " << units << " units";
+      }
+    }
+    EXPECT_TRUE(SequenceTrial(gates, 200, kForward, true).MatchesFast());
+  }
+}
+
+Trial IntegerLstmTrial(int64_t depth, int64_t units, bool coupled, int cell_bits) {
+  Trial t;
+  const auto absent = [&](OperandType type) {
+    return t.Add({type, {}, {type == kTensorInt32 ? 0.0F : 1.0F}, Lifetime::kOmitted});
+  };
+  const Operand hidden{kTensorQuant8AsymmSigned, {}, {1.0F / 128, -3}};
+  const Operand cell{kTensorQuant16Symm, {}, {std::ldexp(1.0F, cell_bits - 15)}};
+  std::vector<uint32_t> inputs{t.RandomInput({2, 3, depth}, hidden.type, {0.02F, 5})};
+  for (int i = 0; i < 8; ++i) {
+    inputs.push_back(coupled && i % 4 == 0
+                         ? absent(kTensorQuant8Symm)
+                         : t.RandomConstant({units, i < 4 ? depth : units}, kTensorQuant8Symm,
+                                            {0.001F * (i + 1)}));
+  }
+  inputs.insert(inputs.end(), 3, absent(kTensorQuant16Symm));
+  for (int i = 0; i < 4; ++i) {
+    inputs.push_back(coupled && i == 0 ? absent(kTensorInt32)
+                                       : t.RandomConstant({units}, kTensorInt32, {}, 9000));
+  }
+  inputs.insert(inputs.end(), {absent(kTensorQuant8Symm), absent(kTensorInt32),
+                               t.RandomInput({2, units}, hidden.type, hidden.quantization),
+                               t.RandomInput({2, units}, cell.type, cell.quantization)});
+  inputs.insert(inputs.end(), 4, absent(kTensorQuant16Symm));
+  inputs.insert(inputs.end(), {t.Float32(coupled ? 0 : 1.5F), t.Float32(0)});
+  inputs.insert(inputs.end(), 4, t.Float32(0x1p-12F));
+  inputs.insert(inputs.end(), {t.Int32(-3), t.Float32(1.0F / 128), t.Bool(false)});
+  t.Run(kIntegerSequenceLstm, inputs, {hidden, cell, hidden});
+  return t;
+}
+
+TEST(IntegerLstmTest, IsExact) {
+  for (const int64_t units : {1, 15, 33}) {
+    for (const bool coupled : {false, true}) {
+      EXPECT_TRUE(IntegerLstmTrial(units + 2, units, coupled, coupled ? 1 : 4)
+                      .MatchesFast({.quantized = 0}))
+          << units << " units";
+    }
+  }
+}
+
+constexpr std::array<int64_t, 3> kProductSizes[] = {
+    {1, 1, 1}, {1, 257, 65}, {3, 3, 64}, {5, 18, 7}, {70, 130, 129}};
+
+TEST(DynamicQuantizationTest, HybridProductsMatch) {
+  for (const auto [rows, depth, units] : kProductSizes) {
+    Trial t;
+    const uint32_t x = t.RandomInput({rows, depth});
+    const uint32_t zeros = t.InputOf(kTensorFloat32, {depth}, Bytes::Of(std::vector<float>(depth)));
+    std::vector<float> scales;
+    for (int64_t unit = 0; unit < units; ++unit) scales.push_back(0.001F * (1 + unit % 5));
+    for (const bool asymmetric : {false, true}) {
+      const uint32_t weights =
+          asymmetric ? t.RandomConstant({units, depth}, kTensorQuant8SymmPerChannel, {0, 0, scales})
+                     : t.RandomConstant({units, depth}, kTensorQuant8AsymmSigned, {0.01F, 3});
+      const uint32_t bias = asymmetric ? t.RandomConstant({units}) : t.Omitted(kTensorFloat32);
+      for (const uint32_t input : {x, zeros}) {
+        t.Apply(kHybridFullyConnected,
+                {input, weights, bias, t.Int32(asymmetric), t.Bool(asymmetric)});
+      }
+    }
+    EXPECT_TRUE(t.MatchesFast()) << rows << " x " << depth << " x " << units;
+  }
+}
+
+TEST(DynamicQuantizationTest, IntegerProductsAreExact) {
+  for (const auto [rows, depth, units] : kProductSizes) {
+    Trial t;
+    const std::vector<uint32_t> quantized =
+        t.Run(kDynamicQuantize, {t.RandomInput({2, rows, depth})},
+              {{kTensorQuant8Asymm, {}, {1}}, kFloatResult, {kTensorQuant8Asymm, {}, {1}}});
+    const uint32_t signed_input = t.RandomInput({rows, depth}, kTensorQuant8AsymmSigned, {1});
+    const uint32_t row_zeros = t.RandomInput({rows}, kTensorQuant8AsymmSigned, {1});
+    for (const OperandType type : {kTensorQuant8Asymm, kTensorQuant8AsymmSigned}) {
+      const uint32_t weights = t.RandomConstant({depth, units}, type, {1});
+      const std::vector<Operand> result{{kTensorInt32}};
+      t.Run(kMatMulInteger, {quantized[0], weights, quantized[2], t.RandomConstant({}, type, {1})},
+            result);
+      t.Run(kMatMulInteger,
+            {signed_input, weights, row_zeros, t.RandomConstant({units}, type, {1})}, result);
+      t.Run(kMatMulInteger, {signed_input, weights}, result);
+    }
+    EXPECT_TRUE(t.MatchesFast()) << rows << " x " << depth << " x " << units;
+  }
+}
+
+}  // namespace
+}  // namespace nnd::tuned
