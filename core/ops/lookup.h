@@ -16,7 +16,7 @@ enum class ProjectionType : int32_t {
 };
 
 struct ProjectionParams {
-  ProjectionType type{};
+  ProjectionType type = ProjectionType::kBits;
   int64_t functions = 0;
   int64_t bits = 0;
 };

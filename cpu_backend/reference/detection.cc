@@ -107,7 +107,9 @@ Status LimitBoxesOfImage(const KernelContext& op, const BoxLimitParams& params, 
     NND_TRY(list.Suppress(class_start, params.nms, pacer));
   }
   list.EndWith(Best(list.From(image_start), params.nms.limit));
-  std::ranges::stable_sort(list.From(image_start), {}, &ScoredBox::label);
+  std::ranges::sort(list.From(image_start), [](const ScoredBox& a, const ScoredBox& b) {
+    return a.label != b.label ? a.label < b.label : IsBetter(a, b);
+  });
   return {};
 }
 

@@ -112,8 +112,9 @@ Status ResizeAxis(const KernelContext& op, const ResizeNdParams& params, const R
 Status ResizeNd(const KernelContext& op) {
   NND_ASSIGN(ResizeNdParams params, ParseResizeNd(op));
   // Shrinking first keeps every stage within the size of the input or the output.
-  std::stable_partition(params.axes.begin(), params.axes.end(),
-                        [](const ResizedAxis& axis) { return axis.output < axis.input; });
+  std::ranges::sort(params.axes, {}, [](const ResizedAxis& axis) {
+    return std::pair(axis.output >= axis.input, axis.axis);
+  });
   Shape shape = op.input(0).shape;
   const float* stage = op.input(0).as<float>();
   for (const ResizedAxis& axis : params.axes) {

@@ -13,3 +13,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${${isa}}")
   endforeach()
 endif()
+
+# Clang reports a deprecated call inside libstdc++ 12's own std::stable_sort.
+target_compile_options(nnd_tuned PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
