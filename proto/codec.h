@@ -94,7 +94,7 @@ class Encoder {
  private:
   template <Varint T>
   void Put(Writer& out, Tag tag, T value) {
-    if (value != T{}) out.add_uint64(tag, ToVarint(value));
+    if (value != T{}) out.add_uint64(tag, ToVarint(value));  // NOLINT(*-enum-default-*)
   }
   void Put(Writer& out, Tag tag, float value);
   void Put(Writer& out, Tag tag, Deadline value);
@@ -141,7 +141,7 @@ void Clear(T& value) {
   } else if constexpr (requires { value.clear(); }) {
     value.clear();
   } else {
-    value = T{};
+    value = T{};  // NOLINT(*-enum-default-*): on the wire, every default is 0.
   }
 }
 
