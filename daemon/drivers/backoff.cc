@@ -13,9 +13,20 @@ bool Backoff::Failed(uint64_t now_ns, uint32_t faults) {
   return true;
 }
 
-bool Backoff::Succeeded() {
-  if (faults_.load(std::memory_order_relaxed) == 0) return false;
+bool Backoff::FailedFor(uint32_t uid, uint64_t now_ns) {
+  {
+    const std::scoped_lock lock(mutex_);
+    vouches_until_ns_.erase(uid);
+    std::erase_if(vouches_until_ns_, [&](const auto& user) { return user.second <= now_ns; });
+    if (!vouches_until_ns_.empty()) return false;
+  }
+  return Failed(now_ns);
+}
+
+bool Backoff::Succeeded(uint32_t uid, uint64_t now_ns) {
   const std::scoped_lock lock(mutex_);
+  vouches_until_ns_[uid] = now_ns + kLongestPauseNs;
+  if (faults_ == 0) return false;
   faults_ = 0;
   pause_ns_ = 0;
   pause_end_ns_ = 0;

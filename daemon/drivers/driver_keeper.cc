@@ -60,7 +60,7 @@ Result<std::shared_ptr<const DriverLink>> DriverKeeper::Greet() const {
     if (ready.ok()) break;
     if (stopping_ || !deadline.passed()) return OpFailed("it is not ready: {}", ready.message());
   }
-  return std::make_shared<const DriverLink>(DriverLink{std::move(connection), std::move(info)});
+  return std::shared_ptr<const DriverLink>(new DriverLink{std::move(connection), std::move(info)});
 }
 
 Status DriverKeeper::Accompany(const std::shared_ptr<const DriverLink>& link) {
@@ -78,12 +78,19 @@ Status DriverKeeper::Accompany(const std::shared_ptr<const DriverLink>& link) {
         break;
       }
       reported = state;
+      listed_ = true;
       EndAttempt();
       spdlog::log(state == DeviceState::kReady ? spdlog::level::info : spdlog::level::warn,
                   "driver {} (version {}, process {}) is {}", name_, link->info.version,
                   link->connection->peer().pid, Name(state));
     }
-    waker_.Wait(holds_until, link->connection->socket(), POLLRDHUP);
+    if (!link->silent) {
+      waker_.Wait(holds_until, link->connection->socket(), POLLRDHUP);
+    } else if (link->connection->Call(kDescribe, {}, Deadline::After(kGreetingStepNs)).ok()) {
+      link->silent = false;
+    } else {
+      waker_.Wait(Deadline::After(kFirstRetryNs));
+    }
   }
   link->connection->Close();
   return status;

@@ -33,6 +33,8 @@ class DriverKeeper {
   void Poke();
   /// Waits until the first attempt to reach the driver has ended, or `deadline`.
   void AwaitFirstAttempt(Deadline deadline) const;
+  /// Whether a driver of this name has ever been reported.
+  bool listed() const { return listed_; }
 
  private:
   void Run();
@@ -48,6 +50,7 @@ class DriverKeeper {
   const std::shared_ptr<RemoteDevice> device_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> poked_ = false;
+  std::atomic<bool> listed_ = false;
   std::optional<std::promise<void>> first_attempt_{std::in_place};
   const std::future<void> first_attempt_ended_ = first_attempt_->get_future();
   std::thread thread_;

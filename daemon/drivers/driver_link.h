@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "nnd/device.h"
@@ -11,6 +12,10 @@ namespace nnd {
 struct DriverLink {
   std::shared_ptr<Connection> connection;
   DeviceInfo info;  ///< Validated.
+  /// A call has timed out, and the driver has answered no roll call since.
+  mutable std::atomic<bool> silent = false;
+  /// Its death is one failure, however much work it ends.
+  mutable std::atomic<bool> death_counted = false;
 };
 
 }  // namespace nnd

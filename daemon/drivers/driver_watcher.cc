@@ -67,6 +67,10 @@ void DriverWatcher::Scan() {
   // Watching comes first, so that a socket is either listed now or told of later.
   inotify_add_watch(inotify_.get(), directory_.c_str(), kAppearances);
   std::error_code error;
+  // Names that never became devices must not use up the limit.
+  std::erase_if(keepers_, [&](const auto& kept) {
+    return !kept.second->listed() && !exists(directory_ / GrpcSocketPath(kept.first), error);
+  });
   for (std::filesystem::directory_iterator entry(directory_, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string name = entry->path().stem();

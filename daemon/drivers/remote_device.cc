@@ -10,6 +10,7 @@ namespace nnd {
 namespace {
 
 constexpr size_t kMaxReasonBytes = 256;
+constexpr uint32_t kUnknownUser = UINT32_MAX;
 /// Nothing tells of the answer to an abandoned execution, so it is looked for this often.
 constexpr uint64_t kOwedAnswerPollNs = 50'000'000;
 
@@ -45,7 +46,8 @@ RemoteDevice::Condition RemoteDevice::Examine() const {
   const std::optional<Deadline> hung_from = settings_.quarantine->HungFrom(*current);
   if (!current->connection->alive()) return {};
   const Deadline next_poll = hung_from ? Deadline::After(kOwedAnswerPollNs) : Deadline();
-  if (hung_from && hung_from->passed()) return {DeviceState::kSetAside, next_poll};
+  if (current->silent || (hung_from && hung_from->passed()))
+    return {DeviceState::kSetAside, next_poll};
   const Deadline pause_end = backoff_.pause_end();
   if (!pause_end.passed()) return {DeviceState::kSetAside, pause_end.OrEarlier(next_poll)};
   return {DeviceState::kReady, next_poll};
@@ -65,24 +67,30 @@ Status RemoteDevice::CheckUsable(const DriverLink& link) const {
 Status RemoteDevice::NoteTimeout(const DriverLink& link) {
   // Finding out again would cost a client the whole timeout, so one is enough.
   backoff_.Failed(NowNs(), Backoff::kFaultsInARow);
+  link.silent = true;
   on_change_();
   return Fail(Code::kUnavailableDevice, "driver {} did not answer within the timeout of {} ms",
               link.info.name, settings_.timeout_ns / 1'000'000);
 }
 
-Status RemoteDevice::NoteError(Status error) {
+Status RemoteDevice::NoteError(const DriverLink& link, uint32_t uid, Status error) {
+  bool paused = false;
+  if (error.code() == Code::kOpFailed) {
+    paused = backoff_.FailedFor(uid, NowNs());
+  } else if (error.code() == Code::kDeadObject || error.code() == Code::kUnavailableDevice) {
+    const bool news = link.connection->alive() || !link.death_counted.exchange(true);
+    paused = news && backoff_.Failed(NowNs());
+  }
   // The other codes blame the request.
-  const bool fault = error.code() == Code::kOpFailed || error.code() == Code::kDeadObject ||
-                     error.code() == Code::kUnavailableDevice;
-  if (fault && backoff_.Failed(NowNs())) on_change_();
+  if (paused) on_change_();
   return error;
 }
 
-void RemoteDevice::NoteGoodExecution() {
-  if (backoff_.Succeeded()) on_change_();
+void RemoteDevice::NoteGoodExecution(uint32_t uid) {
+  if (backoff_.Succeeded(uid, NowNs())) on_change_();
 }
 
-Status RemoteDevice::Watched(const DriverLink& link, Deadline deadline,
+Status RemoteDevice::Watched(const DriverLink& link, uint32_t uid, Deadline deadline,
                              const std::function<Status(Deadline)>& calls) {
   NND_TRY(CheckUsable(link));
   const Deadline due = Deadline::After(settings_.timeout_ns);
@@ -90,7 +98,7 @@ Status RemoteDevice::Watched(const DriverLink& link, Deadline deadline,
   if (IsMissedDeadline(status.code()) && due.passed() && !deadline.passed()) {
     return NoteTimeout(link);
   }
-  return NoteError(std::move(status));
+  return NoteError(link, uid, std::move(status));
 }
 
 DeviceInfo RemoteDevice::Describe() const { return link()->info; }
@@ -100,7 +108,7 @@ Result<std::vector<Support>> RemoteDevice::GetSupportedOperations(const Graph& g
   NND_TRY(FreezeConstants(request.graph));
   const Link current = link();
   SupportReply reply;
-  NND_TRY(Watched(*current, {}, [&](Deadline give_up) -> Status {
+  NND_TRY(Watched(*current, kUnknownUser, {}, [&](Deadline give_up) -> Status {
     NND_ASSIGN(reply, current->connection->Call(kDriverSupport, request, give_up));
     if (reply.operations.size() == graph.main().operations.size()) return {};
     return OpFailed("driver {} answered for {} operations, expected {}", current->info.name,
@@ -120,7 +128,7 @@ Result<std::shared_ptr<PreparedModel>> RemoteDevice::PrepareBy(
   Connection& connection = *current->connection;
   RemoteObject object;
   Status refusal;
-  NND_TRY(Watched(*current, options.deadline, [&](Deadline give_up) -> Status {
+  NND_TRY(Watched(*current, options.uid, options.deadline, [&](Deadline give_up) -> Status {
     std::vector<RemoteObject> files;
     if (!options.cache.empty()) {
       NND_ASSIGN(request.cache, ShareCache(connection, options.cache, give_up, files));

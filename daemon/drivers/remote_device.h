@@ -29,7 +29,7 @@ struct ProxySettings {
 /// it does not answer in time or still owes such an answer.
 class RemoteDevice final : public Device, public std::enable_shared_from_this<RemoteDevice> {
  public:
-  /// `on_change` is called, from any thread, when `Condition` may have a new answer.
+  /// `on_change` is called, from any thread, when `Examine` may have a new answer.
   RemoteDevice(ProxySettings settings, std::function<void()> on_change)
       : settings_(std::move(settings)), on_change_(std::move(on_change)) {}
 
@@ -62,7 +62,7 @@ class RemoteDevice final : public Device, public std::enable_shared_from_this<Re
   /// Fails if the driver is gone or hung.
   Status CheckUsable(const DriverLink& link) const;
   /// Makes `calls` under the watchdog. They are to give up at the moment that they are passed.
-  Status Watched(const DriverLink& link, Deadline deadline,
+  Status Watched(const DriverLink& link, uint32_t uid, Deadline deadline,
                  const std::function<Status(Deadline give_up)>& calls);
   Result<std::shared_ptr<PreparedModel>> PrepareBy(Method<PrepareRequest, PrepareReply> method,
                                                    std::shared_ptr<const Graph> graph,
@@ -70,8 +70,8 @@ class RemoteDevice final : public Device, public std::enable_shared_from_this<Re
 
   /// These keep the driver's record, and return the error to report.
   Status NoteTimeout(const DriverLink& link);
-  Status NoteError(Status error);
-  void NoteGoodExecution();
+  Status NoteError(const DriverLink& link, uint32_t uid, Status error);
+  void NoteGoodExecution(uint32_t uid);
 
   const ProxySettings settings_;
   const std::function<void()> on_change_;

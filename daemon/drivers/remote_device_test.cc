@@ -4,8 +4,10 @@
 #include <atomic>
 #include <cmath>
 #include <filesystem>
+#include <fstream>
 #include <latch>
 
+#include "daemon/devices/device_manager.h"
 #include "daemon/drivers/driver_watcher.h"
 #include "daemon/drivers/remote_model.h"
 #include "nnd/graph_builder.h"
@@ -171,6 +173,18 @@ TEST_F(RemoteDeviceTest, SaysNothingToADriverThatIsNotAdmitted) {
   EXPECT_EQ(descriptions_, 0);
 }
 
+TEST_F(RemoteDeviceTest, ForgetsNamesThatNeverBecameDrivers) {
+  const auto stale = [&](size_t i) {
+    return directory_.path() / "drivers" / (std::to_string(i) + ".sock");
+  };
+  std::filesystem::create_directory(directory_.path() / "drivers");
+  for (size_t i = 0; i < DeviceManager::kMaxDrivers; ++i) std::ofstream(stale(i)).close();
+  Watch();
+  for (size_t i = 0; i < DeviceManager::kMaxDrivers; ++i) std::filesystem::remove(stale(i));
+  StartDriver();
+  EXPECT_TRUE(Becomes(DeviceState::kReady));
+}
+
 TEST_F(RemoteDeviceTest, RefusesRepliesThatDoNotFit) {
   ASSERT_NO_FATAL_FAILURE(StartAndPrepare());
   answers_.resize(2);
@@ -259,8 +273,24 @@ TEST(BackoffTest, PausesDoubleUpToALimitUntilASuccess) {
     EXPECT_FALSE(backoff.Failed(now_ns + 1));
     EXPECT_EQ(backoff.pause_end().ns, now_ns += seconds * 1'000'000'000);
   }
-  EXPECT_TRUE(backoff.Succeeded());
+  EXPECT_TRUE(backoff.Succeeded(1000, now_ns));
   EXPECT_FALSE(backoff.Failed(now_ns));
+}
+
+TEST(BackoffTest, OneUsersErrorsCountOnlyIfNobodyElseIsBeingServed) {
+  const auto pauses = [](Backoff& backoff, uint32_t uid, uint64_t now_ns) {
+    bool paused = false;
+    for (uint32_t i = 0; i < Backoff::kFaultsInARow; ++i) paused |= backoff.FailedFor(uid, now_ns);
+    return paused;
+  };
+  Backoff shared;
+  shared.Succeeded(1000, 1);
+  shared.Succeeded(1001, 1);
+  EXPECT_FALSE(pauses(shared, 1001, 2));
+  EXPECT_TRUE(pauses(shared, 1000, 2));
+  Backoff deserted;
+  deserted.Succeeded(1000, 1);
+  EXPECT_TRUE(pauses(deserted, 1001, 1 + Backoff::kLongestPauseNs));
 }
 
 }  // namespace

@@ -117,9 +117,11 @@ Status RemoteModel::Run(const Binding& binding, const Request& request, const Re
   RemoteExecution execution(*link.connection);
   Status status =
       execution.Start(binding.object.id(), staged, Wake::kFutex, due.OrEarlier(request.deadline));
+  // Lost device memory and failed fences are not the driver's fault.
+  bool sound_request = status.ok();
   if (status.ok()) {
     // The watchdog starts once the fences open. If one fails, the driver sees that too.
-    std::ignore = OpenFences(opened);
+    sound_request = OpenFences(opened).ok();
     if (!request.wait_fences.empty()) due = Deadline::After(timeout_ns);
     status = execution.Finish(outcome, due.OrEarlier(opened.deadline), request.control);
   }
@@ -130,14 +132,15 @@ Status RemoteModel::Run(const Binding& binding, const Request& request, const Re
   if (status.ok() || status.code() == Code::kOutputInsufficientSize) {
     const Status checked =
         CheckOutputShapes(*graph_, link.info, request.outputs, outcome.output_shapes);
-    if (!checked.ok()) return device_->NoteError(checked);
-    device_->NoteGoodExecution();
+    if (!checked.ok()) return device_->NoteError(link, options_.uid, checked);
+    device_->NoteGoodExecution(options_.uid);
     return status;
   }
   if (IsMissedDeadline(status.code()) && due.passed() && !opened.deadline.passed()) {
     return device_->NoteTimeout(link);
   }
-  return device_->NoteError(std::move(status));
+  if (!sound_request && status.code() == Code::kOpFailed) return status;
+  return device_->NoteError(link, options_.uid, std::move(status));
 }
 
 Status RemoteModel::Execute(const Request& request, Outcome& outcome) const {
