@@ -25,6 +25,17 @@ Status AdmitDaemon(const std::filesystem::path& runtime_dir, const Peer& peer) {
               peer.uid, runtime_dir.string());
 }
 
+/// Turns an exception of the vendor's code into an error that keeps its message.
+template <typename Function, typename... Args>
+auto Guarded(Function function, Device& device, const Args&... args)
+    -> std::invoke_result_t<Function, Device&, const Args&...> {
+  try {
+    return (device.*function)(args...);
+  } catch (const std::exception& error) {
+    return OpFailed("the device threw an exception: {}", error.what());
+  }
+}
+
 }  // namespace
 
 Result<std::unique_ptr<DriverServer>> DriverServer::Start(const std::filesystem::path& runtime_dir,
@@ -52,7 +63,7 @@ DriverServer::DriverServer(const std::filesystem::path& runtime_dir, std::shared
       endpoint_(Options(runtime_dir)) {
   endpoint_.Handle(kDescribe, [this](Call&, Empty&) { return info_; }, Audience::kAnyone);
   endpoint_.Handle(kWaitUntilReady, [this](Call&, ReadyRequest& request) -> Result<Empty> {
-    NND_TRY(device_->WaitUntilReady(request.deadline));
+    NND_TRY(Guarded(&Device::WaitUntilReady, *device_, request.deadline));
     return Empty{};
   });
   endpoint_.Handle(kDriverSupport, [this](Call&, SupportRequest& request) -> Result<SupportReply> {
@@ -83,7 +94,7 @@ EndpointOptions DriverServer::Options(const std::filesystem::path& runtime_dir) 
     std::vector<BufferRole> roles(given.begin(), given.end());
     for (BufferRole& role : roles)
       role.model = &static_cast<const LimitedModel*>(role.model)->inner();
-    return device_->Allocate(operand, roles);
+    return Guarded(&Device::Allocate, *device_, operand, roles);
   };
   // The daemon logs the errors of calls, with the client that they were for.
   options.on_error = [](const Peer& peer, std::string_view action, const Status& status) {
@@ -99,7 +110,8 @@ Result<std::vector<Support>> DriverServer::Ask(const Graph& graph) {
     return BadData("the graph needs feature level {}, but the driver has {}",
                    static_cast<int32_t>(level), static_cast<int32_t>(info_.feature_level));
   }
-  NND_ASSIGN(std::vector<Support> answers, device_->GetSupportedOperations(graph));
+  NND_ASSIGN(std::vector<Support> answers,
+             Guarded(&Device::GetSupportedOperations, *device_, graph));
   if (answers.size() != graph.main().operations.size()) {
     return OpFailed("the device answered for {} operations, expected {}", answers.size(),
                     graph.main().operations.size());
@@ -145,7 +157,7 @@ Result<PrepareReply> DriverServer::Prepare(Call& call, PrepareRequest& request,
   if (request.options.deadline.passed()) {
     return Fail(Code::kMissedDeadlinePersistent, "the deadline passed before compiling began");
   }
-  NND_ASSIGN(auto prepared, ((*device_).*prepare)(graph, request.options));
+  NND_ASSIGN(auto prepared, Guarded(prepare, *device_, graph, request.options));
   if (!prepared) return OpFailed("the device returned no model");
   // A daemon that has given up would never release the model.
   NND_TRY(call.Checkpoint());
