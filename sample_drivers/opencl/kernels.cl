@@ -1,6 +1,6 @@
-// Float32 kernels over NHWC images. Each takes its buffers, then the number of work-items that have
-// work, then the scalars that lowering.cc gives it. The host has checked that every index fits an
-// int and lies within its buffer.
+// Float32 kernels over images of either layout. Each takes its buffers, then the number of
+// work-items that have work, then the scalars that lowering.cc gives it. The host has checked that
+// every index fits an int and lies within its buffer.
 
 // PoCL compiles a kernel again for each work-group size, so there is only one.
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
@@ -17,39 +17,48 @@ int offset(int4 at, int s0, int s1, int s2, int s3) {
   return at.s0 * s0 + at.s1 * s1 + at.s2 * s2 + at.s3 * s3;
 }
 
-float dot_product(global const float* a, global const float* b, int count) {
+// The elements of `a` are `step` apart.
+float dot_product(global const float* a, int step, global const float* b, int count) {
   float8 sums = 0;
   int i = 0;
-  for (; i + 8 <= count; i += 8) sums += vload8(0, a + i) * vload8(0, b + i);
+  for (; step == 1 && i + 8 <= count; i += 8) sums += vload8(0, a + i) * vload8(0, b + i);
   float sum = dot(sums.lo + sums.hi, (float4)1);
-  for (; i < count; ++i) sum += a[i] * b[i];
+  for (; i < count; ++i) sum += a[i * step] * b[i];
   return sum;
 }
 
-#define WINDOW_PARAMETERS                                                                       \
-  int in_h, int in_w, int in_c, int out_h, int out_w, int out_c, int size_y, int stride_y,      \
-      int dilation_y, int pad_y, int size_x, int stride_x, int dilation_x, int pad_x, float low, \
-      float high
+#define WINDOW_PARAMETERS                                                                     \
+  int in_h, int in_w, int in_c, int out_h, int out_w, int out_c, int nchw, int size_y,        \
+      int stride_y, int dilation_y, int pad_y, int size_x, int stride_x, int dilation_x,      \
+      int pad_x, float low, float high
+
+// The (batch, y, x, channel) of output element `i`.
+#define OUTPUT_AT(i) \
+  (nchw ? coordinates(i, out_c, out_h, out_w).s0231 : coordinates(i, out_h, out_w, out_c))
+// The distance between the channels of an input pixel.
+#define CHANNEL_STEP (nchw ? in_h * in_w : 1)
 
 // Runs its statement for each tap (ky, kx) of the window of output `at` that lies on the image.
 // `pixel` is the offset of the input pixel under it.
-#define FOR_EACH_TAP(at)                                                                        \
-  for (int ky = 0, y = at.s1 * stride_y - pad_y; ky < size_y; ++ky, y += dilation_y)            \
-    for (int kx = 0, x = at.s2 * stride_x - pad_x, pixel; kx < size_x; ++kx, x += dilation_x)   \
-      if (y >= 0 && y < in_h && x >= 0 && x < in_w &&                                           \
-          (pixel = ((at.s0 * in_h + y) * in_w + x) * in_c, true))
+#define FOR_EACH_TAP(at)                                                                      \
+  for (int ky = 0, y = at.s1 * stride_y - pad_y; ky < size_y; ++ky, y += dilation_y)          \
+    for (int kx = 0, x = at.s2 * stride_x - pad_x, pixel; kx < size_x; ++kx, x += dilation_x) \
+      if (y >= 0 && y < in_h && x >= 0 && x < in_w &&                                         \
+          (pixel = at.s0 * in_h * in_w * in_c + (y * in_w + x) * (nchw ? 1 : in_c), true))
 
 // The filter is [out_c, size_y, size_x, in_c / groups].
 KERNEL convolve(global const float* in, global const float* filter, global const float* bias,
                 global float* out, int count, WINDOW_PARAMETERS, int groups) {
   const int i = get_global_id(0);
   if (i >= count) return;
-  const int4 at = coordinates(i, out_h, out_w, out_c);
+  const int4 at = OUTPUT_AT(i);
   const int depth = in_c / groups;
-  in += at.s3 / (out_c / groups) * depth;
+  in += at.s3 / (out_c / groups) * depth * CHANNEL_STEP;
   filter += at.s3 * size_y * size_x * depth;
   float sum = 0;
-  FOR_EACH_TAP(at) sum += dot_product(in + pixel, filter + (ky * size_x + kx) * depth, depth);
+  FOR_EACH_TAP(at) {
+    sum += dot_product(in + pixel, CHANNEL_STEP, filter + (ky * size_x + kx) * depth, depth);
+  }
   out[i] = activate(sum + bias[at.s3], low, high);
 }
 
@@ -58,8 +67,8 @@ KERNEL depthwise(global const float* in, global const float* filter, global cons
                  global float* out, int count, WINDOW_PARAMETERS) {
   const int i = get_global_id(0);
   if (i >= count) return;
-  const int4 at = coordinates(i, out_h, out_w, out_c);
-  in += at.s3 / (out_c / in_c);
+  const int4 at = OUTPUT_AT(i);
+  in += at.s3 / (out_c / in_c) * CHANNEL_STEP;
   float sum = 0;
   FOR_EACH_TAP(at) sum += in[pixel] * filter[(ky * size_x + kx) * out_c + at.s3];
   out[i] = activate(sum + bias[at.s3], low, high);
@@ -68,13 +77,14 @@ KERNEL depthwise(global const float* in, global const float* filter, global cons
 KERNEL pool(global const float* in, global float* out, int count, WINDOW_PARAMETERS, int average) {
   const int i = get_global_id(0);
   if (i >= count) return;
-  const int4 at = coordinates(i, out_h, out_w, out_c);
+  const int4 at = OUTPUT_AT(i);
+  in += at.s3 * CHANNEL_STEP;
   float sum = 0;
   float largest = -INFINITY;
   int taps = 0;
   FOR_EACH_TAP(at) {
-    sum += in[pixel + at.s3];
-    largest = fmax(largest, in[pixel + at.s3]);
+    sum += in[pixel];
+    largest = fmax(largest, in[pixel]);
     ++taps;
   }
   out[i] = activate(average ? sum / taps : largest, low, high);

@@ -59,9 +59,8 @@ Status RequireRankFour(const Node& node) {
 
 Result<std::vector<Scalar>> WindowScalars(const ImageDims& in, const ImageDims& out,
                                           const Window& window, Activation activation) {
-  if (in.nchw) return Unsupported("its layout is NCHW");
-  std::vector<Scalar> scalars{in.height,  in.width,  in.channels,
-                              out.height, out.width, out.channels};
+  std::vector<Scalar> scalars{in.height, in.width,     in.channels, out.height,
+                              out.width, out.channels, in.nchw};
   for (const WindowAxis& axis : {window.y, window.x}) {
     const Axes figures{axis.size, axis.stride, axis.dilation, axis.pad_before};
     if (std::max(std::ranges::max(figures), axis.pad_after) > kMaxWindowFigure) {
