@@ -1,21 +1,17 @@
 // What the process boundary costs a call of the C API, beside a bare futex ping-pong and a unary
 // gRPC call. Prints the table of docs/performance.md.
 #include <fmt/core.h>
-#include <linux/futex.h>
-#include <sched.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <deque>
-#include <stdexcept>
 
 #include "client_lib/session.h"
 #include "proto/caller/remote_execution.h"
 #include "tests/client/c_model.h"
 #include "tests/client/graphs.h"
+#include "tests/support/latency.h"
 #include "tests/support/processes.h"
 
 namespace nnd {
@@ -23,48 +19,6 @@ namespace {
 
 constexpr int kIdleClients = 20;
 constexpr unsigned kIdleSeconds = 3;
-
-template <typename T>
-T OrThrow(Result<T> result) {
-  if (!result.ok()) throw std::runtime_error(std::string(result.status().message()));
-  return *std::move(result);
-}
-
-void Require(bool condition, const char* what) {
-  if (!condition) throw std::runtime_error(what);
-}
-
-struct Latency {
-  double median_us;
-  double p99_us;
-};
-
-Latency Measure(const std::function<void()>& call, size_t runs = 20'000) {
-  for (size_t i = 0; i < runs / 10; ++i) call();
-  std::vector<double> times_us(runs);
-  for (double& time_us : times_us) {
-    const uint64_t start_ns = NowNs();
-    call();
-    time_us = static_cast<double>(NowNs() - start_ns) / 1e3;
-  }
-  std::ranges::sort(times_us);
-  return {times_us[runs / 2], times_us[runs * 99 / 100]};
-}
-
-/// Two processes take turns, each sleeping until the other wakes it.
-Latency FutexPingPong() {
-  const Memory memory = OrThrow(Memory::Allocate(sizeof(uint32_t)));
-  auto& turn = memory.as<std::atomic<uint32_t>>()[0];
-  const auto pass = [&](uint32_t to) {
-    turn = to;
-    syscall(SYS_futex, &turn, FUTEX_WAKE, 1);
-    while (turn == to) syscall(SYS_futex, &turn, FUTEX_WAIT, to, nullptr);
-  };
-  const ChildProcess partner([&]() -> int {
-    while (true) pass(0);
-  });
-  return Measure([&] { pass(1); });
-}
 
 /// The same execution through the daemon's gRPC method.
 Latency UnaryGrpc() {
@@ -170,10 +124,6 @@ double IdlePercent(pid_t daemon) {
   return (HoldingsOf(daemon).cpu_seconds - before) / kIdleSeconds * 100;
 }
 
-void PrintRow(std::string_view name, Latency latency, const std::string& remark = {}) {
-  fmt::print("| {} | {:.1f} | {:.1f} | {} |\n", name, latency.median_us, latency.p99_us, remark);
-}
-
 /// Returns the idle daemon's share of a core.
 double PrintWithFreeCores() {
   TestDaemon daemon;
@@ -197,9 +147,7 @@ double PrintWithFreeCores() {
 }
 
 void PrintWithOneCore() {
-  cpu_set_t one_core{};
-  CPU_SET(sched_getcpu(), &one_core);
-  Require(sched_setaffinity(0, sizeof one_core, &one_core) == 0, "cannot pin the process");
+  PinToOneCore();
   const TestDaemon daemon;
   const Latency futex = FutexPingPong();
   const Latency reused = Sum().Reused();
@@ -212,7 +160,7 @@ void PrintWithOneCore() {
 }  // namespace nnd
 
 int main() {
-  fmt::print("| Round trip | Median, µs | p99, µs | |\n| --- | --- | --- | --- |\n");
+  nnd::PrintLatencyHeading();
   const double idle_percent = nnd::PrintWithFreeCores();
   nnd::PrintWithOneCore();
   fmt::print("\nWith {} idle clients, the daemon uses {:.3f}% of a core.\n", nnd::kIdleClients,

@@ -141,6 +141,18 @@ TEST(DriversTest, AStoppedDriverCannotWriteOverALaterResult) {
   EXPECT_OK(Computes(on_npu));
 }
 
+TEST(DriversTest, AStoppedDriverHoldsUpOneCompilationAndNoMore) {
+  const TestDaemon daemon({"--placement", "declared", "--driver-timeout-ms", "1000"});
+  TestDriver driver("sim");
+  driver.Signal(SIGSTOP);
+  ASSERT_TRUE(WaitUntil([] { return Compile(DoublingGraph(4), {}).ok() && !NpuStatus().ready(); }));
+  EXPECT_FALSE(WaitUntil([] { return NpuStatus().ready(); }, 2)) << "it has not answered";
+  ASSERT_ASSIGN(const Compilation meanwhile, Compile(DoublingGraph(4), {}));
+  EXPECT_OK(Computes(meanwhile));
+  driver.Signal(SIGCONT);
+  EXPECT_TRUE(Becomes("ready"));
+}
+
 TEST(DriversTest, ADriverThatDiesMidwayFailsOnlyNamedWork) {
   const TestDaemon daemon({"--placement", "declared"});
   const TestDriver driver("sim", {"--fail", "crash", "--fail-after", "1"});

@@ -62,7 +62,7 @@ class FlawedDevice final : public Device {
     using enum OpType;
     std::vector<Support> answers;
     for (const Operation& op : graph.main().operations) {
-      answers.push_back({flaw_ == "bad-fusion" || op.type == kAdd || op.type == kTanh});
+      answers.push_back({op.type == kAdd || op.type == kTanh});
     }
     return answers;
   }

@@ -13,6 +13,7 @@ namespace {
 /// Finding the forms does not depend on the user's seed, so this one surely makes each of them.
 constexpr uint64_t kProbeSeed = 0;
 constexpr size_t kMostOperations = 8;
+constexpr size_t kInputSets = 3;
 constexpr int64_t kLargeDim = 20;
 
 bool SupportsAll(const std::string& device, const Graph& graph) {
@@ -67,7 +68,7 @@ std::string Suite::Title(size_t number) const {
 }
 
 Status Suite::RunInEveryMode(const GraphCase& graph_case) const {
-  NND_ASSIGN(const Subject subject, Subject::Create(graph_case, 2));
+  NND_ASSIGN(const Subject subject, Subject::Create(graph_case, kInputSets));
   const auto compilation = Compile(graph_case.graph, {.devices = {device_.name}});
   if (!compilation.ok()) return compilation.status().Within("compiling what it supports");
   size_t turn = 0;
@@ -79,53 +80,48 @@ Status Suite::RunInEveryMode(const GraphCase& graph_case) const {
   return {};
 }
 
-Status Suite::RunPromise(size_t index) const {
-  RandomGraphOptions options = options_;
-  options.operations = 3;
-  options.max_dim = kLargeDim;
-  std::optional<GraphCase> graph_case = RandomGraph(seed_, options);
-  if (!graph_case) {
-    options = options_;
-    options.forms.resize(1);
-    graph_case = RandomGraph(kProbeSeed, options);
-  }
-  if (!graph_case) return OpFailed("it no longer supports what it did");
-  NND_ASSIGN(const Subject subject, Subject::Create(*graph_case, 4));
-  return AllPromises()[index].check(device_, subject);
-}
-
-std::optional<Failure> Suite::Run(size_t number, uint64_t shrink_ns) const {
-  if (IsPromise(number)) {
-    const Status status = RunPromise(number - forms().size());
-    if (status.ok()) return std::nullopt;
-    return Failure{std::string(status.message())};
-  }
+RandomGraphOptions Suite::OptionsFor(size_t number) const {
   RandomGraphOptions options = options_;
   if (number < forms().size()) {
     options.forms = {forms()[number]};
   } else {
-    options.operations = 1 + number % kMostOperations;
-    if (number % 3 == 0) options.max_dim = kLargeDim;
+    options.operations = IsPromise(number) ? 3 : 1 + number % kMostOperations;
+    if (IsPromise(number) || number % 3 == 0) options.max_dim = kLargeDim;
   }
+  return options;
+}
+
+std::optional<Failure> Suite::Run(size_t number, uint64_t shrink_ns) const {
+  RandomGraphOptions options = OptionsFor(number);
   std::optional<GraphCase> graph_case = RandomGraph(seed_ << 32 | number, options);
   if (!graph_case) {
-    options = options_;
-    options.forms = {forms()[number % forms().size()]};
+    options = OptionsFor(number % forms().size());
     graph_case = RandomGraph(kProbeSeed, options);
   }
   if (!graph_case) return Failure{"it no longer supports what it did"};
+  if (auto failure = CheckGraph(*graph_case, options, shrink_ns)) return failure;
+  if (!IsPromise(number)) return std::nullopt;
+  const Result<Subject> subject = Subject::Create(*graph_case, kInputSets);
+  const Status status = subject.ok()
+                            ? AllPromises()[number - forms().size()].check(device_, *subject)
+                            : subject.status();
+  if (status.ok()) return std::nullopt;
+  return Failure{std::string(status.message()), ToString(*graph_case)};
+}
 
-  Status problem = RunInEveryMode(*graph_case);
+std::optional<Failure> Suite::CheckGraph(const GraphCase& graph_case,
+                                         const RandomGraphOptions& options,
+                                         uint64_t shrink_ns) const {
+  Status problem = RunInEveryMode(graph_case);
   if (problem.ok()) return std::nullopt;
   // Once the driver has crashed or hung, everything fails, whatever its size.
   const auto is_lost = [](Code code) {
     return code == Code::kDeadObject || code == Code::kUnavailableDevice;
   };
-  if (is_lost(problem.code()))
-    return Failure{std::string(problem.message()), ToString(*graph_case)};
+  if (is_lost(problem.code())) return Failure{std::string(problem.message()), ToString(graph_case)};
   const Deadline shrink_until = Deadline::After(shrink_ns);
   const GraphCase smallest =
-      Shrink(*graph_case, options, EvaluateOnReference, [&](const GraphCase& candidate) {
+      Shrink(graph_case, options, EvaluateOnReference, [&](const GraphCase& candidate) {
         if (shrink_until.passed() || !options.accepts(candidate.graph)) return false;
         Status status = RunInEveryMode(candidate);
         if (status.code() != problem.code()) return false;

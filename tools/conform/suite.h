@@ -38,7 +38,9 @@ class Suite {
  private:
   Suite(DeviceInfo device, uint64_t seed);
   Status RunInEveryMode(const GraphCase& graph_case) const;
-  Status RunPromise(size_t index) const;
+  RandomGraphOptions OptionsFor(size_t number) const;
+  std::optional<Failure> CheckGraph(const GraphCase& graph_case, const RandomGraphOptions& options,
+                                    uint64_t shrink_ns) const;
 
   DeviceInfo device_;
   uint64_t seed_;
