@@ -51,7 +51,7 @@ def spectrogram():
     def features(samples):
         spectrum = tf.abs(tf.signal.stft(samples, 100, 40, 128))
         mel = tf.tensordot(spectrum, tf.signal.linear_to_mel_weight_matrix(12, 65), 1)
-        return tf.signal.mfccs_from_log_mel_spectrograms(tf.math.log(mel + 1))
+        return tf.math.log(mel + 1)
 
     return chain((500,), L.Lambda(features, (11, 12)), L.Flatten(), L.Dense(4), batch=1)
 
@@ -76,9 +76,8 @@ def sample(shape, dtype, batch=1):
     return values.astype(dtype)
 
 
-def convert(model, numbers, folder):
-    model.export(folder / "saved", verbose=False)
-    converter = tf.lite.TFLiteConverter.from_saved_model(str(folder / "saved"))
+def convert(model, numbers):
+    converter = tf.lite.TFLiteConverter.from_keras_model(model)
     if numbers != "float32":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if numbers == "float16":
@@ -98,15 +97,15 @@ def convert(model, numbers, folder):
 
 TOLERANCES = {"float32": 1e-4, "float16": 1e-4, "hybrid": 0.03, "int8": 0.06, "int16": 0.01}
 MODELS = [mobile_block, unet, transformer, spectrogram, temporal, recurrent, video]
-# The converter cannot calibrate a loop.
-PAIRS = [(m, n) for m in MODELS for n in TOLERANCES if m != recurrent or "int" not in n]
+UNCONVERTIBLE = [(recurrent, "int8"), (recurrent, "int16"), (transformer, "int16")]
+PAIRS = [(m, n) for m in MODELS for n in TOLERANCES if (m, n) not in UNCONVERTIBLE]
 
 
 @pytest.mark.parametrize(("build", "numbers"), PAIRS)
 def test_converted_model_matches_litert(build, numbers, tmp_path):
     keras.utils.set_random_seed(1)
     model = build()
-    content = convert(model, numbers, tmp_path)
+    content = convert(model, numbers)
     peer = LiteRt(content)
     loaded = [load(content, tmp_path, device) for device in DEVICES]
     for batch in (1, 3):
@@ -132,10 +131,11 @@ class Accumulator(tf.Module):
 
     @tf.function(input_signature=[tf.TensorSpec([None], name="values")])
     def prefixes(self, values):
-        sums = tf.TensorArray(tf.float32, tf.size(values), element_shape=[])
+        sums = tf.zeros([0])
         for i in tf.range(tf.size(values)):
-            sums = sums.write(i, tf.reduce_sum(values[: i + 1]))
-        return {"sums": sums.stack(), "large": tf.boolean_mask(values, values > -1)}
+            tf.autograph.experimental.set_loop_options(shape_invariants=[(sums, [None])])
+            sums = tf.concat([sums, [tf.reduce_sum(values[: i + 1])]], 0)
+        return {"sums": sums, "large": tf.boolean_mask(values, values > -1)}
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -360,6 +360,7 @@ def spectra():
     for name, shape, lengths in [
         ("COMPLEX_ABS", (3, 1, 25), [1, 32]),
         ("REAL", (2, 4, 8), [4, 8]),
+        ("CAST", (2, 1, 8), [1, 8]),
         ("IMAG", (2, 5, 9), [8, 4]),
     ]:
         spectrum, flat = Tensor("complex64"), Tensor("complex64")
@@ -370,6 +371,9 @@ def spectra():
                 Op(name, [flat], [Tensor()]),
             )
         )
+    for part in ("REAL", "IMAG"):
+        z = Tensor("complex64")
+        yield Case(Graph.of(Op("CAST", [data("float32", 2, 3)], [z]), Op(part, [z], [Tensor()])))
 
 
 def detection():

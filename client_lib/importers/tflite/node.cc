@@ -150,8 +150,9 @@ const Operator* FindOperator(const NodeDef& node) {
     return by_name;
   }();
   const auto found = kBuiltins.find(OperatorName(node));
-  const bool postprocess = node.custom_name == kDetectionPostProcess;
-  if (node.code == kCustomCode && !postprocess) return &ExtensionOperator();
+  const bool known =
+      node.custom_name == kDetectionPostProcess || node.custom_name == kBiasedTransposeConv;
+  if (node.code == kCustomCode && !known) return &ExtensionOperator();
   return found == kBuiltins.end() ? nullptr : found->second;
 }
 

@@ -73,6 +73,9 @@ inline int64_t FromStart(int64_t axis, int64_t rank) {
 /// Ascending, and each once.
 std::vector<int64_t> Distinct(std::vector<int64_t> axes);
 
+/// The real (0) or imaginary (1) part of the first input.
+Value ComplexPart(const Node& n, int64_t part);
+
 /// An operator's outputs.
 struct Results : Values {
   Results() = default;
@@ -106,8 +109,9 @@ std::span<const Operator> RecurrentOperators();
 std::span<const Operator> ReductionOperators();
 std::span<const Operator> SignalOperators();
 std::span<const Operator> SlicingOperators();
-/// Serves every custom operator but one.
+/// Serves every custom operator but the two below.
 const Operator& ExtensionOperator();
 inline constexpr std::string_view kDetectionPostProcess = "TFLite_Detection_PostProcess";
+inline constexpr std::string_view kBiasedTransposeConv = "Convolution2DTransposeBias";
 
 }  // namespace nnd::tflite

@@ -94,6 +94,17 @@ std::vector<float> ResizeAndTranspose(const T* from, int64_t rows, int64_t lengt
   return to;
 }
 
+/// Drops the last channel of `count` pixels, an alpha, as if they lay on white.
+void Flatten(uint8_t* pixels, int64_t count, int channels) {
+  for (int64_t i = 0; i < count; ++i) {
+    const uint8_t* const from = pixels + i * (channels + 1);
+    const int alpha = from[channels];
+    for (int channel = 0; channel < channels; ++channel) {
+      pixels[i * channels + channel] = 255 - ((255 - from[channel]) * alpha + 127) / 255;
+    }
+  }
+}
+
 /// How a camera's stored pixels become the picture: mirrored first, then transposed.
 struct Orientation {
   bool mirror_x = false;
@@ -180,10 +191,12 @@ Result<Array> DecodeImage(std::span<const std::byte> file, const Port& port,
   if (int64_t{height} * (orientation.transpose ? layout.height : layout.width) > kMaxPixels) {
     return BadData("resizing the picture passes the limit of {} pixels", kMaxPixels);
   }
+  const bool flatten = layout.channels != 4;
   const std::unique_ptr<stbi_uc, void (*)(void*)> decoded(
-      stbi_load_from_memory(data, size, &width, &height, nullptr, layout.channels),
+      stbi_load_from_memory(data, size, &width, &height, nullptr, layout.channels + flatten),
       stbi_image_free);
   if (decoded == nullptr) return Undecodable();
+  if (flatten) Flatten(decoded.get(), int64_t{width} * height, layout.channels);
   return Scale(Resize(decoded.get(), height, width, orientation, layout, options.stretch), layout,
                port, options);
 }

@@ -93,9 +93,15 @@ Results SelectRows(const Node& n) {
 Results SelectElements(const Node& n) { return Select(n.in(0), n.in(1), n.in(2)); }
 
 Results CastTo(const Node& n) {
-  const Value x = n.in(0);
+  const bool from_complex = n.tensor(0).type == TensorType::kComplex64;
+  if (n.result().type == TensorType::kComplex64) {
+    if (from_complex) return n.disguised(0);
+    const Value real = Unsqueeze(Cast(n.in(0), kTensorFloat32), {-1});
+    return Concat({real, BroadcastTo(NumberLike(real, 0), ShapeOf(real))}, -1);
+  }
+  const Value x = from_complex ? ComplexPart(n, 0) : n.in(0);
   // A float that is out of range has no defined result, so it need not wrap as integers do.
-  return IsFloat(x.type()) ? Apply(n, kCast) : Cast(x, n.out(x.shape()).type);
+  return IsFloat(x.type()) ? Emit(kCast, {x}, n.out(x.shape())) : Cast(x, n.out(x.shape()).type);
 }
 
 Results Dequantize(const Node& n) {
@@ -178,7 +184,7 @@ constexpr Operator kOperators[] = {
     {"SELECT", SelectRows},
     {"SELECT_V2", SelectElements},
     {"BUCKETIZE", Bucketize},
-    {"CAST", CastTo},
+    {.name = "CAST", .lower = CastTo, .disguises = true},
     {"DENSIFY", Densify},
     {"DEQUANTIZE", Dequantize},
     {"FAKE_QUANT", FakeQuantize},

@@ -3,6 +3,7 @@
 // A hybrid layer has float data and 8-bit weights. FULLY_CONNECTED quantizes each row of the data,
 // as LiteRT does; the others compute in float, which leaves out that rounding.
 #include <algorithm>
+#include <cstring>
 
 #include "client_lib/importers/tflite/node.h"
 #include "core/ops/window_nd.h"
@@ -68,6 +69,29 @@ Results TransposedConvolution(const Node& n) {
       {x, weights, Bias(n, 3, x, weights, n.fixed_dim(1, 0)), n.indices(0), PaddingScheme(n),
        n.Int(options.stride_w), n.Int(options.stride_h), n.Activation(), n.Bool(false)},
       n.out(4));
+}
+
+/// MediaPipe's custom operator, of (x, weights, bias). Only the file tells the size of its result.
+Results BiasedTransposedConvolution(const Node& n) {
+  struct {
+    int32_t padding_scheme;  // NNAPI's.
+    int32_t stride_w;
+    int32_t stride_h;
+  } options{};
+  const Bytes& stored = n.def().custom_options;
+  const Shape& shape = n.result().declared_shape();
+  if (stored.size() < sizeof(options) || shape.rank() != 4 || shape[1] < 0 || shape[2] < 0) {
+    return n.Refuse("no options, or a result of unknown size");
+  }
+  std::memcpy(&options, stored.data(), sizeof(options));
+  const Value x = n.in(0);
+  const Value size = Concat({Dim(x, 0), Int64s(n.g(), shape.dims().subspan(1))});
+  const auto known = size.ints();
+  return Emit(kTransposeConv2d,
+              {x, n.real(1), n.real(2), known ? Int32s(n.g(), *known) : Cast(size, kTensorInt32),
+               n.Int(options.padding_scheme), n.Int(options.stride_w), n.Int(options.stride_h),
+               n.Int(0), n.Bool(false)},
+              n.out(4));
 }
 
 /// CONV_3D(x, weights, bias?) and CONV_3D_TRANSPOSE(shape, weights, x, bias?).
@@ -163,6 +187,7 @@ constexpr Operator kOperators[] = {
     {"CONV_2D", Convolution, kConv2d},
     {"DEPTHWISE_CONV_2D", Convolution, kDepthwiseConv2d},
     {"TRANSPOSE_CONV", TransposedConvolution},
+    {kBiasedTransposeConv, BiasedTransposedConvolution},
     {"CONV_3D", Convolution3d, kConvNd},
     {"CONV_3D_TRANSPOSE", Convolution3d, kTransposeConvNd},
     {"FULLY_CONNECTED", FullyConnected},

@@ -32,12 +32,8 @@ Value Complex(const Node& n) {
   return n.disguised(0);
 }
 
-Value Part(const Node& n, int64_t part) {
-  return Squeeze(Slice(Complex(n), -1, part, part + 1), {-1});
-}
-
-Results RealPart(const Node& n) { return Part(n, 0); }
-Results ImaginaryPart(const Node& n) { return Part(n, 1); }
+Results RealPart(const Node& n) { return ComplexPart(n, 0); }
+Results ImaginaryPart(const Node& n) { return ComplexPart(n, 1); }
 
 Results Magnitude(const Node& n) {
   const Value z = Complex(n);
@@ -52,6 +48,10 @@ constexpr Operator kOperators[] = {
 };
 
 }  // namespace
+
+Value ComplexPart(const Node& n, int64_t part) {
+  return Squeeze(Slice(Complex(n), -1, part, part + 1), {-1});
+}
 
 std::span<const Operator> SignalOperators() { return kOperators; }
 

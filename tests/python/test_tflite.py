@@ -1,0 +1,205 @@
+"""The .tflite format's features and faults. tests/peers compares the operators with LiteRT."""
+
+import os
+
+import harness
+import nnd
+import numpy as np
+import pytest
+from tflite_writer import buffer, operator, subgraph, tensor, write
+
+pytestmark = pytest.mark.usefixtures("module_daemon")
+DIGITS = harness.ROOT / "examples/digits/digits.tflite"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.tflite"
+
+
+def floats(*values):
+    return np.array(values, "f4")
+
+
+def results(model, *inputs):
+    return [output.tolist() for output in model.run(list(inputs))]
+
+
+def add_constant(inputs=(0, 1), **fields):
+    tensors = [tensor("x"), tensor("c", **{"buffer": 1, **fields}), tensor("y")]
+    return subgraph(tensors, [0], [2], operator("ADD", inputs, [2]))
+
+
+def negate(**fields):
+    return subgraph([tensor("x", **fields), tensor("y")], [0], [1], operator("NEG", [0], [1]))
+
+
+def test_weights_may_lie_past_the_flatbuffer(path):
+    write(path, add_constant(), buffers=[{"offset": 1001, "size": 8}])
+    content = path.read_bytes().ljust(1001, b"\0") + floats(10, 20).tobytes()
+    path.write_bytes(content)
+    assert results(nnd.load(path), floats(1, 2)) == [[11, 22]]
+    path.write_bytes(content[:-1])
+    with pytest.raises(nnd.Error, match="truncated: it has 1008 bytes"):
+        nnd.load(path)
+
+
+def expanded(path, name, weights, stored):
+    """The real values of `weights`, which the operator `name` reads."""
+    shape = weights["shape"]
+    tensors = [tensor("x", shape), weights, tensor("real", shape), tensor("y", shape)]
+    operators = [operator(name, [1], [2]), operator("ADD", [0, 2], [3])]
+    model = nnd.load(write(path, subgraph(tensors, [0], [3], *operators), buffers=[stored]))
+    return results(model, np.zeros(shape, "f4"))[0]
+
+
+def test_int4_weights_are_unpacked_low_half_first(path):
+    weights = tensor("w", [3], "int4", buffer=1, quantization={"scales": [0.5]})
+    assert expanded(path, "DEQUANTIZE", weights, {"data": [0x87, 0x0F]}) == [3.5, -4, -0.5]
+
+
+def test_block_sparse_weights_are_made_dense(path):
+    columns = {"compressed": True, "segments_type": "Uint8s", "segments": {"values": [0, 1, 2]}}
+    columns |= {"indices_type": "Uint16s", "indices": {"values": [1, 0]}}
+    levels = [{"size": 2}, columns, {"size": 2}]
+    sparsity = {"traversal_order": [0, 1, 2], "block_axes": [1], "levels": levels}
+    weights = tensor("w", [2, 4], buffer=1, sparsity=sparsity)
+    assert expanded(path, "DENSIFY", weights, buffer([1, 2, 3, 4])) == [[0, 0, 1, 2], [3, 4, 0, 0]]
+    columns["indices"]["values"] = [2, 0]
+    with pytest.raises(nnd.Error, match="sparse layout does not fit"):
+        expanded(path, "DENSIFY", weights, buffer([1, 2, 3, 4]))
+
+
+def test_a_signature_chooses_the_subgraph_and_names_its_ports(path):
+    signatures = [
+        {"name": "add", "subgraph": 1, "inputs": [{"name": "left", "tensor": 0}]},
+        {"name": "negate", "subgraph": 0, "outputs": [{"name": "minus", "tensor": 1}]},
+    ]
+    write(path, negate(), add_constant(), buffers=[buffer([10, 20])], signatures=signatures)
+    for name in ("left", "x"):
+        assert nnd.load(path).run({name: floats(1, 2)})[0].tolist() == [11, 22]
+    second = nnd.load(path, signature="negate")
+    assert (second.outputs[0].name, results(second, floats(1, 2))) == ("minus", [[-1, -2]])
+    with pytest.raises(nnd.Error, match="no signature 'other'; it has 'add', 'negate'"):
+        nnd.load(path, signature="other")
+
+
+def test_open_dimensions_take_any_size_and_fixed_ones_do_not(path):
+    model = nnd.load(write(path, negate(shape=[1, 2], shape_signature=[-1, 2])))
+    for batch in (1, 50_000, 0, 3):
+        x = np.arange(2 * batch, dtype="f4").reshape(batch, 2)
+        np.testing.assert_array_equal(model.run([x])[0], -x)
+    with pytest.raises(nnd.Error, match=r"float32 \[1, 3\], expected float32 \[\?, 2\]"):
+        model.run([np.zeros((1, 3), "f4")])
+
+
+@pytest.fixture
+def running_sum(path):
+    handle = tensor("handle", [], "resource")
+    main = subgraph(
+        [tensor("x"), handle, tensor("before"), tensor("after")],
+        [0],
+        [3],
+        operator("CALL_ONCE", [], [], 1),
+        operator("VAR_HANDLE", [], [1]),
+        operator("READ_VARIABLE", [1], [2]),
+        operator("ADD", [0, 2], [3]),
+        operator("ASSIGN_VARIABLE", [1, 3], []),
+    )
+    steps = [operator("VAR_HANDLE", [], [0]), operator("ASSIGN_VARIABLE", [0, 1], [])]
+    initializer = subgraph([handle, tensor("first", buffer=1)], [], [], *steps)
+    return nnd.load(write(path, main, initializer, buffers=[buffer([100, 200])]))
+
+
+def test_a_variable_lasts_until_it_is_reset(running_sum):
+    for _ in range(2):
+        for step in (1, 2, 3):
+            assert results(running_sum, floats(1, 2)) == [[100 + step, 200 + 2 * step]]
+        running_sum.reset_state()
+
+
+def test_state_outlasts_a_bad_input_a_child_and_a_restart(running_sum, module_daemon):
+    running_sum.run([floats(1, 1)])
+    with pytest.raises(nnd.Error):
+        running_sum.run([floats(1)])
+    if (child := os.fork()) == 0:
+        try:
+            os._exit(results(running_sum, floats(5, 5)) != [[105, 205]])
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+    module_daemon.kill()
+    module_daemon.start()
+    assert results(running_sum, floats(1, 1)) == [[102, 202]]
+
+
+def choose(first, second):
+    tensors = [tensor("flag", [1], "bool"), tensor("x"), tensor("y")]
+    return subgraph(tensors, [0, 1], [2], operator("IF", [0, 1], [2], first, second))
+
+
+def test_if_runs_one_branch(path):
+    model = nnd.load(write(path, choose(1, 2), negate(), add_constant(), buffers=[buffer([5, 5])]))
+    assert results(model, np.array([True]), floats(1, 2)) == [[-1, -2]]
+    assert results(model, np.array([False]), floats(1, 2)) == [[6, 7]]
+
+
+def test_one_message_lists_everything_unsupported(path):
+    tensors = [tensor(name) for name in "abcde"]
+    names = ["SKIP_GRAM", "My-Op", "SKIP_GRAM", "RANDOM_UNIFORM"]
+    operators = [operator(name, [i], [i + 1]) for i, name in enumerate(names)]
+    write(path, subgraph(tensors, [0], [4], *operators))
+    expected = [
+        "RANDOM_UNIFORM",
+        "SKIP_GRAM",
+        "My-Op (no device has the extension tflite.custom.my_op)",
+    ]
+    with pytest.raises(nnd.Error) as error:
+        nnd.load(path)
+    assert str(error.value) == f"{path}: unsupported operations: {', '.join(expected)}"
+    report = harness.nnctl_json("inspect", path)
+    assert (report["unsupported"], report["operations"]["SKIP_GRAM"]) == (expected, 2)
+
+
+def calling(callee):
+    """Takes a flag, and runs subgraph `callee` whatever it is."""
+    tensors = [tensor("flag", [1], "bool"), tensor("y", [1], "bool")]
+    return subgraph(tensors, [0], [1], operator("IF", [0, 0], [1], callee, callee))
+
+
+def flag():
+    return subgraph([tensor("flag", [1], "bool")], [0], [0])
+
+
+FAULTS = {
+    "names tensor 7 of 3": [add_constant(inputs=[0, 7])],
+    r"tensor 2 \('y'\) is read before anything writes it": [add_constant(inputs=[0, 2])],
+    "names buffer 9 of 2": [add_constant(buffer=9)],
+    r"has 8 bytes, expected 12 for float32 \[3\]": [add_constant(shape=[3])],
+    "input 1 is missing": [add_constant(inputs=[0])],
+    "rank": [negate(shape=[1] * 11)],
+    "string tensors": [negate(dtype="string")],
+    "has no outputs": [subgraph([], [], [])],
+    "names subgraph 0 of 0": [],
+    "names subgraph 5 of 1": [choose(5, 5)],
+    "form a cycle": [calling(0)],
+    "called from too many places": [*(calling(i + 1) for i in range(40)), flag()],
+    "constants and state pass the limit": [
+        subgraph([tensor("state", [2**30], is_variable=True)], [], [0])
+    ],
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_an_inconsistent_file_is_refused_with_its_cause(path, message):
+    write(path, *FAULTS[message], buffers=[buffer([1, 2])])
+    with pytest.raises(nnd.Error, match=f"tflite: .*{message}"):
+        nnd.load(path)
+
+
+def test_a_truncated_file_is_refused_wherever_it_ends(path):
+    content = DIGITS.read_bytes()
+    for size in range(8, len(content) - 8, 97):
+        path.write_bytes(content[:size])
+        with pytest.raises(nnd.Error, match="truncated"):
+            nnd.load(path)
