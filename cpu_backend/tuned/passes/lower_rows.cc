@@ -34,6 +34,16 @@ int WithRow(Chain& chain, Function function, int elements, int per_row) {
   return chain.Apply(function, {elements, chain.Apply(kRepeat, {per_row})});
 }
 
+/// Of rows whose largest element is 1. It stays accurate when adding the others to 1 loses them.
+int LogOfRowSum(Chain& chain, int powers) {
+  const int ones = chain.Apply(kFloor, {powers});
+  const int whole = chain.Apply(kRowSum, {ones});
+  const int rest = chain.Apply(kRowSum, {chain.Apply(kSubtract, {powers, ones})});
+  const int total = chain.Apply(kAdd, {whole, rest});
+  const int lost = chain.Apply(kSubtract, {rest, chain.Apply(kSubtract, {total, whole})});
+  return chain.Apply(kAdd, {chain.Apply(kLog, {total}), chain.Apply(kDivide, {lost, total})});
+}
+
 Result<bool> LowerSoftmax(const Site& site) {
   const Result<SoftmaxParams> params = ParseSoftmax(site.op);
   if (!params.ok() || !IsFloat32OrQuant8(site.input(0)) || !IsFloat32OrQuant8(site.output())) {
@@ -44,10 +54,10 @@ Result<bool> LowerSoftmax(const Site& site) {
   x = WithRow(chain, kSubtract, x, chain.Apply(kRowMax, {x}));
   if (params->beta != 1) x = chain.Apply(kAffine, {x}, {.scale = params->beta});
   const int powers = chain.Apply(kExp, {x});
-  const int total = chain.Apply(kRowSum, {powers});
   const int result = site.node.type == OpType::kSoftmax
-                         ? WithRow(chain, kMultiply, powers, chain.Apply(kReciprocal, {total}))
-                         : WithRow(chain, kSubtract, x, chain.Apply(kLog, {total}));
+                         ? WithRow(chain, kMultiply, powers,
+                                   chain.Apply(kReciprocal, {chain.Apply(kRowSum, {powers})}))
+                         : WithRow(chain, kSubtract, x, LogOfRowSum(chain, powers));
   StoreReal(chain, result, site.output());
   return EmitAlong(site, params->lanes, std::move(chain), {site.node.inputs[0]});
 }
