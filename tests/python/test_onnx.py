@@ -85,6 +85,40 @@ def test_quantizing_rounds_halves_to_even(check):
     check(model(nodes, *PORTS, constants), np.float32([1, 3, -99, 999]), [0, 4, -6, 504])
 
 
+def test_weights_of_four_bits_can_only_be_dequantized(check, load):
+    packed = field(1, 3) + field(2, 22) + field(8, "w") + field(9, b"\x78\x0f")
+    constants = [packed, tensor("s", np.float32(2))]
+    nodes = [node("DequantizeLinear", "w s", "real"), node("Add", "x real", "y")]
+    check(model(nodes, *PORTS, constants), np.float32([0]), [-16, 14, -2])
+    with pytest.raises(nnd.Error, match=r"QuantizeLinear \(on integers of 4 bits"):
+        load(model([node("QuantizeLinear", "x s w", "y")], *PORTS, constants))
+
+
+def test_float16_is_rounded_only_by_casts_and_outputs(check):
+    weights = np.full((100, 2), 300, np.float16)
+    nodes = [node("MatMul", "x w", "large"), node("Div", "large large", "y")]
+    ports = [value("x", [1, 100], "float16")], [value("y", dtype="float16")]
+    check(model(nodes, *ports, [tensor("w", weights)]), weights.T[:1], [[1, 1]])
+    nodes = [node("Cast", "x", "half", to=10), node("Cast", "half", "y", to=1)]
+    check(model(nodes, *PORTS), np.float32([2049]), [2048])
+
+
+@pytest.mark.parametrize(
+    ("operator", "mean", "deviation"),
+    [
+        (node("RandomNormalLike", "x", "y", mean=3.0, scale=2.0), 3, 2),
+        (node("RandomUniformLike", "x", "y", low=-1.0, high=5.0), 2, 3**0.5),
+    ],
+    ids=["normal", "uniform"],
+)
+def test_random_numbers_are_fresh_and_well_spread(load, operator, mean, deviation):
+    draw = load(model([operator], [value("x", [300, 400])], [value("y")]))
+    first, second = (draw.run(np.zeros((300, 400), np.float32))[0] for _ in range(2))
+    assert first.shape == (300, 400)
+    assert (first.mean(), first.std()) == pytest.approx((mean, deviation), abs=0.05)
+    assert np.mean(first == second) < 0.001
+
+
 def test_an_output_may_depend_on_the_data_for_its_size(check):
     x = np.float32(np.arange(60_000) % 3)
     content = model([node("NonZero", "x", "y")], [value("x")], [value("y", dtype="int64")])

@@ -57,6 +57,7 @@ Result<Value> CheckOutput(const ValueDef& output, Scope::MaybeValue result, Emit
   if (!result || !declared) {
     return g.Add(declared.value_or(Declaration(kTensorFloat32, kNoRank)), Lifetime::kTemporary);
   }
+  if (IsFloat(result->type()) && IsFloat(declared->type)) return Cast(*result, declared->type);
   if (result->type() != declared->type) {
     return BadData("output '{}' is {}, but is declared as {}", output.name, Name(result->type()),
                    Name(declared->type));
@@ -75,7 +76,7 @@ Result<Subgraph> LowerMainGraph(const ModelDef& model, Translation& translation)
     NND_ASSIGN(const auto declared, Declare(*input, "input", translation));
     inputs.push_back(
         g.Add(declared.value_or(Declaration(kTensorFloat32, kNoRank)), Lifetime::kInput));
-    scope.Bind(input->name, declared ? inputs.back() : Scope::MaybeValue());
+    scope.Bind(input->name, declared ? WithoutFloat16(inputs.back()) : Scope::MaybeValue());
   }
   NND_ASSIGN(const auto results, scope.Run(graph));
   std::vector<Value> outputs;

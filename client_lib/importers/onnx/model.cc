@@ -43,12 +43,14 @@ Result<OperandType> ToOperandType(DataType type) {
     case DataType::kInt64: return OperandType::kTensorInt64;
     case DataType::kBool: return OperandType::kTensorBool8;
     case DataType::kFloat16: return OperandType::kTensorFloat16;
+    case DataType::kUint4: return Unsupported("element type uint4");
+    case DataType::kInt4: return Unsupported("element type int4");
     case DataType::kNotATensor: return Unsupported("not a dense tensor");
   }
   constexpr std::pair<int32_t, std::string_view> kNames[] = {
-      {8, "string"},      {12, "uint32"},   {13, "uint64"}, {14, "complex64"},
-      {15, "complex128"}, {16, "bfloat16"}, {17, "float8"}, {18, "float8"},
-      {19, "float8"},     {20, "float8"},   {21, "uint4"},  {22, "int4"}};
+      {8, "string"},    {12, "uint32"}, {13, "uint64"}, {14, "complex64"}, {15, "complex128"},
+      {16, "bfloat16"}, {17, "float8"}, {18, "float8"}, {19, "float8"},    {20, "float8"},
+      {23, "float4"},   {24, "float8"}, {25, "uint2"},  {26, "int2"}};
   for (const auto& [code, name] : kNames) {
     if (code == static_cast<int32_t>(type)) return Unsupported("element type {}", name);
   }

@@ -29,6 +29,8 @@ enum class DataType : int32_t {
   kBool = 9,
   kFloat16 = 10,
   kDouble = 11,
+  kUint4 = 21,
+  kInt4 = 22,
 };
 
 /// The tensor type that holds `type`, or kUnsupported. Doubles become float32.
@@ -38,7 +40,8 @@ struct TensorDef {
   std::string_view name;
   DataType type{};
   std::vector<int64_t> dims;
-  Bytes data;  ///< As `ToOperandType(type)` stores it, perhaps unaligned.
+  Bytes data;             ///< As `ToOperandType(type)` stores it, perhaps unaligned.
+  bool four_bit = false;  ///< Whether the file has it so; `type` and `data` are then of 8 bits.
 };
 
 struct ValueDef {

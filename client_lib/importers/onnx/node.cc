@@ -109,7 +109,8 @@ OperandType Node::Type(std::string_view attribute, OperandType otherwise) const 
   const auto code = static_cast<DataType>(Int(attribute, 0));
   if (code == DataType::kNotATensor) return otherwise;
   const Result<OperandType> type = ToOperandType(code);
-  return type.ok() ? *type : g().Fail(type.status()).type();
+  if (!type.ok()) return g().Fail(type.status()).type();
+  return IsFloat(*type) ? kTensorFloat32 : *type;
 }
 
 Status Node::ReturnAll(List<Value> outputs) {
@@ -156,9 +157,12 @@ Value AlongChannels(Value values, Value x) {
   return Reshape(values, dims);
 }
 
-Value TensorConstant(Emitter& g, const TensorDef& tensor) {
-  const Result<OperandType> type = ToOperandType(tensor.type);
-  return type.ok() ? g.Constant({*type, Shape(tensor.dims)}, tensor.data) : g.Fail(type.status());
+Value WithoutFloat16(Value x) {
+  // Lowerings can read these; larger constants are left for the daemon to convert.
+  constexpr int64_t kMaxParameterElements = 64;
+  if (x.type() != kTensorFloat16) return x;
+  if (!x.constant() || x.elements() > kMaxParameterElements) return Cast(x, kTensorFloat32);
+  return x.emitter().Constant({kTensorFloat32, x.shape()}, Bytes::Of(*x.floats()));
 }
 
 }  // namespace nnd::onnx

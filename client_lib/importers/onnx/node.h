@@ -72,7 +72,7 @@ class Node {
   /// The position of a string attribute among `choices`, of which `otherwise` is the default.
   int64_t Choice(std::string_view attribute, List<std::string_view> choices,
                  int64_t otherwise = 0) const;
-  /// An attribute that holds an element type.
+  /// An attribute that holds an element type. Float16 gives float32.
   OperandType Type(std::string_view attribute, OperandType otherwise) const;
 
   size_t output_count() const { return output_count_; }
@@ -103,6 +103,7 @@ Value MoveAxis(Value x, int64_t from, int64_t to);
 /// `values` [channels] in a shape that broadcasts along axis 1 of `x`.
 Value AlongChannels(Value values, Value x);
 
-Value TensorConstant(Emitter& g, const TensorDef& tensor);
+/// Float16 is a way to store values. Between operators they are float32, as in ONNX Runtime.
+Value WithoutFloat16(Value x);
 
 }  // namespace nnd::onnx

@@ -138,6 +138,17 @@ Bytes NarrowDoubles(const Bytes& doubles) {
   return Bytes::Of(floats);
 }
 
+/// A byte holds two, the first in its low half.
+Bytes WidenNibbles(const Bytes& packed, size_t count, bool is_signed) {
+  const int sign_bit = is_signed ? 8 : 0;
+  std::vector<int8_t> values(count);
+  for (size_t i = 0; i < count; ++i) {
+    const int nibble = std::to_integer<int>(packed.data()[i / 2]) >> (i % 2 * 4) & 15;
+    values[i] = static_cast<int8_t>((nibble ^ sign_bit) - sign_bit);
+  }
+  return Bytes::Of(values);
+}
+
 class Reader {
  public:
   Reader(const Bytes& file, const std::string& path)
@@ -288,13 +299,19 @@ class Reader {
   }
 
   Status LoadValues(const TensorStorage& storage, TensorDef& tensor) {
+    tensor.four_bit = tensor.type == DataType::kInt4 || tensor.type == DataType::kUint4;
+    if (tensor.four_bit) {
+      tensor.type = tensor.type == DataType::kInt4 ? DataType::kInt8 : DataType::kUint8;
+    }
     const Result<OperandType> type = ToOperandType(tensor.type);
     // The lowering lists it with whatever else is unsupported.
     if (!type.ok()) return {};
     NND_ASSIGN(const Shape shape, Shape::Checked(tensor.dims));
     if (!shape.known()) return BadData("it has a negative dimension");
     const bool doubles = tensor.type == DataType::kDouble;
-    const uint64_t size_bytes = SizeBytes(*type, shape) * (doubles ? 2 : 1);
+    const uint64_t held_bytes = SizeBytes(*type, shape);
+    const uint64_t size_bytes =
+        tensor.four_bit ? (held_bytes + 1) / 2 : held_bytes * (doubles ? 2 : 1);
     if (storage.external) {
       NND_ASSIGN(tensor.data, external_.Read(storage.location, storage.offset,
                                              storage.length.value_or(size_bytes)));
@@ -308,6 +325,9 @@ class Reader {
                      ToString(shape));
     }
     if (doubles) tensor.data = NarrowDoubles(tensor.data);
+    if (tensor.four_bit) {
+      tensor.data = WidenNibbles(tensor.data, held_bytes, tensor.type == DataType::kInt8);
+    }
     return {};
   }
 

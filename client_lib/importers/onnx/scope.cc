@@ -56,7 +56,7 @@ Result<std::vector<Scope::MaybeValue>> Scope::Run(const GraphDef& graph) {
   }
   translation_.inlined_size += graph.inputs.size() + graph.outputs.size();
   for (const TensorDef& tensor : graph.initializers) {
-    const Value value = TensorConstant(emitter_, tensor);
+    const Value value = Constant(tensor);
     const Status status = emitter_.TakeError();
     if (!status.ok())
       translation_.unsupported.insert(fmt::format("constant ({})", status.message()));
@@ -107,6 +107,10 @@ Result<std::vector<Scope::MaybeValue>> Scope::Lower(const NodeDef& node, const s
     if (input.empty()) continue;
     NND_ASSIGN(value, Lookup(input));
     complete &= value.has_value();
+    if (value && translation_.four_bit.contains(value->operand().value.data()) &&
+        node.op_type != "DequantizeLinear") {
+      return Unsupported("on integers of 4 bits");
+    }
   }
   const std::vector<Node::Attribute> attributes = Resolve(node);
   const auto function =
@@ -180,6 +184,18 @@ Result<std::vector<Value>> Scope::RunNested(const AttributeDef* attribute, Emitt
     outputs.push_back(Plain(*result));
   }
   return outputs;
+}
+
+Value Scope::Constant(const TensorDef& tensor) const {
+  const Result<OperandType> type = ToOperandType(tensor.type);
+  if (!type.ok()) return emitter_.Fail(type.status());
+  if (tensor.four_bit && tensor.data.size() > 0) translation_.four_bit.insert(tensor.data.data());
+  return WithoutFloat16(emitter_.Constant({*type, Shape(tensor.dims)}, tensor.data));
+}
+
+Value Scope::CastToFloat(Value x) const {
+  const auto offered = floats_.find(x.index());
+  return offered != floats_.end() ? offered->second : Cast(x, kTensorFloat32);
 }
 
 Value Scope::Refer(Subgraph subgraph) const {

@@ -20,6 +20,8 @@ struct Translation {
   /// The first is kept for the main one.
   std::vector<Subgraph> subgraphs{1};
   std::set<std::string> unsupported;
+  /// The data of the constants of 4 bits, which only DequantizeLinear may read.
+  std::set<const std::byte*> four_bit;
   size_t inlined_size = 0;
 };
 
@@ -49,6 +51,12 @@ class Scope {
   Result<std::vector<Value>> RunNested(const AttributeDef* attribute, Emitter& emitter,
                                        List<Value> inputs) const;
 
+  Value Constant(const TensorDef& tensor) const;
+
+  /// Notes that casting `integers` to float32 gives `reals`, which are cheaper to compute.
+  void OfferAsFloat(Value integers, Value reals) { floats_.emplace(integers.index(), reals); }
+  Value CastToFloat(Value x) const;
+
   /// Adds `subgraph` to the model, and returns an operand that refers to it.
   Value Refer(Subgraph subgraph) const;
 
@@ -70,6 +78,7 @@ class Scope {
   const Scope* outer_ = nullptr;  // Null in a function, which sees only its arguments.
   std::span<const Node::Attribute> arguments_;
   std::unordered_map<std::string_view, MaybeValue> values_;
+  std::map<uint32_t, Value> floats_;
 };
 
 }  // namespace nnd::onnx

@@ -102,22 +102,26 @@ std::optional<std::vector<Value>> FromConstant(Value x, OpType type) {
   return inputs && inputs->front().constant() ? inputs : std::nullopt;
 }
 
-Value Dequantized(Value stored, Value model) {
-  return Emit(kDequantize, {stored}, model.Like(stored.shape()));
+/// The constant whose converted values `x` holds.
+std::optional<Value> StoredForm(Value x) {
+  auto inputs = FromConstant(x, kDequantize);
+  if (!inputs) inputs = FromConstant(x, kCast);
+  return inputs ? std::optional(inputs->front()) : std::nullopt;
+}
+
+/// Converts `stored` in the way that gave `model`.
+Value ConvertedLike(Value model, Value stored) {
+  return Emit(*model.emitter().Writer(model), {stored}, model.Like(stored.shape()));
 }
 
 }  // namespace
 
-bool IsWeight(Value x) {
-  return x.constant() || FromConstant(x, kTranspose) || FromConstant(x, kDequantize);
-}
+bool IsWeight(Value x) { return x.constant() || FromConstant(x, kTranspose) || StoredForm(x); }
 
 Value Rearrange(Value x, List<int64_t> order) {
   if (x.rank() != std::ssize(order) || !IsWeight(x)) return Transpose(x, order);
   if (x.constant()) return TransposeConstant(x, order);
-  if (const auto inputs = FromConstant(x, kDequantize)) {
-    return Dequantized(TransposeConstant(inputs->front(), order), x);
-  }
+  if (const auto stored = StoredForm(x)) return ConvertedLike(x, TransposeConstant(*stored, order));
   const std::vector<Value> inputs = *FromConstant(x, kTranspose);
   const std::vector<int64_t> earlier = *inputs[1].ints();
   std::vector<int64_t> combined;
@@ -126,12 +130,12 @@ Value Rearrange(Value x, List<int64_t> order) {
 }
 
 Value WithUnitHeight(Value x) {
-  const auto inputs = FromConstant(x, kDequantize);
-  if (!inputs || x.rank() != 3) return Unsqueeze(x, {2});
-  Operand stored = inputs->front().operand();
+  const auto constant = StoredForm(x);
+  if (!constant || x.rank() != 3) return Unsqueeze(x, {2});
+  Operand stored = constant->operand();
   stored.shape = {x.dim(0), x.dim(1), 1, x.dim(2)};
   if (stored.quantization.channel_dim == 2) stored.quantization.channel_dim = 3;
-  return Dequantized(x.emitter().Add(std::move(stored)), x);
+  return ConvertedLike(x, x.emitter().Add(std::move(stored)));
 }
 
 }  // namespace nnd::onnx

@@ -6,7 +6,7 @@
 
 namespace nnd::onnx {
 
-/// Whether `x` is a constant, perhaps behind a TRANSPOSE or a DEQUANTIZE.
+/// Whether `x` is a constant, perhaps behind a TRANSPOSE, a CAST or a DEQUANTIZE.
 bool IsWeight(Value x);
 
 /// Transposes `x`: at once if it is a weight, and otherwise with an operation.

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "client_lib/importers/onnx/operators/window.h"
+#include "client_lib/importers/onnx/scope.h"
 #include "client_lib/importers/onnx/weights.h"
 
 namespace nnd::onnx {
@@ -75,13 +76,19 @@ Status LowerConv(Node& n) {
 }
 
 Status LowerConvInteger(Node& n) {
-  const auto centered = [&](size_t index) {
-    const Value x = Cast(n.In(index), kTensorInt32);
+  const auto centered = [&](size_t index, OperandType type) {
+    const Value x = Cast(n.In(index), type);
     if (!n.Has(index + 2)) return x;
-    const Value zero_point = Reshape(Cast(n.In(index + 2), kTensorInt32), {-1});
+    const Value zero_point = Reshape(Cast(n.In(index + 2), type), {-1});
     return x - Unsqueeze(zero_point, AxisRange(1, x.rank()));
   };
-  return n.Return(n.Delegate("Conv", {centered(0), centered(1)}));
+  const auto sums = [&](OperandType type) {
+    return n.Delegate("Conv", {centered(0, type), centered(1, type)});
+  };
+  // Dynamic quantization casts the sums at once, and float convolutions have fast kernels.
+  const Value exact = sums(kTensorInt32);
+  n.scope().OfferAsFloat(exact, sums(kTensorFloat32));
+  return n.Return(exact);
 }
 
 /// With a stride of 1, a transposed convolution is a plain one with the kernel reversed.

@@ -1,7 +1,7 @@
 // Operators that work element by element.
 #include <cmath>
 
-#include "client_lib/importers/onnx/node.h"
+#include "client_lib/importers/onnx/scope.h"
 
 namespace nnd::onnx {
 namespace {
@@ -57,11 +57,15 @@ Status LowerReciprocal(Node& n) { return n.Return(NumberLike(n.In(0), 1) / n.In(
 Status LowerIsNan(Node& n) { return n.Return(Binary(kNotEqual, n.In(0), n.In(0))); }
 Status LowerWhere(Node& n) { return n.Return(Select(n.In(0), n.In(1), n.In(2))); }
 Status LowerIdentity(Node& n) { return n.Return(n.Stored(0)); }
+Status LowerHasElement(Node& n) { return n.Return(Number(n.g(), kTensorBool8, n.Has(0) ? 1 : 0)); }
 Status LowerCastLike(Node& n) { return n.Return(Cast(n.In(0), n.Stored(1).type())); }
 
 Status LowerCast(Node& n) {
-  if (n.RequiredInt("to") == 0) return BadData("it names no element type");
-  return n.Return(Cast(n.In(0), n.Type("to", kTensorFloat32)));
+  const auto to = static_cast<DataType>(n.RequiredInt("to"));
+  if (to == DataType::kNotATensor) return BadData("it names no element type");
+  if (to == DataType::kFloat) return n.Return(n.scope().CastToFloat(n.In(0)));
+  const Value x = to == DataType::kFloat16 ? Cast(n.In(0), kTensorFloat16) : n.In(0);
+  return n.Return(Cast(x, n.Type("to", kTensorFloat32)));
 }
 
 Status LowerIsInf(Node& n) {
@@ -132,20 +136,19 @@ Status LowerShrink(Node& n) {
 }
 
 Status LowerLog1p(Node& n) {
-  const Value x = Cast(n.In(0), kTensorFloat32);
+  const Value x = n.In(0);
   const Value sum = x + 1;
   // The last factor undoes the rounding of the sum.
   const Value y = Unary(kLog, sum) * (x / (sum + -1));
   const Value unchanged = Binary(kLogicalOr, Binary(kEqual, sum, 1), Binary(kEqual, x, INFINITY));
-  return n.Return(Cast(Select(unchanged, x, y), n.In(0).type()));
+  return n.Return(Select(unchanged, x, y));
 }
 
 Status LowerExpm1(Node& n) {
-  const Value x = Cast(n.In(0), kTensorFloat32);
+  const Value x = n.In(0);
   const Value power = Unary(kExp, x);
   const Value near_zero = Unary(kSinh, x) * (power / (power + 1) * 2);
-  const Value y = Select(Binary(kLess, Unary(kAbs, x), 1), near_zero, power + -1);
-  return n.Return(Cast(y, n.In(0).type()));
+  return n.Return(Select(Binary(kLess, Unary(kAbs, x), 1), near_zero, power + -1));
 }
 
 Status LowerSoftsign(Node& n) { return n.Return(n.In(0) / (Unary(kAbs, n.In(0)) + 1)); }
@@ -222,6 +225,8 @@ constexpr Operator kOperators[] = {
     {"Mul", LowerArithmetic, "", kMul},
     {"Neg", LowerUnary, "", kNeg},
     {"Not", LowerUnary, "", kLogicalNot},
+    {"OptionalGetElement", LowerIdentity},
+    {"OptionalHasElement", LowerHasElement},
     {"Or", LowerBinary, "", kLogicalOr},
     {"Pow", LowerPow},
     {"PRelu", LowerBinary, "", kPrelu},

@@ -1,5 +1,7 @@
 // Operators that make a tensor from a description of it.
-#include "client_lib/importers/onnx/node.h"
+#include <numbers>
+
+#include "client_lib/importers/onnx/scope.h"
 
 namespace nnd::onnx {
 namespace {
@@ -7,7 +9,7 @@ namespace {
 Status LowerConstant(Node& n) {
   Emitter& g = n.g();
   if (const AttributeDef* value = n.Find("value"); value && value->tensor) {
-    return n.Return(TensorConstant(g, *value->tensor));
+    return n.Return(n.scope().Constant(*value->tensor));
   }
   if (const AttributeDef* list = n.Find("value_floats")) return n.Return(Float32s(g, list->floats));
   if (const AttributeDef* list = n.Find("value_ints")) return n.Return(Int64s(g, list->ints));
@@ -19,7 +21,7 @@ Status LowerConstant(Node& n) {
 
 Status LowerConstantOfShape(Node& n) {
   const AttributeDef* given = n.Find("value");
-  const Value value = given && given->tensor ? TensorConstant(n.g(), *given->tensor)
+  const Value value = given && given->tensor ? n.scope().Constant(*given->tensor)
                                              : Number(n.g(), kTensorFloat32, 0);
   return n.Return(BroadcastTo(Reshape(value, {}), n.In(0)));
 }
@@ -73,12 +75,47 @@ Status LowerAffineGrid(Node& n) {
       Cast(Reshape(grid, Concat({Dim(theta, 0), sizes, Int64s(g, {spatial})})), n.In(0).type()));
 }
 
+/// Numbers between 0 and 1, of 24 random bits each. RANDOM_MULTINOMIAL draws 12 at a time.
+Value Uniform(Value shape) {
+  constexpr int64_t kClasses = 4096;
+  Emitter& g = shape.emitter();
+  const Value count = Reduce(kReduceProd, Concat({Int64s(g, {1}), shape}), {0}, true);
+  const Value rows = count / Int64s(g, {kClasses}) + 1;
+  const Value logits =
+      BroadcastTo(Number(g, kTensorFloat32, 0), Concat({rows, Int64s(g, {kClasses})}));
+  const auto draw = [&] {
+    return Cast(Emit(kRandomMultinomial, {logits, IntParameter(g, kClasses), Int32s(g, {0, 0})},
+                     {kTensorInt32, 2}),
+                kTensorFloat32);
+  };
+  const Value all = Reshape((draw() * kClasses + draw()) * 0x1p-24, {-1});
+  const Value none = Omitted(g, kTensorInt64);
+  return Reshape(Slice(all, Int64s(g, {0}), count, none, none), shape);
+}
+
+/// RandomUniform and RandomNormal, and their forms that take the shape of an input.
+Status LowerRandom(Node& n) {
+  const Value shape = n.Has(0) ? ShapeOf(n.Stored(0)) : Int64s(n.g(), n.Ints("shape"));
+  if (n.name().starts_with("RandomUniform")) {
+    const float low = n.Float("low", 0);
+    return n.Return(Uniform(shape) * (n.Float("high", 1) - low) + low);
+  }
+  // The transform of Box and Muller.
+  const Value radius = Unary(kSqrt, Unary(kLog, Uniform(shape) * -1 + 1) * -2);
+  const Value normal = radius * Unary(kSin, Uniform(shape) * (2 * std::numbers::pi));
+  return n.Return(normal * n.Float("scale", 1) + n.Float("mean", 0));
+}
+
 constexpr Operator kOperators[] = {
     {"AffineGrid", LowerAffineGrid, "align_corners"},
     {"Constant", LowerConstant, "value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", LowerConstantOfShape, "value"},
     {"EyeLike", LowerEyeLike, "dtype k"},
     {"OneHot", LowerOneHot, "axis"},
+    {"RandomNormal", LowerRandom, "dtype mean scale shape"},
+    {"RandomNormalLike", LowerRandom, "dtype mean scale"},
+    {"RandomUniform", LowerRandom, "dtype high low shape"},
+    {"RandomUniformLike", LowerRandom, "dtype high low"},
     {"Range", LowerRange, "stash_type"},
 };
 

@@ -62,6 +62,34 @@ Status LowerNonMaxSuppression(Node& n) {
            {kTensorInt64, Shape{kUnknownDim, 3}}));
 }
 
+/// Sorts the elements, which keeps equal ones in order, and finds where each run of them starts.
+Status LowerUnique(Node& n) {
+  Emitter& g = n.g();
+  const auto sort = [&](Value values) {
+    return g.Emit(kTopKAxis, {values, Dim(values, 0), IntParameter(g, 0), BoolParameter(g, false)},
+                  {values.Like(1), Declaration(kTensorInt64, 1)});
+  };
+  const auto places = [&](Value order) { return sort(order)[1]; };
+  const Value x = Reshape(n.In(0), {-1});
+  const std::vector<Value> sorted = sort(x);
+  const Value changes =
+      Binary(kNotEqual, Slice(sorted[0], 0, 1, kMaxDim), Slice(sorted[0], 0, 0, -1));
+  const Value is_start = Concat({Slice(sorted[1], 0, 0, 1) * 0 + 1, Cast(changes, kTensorInt64)});
+  const Value starts = Squeeze(NonZero(is_start), {0});
+  const Value no = BoolParameter(g, false);
+  const Value runs = Emit(kCumulativeSum, {is_start, IntParameter(g, 0), no, no}, is_start.Like());
+  Value firsts = Take(sorted[1], 0, starts);
+  Value inverse = Take(runs + -1, 0, places(sorted[1]));
+  Value counts = Slice(Concat({starts, Dim(x, 0)}), 0, 1, kMaxDim) - starts;
+  if (!n.Flag("sorted", true)) {
+    const Value order = places(firsts);
+    firsts = Take(firsts, 0, order);
+    inverse = Take(places(order), 0, inverse);
+    counts = Take(counts, 0, order);
+  }
+  return n.ReturnAll({Take(x, 0, firsts), firsts, inverse, counts});
+}
+
 /// The loss of `log_probabilities` [batch, classes, ...], for the labels and weights of `n`.
 Value LikelihoodLoss(const Node& n, Value log_probabilities) {
   const Value labels = n.In(1);
@@ -100,6 +128,7 @@ constexpr Operator kOperators[] = {
     {"ScatterND", LowerScatter, "reduction", kScatterNd},
     {"SoftmaxCrossEntropyLoss", LowerCrossEntropyLoss, "ignore_index reduction"},
     {"TopK", LowerTopK, "axis k largest sorted"},
+    {"Unique", LowerUnique, "sorted"},
 };
 
 }  // namespace

@@ -106,17 +106,15 @@ Status LowerLpNormalization(Node& n) {
 
 Status LowerLrn(Node& n) {
   Emitter& g = n.g();
-  // Float16 cannot hold the usual alpha closely enough.
-  const Value x = Cast(n.In(0), kTensorFloat32);
+  const Value x = n.In(0);
   const int64_t size = n.RequiredInt("size");
   if (size % 2 != 1) return Unsupported("of an even size");
-  const auto real = [&](float value) { return FloatParameter(g, value); };
-  const Value y = Emit(kLocalResponseNormalization,
+  const auto real = [&](float value) { return FloatParameter(g, value, x.type()); };
+  return n.Return(Emit(kLocalResponseNormalization,
                        {x, IntParameter(g, size / 2), real(n.Float("bias", 1)),
                         real(n.Float("alpha", 1e-4F) / static_cast<float>(size)),
                         real(n.Float("beta", 0.75F)), IntParameter(g, 1)},
-                       x.Like());
-  return n.Return(Cast(y, n.In(0).type()));
+                       x.Like()));
 }
 
 constexpr std::string_view kLayer = "axis epsilon stash_type";

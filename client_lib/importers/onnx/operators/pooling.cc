@@ -65,6 +65,10 @@ Status LowerAveragePool(Node& n) {
   NND_ASSIGN(PoolWindow pool, PoolWindow::Read(n));
   WindowAttributes& window = pool.window;
   Value x = n.In(0);
+  // ONNX's tests count what hangs over the end in this one case, and ONNX Runtime does not.
+  if (n.Flag("count_include_pad") && pool.ceil_mode && window.dilated() && !window.padded()) {
+    return Unsupported("dilated and unpadded with both ceil_mode and count_include_pad");
+  }
   if (n.Flag("count_include_pad") && window.padded()) {
     if (pool.ceil_mode || window.padding != WindowPadding::kExplicit) {
       return n.ReturnAll(General(PoolKind::kAverageWithPadding, x, pool));
@@ -116,9 +120,43 @@ Status LowerMaxUnpool(Node& n) {
               shape));
 }
 
+/// Adds each column's elements where the taps of its window lie.
+Status LowerCol2Im(Node& n) {
+  Emitter& g = n.g();
+  const Value x = n.In(0);
+  const Value image = n.In(1);
+  const Value kernel = n.In(2);
+  const int64_t axes = std::max(image.elements(), kernel.elements());
+  NND_ASSIGN(const auto window, WindowAttributes::Read(n, axes < 0 ? kNoRank : axes + 2));
+  const Value begins = Int64s(g, window.begins);
+  const Value padded = image + begins + Int64s(g, window.ends);
+  Value places = Reshape(Int64s(g, {0}), {1, 1});  // [taps, windows]
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    const Value size = Slice(padded, 0, axis, axis + 1);
+    const Value taps = Slice(kernel, 0, axis, axis + 1);
+    const Value dilation = Int64s(g, {window.dilations[axis]});
+    const Value stride = Int64s(g, {window.strides[axis]});
+    const Value windows = (size + -1 - (taps + -1) * dilation) / stride + 1;
+    const Value along = Unsqueeze(Iota(taps) * dilation, {1, 2}) + Iota(windows) * stride;
+    places = Reshape(Unsqueeze(places * size, {1, 3}) + along,
+                     Concat({Dim(places, 0) * taps, Dim(places, 1) * windows}));
+  }
+  const Value planes = Concat({Dim(x, 0), Dim(x, 1) / Dim(places, 0)});
+  const Value columns = Reshape(x, Concat({planes, DimProduct(places, 0)}));
+  const Value zeros =
+      BroadcastTo(NumberLike(x, 0), Concat({planes, Reduce(kReduceProd, padded, {0}, true)}));
+  const Value sums = Emit(kScatterElements,
+                          {zeros, BroadcastTo(Reshape(places, {-1}), ShapeOf(columns)), columns,
+                           IntParameter(g, 2), IntParameter(g, 1)},
+                          zeros.Like());
+  return n.Return(Slice(Reshape(sums, Concat({planes, padded})), begins, begins + image,
+                        Int64s(g, AxisRange(2, axes + 2)), Omitted(g, kTensorInt64)));
+}
+
 constexpr Operator kOperators[] = {
     {"AveragePool", LowerAveragePool,
      "auto_pad ceil_mode dilations kernel_shape pads strides count_include_pad"},
+    {"Col2Im", LowerCol2Im, "dilations pads strides"},
     {"GlobalAveragePool", LowerGlobalPool, "", kMean},
     {"GlobalLpPool", LowerLpPool, "p", kReduceSum},
     {"GlobalMaxPool", LowerGlobalPool, "", kReduceMax},

@@ -64,6 +64,15 @@ Status AppendActivations(const Node& n, int64_t directions, std::vector<Value>& 
   return {};
 }
 
+/// Input 1 or 2, as [directions, gates, depth]. DynamicQuantizeLSTM has them transposed, with
+/// scales and zero points by direction, or by direction and gate.
+Value Weights(const Node& n, size_t index, int64_t directions) {
+  if (!IsNarrow(n.In(index).type())) return n.In(index);
+  const auto real = [&](size_t input) { return Cast(n.In(input), kTensorFloat32); };
+  const auto by_gate = [&](size_t input) { return Reshape(real(input), {directions, 1, -1}); };
+  return Transpose((real(index) - by_gate(7 + 2 * index)) * by_gate(6 + 2 * index), {0, 2, 1});
+}
+
 Status LowerRecurrent(Node& n) {
   Emitter& g = n.g();
   const OperandType type = n.In(0).type();
@@ -75,8 +84,8 @@ Status LowerRecurrent(Node& n) {
   const int64_t directions = direction == 2 ? 2 : 1;
   const Value x = swapped(n.In(0));
   std::vector<Value> inputs{x,
-                            n.In(1),
-                            n.In(2),
+                            Weights(n, 1, directions),
+                            Weights(n, 2, directions),
                             n.Optional(3, type),
                             n.Optional(4, kTensorInt32),
                             swapped(n.Optional(5, type)),
@@ -84,7 +93,7 @@ Status LowerRecurrent(Node& n) {
                             FloatParameter(g, n.Float("clip", 0))};
   NND_TRY(AppendActivations(n, directions, inputs));
   inputs.push_back(BoolParameter(g, n.Flag("linear_before_reset") || n.Flag("input_forget")));
-  const int64_t hidden = n.In(2).dim(2);
+  const int64_t hidden = inputs[2].dim(2);
   const Declaration state = x.Like(Shape{directions, kUnknownDim, hidden});
   std::vector<Declaration> declared{x.Like(Shape{kUnknownDim, directions, kUnknownDim, hidden}),
                                     state};
@@ -109,6 +118,9 @@ constexpr Operator kOperators[] = {
     {"RNN", LowerRecurrent,
      "activation_alpha activation_beta activations clip direction hidden_size layout",
      kSequenceRnn},
+    {"com.microsoft.DynamicQuantizeLSTM", LowerRecurrent,
+     "activation_alpha activation_beta activations clip direction hidden_size input_forget",
+     kSequenceLstm},
 };
 
 }  // namespace

@@ -159,11 +159,73 @@ Status LowerGridSample(Node& n) {
            x.Like(std::max(x.rank(), n.In(1).rank()))));
 }
 
+/// Where RoiAlign samples along one axis, as [regions, bins, samples].
+struct RegionSamples {
+  Value coordinates;  ///< As GRID_SAMPLE takes them.
+  Value weights;      ///< Of a bin's average.
+
+  /// `axis` is 0 for the width, and 1 for the height.
+  static RegionSamples Along(const Node& n, int64_t axis) {
+    Emitter& g = n.g();
+    const auto real = [](Value x) { return Cast(x, kTensorFloat32); };
+    const bool centered = n.Choice("coordinate_transformation_mode",
+                                   {"output_half_pixel", "half_pixel"}, n.opset() >= 16) == 1;
+    const auto edge = [&](int64_t column) {
+      return Unsqueeze(Slice(n.In(1), 1, column, column + 1), {2}) * n.Float("spatial_scale", 1);
+    };
+    const int64_t bins = n.Int(axis == 0 ? "output_width" : "output_height", 1);
+    const Value start = edge(axis);
+    const Value extent = edge(axis + 2) - start;
+    const Value bin = Binary(kDiv, centered ? extent : Binary(kMaximum, extent, 1), bins);
+    const int64_t ratio = n.Int("sampling_ratio", 0);
+    const Value count = ratio > 0 ? NumberLike(bin, ratio) : Unary(kCeil, bin);
+    // Every region gets as many samples as the one that needs most; those to spare weigh nothing.
+    const Value counts = Concat({Float32s(g, {1}), Reshape(count, {-1})});
+    const Value most = ratio > 0 ? Int64s(g, {ratio}) : Reduce(kReduceMax, counts, {0}, true);
+    const Value index = real(Iota(Cast(most, kTensorInt64)));
+    const Value share = NumberLike(bin, 1) / Binary(kMaximum, count, 1);
+    const Value offsets = Unsqueeze(real(Iota(Int64s(g, {bins}))), {1}) + (index + 0.5) * share;
+    const Value at = start + (centered ? -0.5 : 0) + offsets * bin;
+    const Value size = real(Dim(n.In(0), 3 - axis));
+    const Value counted = real(Binary(kGreaterEqual, at, -1)) * real(Binary(kLessEqual, at, size)) *
+                          real(Binary(kLess, index, count));
+    return {(at * 2 + 1) / size + -1, counted * share};
+  }
+};
+
+/// Samples the images as one volume, whose depth is the batch.
+Status LowerRoiAlign(Node& n) {
+  Emitter& g = n.g();
+  n.Choice("mode", {"avg"});
+  const RegionSamples x = RegionSamples::Along(n, 0);
+  const RegionSamples y = RegionSamples::Along(n, 1);
+  const Value z = (Cast(n.In(2), kTensorFloat32) * 2 + 1) / Cast(Dim(n.In(0), 0), kTensorFloat32);
+  // [regions, rows, samples, columns, samples]
+  const Value weights = Unsqueeze(y.weights, {3, 4}) * Unsqueeze(x.weights, {1, 2});
+  const Value shape = ShapeOf(weights);
+  const auto column = [&](Value values, List<int64_t> new_axes) {
+    return Reshape(BroadcastTo(Unsqueeze(values, new_axes), shape), {1, 1, 1, -1, 1});
+  };
+  const Value grid = Concat(
+      {column(x.coordinates, {1, 2}), column(y.coordinates, {3, 4}), column(z + -1, {1, 2, 3, 4})},
+      4);
+  const Value samples =
+      Emit(kGridSample,
+           {Unsqueeze(Transpose(n.In(0), {1, 0, 2, 3}), {0}), grid,
+            IntParameter(g, static_cast<int64_t>(Interpolation::kLinear)),
+            IntParameter(g, static_cast<int64_t>(GridPadding::kBorder)), BoolParameter(g, false)},
+           grid.Like(5));
+  const Value weighted = Reshape(samples, Concat({Dim(n.In(0), 1), shape})) * weights;
+  return n.Return(Transpose(Reduce(kReduceSum, weighted, {3, 5}, false), {1, 0, 2, 3}));
+}
+
 constexpr Operator kOperators[] = {
     {"GridSample", LowerGridSample, "align_corners mode padding_mode"},
     {"Resize", LowerResize,
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
      "extrapolation_value keep_aspect_ratio_policy mode nearest_mode"},
+    {"RoiAlign", LowerRoiAlign,
+     "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"},
     {"Upsample", LowerResize, "mode scales"},
 };
 

@@ -1,0 +1,110 @@
+"""The onnx package's backend node tests. With -s, this prints how many pass."""
+
+import re
+import warnings
+from dataclasses import dataclass
+
+import harness  # noqa: F401
+import numpy as np
+import onnx
+import pytest
+from onnx.backend.test.loader import load_model_tests
+from onnx_peer import DEVICES, difference, session
+
+import nnd
+
+OPSETS = range(9, 22)
+# Tests whose tolerance is finer than the rounding of their own formula. They must come this close,
+# and do not count as passing.
+ROUNDING = {
+    "test_dft_inverse.*": 1e-6,
+    "test_logsoftmax_small_log_probability_float32_.*_expanded.*": 1e-7,
+    "test_attention_4d_causal_fp16_expanded": 1e-3,
+}
+# Where ONNX Runtime departs from the specification, or rounds far more than nnd.
+NO_JUDGE = "averagepool_1d_dilations_same|mvn_zero_variance|onehot_(negative|out_of_range)|dft|stft"
+
+
+@dataclass
+class Case:
+    name: str
+    model: onnx.ModelProto
+    inputs: list
+    outputs: list
+    rtol: float
+    atol: float
+
+
+def is_numeric(port):
+    return port.type.tensor_type.elem_type not in (0, onnx.TensorProto.STRING)
+
+
+def arrays(values):
+    to_array = onnx.numpy_helper.to_array
+    return [to_array(v) if isinstance(v, onnx.TensorProto) else np.asarray(v) for v in values]
+
+
+@pytest.fixture(scope="module")
+def cases():
+    """Those on numeric tensors: without strings, sequences or optionals for inputs or outputs."""
+    with warnings.catch_warnings(action="ignore"):
+        tests = load_model_tests(kind="node")
+    return [
+        Case(test.name, test.model, *map(arrays, test.data_sets[0]), test.rtol, test.atol)
+        for test in tests
+        if all(map(is_numeric, [*test.model.graph.input, *test.model.graph.output]))
+    ]
+
+
+def judge(cases, device, path):
+    """Returns the number that pass, and what went wrong with those that were not refused."""
+    passed, wrong = 0, []
+    for case in cases:
+        path.write_bytes(case.model.SerializeToString())
+        try:
+            outputs = nnd.load(path, [device]).run(case.inputs)
+        except nnd.Error as error:
+            if not re.search("unsupported operations: .", str(error)):
+                wrong.append(f"{case.name}: {error}")
+            continue
+        wider = [atol for pattern, atol in ROUNDING.items() if re.fullmatch(pattern, case.name)]
+        passed += difference(outputs, case.outputs, case.rtol, case.atol) is None
+        if problem := difference(outputs, case.outputs, case.rtol, max([case.atol, *wider])):
+            wrong.append(f"{case.name}: {problem}")
+    return passed, wrong
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_each_passes_or_is_refused(cases, device, module_daemon, tmp_path):
+    passed, wrong = judge(cases, device, tmp_path / "model.onnx")
+    print(f"\nonnx {onnx.__version__} on {device}: {passed} of {len(cases)} pass")
+    assert not wrong, "\n".join(wrong)
+    assert passed >= 0.7 * len(cases)
+
+
+def in_other_opsets(case):
+    """The same node under each other definition that accepts it, with ONNX Runtime's results."""
+    (node, *others), (own, *other_domains) = case.model.graph.node, case.model.opset_import
+    if others or other_domains or own.domain or re.search(NO_JUDGE, case.name):
+        return
+    defined = [opset for opset in OPSETS if onnx.defs.has(node.op_type, opset)]
+    versions = {onnx.defs.get_schema(node.op_type, opset).since_version: opset for opset in defined}
+    for opset in set(versions.values()) - {own.version}:
+        model = onnx.helper.make_model(
+            case.model.graph, opset_imports=[onnx.helper.make_opsetid("", opset)], ir_version=10
+        )
+        feeds = {port.name: x for port, x in zip(model.graph.input, case.inputs, strict=True)}
+        try:
+            onnx.checker.check_model(model, full_check=True)
+            outputs = session(model.SerializeToString()).run(None, feeds)
+        except Exception:  # Their errors have no other common class.
+            continue
+        yield Case(f"{case.name} in opset {opset}", model, case.inputs, outputs, 1e-3, 1e-5)
+
+
+def test_each_opset_has_its_own_meaning(cases, module_daemon, tmp_path):
+    variants = [variant for case in cases for variant in in_other_opsets(case)]
+    passed, wrong = judge(variants, "nnd-cpu", tmp_path / "model.onnx")
+    print(f"\nIn other opsets: {passed} of {len(variants)} pass")
+    assert not wrong, "\n".join(wrong)
+    assert passed >= 0.85 * len(variants) > 500
