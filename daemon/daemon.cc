@@ -40,7 +40,8 @@ Daemon::Daemon(const std::string& runtime_dir, const Config& config, UniqueFd lo
                .devices = DeviceManager(CreateTunedDevice(), CreateReferenceDevice()),
                .cache = CompilationCache(config.cache_directory + "/compilations",
                                          config.cache_size_mb << 20),
-               .calibrations = std::make_shared<CalibrationStore>(config.cache_directory)},
+               .calibrations =
+                   std::make_shared<CalibrationStore>(config.cache_directory, MachineIsBusy)},
       admission_(context_.config),
       endpoint_(MakeEndpointOptions()) {}
 

@@ -38,13 +38,13 @@ Bytes Integers(std::span<const int64_t> values, OperandType type) {
 
 }  // namespace
 
-ConstantFolder::ConstantFolder(const Graph& graph, std::shared_ptr<MemoryAccount> account,
+ConstantFolder::ConstantFolder(const Graph& graph, const std::shared_ptr<MemoryAccount>& account,
                                Deadline deadline)
     : graph_(graph), request_{.deadline = deadline.OrEarlier(Deadline::After(kMaxFoldingNs))} {
   const uint64_t constant_bytes = ConstantBytes(graph);
-  account_ = std::make_shared<MemoryAccount>(
-      "the limit on folded constants", kFreeTotalBytes + 2 * kMaxGrowth * constant_bytes,
-      account ? std::move(account) : MemoryAccount::Process());
+  account_ = std::make_shared<MemoryAccount>("the limit on folded constants",
+                                             kFreeTotalBytes + 2 * kMaxGrowth * constant_bytes,
+                                             account ? account : MemoryAccount::Process());
   work_left_ = kFreeWork + kWorkPerConstantByte * static_cast<double>(constant_bytes);
 }
 

@@ -15,7 +15,8 @@ namespace nnd {
 class ConstantFolder {
  public:
   /// `graph` is borrowed.
-  ConstantFolder(const Graph& graph, std::shared_ptr<MemoryAccount> account, Deadline deadline);
+  ConstantFolder(const Graph& graph, const std::shared_ptr<MemoryAccount>& account,
+                 Deadline deadline);
 
   /// Returns the value of each output of `operation`, and completes the shapes in `op`; or nothing,
   /// if a value that it needs is unknown or the work is past the limits. Fails if the kernel

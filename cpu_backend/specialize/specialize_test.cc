@@ -42,7 +42,8 @@ TEST(SpecializeTest, ShapeArithmeticFoldsIntoAPlainReshape) {
   const uint32_t x = builder.Input(kTensorFloat32, Shape::UnknownDims(2));
   const uint32_t dims = builder.Temporary(kTensorInt32);
   builder.AddOperation(kShape, {x}, {dims});
-  const uint32_t swapped = builder.Apply(kGather, {dims, builder.Int32(0), builder.Int32Vector({1, 0})});
+  const uint32_t swapped =
+      builder.Apply(kGather, {dims, builder.Int32(0), builder.Int32Vector({1, 0})});
   builder.MarkOutput(builder.Apply(kReshapeInherit, {x, swapped}));
   ASSERT_ASSIGN(const Specialized result, SpecializeFor(builder.Build(), {{{2, 3}}}));
   EXPECT_EQ(TypesOf(result.graph.main()), std::vector{kReshape});
@@ -95,8 +96,8 @@ TEST(SpecializeTest, QuantizedWeightsStayOnlyOnRequest) {
       builder.Add(MakeTensor<uint8_t>(kTensorQuant8Asymm, {1, 2}, {1, 2}, {.scale = 0.5}));
   const uint32_t weights = builder.Temporary(kTensorFloat32);
   builder.AddOperation(kDequantize, {stored}, {weights});
-  builder.MarkOutput(
-      builder.Apply(kFullyConnected, {x, weights, builder.Add(Floats({1}, {0})), builder.Int32(0)}));
+  builder.MarkOutput(builder.Apply(kFullyConnected,
+                                   {x, weights, builder.Add(Floats({1}, {0})), builder.Int32(0)}));
   const Graph graph = builder.Build();
   ASSERT_ASSIGN(const Specialized folded, SpecializeFor(graph));
   EXPECT_EQ(TypesOf(folded.graph.main()), std::vector{kFullyConnected});

@@ -67,7 +67,7 @@ class ScheduledModel final : public PreparedModel {
     Status status = model_->Execute(request, outcome);
 
     const uint64_t end_ns = NowNs();
-    if (request.measure_timing && outcome.timing.driver_ns == kUnknownDuration) {
+    if (!metered_ || (request.measure_timing && outcome.timing.driver_ns == kUnknownDuration)) {
       outcome.timing.driver_ns = end_ns - start_ns;
     }
     if (metered_) Count(status.ok(), turn.queued_ns(), end_ns - arrival_ns);

@@ -120,9 +120,9 @@ class Partitioner {
 
   Costs CostsOf(uint32_t index) {
     Costs costs{.call_ns = {0}, .byte_ns = {0}};
-    for (const Candidate& candidate : candidates_) {
-      costs.call_ns.push_back(candidate.speed.call_ns);
-      costs.byte_ns.push_back(candidate.speed.byte_ns);
+    for (size_t device = 0; device < candidates_.size(); ++device) {
+      costs.call_ns.push_back(candidates_[device].speed.call_ns);
+      costs.byte_ns.push_back(predictor_->ByteNs(index, RunnerOf(device)));
     }
     for (uint32_t at = 0; at < graph_.subgraphs[index].operations.size(); ++at) {
       for (Runner runner = 0; runner < costs.runners(); ++runner) {

@@ -61,6 +61,8 @@ class Predictor {
   Predictor(const Graph& graph, std::span<const Candidate> candidates, const Partition& partition);
 
   double OperationNs(uint32_t subgraph, uint32_t operation, Runner runner);
+  /// For each byte that enters or leaves a step on a device.
+  double ByteNs(uint32_t subgraph, Runner runner) const;
   double StepNs(uint32_t subgraph, const Step& step);
   /// Of the whole subgraph, in its steps.
   double PartitionedNs(uint32_t subgraph);
@@ -72,6 +74,7 @@ class Predictor {
   std::span<const Candidate> candidates_;
   const Partition& partition_;
   std::vector<std::vector<Work>> work_;
+  std::vector<bool> channels_first_;
   std::vector<std::optional<double>> whole_ns_;  // For each subgraph, for each runner.
 };
 

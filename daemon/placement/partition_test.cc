@@ -123,6 +123,28 @@ TEST(CostTest, AnAcceleratorIsUsedOnlyWhereItPays) {
   EXPECT_EQ(large.steps[1].input_bytes, 80'000'000);
 }
 
+TEST(CostTest, ImagesWithTheirChannelsFirstCostMoreToPass) {
+  for (const bool channels_first : {false, true}) {
+    GraphBuilder builder;
+    const Shape shape{1, 8, 8, 8};
+    const uint32_t one = builder.Int32(1);
+    const std::vector inputs{builder.Input(OperandType::kTensorFloat32, shape),
+                             builder.Input(OperandType::kTensorFloat32, {8, 1, 1, 8}),
+                             builder.Input(OperandType::kTensorFloat32, {8}),
+                             one,
+                             one,
+                             one,
+                             builder.Int32(0),
+                             builder.Bool(channels_first)};
+    builder.MarkOutput(builder.Apply(kConv2d, inputs, shape));
+    const Graph graph = builder.Build();
+    std::vector offers{Offer(graph, "cpu", {}), Offer(graph, "npu", {})};
+    offers[1].speed = {.layout_byte_ns = 1, .unit_ns = {}};
+    EXPECT_EQ(DevicesOf(Place(graph, offers, Placement::kCost)),
+              Names{channels_first ? "cpu" : "npu"});
+  }
+}
+
 /// A graph of which only the edges and sizes matter, with costs for a CPU and some accelerators.
 struct Problem {
   Problem(uint64_t seed, size_t operations, size_t accelerators) {

@@ -15,6 +15,7 @@ Predictor::Predictor(const Graph& graph, std::span<const Candidate> candidates,
       partition_(partition),
       whole_ns_(graph.subgraphs.size() * RunnerOf(candidates.size())) {
   for (const Subgraph& subgraph : graph.subgraphs) {
+    channels_first_.push_back(HasChannelsFirst(subgraph));
     std::vector<Work>& work = work_.emplace_back();
     for (const Operation& operation : subgraph.operations) {
       work.push_back(EstimateWork(subgraph, operation));
@@ -36,19 +37,24 @@ double Predictor::OperationNs(uint32_t subgraph, uint32_t operation, Runner runn
   return inner_ns * (op.type == OpType::kIf ? 0.5 : kAssumedIterations);
 }
 
+double Predictor::ByteNs(uint32_t subgraph, Runner runner) const {
+  const DeviceSpeed& speed = candidates_[DeviceOf(runner)].speed;
+  return speed.byte_ns + (channels_first_[subgraph] ? speed.layout_byte_ns : 0);
+}
+
 double Predictor::StepNs(uint32_t subgraph, const Step& step) {
   double total_ns = 0;
   for (const uint32_t operation : step.operations) {
     total_ns += OperationNs(subgraph, operation, step.runner);
   }
   if (step.runner == kInterpreter) return total_ns;
-  const DeviceSpeed& speed = candidates_[DeviceOf(step.runner)].speed;
+  const double byte_ns = ByteNs(subgraph, step.runner);
   for (const std::vector<uint32_t>* side : {&step.inputs, &step.outputs}) {
     for (const uint32_t operand : *side) {
-      total_ns += speed.byte_ns * EstimateBytes(graph_.subgraphs[subgraph].operands[operand]);
+      total_ns += byte_ns * EstimateBytes(graph_.subgraphs[subgraph].operands[operand]);
     }
   }
-  return total_ns + speed.call_ns;
+  return total_ns + candidates_[DeviceOf(step.runner)].speed.call_ns;
 }
 
 double Predictor::PartitionedNs(uint32_t subgraph) { return WholeNs(subgraph, kInterpreter); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ops/convolution.h"
 #include "core/ops/op_table.h"
 
 namespace nnd {
@@ -67,6 +68,18 @@ Work EstimateWork(const Subgraph& subgraph, const Operation& operation) {
     work.units = std::max(work.units, EstimateElements(input.shape));
   }
   return work;
+}
+
+bool HasChannelsFirst(const Subgraph& subgraph) {
+  return std::ranges::any_of(subgraph.operations, [&](const Operation& operation) {
+    if (operation.type != OpType::kConv2d && operation.type != OpType::kDepthwiseConv2d)
+      return false;
+    DeclaredOperation declared(subgraph.operands, operation);
+    const OpContext op = declared.context();
+    if (!InferShapes(*FindOp(operation.type), op).ok()) return false;
+    const Result<ConvolutionParams> params = ParseConvolution(op);
+    return params.ok() && params->input.nchw;
+  });
 }
 
 double EstimateBytes(const Operand& operand) {

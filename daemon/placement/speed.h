@@ -31,6 +31,8 @@ struct DeviceSpeed {
   double call_ns = 200;      ///< For each step.
   double operation_ns = 50;  ///< For each operation, whatever its size.
   double byte_ns = 0;        ///< For each byte that enters or leaves a step.
+  /// On top of that where images have their channels first, since devices rearrange those.
+  double layout_byte_ns = 0;
   std::array<double, kWorkKinds> unit_ns{0.03, 0.03, 0.1, 0.1, 0.3, 0.3};
 
   double Time(const Work& work) const {
@@ -42,5 +44,7 @@ struct DeviceSpeed {
 /// A dimension that is not known counts as 1.
 Work EstimateWork(const Subgraph& subgraph, const Operation& operation);
 double EstimateBytes(const Operand& operand);
+/// Whether it has a convolution in NCHW.
+bool HasChannelsFirst(const Subgraph& subgraph);
 
 }  // namespace nnd

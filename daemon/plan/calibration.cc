@@ -1,12 +1,14 @@
 #include "daemon/plan/calibration.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/errors.h"
 #include "core/pool.h"
 #include "core/validate.h"
 #include "daemon/plan/probes.h"
 #include "daemon/plan/roster.h"
+#include "nnd/op_type.h"
 
 namespace nnd {
 namespace {
@@ -51,6 +53,7 @@ class Calibration {
     for (const size_t index : unmeasured) {
       speed_.unit_ns[index] = worst_ratio * typical.unit_ns[index];
     }
+    NND_TRY(MeasureLayout());
     return speed_;
   }
 
@@ -86,11 +89,13 @@ class Calibration {
     for (int run = 0; run < kMinRuns || (run < kMaxRuns && !enough.passed()); ++run) {
       OutputShape result{shape};
       Outcome outcome{.output_shapes = {&result, 1}};
+      // As after an earlier step, the tensors are in this core's cache, and have to travel.
+      std::memset(pool->data(), 0, pool->size());
       const uint64_t start_ns = NowNs();
       NND_TRY(model->Execute(
           {.inputs = {&input, 1}, .outputs = {&output, 1}, .deadline = options_.deadline},
           outcome));
-      best_ns = std::min(best_ns, NowNs() - start_ns);
+      best_ns = std::min({best_ns, NowNs() - start_ns, outcome.timing.driver_ns});
     }
     return static_cast<double>(std::max<uint64_t>(best_ns, 1));
   }
@@ -115,6 +120,22 @@ class Calibration {
     speed_.operation_ns = std::clamp((long_ns - short_ns) / (kLongChain - 1), 0.0, short_ns / 2);
     speed_.call_ns = short_ns - speed_.operation_ns;
     speed_.byte_ns = std::max(fixed_ns - speed_.call_ns, 0.0) / CrossingBytes(probe);
+    return {};
+  }
+
+  /// The same convolution in both layouts.
+  Status MeasureLayout() {
+    for (const OperandType type :
+         {OperandType::kTensorFloat32, OperandType::kTensorQuant8AsymmSigned}) {
+      const Probe last{.op = OpType::kConv2d, .type = type, .side = 56, .channels = 32};
+      Probe first = last;
+      first.channels_first = true;
+      if (!Supports(first) || !Supports(last)) continue;
+      NND_ASSIGN(const double first_ns, Time(first));
+      NND_ASSIGN(const double last_ns, Time(last));
+      speed_.layout_byte_ns = std::max(first_ns - last_ns, 0.0) / CrossingBytes(last);
+      break;
+    }
     return {};
   }
 

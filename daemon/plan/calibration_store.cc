@@ -6,13 +6,16 @@
 #include <filesystem>
 #include <fstream>
 #include <iomanip>
+#include <thread>
 
 #include "core/cores.h"
+#include "core/printable.h"
 
 namespace nnd {
 namespace {
 
-// The file is this line, then a line for each device: its quoted key, and its figures.
+// The file is this line, then a line for each device: its quoted key, whether it was
+// disturbed, and its figures.
 constexpr std::string_view kHeader = "nnd calibrations 1";
 /// Keys of versions that are gone would pile up otherwise.
 constexpr size_t kMaxEntries = 1024;
@@ -26,40 +29,58 @@ std::string KeyOf(const DeviceInfo& device, uint32_t threads) {
 }
 
 std::vector<double*> FiguresOf(DeviceSpeed& speed) {
-  std::vector<double*> figures{&speed.call_ns, &speed.operation_ns, &speed.byte_ns};
+  std::vector<double*> figures{&speed.call_ns, &speed.operation_ns, &speed.byte_ns,
+                               &speed.layout_byte_ns};
   for (double& figure : speed.unit_ns) figures.push_back(&figure);
   return figures;
 }
 
 }  // namespace
 
-CalibrationStore::CalibrationStore(const std::string& directory)
-    : path_(directory.empty() ? "" : directory + "/calibrations") {
+bool MachineIsBusy() {
+  // "0.50 0.40 0.30 2/150 9999": three averages, then the runnable tasks, of which we are one.
+  double averages[3] = {};
+  double runnable = 0;
+  std::ifstream("/proc/loadavg") >> averages[0] >> averages[1] >> averages[2] >> runnable;
+  return std::max(averages[0], runnable - 1) >= std::thread::hardware_concurrency();
+}
+
+CalibrationStore::CalibrationStore(const std::string& directory, std::function<bool()> is_busy)
+    : path_(directory.empty() ? "" : directory + "/calibrations"), is_busy_(std::move(is_busy)) {
   Load();
+}
+
+std::optional<CalibrationStore::Entry> CalibrationStore::FindEntry(const std::string& key) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(key);
+  return found == entries_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::optional<DeviceSpeed> CalibrationStore::Find(const DeviceInfo& device,
                                                   uint32_t threads) const {
-  const std::scoped_lock lock(mutex_);
-  const auto found = speeds_.find(KeyOf(device, threads));
-  return found == speeds_.end() ? std::nullopt : std::optional(found->second);
+  const std::optional<Entry> entry = FindEntry(KeyOf(device, threads));
+  return entry ? std::optional(entry->speed) : std::nullopt;
 }
 
 Result<DeviceSpeed> CalibrationStore::FindOrMeasure(
     const DeviceInfo& device, uint32_t threads,
     const std::function<Result<DeviceSpeed>()>& measure) {
-  if (const auto speed = Find(device, threads)) return *speed;
+  const std::string key = KeyOf(device, threads);
+  std::optional<Entry> entry = FindEntry(key);
+  if (entry && (!entry->disturbed || is_busy_())) return entry->speed;
   const std::scoped_lock measuring(measuring_);
-  if (const auto speed = Find(device, threads)) return *speed;
+  const bool busy = is_busy_();
+  entry = FindEntry(key);
+  if (entry && (!entry->disturbed || busy)) return entry->speed;
   Result<DeviceSpeed> speed = measure();
   if (!speed.ok()) {
-    spdlog::warn("cannot time {}: {}", device.name, speed.status().message());
+    spdlog::warn("cannot time {}: {}", device.name, Printable(speed.status().message()));
     return speed;
   }
   spdlog::debug("timed {}: a call takes {:.1f} us", device.name, speed->call_ns / 1000);
   const std::scoped_lock lock(mutex_);
-  if (speeds_.size() >= kMaxEntries) speeds_.clear();
-  speeds_[KeyOf(device, threads)] = *speed;
+  if (entries_.size() >= kMaxEntries) entries_.clear();
+  entries_[key] = {*speed, busy};
   Save();
   return speed;
 }
@@ -69,12 +90,13 @@ void CalibrationStore::Load() {
   std::string line;
   if (!std::getline(file, line) || line != kHeader) return;
   for (std::string key; file >> std::quoted(key);) {
-    DeviceSpeed speed;
-    for (double* figure : FiguresOf(speed)) {
+    Entry entry;
+    file >> entry.disturbed;
+    for (double* figure : FiguresOf(entry.speed)) {
       if (!(file >> *figure) || *figure < 0 || *figure > 1e12) return;
     }
     if (file.get() != '\n') return;
-    speeds_[key] = speed;
+    entries_[key] = entry;
   }
 }
 
@@ -85,9 +107,9 @@ void CalibrationStore::Save() const {
   const std::string draft = path_ + ".new";
   std::ofstream file(draft);
   file << kHeader << '\n';
-  for (auto [key, speed] : speeds_) {
-    file << std::quoted(key);
-    for (const double* figure : FiguresOf(speed)) file << fmt::format(" {}", *figure);
+  for (auto [key, entry] : entries_) {
+    file << std::quoted(key) << ' ' << entry.disturbed;
+    for (const double* figure : FiguresOf(entry.speed)) file << fmt::format(" {}", *figure);
     file << '\n';
   }
   file.close();

@@ -11,12 +11,17 @@
 
 namespace nnd {
 
+/// Whether other work is filling every core, now or over the last minute.
+bool MachineIsBusy();
+
 /// The measured speeds of devices, by name and version. Thread-safe.
 class CalibrationStore {
  public:
   /// Keeps them in a file in `directory`, or only in memory if that is empty. A file that is
-  /// missing, damaged or cannot be written only means that devices are timed again.
-  explicit CalibrationStore(const std::string& directory);
+  /// missing, damaged or cannot be written only means that devices are timed again. A speed that
+  /// was measured while `is_busy` serves only until it can be measured without.
+  explicit CalibrationStore(
+      const std::string& directory, std::function<bool()> is_busy = [] { return false; });
 
   /// `threads` is PrepareOptions::threads.
   std::optional<DeviceSpeed> Find(const DeviceInfo& device, uint32_t threads) const;
@@ -27,13 +32,20 @@ class CalibrationStore {
                                     const std::function<Result<DeviceSpeed>()>& measure);
 
  private:
+  struct Entry {
+    DeviceSpeed speed;
+    bool disturbed = false;
+  };
+
+  std::optional<Entry> FindEntry(const std::string& key) const;
   void Load();
   void Save() const;
 
   const std::string path_;
+  const std::function<bool()> is_busy_;
   std::mutex measuring_;  // Taken before `mutex_`.
   mutable std::mutex mutex_;
-  std::map<std::string, DeviceSpeed> speeds_;
+  std::map<std::string, Entry> entries_;
 };
 
 }  // namespace nnd

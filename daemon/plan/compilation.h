@@ -17,7 +17,8 @@ namespace nnd {
 /// declare.
 struct PlanDevice {
   std::shared_ptr<Device> device;
-  /// The same device with its work left out of the totals, for calibration. Null means `device`.
+  /// The same device with its work left out of the totals, for calibration. Null means `device`. If
+  /// it has a queue, its Timing::driver_ns is the whole call less the time spent there.
   std::shared_ptr<Device> unmetered;
   /// Told the cause each time that work is taken away from the device. May be empty.
   std::function<void(const Status&)> on_fallback;

@@ -213,6 +213,8 @@ TEST(CompilationTest, ControlFlowOverUnknownSizesNeedsACpu) {
   EXPECT_EQ(driver.executions, 0);
   machine.request.named = true;
   EXPECT_ERROR(machine.Compile(nested.graph), Code::kBadData, "unknown sizes");
+  EXPECT_ERROR(machine.Compile(InsideIf({Chain({kAdd}, {kUnknownDim})}, true).graph),
+               Code::kBadData, "unknown sizes");
 }
 
 TEST(CompilationTest, FencesOpenBeforeTheFirstStepAndDeadlinesHoldBetweenSteps) {
@@ -330,6 +332,18 @@ TEST(CompilationTest, APlanIsDescribedOnlyForShapesThatFit) {
   EXPECT_ERROR(describe({Shape{2, 2}}), Code::kBadData, "fits [?]");
   ASSERT_ASSIGN(const PlanReport plan, describe({Shape{5}}));
   EXPECT_EQ(plan.steps.at(0).input_bytes, 20);
+}
+
+TEST(CalibrationTest, AFigureFromABusyMachineIsReplacedOnceItIsQuiet) {
+  bool busy = false;
+  CalibrationStore store("", [&] { return busy; });
+  double measurements = 0;
+  const auto measure = [&] { return DeviceSpeed{.call_ns = ++measurements}; };
+  for (const auto& [now, expected] :
+       {std::pair{true, 1}, {true, 1}, {false, 2}, {false, 2}, {true, 2}}) {
+    busy = now;
+    EXPECT_EQ(store.FindOrMeasure({.name = "npu"}, 0, measure)->call_ns, expected);
+  }
 }
 
 TEST(CalibrationTest, ADeviceIsTimedOncePerVersionAndItsClaimsAreIgnored) {

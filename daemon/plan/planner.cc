@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/errors.h"
+#include "core/ops/op_table.h"
 #include "daemon/placement/explain.h"
 #include "daemon/plan/layout.h"
 
@@ -47,6 +48,12 @@ Result<std::unique_ptr<Plan>> Finish(Result<std::unique_ptr<Plan>> plan,
     FindHomes(**plan);
   }
   return plan;
+}
+
+bool HasUnsizedControlFlow(const Graph& graph) {
+  return std::ranges::any_of(graph.main().operations, [&](const Operation& operation) {
+    return IsControlFlow(operation.type) && HasUnknownSizes(graph, graph.main(), operation);
+  });
 }
 
 /// The declared input shapes, with 1 for every unknown dimension.
@@ -124,7 +131,13 @@ Status Planner::Defer(Deadline deadline) {
   if (status.code() != Code::kBadData) return status;
   // A device may refuse only because shapes are unknown, or refuse what known shapes fold away.
   const Result<Specialized> sample = SpecializeFor(SmallestInputs(graph_->main()), deadline);
-  return sample.ok() && CheckSupport(*sample, deadline).ok() ? Status() : status;
+  if (!sample.ok()) return status;
+  // One sample does not show that a loop's state keeps its size, or that branches agree on theirs.
+  if (!roster_.members()[0].is_cpu && HasUnsizedControlFlow(folded_->graph) &&
+      sample->graph.subgraphs.size() > 1) {
+    return status;
+  }
+  return CheckSupport(*sample, deadline).ok() ? Status() : status;
 }
 
 Result<std::unique_ptr<Plan>> Planner::Draft(const Specialized& source,

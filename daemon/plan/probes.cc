@@ -19,8 +19,9 @@ class ProbeBuilder {
   Graph Build() {
     const int64_t side = probe_.side;
     const bool flat = probe_.op == kFullyConnected || probe_.op == kBatchMatmul;
-    const Shape shape =
+    Shape shape =
         flat ? Shape{side * side, probe_.channels} : Shape{1, side, side, probe_.channels};
+    if (probe_.channels_first) std::swap(shape[1], shape[3]);
     const uint32_t input = builder_.Input(probe_.type, shape, {.scale = scale()});
     uint32_t value = input;
     for (int i = 0; i < probe_.length; ++i) {
@@ -56,7 +57,11 @@ class ProbeBuilder {
   std::vector<uint32_t> Inputs(uint32_t x, uint32_t other) {
     const int64_t n = probe_.channels;
     switch (probe_.op) {
-      case kConv2d: return With({x, Weights({n, 1, 1, n}), Bias()}, {kSamePadding, 1, 1, 0});
+      case kConv2d: {
+        std::vector inputs = With({x, Weights({n, 1, 1, n}), Bias()}, {kSamePadding, 1, 1, 0});
+        if (probe_.channels_first) inputs.push_back(builder_.Bool(true));
+        return inputs;
+      }
       case kFullyConnected: return With({x, Weights({n, n}), Bias()}, {0});
       case kBatchMatmul: return {x, Weights({n, n}), builder_.Bool(false), builder_.Bool(false)};
       case kDepthwiseConv2d:

@@ -15,6 +15,8 @@ struct Probe {
   int64_t side = 1;
   int64_t channels = 1;
   int length = 1;
+  /// Only for CONV_2D.
+  bool channels_first = false;
 
   /// The same operation, on next to no data.
   Probe Tiny(int new_length) const { return {op, type, 2, 4, new_length}; }

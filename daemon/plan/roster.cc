@@ -11,6 +11,9 @@ namespace {
 /// For a device that could not be timed: it gets only what nothing else can run.
 constexpr DeviceSpeed kLastResort{.call_ns = 1e12, .operation_ns = 1e12};
 
+/// Probes run back to back, with every cache warm and the driver awake. Real calls do not.
+constexpr double kMinDriverCallNs = 8000;
+
 }  // namespace
 
 void Member::NoteFallback(const Status& cause) const {
@@ -75,9 +78,12 @@ Result<std::vector<Candidate>> Roster::Ask(std::span<const Member> members,
 }
 
 Result<DeviceSpeed> Roster::SpeedOf(const Member& member, Deadline deadline) const {
-  const auto measure = [&] {
-    return Calibrate(member.handle.unmetered ? *member.handle.unmetered : *member.handle.device,
-                     {.deadline = deadline, .threads = options().threads, .uid = options().uid});
+  const auto measure = [&]() -> Result<DeviceSpeed> {
+    Result<DeviceSpeed> speed =
+        Calibrate(member.handle.unmetered ? *member.handle.unmetered : *member.handle.device,
+                  {.deadline = deadline, .threads = options().threads, .uid = options().uid});
+    if (speed.ok() && !member.is_cpu) speed->call_ns = std::max(speed->call_ns, kMinDriverCallNs);
+    return speed;
   };
   if (!request_.calibrations) return measure();
   return request_.calibrations->FindOrMeasure(member.info, options().threads, measure);

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times models under `cost` placement, beside the CPU alone and `declared`, with three accelerators.
 
-Prints a Markdown table. Inputs are the input_N.npy files beside a model, or else are made up.
+Prints a Markdown table of milliseconds. Inputs are the input_N.npy files beside a model, or else are made up.
 """
 
 import argparse
@@ -10,14 +10,12 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import harness  # noqa: E402
-
-untyped: Any = harness
 
 # The CPU device is held to one thread, so the same kernels on every core are really faster.
 TUNED = ["--tuned-threads", str(len(os.sched_getaffinity(0))), "--feature-level", "9"]
@@ -27,61 +25,71 @@ ACCELERATORS = {
     "gaps": ("sim", [*TUNED, "--call-us", "1000", "--ops", GAPS]),
     "opencl": ("opencl", []),
 }
-SECONDS_PER_ROUND = 0.15
+SECONDS_PER_ROUND = 0.05
+
+Environment = dict[str, str]
 
 
 @contextmanager
-def daemon_with(placement: str, accelerator: str) -> Iterator[dict[str, str]]:
+def daemon_with(placement: str, accelerator: str) -> Iterator[Environment]:
     """Gives the environment that leads to it."""
     kind, flags = ACCELERATORS[accelerator]
     with (
         tempfile.TemporaryDirectory() as directory,
-        untyped.Daemon(directory, "--placement", placement) as daemon,
+        harness.Daemon(directory, "--placement", placement) as daemon,
     ):
         daemon.start_driver("npu", *flags, kind=kind)
         yield daemon.env
+        assert daemon.device("npu")["fallbacks"] == 0, daemon.log()
 
 
-def nnctl(env: dict[str, str], command: str, model: Path, *flags: object) -> Any:
+def nnctl(env: Environment, command: str, model: Path, *flags: object) -> Any:
     inputs = sorted(model.parent.glob("input_*.npy"), key=lambda path: int(path.stem[6:]))
-    done = untyped.nnctl(command, model, *inputs, "--threads", 1, "--json", *flags, env=env)
+    done = harness.nnctl(command, model, *inputs, "--threads", 1, "--json", *flags, env=env)
     return json.loads(done.stdout)
 
 
-def compare(model: Path, cost: dict[str, str], declared: dict[str, str], rounds: int) -> list[str]:
-    """The three take turns, and each is given its best median."""
-    setups = [(cost, ["--device", "nnd-cpu"]), (declared, []), (cost, [])]
+def time_ms(model: Path, setups: list[tuple[Environment, list[str]]], rounds: int) -> list[float]:
+    """The setups take turns, and each is given its best median."""
     best = [float("inf")] * len(setups)
     runs = [3] * len(setups)
-    for _ in range(rounds + 1):
+    for _ in range(rounds):
         for i, (env, flags) in enumerate(setups):
-            median = nnctl(env, "bench", model, "--runs", runs[i], "--warmup", 1, *flags)[
-                "median_us"
-            ]
-            best[i] = min(best[i], median)
-            runs[i] = max(3, round(SECONDS_PER_ROUND * 1e6 / median))
-    steps = nnctl(cost, "explain", model)["steps"]
-    placed = sum(len(step["operations"]) for step in steps if step["device"] == "npu")
-    total = sum(len(step["operations"]) for step in steps)
-    times = [f"{microseconds / 1000:.3f}" for microseconds in best]
-    return [*times, f"{best[2] / min(best[:2]):.2f}", f"{placed} of {total}"]
+            result = nnctl(env, "bench", model, "--runs", runs[i], "--warmup", 1, *flags)
+            best[i] = min(best[i], result["median_us"] / 1000)
+            runs[i] = max(3, round(SECONDS_PER_ROUND * 1000 / best[i]))
+    return best
+
+
+def compare(model: Path, daemons: list[Environment], rounds: int) -> list[str]:
+    """`daemons` has one for `declared` and then one for `cost`, for each accelerator."""
+    setups = [(daemons[0], ["--device", "nnd-cpu"]), *((env, []) for env in daemons)]
+    cpu, *times = time_ms(model, setups, rounds)
+    pairs = list(zip(times[::2], times[1::2], strict=True))
+    worst = max(cost / min(cpu, declared) for declared, cost in pairs)
+    return [f"{cpu:.3g}", *(f"{old:.3g} / {new:.3g}" for old, new in pairs), f"{worst:.2f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="+", type=Path, help="models, or folders to search for them")
     parser.add_argument("--accelerator", action="append", choices=list(ACCELERATORS))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     found = [file for path in args.paths for file in [path, *sorted(path.rglob("*"))]]
     models = [file for file in found if file.suffix.lower() in (".tflite", ".onnx")]
-    print("| Accelerator | Model | CPU, ms | `declared`, ms | `cost`, ms | Ratio | On the driver |")
-    print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")
-    for name in args.accelerator or ACCELERATORS:
-        with daemon_with("cost", name) as cost, daemon_with("declared", name) as declared:
-            for model in models:
-                cells = [name, model.stem, *compare(model, cost, declared, args.rounds)]
-                print(f"| {' | '.join(cells)} |", flush=True)
+    names = args.accelerator or list(ACCELERATORS)
+    print(f"| Model | CPU alone | {' | '.join(names)} | Worst ratio |")
+    print("| --- |" + " ---: |" * (len(names) + 2))
+    with ExitStack() as stack:
+        daemons = [
+            stack.enter_context(daemon_with(placement, name))
+            for name in names
+            for placement in ("declared", "cost")
+        ]
+        for model in models:
+            cells = [model.stem, *compare(model, daemons, args.rounds)]
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
