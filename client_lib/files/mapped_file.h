@@ -6,8 +6,12 @@
 
 namespace nnd {
 
-/// The contents of a regular file that is not empty. It must not shrink while they are in use.
-/// Errors name `path`.
-Result<Bytes> MapFile(const std::string& path);
+enum class FileAccess : uint8_t {
+  kMap,   ///< The file must not shrink while its contents are in use.
+  kCopy,  ///< For a file that someone may be writing.
+};
+
+/// The contents of a regular file that is not empty. Errors name `path`.
+Result<Bytes> MapFile(const std::string& path, FileAccess access = FileAccess::kMap);
 
 }  // namespace nnd

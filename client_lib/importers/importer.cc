@@ -21,13 +21,13 @@ Result<ImportedModel> Import(const std::string& path, const Bytes& file,
   if (IsTflite(file.view())) return ImportTflite(file, options);
   if (!MayBeOnnx(file)) return BadData("it is not a .tflite or .onnx model");
   if (!options.signature.empty()) return BadData("an ONNX model has no signatures");
-  return ImportOnnx(file, path);
+  return ImportOnnx(file, path, options.access);
 }
 
 }  // namespace
 
 Result<ImportedModel> ImportModelFile(const std::string& path, const ImportOptions& options) {
-  NND_ASSIGN(const Bytes file, MapFile(path));
+  NND_ASSIGN(const Bytes file, MapFile(path, options.access));
   Result<ImportedModel> imported = Import(path, file, options);
   if (!imported.ok()) return imported.status().Within(path);
   return imported;

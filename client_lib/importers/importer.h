@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "client_lib/files/mapped_file.h"
 #include "nnd/graph.h"
 
 namespace nnd {
@@ -14,6 +15,7 @@ namespace nnd {
 struct ImportOptions {
   /// The TFLite signature to run; empty for the first.
   std::string signature;
+  FileAccess access = FileAccess::kMap;
 };
 
 struct ImportedModel {
@@ -37,7 +39,7 @@ struct ImportedModel {
 };
 
 /// Maps a .tflite or .onnx file, told apart by content, and translates it. Errors begin with
-/// `path`. The file must not shrink while anything views it.
+/// `path`.
 Result<ImportedModel> ImportModelFile(const std::string& path, const ImportOptions& options = {});
 
 }  // namespace nnd

@@ -85,6 +85,13 @@ Result<std::shared_ptr<const LoadedModel>> LoadedModel::Compile(ImportedModel im
       new LoadedModel(std::move(ports), std::move(compilation), std::move(imported.initial_state)));
 }
 
+Result<std::shared_ptr<const LoadedModel>> LoadedModel::Recompile(
+    const CompileOptions& options) const {
+  NND_ASSIGN(Compilation compilation, Compilation::Create(compilation_.model(), options));
+  return std::shared_ptr<const LoadedModel>(
+      new LoadedModel(ports_, std::move(compilation), initial_state_));
+}
+
 Result<std::vector<std::string>> UnsupportedOperations(const ImportedModel& imported) {
   std::vector<std::string> unsupported = imported.unsupported;
   if (imported.custom_operations.empty()) return unsupported;

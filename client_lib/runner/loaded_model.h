@@ -37,6 +37,9 @@ class LoadedModel {
   static Result<std::shared_ptr<const LoadedModel>> Compile(ImportedModel imported,
                                                             const CompileOptions& options = {});
 
+  /// The same model and weights, compiled with other options.
+  Result<std::shared_ptr<const LoadedModel>> Recompile(const CompileOptions& options) const;
+
   const ModelPorts& ports() const { return ports_; }
   /// Its graph's inputs and outputs are those of `ports()`, and then the state.
   const Compilation& compilation() const { return compilation_; }

@@ -36,7 +36,7 @@ Result<Bytes> ExternalData::Read(std::string_view location, uint64_t offset, uin
   if (!path.starts_with(root + '/') && !path.starts_with(FolderOf(model))) return outside();
   auto found = files_.find(path);
   if (found == files_.end()) {
-    NND_ASSIGN(Bytes mapped, MapFile(path));
+    NND_ASSIGN(Bytes mapped, MapFile(path, access_));
     found = files_.emplace(path, std::move(mapped)).first;
   }
   const Bytes& file = found->second;

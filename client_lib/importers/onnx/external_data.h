@@ -4,14 +4,15 @@
 #include <string>
 #include <string_view>
 
-#include "nnd/graph.h"
+#include "client_lib/files/mapped_file.h"
 
 namespace nnd::onnx {
 
 /// Maps the files that tensors name, each once.
 class ExternalData {
  public:
-  explicit ExternalData(std::string model_path) : model_path_(std::move(model_path)) {}
+  ExternalData(std::string model_path, FileAccess access)
+      : model_path_(std::move(model_path)), access_(access) {}
 
   /// Views part of the regular file at `location`. Once symbolic links are followed, it must lie
   /// under the model's folder or, if the model is a link too, under that of the model's own file.
@@ -19,6 +20,7 @@ class ExternalData {
 
  private:
   std::string model_path_;
+  FileAccess access_;
   std::map<std::string, Bytes> files_;  // By real path.
 };
 

@@ -5,8 +5,8 @@
 
 namespace nnd {
 
-Result<ImportedModel> ImportOnnx(const Bytes& file, const std::string& path) {
-  NND_ASSIGN(const onnx::ModelDef model, onnx::ReadModel(file, path));
+Result<ImportedModel> ImportOnnx(const Bytes& file, const std::string& path, FileAccess access) {
+  NND_ASSIGN(const onnx::ModelDef model, onnx::ReadModel(file, path, access));
   return onnx::LowerModel(model);
 }
 

@@ -9,6 +9,7 @@ namespace nnd {
 /// Translates the contents of the .onnx file at `path`. External data is looked for in its folder,
 /// and nowhere else. A damaged or inconsistent file is an error; operators that cannot be
 /// translated are listed in the result instead.
-Result<ImportedModel> ImportOnnx(const Bytes& file, const std::string& path);
+Result<ImportedModel> ImportOnnx(const Bytes& file, const std::string& path,
+                                 FileAccess access = FileAccess::kMap);
 
 }  // namespace nnd

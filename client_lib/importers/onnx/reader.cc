@@ -151,8 +151,8 @@ Bytes WidenNibbles(const Bytes& packed, size_t count, bool is_signed) {
 
 class Reader {
  public:
-  Reader(const Bytes& file, const std::string& path)
-      : file_(std::make_shared<const Bytes>(file)), external_(path) {}
+  Reader(const Bytes& file, const std::string& path, FileAccess access)
+      : file_(std::make_shared<const Bytes>(file)), external_(path, access) {}
 
   Result<ModelDef> ReadModel() {
     ModelDef model;
@@ -338,9 +338,9 @@ class Reader {
 
 }  // namespace
 
-Result<ModelDef> ReadModel(const Bytes& file, const std::string& path) {
+Result<ModelDef> ReadModel(const Bytes& file, const std::string& path, FileAccess access) {
   try {
-    return Reader(file, path).ReadModel();
+    return Reader(file, path, access).ReadModel();
   } catch (const protozero::exception& error) {
     return BadData("the file is truncated, or is not an ONNX model ({})", error.what());
   }
