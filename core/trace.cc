@@ -33,6 +33,11 @@ std::vector<TraceEvent> TraceRecorder::Take() {
   return std::exchange(events_, {});
 }
 
+bool TraceRecorder::full() const {
+  const std::scoped_lock lock(mutex);
+  return events_.size() == kMaxEvents;
+}
+
 void TraceRecorder::WorkFor(uint32_t uid, uint32_t pid) {
   client_uid = uid;
   client_pid = pid;

@@ -35,6 +35,7 @@ class TraceRecorder {
 
   /// Those that ended so far, up to the limit.
   std::vector<TraceEvent> Take();
+  bool full() const;
 
   static bool active() { return count_.load(std::memory_order_relaxed) != 0; }
   /// Says whom the calling thread's spans are for.

@@ -9,6 +9,7 @@
 
 #include "cpu_backend/reference/reference_device.h"
 #include "cpu_backend/tuned/tuned_device.h"
+#include "daemon/metrics/metrics.h"
 #include "daemon/service_manager.h"
 #include "daemon/services/admin_service.h"
 #include "daemon/services/runtime_service.h"
@@ -87,6 +88,10 @@ Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& runtime_dir, Co
   AddAdminService(daemon->endpoint_, daemon->context_);
   NND_ASSIGN(daemon->drivers_,
              DriverWatcher::Start(runtime_dir + "/drivers", daemon->MakeKeeperSettings()));
+  if (const std::string address = daemon->context_.config.Get()->metrics_address;
+      !address.empty()) {
+    NND_ASSIGN(daemon->metrics_, ServeMetrics(address, daemon->context_, daemon->endpoint_));
+  }
   NND_TRY(daemon->endpoint_.Start());
   return daemon;
 }

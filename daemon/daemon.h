@@ -32,6 +32,7 @@ class Daemon {
   ServiceContext context_;
   Admission admission_;
   Endpoint endpoint_;
+  std::shared_ptr<void> metrics_;
   std::unique_ptr<DriverWatcher> drivers_;  // Its end also ends every wait for a driver.
 };
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/messages/admin.h"
+#include "proto/messages/diagnostics.h"
 #include "proto/socket.h"
 
 namespace nnd {

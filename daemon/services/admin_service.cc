@@ -1,6 +1,15 @@
 #include "daemon/services/admin_service.h"
 
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "core/version.h"
+#include "daemon/clients/admission.h"
+#include "daemon/plan/compilation.h"
 #include "proto/messages/admin.h"
+#include "proto/messages/diagnostics.h"
 
 namespace nnd {
 namespace {
@@ -24,11 +33,150 @@ DeviceList ListDevices(const ServiceContext& context) {
   return list;
 }
 
+/// Whose doings a caller may see.
+class Viewer {
+ public:
+  Viewer(const ServiceContext& context, const Call& call)
+      : uid_(call.peer().uid),
+        administrator_(context.config.Get()->access.administrators.Allows(call.peer())) {}
+
+  uid_t uid() const { return uid_; }
+  bool administrator() const { return administrator_; }
+  bool Sees(uid_t owner) const { return administrator_ || owner == uid_; }
+
+ private:
+  uid_t uid_;
+  bool administrator_;
+};
+
+DaemonStatus GetStatus(const ServiceContext& context, const Viewer& viewer) {
+  DaemonStatus status{.version = std::string(kVersion),
+                      .pid = static_cast<uint32_t>(getpid()),
+                      .uid = geteuid(),
+                      .runtime_dir = context.runtime_dir,
+                      .uptime_ms = (NowNs() - context.started_ns) / 1'000'000,
+                      .log_level = std::string(Name(static_cast<LogLevel>(spdlog::get_level()))),
+                      .caller_is_administrator = viewer.administrator()};
+  for (const auto& [key, value] : ListSettings(*context.config.Get())) {
+    status.settings.push_back({key, value});
+  }
+  return status;
+}
+
+SessionStatus Describe(const Session& session) {
+  const Allowance& held = session.allowance();
+  SessionStatus status{.id = session.number(),
+                       .uid = session.peer().uid,
+                       .pid = static_cast<uint32_t>(session.peer().pid),
+                       .memory_bytes = held.memory->used_bytes(),
+                       .descriptors = held.descriptors->used(),
+                       .compilations = held.models->used()};
+  for (const auto& [device, usage] : SessionUsage::Of(session).All()) {
+    if (usage->executions == 0) continue;
+    status.usage.push_back(
+        {device, usage->executions, usage->failures, usage->queued_ns, usage->running_ns});
+  }
+  return status;
+}
+
+SessionList ListSessions(const Endpoint& endpoint, const Viewer& viewer) {
+  SessionList list;
+  for (const auto& session : endpoint.Sessions()) {
+    if (viewer.Sees(session->peer().uid)) list.sessions.push_back(Describe(*session));
+  }
+  return list;
+}
+
+CompilationList ListCompilations(const Endpoint& endpoint, const Viewer& viewer,
+                                 CompilationFilter filter) {
+  CompilationList list;
+  for (const auto& session : endpoint.Sessions()) {
+    if (!viewer.Sees(session->peer().uid)) continue;
+    if (filter.session != 0 && filter.session != session->number()) continue;
+    for (const auto& [id, model] : session->Models()) {
+      list.compilations.push_back(
+          {.session = session->number(),
+           .id = id,
+           .operations = model->graph->main().operations.size(),
+           .plans = static_cast<const CompiledModel&>(*model->prepared).DescribePlans()});
+    }
+  }
+  return list;
+}
+
+EventList ListEvents(const ServiceContext& context, const Viewer& viewer) {
+  EventList list{context.events.Recent()};
+  std::erase_if(list.events, [&](const WireEvent& event) { return !viewer.Sees(event.uid); });
+  return list;
+}
+
+Result<Empty> SetLogLevel(const Viewer& viewer, const LogLevelRequest& request) {
+  if (!viewer.administrator()) {
+    return Fail(Code::kPermissionDenied, "uid {} is not in the daemon's access.administrators",
+                viewer.uid());
+  }
+  NND_ASSIGN(const LogLevel level, ParseLogLevel(request.level));
+  spdlog::set_level(static_cast<spdlog::level::level_enum>(level));
+  return Empty{};
+}
+
+/// Gives each user one recording at a time, which bounds the memory that spans take.
+class Tracer {
+ public:
+  Result<TraceReply> Trace(Call& call, const Viewer& viewer, TraceRequest request) {
+    if (request.duration_ms == 0 || request.duration_ms > kMaxTraceMs) {
+      return BadData("duration_ms is {}, expected 1 to {}", request.duration_ms, kMaxTraceMs);
+    }
+    NND_ASSIGN(const Claim claim, Claim::Make(QuotaOf(viewer.uid())));
+    const Deadline end = Deadline::After(uint64_t{request.duration_ms} * 1'000'000);
+    TraceRecorder recorder(viewer.administrator() ? TraceRecorder::kAllUsers : viewer.uid());
+    while (!end.passed() && !recorder.full()) {
+      NND_TRY(call.Checkpoint());
+      std::this_thread::sleep_for(kPollInterval);
+    }
+    const bool full = recorder.full();
+    return TraceReply{recorder.Take(), full};
+  }
+
+ private:
+  static constexpr std::chrono::milliseconds kPollInterval{10};
+
+  std::shared_ptr<Quota> QuotaOf(uid_t uid) {
+    const std::scoped_lock lock(mutex_);
+    std::shared_ptr<Quota>& quota = quotas_[uid];
+    if (!quota) quota = std::make_shared<Quota>("the limit on a user's recordings", 1);
+    return quota;
+  }
+
+  std::mutex mutex_;
+  std::unordered_map<uid_t, std::shared_ptr<Quota>> quotas_;
+};
+
 }  // namespace
 
 void AddAdminService(Endpoint& endpoint, ServiceContext& context) {
-  endpoint.Handle(
-      kListDevices, [&](Call&, Empty) { return ListDevices(context); }, Audience::kAnyone);
+  const auto offer = [&](auto method, auto answer) {
+    const auto handler = [&context, answer](Call& call, auto& request) {
+      return answer(call, Viewer(context, call), request);
+    };
+    endpoint.Handle(method, handler, Audience::kAnyone);
+  };
+  offer(kGetStatus, [&](Call&, const Viewer& viewer, Empty) { return GetStatus(context, viewer); });
+  offer(kListDevices, [&](Call&, const Viewer&, Empty) { return ListDevices(context); });
+  offer(kListSessions,
+        [&](Call&, const Viewer& viewer, Empty) { return ListSessions(endpoint, viewer); });
+  offer(kListCompilations, [&](Call&, const Viewer& viewer, CompilationFilter filter) {
+    return ListCompilations(endpoint, viewer, filter);
+  });
+  offer(kListEvents,
+        [&](Call&, const Viewer& viewer, Empty) { return ListEvents(context, viewer); });
+  offer(kSetLogLevel, [](Call&, const Viewer& viewer, const LogLevelRequest& request) {
+    return SetLogLevel(viewer, request);
+  });
+  offer(kTrace, [tracer = std::make_shared<Tracer>()](Call& call, const Viewer& viewer,
+                                                      TraceRequest request) {
+    return tracer->Trace(call, viewer, request);
+  });
 }
 
 }  // namespace nnd

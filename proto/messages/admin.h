@@ -1,4 +1,4 @@
-// The messages of nnd/v1/admin.proto, which documents them.
+// The device list of nnd/v1/admin.proto, which documents it. diagnostics.h has the rest.
 #pragma once
 
 #include "proto/messages/session.h"
@@ -24,16 +24,6 @@ struct DeviceList {
   std::vector<WireDeviceStatus> devices;
 };
 NND_MESSAGE(DeviceList) { field(1, "devices", m.devices); }
-
-struct WireEvent {
-  uint64_t unix_ms = 0;
-  std::string kind;
-  uint32_t uid = 0;
-  uint32_t pid = 0;
-  std::string subject;
-  Code code = Code::kOk;
-  std::string message;
-};
 
 inline constexpr Method<Empty, DeviceList> kListDevices{"/nnd.v1.Admin/ListDevices"};
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "daemon/services/context.h"
+#include "proto/server/endpoint.h"
+
+namespace nnd {
+
+/// Serves Prometheus metrics at http://`address`/metrics until the result is destroyed. They are
+/// read from the daemon's own totals at each scrape, so executions do nothing more for them. They
+/// name devices, but no user or process.
+Result<std::shared_ptr<void>> ServeMetrics(const std::string& address,
+                                           const ServiceContext& context, const Endpoint& endpoint);
+
+}  // namespace nnd

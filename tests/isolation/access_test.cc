@@ -1,0 +1,118 @@
+#include <grp.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "tests/isolation/raw_session.h"
+
+namespace nnd {
+namespace {
+
+TEST(AccessTest, OneSessionCannotNameAnothersObjects) {
+  const TestDaemon daemon;
+  ASSERT_ASSIGN(const auto owner, OpenSession(daemon));
+  ASSERT_ASSIGN(const auto other, OpenSession(daemon));
+  ASSERT_ASSIGN(const auto pool, Pool::Create("test", 4096));
+  ASSERT_ASSIGN(const uint64_t pool_id, owner->SharePool(*pool));
+  ASSERT_ASSIGN(const uint64_t model, CompileOn(*owner));
+  EXPECT_ERROR(ExecuteOn(*other, model, pool_id), Code::kBadData, "model");
+  other->Adopt(model);
+  ASSERT_ASSIGN(const uint64_t own_model, CompileOn(*other));
+  EXPECT_ERROR(ExecuteOn(*other, own_model, pool_id), Code::kBadData, "pool");
+  EXPECT_OK(ExecuteOn(*owner, model, pool_id));
+}
+
+Status CompileWithToken(const TestDaemon& daemon, std::string_view token) {
+  std::string request;
+  NND_TRY(Encode(WireCompileRequest{Doubling()}, request));
+  NND_ASSIGN(const auto channel, GrpcChannel::Open(GrpcSocketPath(daemon.base()), Soon()));
+  return channel->Call(kCompile.path, token, request, Soon()).status();
+}
+
+TEST(AccessTest, WorkNeedsASessionsToken) {
+  const TestDaemon daemon;
+  EXPECT_ERROR(CompileWithToken(daemon, ""), Code::kPermissionDenied, "token");
+  EXPECT_ERROR(CompileWithToken(daemon, "guess"), Code::kDeadObject, "token");
+}
+
+constexpr uid_t kStranger = 61'001;
+constexpr gid_t kStrangersGroup = 61'002;
+
+class OtherUserTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (geteuid() != 0) GTEST_SKIP() << "only root can act as another user";
+  }
+
+  /// Whether the expectations in `body` hold in a process of the stranger's.
+  static bool AsStranger(const TestDaemon& daemon, const std::function<void()>& body) {
+    chmod(daemon.directory().c_str(), 0755);
+    ChildProcess child([&] {
+      if (setgroups(1, &kStrangersGroup) != 0 || setgid(kStranger) != 0 || setuid(kStranger) != 0) {
+        return 2;
+      }
+      body();
+      std::fflush(stdout);
+      return HasFailure() ? 1 : 0;
+    });
+    return child.Wait() == 0;
+  }
+};
+
+TEST_F(OtherUserTest, ClientsAreAdmittedByUserOrGroup) {
+  for (const std::string list : {R"(["*"])", "[61001]", R"(["@61002"])"}) {
+    const TestDaemon daemon({}, "access.clients = " + list);
+    EXPECT_TRUE(AsStranger(daemon, [&] { EXPECT_TRUE(Serves(daemon)); })) << list;
+  }
+  const TestDaemon daemon({}, R"(access.clients = [61003, "@61003"])");
+  EXPECT_TRUE(AsStranger(daemon, [&] {
+    EXPECT_ERROR(OpenSession(daemon), Code::kPermissionDenied, "access.clients");
+    EXPECT_EQ(CompileWithToken(daemon, "").code(), Code::kDeadObject);
+  }));
+}
+
+TEST_F(OtherUserTest, AStolenTokenIsOfNoUse) {
+  const TestDaemon daemon;
+  ASSERT_ASSIGN(const UniqueFd socket,
+                Connect(SessionSocketPath(daemon.base()), SOCK_SEQPACKET, Soon()));
+  std::string hello;
+  ASSERT_OK(Encode(SessionRequest{.hello = Hello{1, 1}}, hello));
+  ASSERT_OK(SendPacket(socket.get(), hello));
+  Packet packet;
+  ASSERT_TRUE(WaitUntil([&] { return ReceivePacket(socket.get(), packet).ok(); }));
+  SessionReply reply;
+  ASSERT_OK(Decode(packet.bytes, reply));
+  EXPECT_OK(CompileWithToken(daemon, reply.token));
+  EXPECT_TRUE(AsStranger(daemon, [&] {
+    EXPECT_ERROR(CompileWithToken(daemon, reply.token), Code::kDeadObject, "of this user");
+  }));
+}
+
+TEST_F(OtherUserTest, OnlyAdministratorsSeeOthersWork) {
+  for (const bool administrator : {false, true}) {
+    const TestDaemon daemon({}, administrator ? "access.administrators = [61001]" : "");
+    ASSERT_ASSIGN(const auto ours, OpenSession(daemon));
+    ASSERT_OK(CompileOn(*ours));
+    ASSERT_FALSE(CompileOn(*ours, Graph()).ok());
+    EXPECT_TRUE(AsStranger(daemon, [&] {
+      const size_t others = administrator ? 1 : 0;
+      ASSERT_ASSIGN(const auto theirs, OpenSession(daemon));
+      EXPECT_EQ(theirs->Call(kListSessions, {})->sessions.size(), others + 1);
+      EXPECT_EQ(theirs->Call(kListCompilations, {})->compilations.size(), others);
+      EXPECT_EQ(theirs->Call(kListEvents, {})->events.size(), others);
+      EXPECT_EQ(theirs->Call(kSetLogLevel, {"error"}).ok(), administrator);
+    }));
+  }
+}
+
+TEST_F(OtherUserTest, OneUsersQuotaIsNotAnothers) {
+  const TestDaemon daemon({}, "limits.user.sessions = 1");
+  ASSERT_ASSIGN(const auto ours, OpenSession(daemon));
+  EXPECT_FALSE(OpenSession(daemon).ok());
+  EXPECT_TRUE(AsStranger(daemon, [&] { EXPECT_TRUE(Serves(daemon)); }));
+}
+
+}  // namespace
+}  // namespace nnd

@@ -1,0 +1,201 @@
+#include <sys/socket.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <map>
+
+#include "client_lib/session.h"
+#include "core/errors.h"
+#include "core/version.h"
+#include "nnd/device_list.h"
+#include "proto/caller/connection.h"
+#include "tools/nnctl/admin.h"
+#include "tools/nnctl/command.h"
+
+namespace nnd::nnctl {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr uint64_t kAnswerNs = 3'000'000'000;
+constexpr uint64_t kRecentMs = 600'000;
+
+struct Finding {
+  const char* result;  ///< "ok", "warning" or "fault".
+  std::string subject;
+  std::string finding;
+  std::string advice;
+};
+
+std::string AdviceOnConnecting(const Status& status, const std::string& directory) {
+  if (status.code() == Code::kPermissionDenied) {
+    return fmt::format(
+        "Give {} access to {} and the sockets in it, and list that user or a group of theirs in "
+        "the daemon's access.clients.",
+        UserName(geteuid()), directory);
+  }
+  if (IsMissedDeadline(status.code())) {
+    return "The daemon is stopped or stuck. Restart it: systemctl restart nnd";
+  }
+  if (status.code() == Code::kResourceExhaustedTransient) {
+    return "End some of the programs in 'nnctl sessions', or raise that limit in the config file.";
+  }
+  std::error_code error;
+  if (fs::exists(GrpcSocketPath(directory + "/nnd"), error)) {
+    return "The daemon has died and left its socket. See why, and start it again: "
+           "journalctl -u nnd; systemctl restart nnd";
+  }
+  return fmt::format(
+      "Start one with 'systemctl start nnd.socket' or 'nnd --runtime-dir {}', or unset "
+      "NND_RUNTIME_DIR to have one started for you.",
+      directory);
+}
+
+class Doctor final : public Command {
+ public:
+  Status Run(Format format) override {
+    if (const std::optional<DaemonStatus> daemon = CheckDaemon()) {
+      NND_TRY(CheckDevices(*daemon));
+      CheckCache(*daemon);
+      NND_TRY(CheckEvents());
+    }
+    Print(format);
+    const auto faults = std::ranges::count(findings_, std::string_view("fault"), &Finding::result);
+    return faults == 0 ? Status() : OpFailed("found {} fault{}", faults, faults == 1 ? "" : "s");
+  }
+
+ private:
+  std::optional<DaemonStatus> CheckDaemon() {
+    const std::string directory = FindDaemonDirectory();
+    Status status = Connection::Open(directory + "/nnd", Deadline::After(kAnswerNs)).status();
+    if (status.code() == Code::kUnavailableDevice && directory != DaemonDirectory()) {
+      status = DaemonConnection().status();
+      if (!status.ok()) {
+        findings_.push_back({"fault", "daemon", std::string(status.message()),
+                             "Install the nnd package, or put the nnd program on PATH."});
+        return {};
+      }
+    }
+    const Result<DaemonStatus> daemon = status.ok() ? CallAdmin(kGetStatus) : status;
+    if (!daemon.ok()) {
+      findings_.push_back({"fault", "daemon", std::string(daemon.status().message()),
+                           AdviceOnConnecting(daemon.status(), directory)});
+      return {};
+    }
+    findings_.push_back({"ok", "daemon",
+                         fmt::format("version {} answers in {}, as {}", daemon->version, directory,
+                                     UserName(daemon->uid))});
+    if (daemon->version != kVersion) {
+      findings_.push_back({"warning", "daemon", fmt::format("nnctl is version {}", kVersion),
+                           "After an upgrade, restart the daemon: systemctl restart nnd"});
+    }
+    return *daemon;
+  }
+
+  Status CheckDevices(const DaemonStatus& daemon) {
+    NND_ASSIGN(const std::vector<DeviceStatus> devices, ListDevices());
+    for (const DeviceStatus& device : devices) {
+      const std::string& name = device.info.name;
+      if (device.state == "ready") {
+        findings_.push_back({"ok", name, "ready"});
+      } else if (device.state == "disabled") {
+        findings_.push_back({"warning", name, "the daemon's settings disable this driver",
+                             "See devices.drivers and devices.cpu_only in 'nnctl status'."});
+      } else if (device.state == "set-aside") {
+        findings_.push_back({"fault", name,
+                             "the driver keeps failing, and is set aside for a while",
+                             "See the causes in 'nnctl events', and test it with 'nnctl conform "
+                             "--device " +
+                                 name + "'."});
+      } else {
+        findings_.push_back({"fault", name, "the driver has gone", Restart(name)});
+      }
+    }
+    std::error_code error;
+    for (const auto& entry : fs::directory_iterator(daemon.runtime_dir + "/drivers", error)) {
+      const std::string name = entry.path().stem();
+      const auto named = [&](const DeviceStatus& device) { return device.info.name == name; };
+      if (entry.path().extension() != ".sock" || std::ranges::any_of(devices, named)) continue;
+      CheckUnlistedDriver(name, entry.path());
+    }
+    return {};
+  }
+
+  void CheckUnlistedDriver(const std::string& name, const std::string& socket) {
+    const Status status = Connect(socket, SOCK_STREAM, Deadline::After(kAnswerNs)).status();
+    if (status.code() == Code::kUnavailableDevice) {
+      findings_.push_back({"fault", name, "a dead driver has left " + socket, Restart(name)});
+    } else {
+      findings_.push_back({"fault", name, "the daemon has not accepted the driver at " + socket,
+                           "Its user must be in access.drivers, and the daemon must be able to "
+                           "open its sockets. The daemon's log gives the cause."});
+    }
+  }
+
+  static std::string Restart(const std::string& driver) {
+    return fmt::format(
+        "See why, and start it again: journalctl -u nnd-driver@{0}; "
+        "systemctl restart nnd-driver@{0}",
+        driver);
+  }
+
+  void CheckCache(const DaemonStatus& daemon) {
+    const auto setting = std::ranges::find(daemon.settings, "cache.directory", &WireSetting::key);
+    if (setting == daemon.settings.end() || setting->value.size() < 2) return;
+    const std::string directory = setting->value.substr(1, setting->value.size() - 2);
+    struct statvfs disk{};
+    if (statvfs(directory.c_str(), &disk) != 0) return;
+    if ((disk.f_flag & ST_RDONLY) == 0 && (disk.f_bavail != 0 || disk.f_blocks == 0)) return;
+    findings_.push_back({"warning", "cache", directory + " is on a full or read-only disk",
+                         "Drivers compile every model anew until there is room."});
+  }
+
+  Status CheckEvents() {
+    NND_ASSIGN(const EventList list, CallAdmin(kListEvents));
+    const uint64_t now_ms =
+        std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+    std::map<std::string, Finding> latest;
+    for (const WireEvent& event : list.events) {
+      if (event.unix_ms + kRecentMs < now_ms) continue;
+      if (event.kind == "fallback") {
+        latest[event.subject] = {"warning", event.subject,
+                                 "work lately fell back to the CPU: " + event.message,
+                                 "'nnctl events' lists each case."};
+      } else if (event.code == Code::kResourceExhaustedTransient ||
+                 event.code == Code::kResourceExhaustedPersistent) {
+        latest[""] = {"warning", "limits", "a call was lately refused: " + event.message,
+                      "'nnctl sessions' shows who holds what. Limits are in the config file."};
+      }
+    }
+    for (const auto& [subject, finding] : latest) findings_.push_back(finding);
+    return {};
+  }
+
+  void Print(Format format) const {
+    Json list = Json::List();
+    Table table;
+    for (const auto& [result, subject, finding, advice] : findings_) {
+      list.Append(Json::Object(
+          {{"result", result}, {"subject", subject}, {"finding", finding}, {"advice", advice}}));
+      table.AddRow({result, subject, finding});
+      if (!advice.empty()) table.AddRow({"", "", advice});
+    }
+    format == Format::kJson ? list.Print() : table.Print();
+  }
+
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+CommandSpec DoctorCommand() {
+  return {"doctor", "Look for the usual faults, and say what to do",
+          "Checks the daemon, your access to it, each driver, the cache's disk, and the last ten\n"
+          "minutes' fallbacks and refusals. Exits with 1 on a fault; a warning is not one.",
+          std::make_unique<Doctor>()};
+}
+
+}  // namespace nnd::nnctl
