@@ -1,0 +1,138 @@
+"""nnd-serve's REST side, with nothing but an HTTP client."""
+
+import gzip
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import BUILD, nnctl_json, run, wait_until
+from serving import Server, counting_model, load, scaling_model
+
+X = {"name": "x", "datatype": "FP32", "shape": [1, 3], "data": [1, 2, 3]}
+INFER = "/v2/models/scale/infer"
+
+
+@pytest.fixture
+def models(tmp_path):
+    (tmp_path / "scale.onnx").write_bytes(scaling_model(2))
+    (tmp_path / "count.ONNX").write_bytes(counting_model())
+    return tmp_path
+
+
+@pytest.fixture
+def server(daemon, models):
+    with Server(daemon, models, "--max-request-mb", 1) as running:
+        yield running
+
+
+def factor(server):
+    status, reply = server.request(INFER, {"inputs": [X]})
+    assert status == 200, reply
+    return reply["outputs"][0]["data"][0]
+
+
+def count(server, n, **parameters):
+    tensor = {"name": "n", "datatype": "INT64", "shape": [], "data": [n]}
+    return server.request("/v2/models/count/infer", {"inputs": [tensor], "parameters": parameters})
+
+
+def test_metadata_and_inference(daemon, server):
+    assert server.request("/v2/health/live") == (200, {"live": True})
+    assert server.request("/v2")[1]["name"] == "nnd-serve"
+    assert server.request("/v2/models/scale/versions/1/ready")[0] == 200
+    assert server.request("/v2/models/scale/versions/2")[0] == 404
+    metadata = server.request("/v2/models/scale")[1]
+    assert metadata["inputs"] == [{"name": "x", "datatype": "FP32", "shape": [-1, 3]}]
+    nested = {**X, "shape": [2, 3], "data": [[1, 2, 3], [4, 5, 6.5]]}
+    reply = server.request(INFER, {"id": "a", "inputs": [nested], "outputs": [{"name": "z"}]})[1]
+    assert reply["id"] == "a"
+    assert reply["outputs"] == [{**X, "name": "z", "shape": [2, 3], "data": [3, 4, 5, 6, 7, 8.5]}]
+    assert daemon.device("nnd-cpu")["executions"] == 1
+    assert 'nnd_serve_requests_total{model="scale",result="OK"} 1' in server.request("/metrics")[1]
+
+
+def test_bad_requests_name_their_cause(server):
+    for body, cause in [
+        ({"inputs": [{**X, "name": "w"}]}, "no input 'w'; it has 'x'"),
+        ({"inputs": [{**X, "datatype": "INT32"}]}, "INT32, expected FP32"),
+        ({"inputs": [{**X, "datatype": "BYTES"}]}, "BYTES"),
+        ({"inputs": [{**X, "datatype": "UINT8", "data": [256]}]}, "256 is not a value of UINT8"),
+        ({"inputs": [{**X, "shape": [3]}]}, "shape [3], expected [?, 3]"),
+        ({"inputs": [{**X, "shape": [-1, 3]}]}, "negative"),
+        ({"inputs": [{**X, "shape": [2**30, 3]}]}, "12 bytes (3 elements), expected"),
+        ({"inputs": [{**X, "data": ["1"]}]}, "expected numbers"),
+        ({"inputs": [{**X, "parameters": {"binary_data_size": 12}}]}, "only 0 bytes follow"),
+        ({"inputs": [X, X]}, "twice"),
+        ({"inputs": []}, "'x' is missing"),
+        ({"inputs": [X], "outputs": [{"name": "w"}]}, "no output 'w'"),
+        ({"inputs": [X], "parameters": {"timeout": -1}}, "'timeout'"),
+        (b"\xff{", "not JSON"),
+        (b"[" * 400_000 + b"]" * 400_000, "no list of 'inputs'"),
+    ]:
+        status, reply = server.request(INFER, body)
+        assert status == 400, cause
+        assert cause in reply["error"]
+    assert server.request("/v2/models/no/infer", {"inputs": [X]})[0] == 404
+    assert server.request("/v3")[0] == 404
+    assert factor(server) == 2
+
+
+def test_the_size_limit_applies_after_decompression(server):
+    spaces = b" " * 2**21
+    for body, headers in [(spaces, {}), (gzip.compress(spaces), {"Content-Encoding": "gzip"})]:
+        status, reply = server.request(INFER, body, headers)
+        assert status == 413
+        assert "--max-request-mb" in reply["error"]
+
+
+def test_timeout_and_priority(server):
+    assert count(server, 10**12, timeout=20_000)[0] == 504
+    for priority in (1, 3):
+        assert count(server, 4, priority=priority)[1]["outputs"][0]["data"] == [5]
+    assert len(nnctl_json("compilations")["compilations"]) == 4
+
+
+def test_files_come_change_and_go_without_a_failed_request(server, models):
+    with load(lambda: factor(server)) as factors:
+        (models / "scale.onnx").write_bytes(scaling_model(3))
+        wait_until(lambda: 3 in factors)
+        (models / "scale.onnx").write_bytes(scaling_model(4)[:-9])
+        (models / "broken.tflite").write_bytes(b"\0" * 99)
+        (models / "new.onnx").write_bytes(scaling_model(5))
+        (models / "count.ONNX").unlink()
+        wait_until(lambda: server.request("/v2/models/new")[0] == 200)
+        wait_until(lambda: server.request("/v2/models/count")[0] == 404)
+        wait_until(lambda: "its last version stays" in server.log())
+        assert "did not load" in server.request("/v2/models/broken")[1]["error"]
+    assert factor(server) == 3
+
+
+def test_it_is_not_ready_without_the_daemon_and_outlives_it(daemon, server):
+    daemon.kill()
+    assert server.request("/v2/health/ready")[0] == 503
+    assert server.request(INFER, {"inputs": [X]})[0] == 503
+    daemon.start()
+    assert factor(server) == 2
+
+
+def test_requests_past_the_limit_are_refused_and_begun_ones_drain(daemon, models):
+    with Server(daemon, models, "--max-requests", 1) as server, ThreadPoolExecutor() as pool:
+        daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            held = pool.submit(factor, server)
+            wait_until(lambda: "nnd_serve_requests_running 1" in server.request("/metrics")[1])
+            status, reply = server.request(INFER, {"inputs": [X]})
+            assert status == 503
+            assert "--max-requests" in reply["error"]
+            server.process.terminate()
+            wait_until(lambda: "draining" in server.log())
+        finally:
+            daemon.process.send_signal(signal.SIGCONT)
+        assert held.result() == 2
+
+
+def test_a_port_in_use_is_reported(server, models):
+    for flags in (["--http", server.http, "--grpc", ""], ["--grpc", server.grpc, "--http", ""]):
+        done = run(BUILD / "bin/nnd-serve", "--models", models, *flags, check=False)
+        assert done.returncode == 1
+        assert "cannot serve" in done.stderr

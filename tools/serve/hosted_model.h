@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "client_lib/runner/runner.h"
+#include "tools/serve/protocol.h"
+
+namespace nnd::serve {
+
+/// Given each output that was asked for, in order. The bytes last only for the call.
+using OutputSink = std::function<void(const std::string& name, const ArrayView& array)>;
+
+/// One version of a model's file, serving any number of requests at once. Requests are independent:
+/// each starts from a stateful model's initial state.
+class HostedModel {
+ public:
+  static Result<std::shared_ptr<HostedModel>> Load(const std::string& path, const char* platform,
+                                                   const CompileOptions& options);
+
+  const ModelPorts& ports() const { return loaded_->ports(); }
+  const char* platform() const { return platform_; }
+
+  Status Infer(const InferRequest& request, const OutputSink& sink);
+
+ private:
+  /// Runners past this many idle ones give their memory back.
+  static constexpr size_t kMaxIdleRunners = 16;
+
+  /// A priority belongs to a compilation, so each has its own, made when it is first asked for.
+  struct Lane {
+    std::mutex mutex;
+    std::shared_ptr<const LoadedModel> model;
+    std::vector<std::unique_ptr<Runner>> idle;
+  };
+
+  HostedModel(std::shared_ptr<const LoadedModel> loaded, const char* platform);
+  Result<std::unique_ptr<Runner>> TakeRunner(Priority priority);
+  Status SetInputs(Runner& runner, const InferRequest& request) const;
+  Status Run(Runner& runner, const InferRequest& request, const OutputSink& sink) const;
+
+  const std::shared_ptr<const LoadedModel> loaded_;
+  const char* const platform_;
+  std::map<Priority, Lane> lanes_;  // Its keys never change.
+};
+
+}  // namespace nnd::serve

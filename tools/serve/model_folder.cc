@@ -1,0 +1,109 @@
+#include "tools/serve/model_folder.h"
+
+#include <spdlog/spdlog.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "core/printable.h"
+
+namespace nnd::serve {
+namespace {
+
+namespace fs = std::filesystem;
+
+const char* PlatformOf(const fs::path& path) {
+  if (strcasecmp(path.extension().c_str(), ".tflite") == 0) return "tensorflow_lite";
+  return strcasecmp(path.extension().c_str(), ".onnx") == 0 ? "onnx_onnxv1" : nullptr;
+}
+
+/// Whether the same file may load later.
+bool IsTransient(const Status& status) {
+  return status.code() == Code::kDeadObject || status.code() == Code::kUnavailableDevice ||
+         status.code() == Code::kResourceExhaustedTransient;
+}
+
+}  // namespace
+
+Result<std::map<std::string, ModelFolder::File>> ModelFolder::List() const {
+  std::map<std::string, File> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(directory_, error); entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const std::string name = entry->path().stem();
+    const char* const platform = PlatformOf(entry->path());
+    struct stat info{};
+    if (platform == nullptr || name.starts_with('.') || stat(entry->path().c_str(), &info) != 0) {
+      continue;
+    }
+    const std::string stamp = fmt::format("{} {} {}.{}", info.st_ino, info.st_size,
+                                          info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
+    const auto [file, is_new] =
+        files.emplace(Printable(name), File{entry->path(), platform, stamp});
+    file->second.ambiguous = !is_new;
+  }
+  if (error) return OpFailed("cannot read {}: {}", directory_, error.message());
+  return files;
+}
+
+void ModelFolder::Load(const std::string& name, const File& file) {
+  const auto model = file.ambiguous ? BadData("two files have this name, with different extensions")
+                                    : HostedModel::Load(file.path, file.platform, options_);
+  std::shared_ptr<HostedModel> replaced;  // Freed once the lock is.
+  const std::scoped_lock lock(mutex_);
+  Entry& entry = entries_[name];
+  if (model.ok()) {
+    replaced = std::exchange(entry.model, *model);
+    spdlog::info("serving {}", name);
+  } else if (entry.tried != file || entry.status.message() != model.status().message()) {
+    spdlog::error("cannot load {}{}: {}", name, entry.model ? ", so its last version stays" : "",
+                  Printable(model.status().message()));
+  }
+  entry.tried = file;
+  entry.status = model.status();
+}
+
+void ModelFolder::Rescan() {
+  Result<std::map<std::string, File>> listing = List();
+  if (!listing.ok()) {
+    if (!last_listing_ || !last_listing_->empty()) {
+      spdlog::error("keeping the models: {}", Printable(listing.status().message()));
+    }
+    last_listing_.emplace();
+    return;
+  }
+  const std::map<std::string, File>& last = last_listing_ ? *last_listing_ : *listing;
+  for (const auto& [name, file] : *listing) {
+    if (!last.contains(name) || last.at(name) != file) continue;
+    const auto entry = entries_.find(name);
+    if (entry == entries_.end() || entry->second.tried != file ||
+        IsTransient(entry->second.status)) {
+      Load(name, file);
+    }
+  }
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(entries_, [&](const auto& entry) {
+    if (listing->contains(entry.first) || last.contains(entry.first)) return false;
+    spdlog::info("no longer serving {}", entry.first);
+    return true;
+  });
+  last_listing_ = *std::move(listing);
+}
+
+Result<std::shared_ptr<HostedModel>> ModelFolder::Find(const std::string& name,
+                                                       const std::string& version) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) return Fail(kNotFound, "there is no model '{}'", name);
+  const Entry& entry = found->second;
+  if (!entry.model) {
+    return Fail(IsTransient(entry.status) ? Code::kUnavailableDevice : kNotFound,
+                "the model '{}' did not load: {}", name, entry.status.message());
+  }
+  if (version.empty() || version == kModelVersion) return entry.model;
+  return Fail(kNotFound, "the model '{}' has no version '{}', only {}", name, version,
+              kModelVersion);
+}
+
+}  // namespace nnd::serve

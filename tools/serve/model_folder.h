@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "tools/serve/hosted_model.h"
+
+namespace nnd::serve {
+
+/// The models of a folder, each NAME.tflite or NAME.onnx. A request keeps the version that it
+/// found, so replacing or removing a file fails none that has begun.
+class ModelFolder {
+ public:
+  ModelFolder(std::string directory, CompileOptions options)
+      : directory_(std::move(directory)), options_(std::move(options)) {}
+
+  /// Acts on each file that has changed, and has then stayed the same since the last call, so that
+  /// one which is being copied or swapped is left alone. The first call acts on all. Looking, and
+  /// not inotify, also sees through the links that Kubernetes swaps. For one thread.
+  void Rescan();
+
+  /// Thread-safe. Fails with kNotFound, and says why if the file is broken.
+  Result<std::shared_ptr<HostedModel>> Find(const std::string& name,
+                                            const std::string& version) const;
+
+ private:
+  struct File {
+    std::string path;
+    const char* platform = nullptr;
+    std::string stamp;  ///< Changes whenever the file does.
+    bool ambiguous = false;
+
+    bool operator==(const File&) const = default;
+  };
+  struct Entry {
+    File tried;
+    Status status;
+    std::shared_ptr<HostedModel> model;  ///< The last that loaded.
+  };
+
+  Result<std::map<std::string, File>> List() const;
+  void Load(const std::string& name, const File& file);
+
+  const std::string directory_;
+  const CompileOptions options_;
+  std::optional<std::map<std::string, File>> last_listing_;
+  mutable std::mutex mutex_;  // Guards `entries_`, which only Rescan writes.
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace nnd::serve
