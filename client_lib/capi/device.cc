@@ -22,7 +22,7 @@ int64_t ToFeatureLevelCode(FeatureLevel level) {
 template <typename Value, typename Getter>
 int GetProperty(const char* function, const ANeuralNetworksDevice* device, Value* value,
                 Getter getter) {
-  return Call(function, {device, value}, [&] {
+  return Call(function, {device, static_cast<void*>(value)}, [&] {
     *value = getter(Describe(*device));
     return Status();
   });

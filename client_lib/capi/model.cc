@@ -117,7 +117,8 @@ int ANeuralNetworksModel_finish(ANeuralNetworksModel* model) {
 int ANeuralNetworksModel_getSupportedOperationsForDevices(
     const ANeuralNetworksModel* model, const ANeuralNetworksDevice* const* devices,
     uint32_t numDevices, bool* supportedOps) {
-  return Call(__func__, {model, devices, supportedOps}, [&]() -> Status {
+  const void* const list = static_cast<const void*>(devices);
+  return Call(__func__, {model, list, supportedOps}, [&]() -> Status {
     NND_ASSIGN(const auto names, DeviceNames({devices, numDevices}));
     NND_ASSIGN(const Model finished, model->builder.model());
     NND_ASSIGN(const auto answers, finished.GetSupportedOperations(names));
