@@ -113,10 +113,13 @@ void AsCaller(Mailbox& caller) {
 }
 
 void Exercise(std::string_view input) {
-  Mailbox caller = *Mailbox::Create(kCapacityBytes);
-  const Pool& memory = caller.memory();
-  Mailbox server = *Mailbox::Attach(
+  // Copies of unused ends start each input afresh, without the cost of new memory.
+  static const Mailbox unused_caller = *Mailbox::Create(kCapacityBytes);
+  const Pool& memory = unused_caller.memory();
+  static const Mailbox unused_server = *Mailbox::Attach(
       *Pool::Import(*UniqueFd::Duplicate(memory.fd()), 0, memory.size(), Access::kReadWrite));
+  Mailbox caller = unused_caller;
+  Mailbox server = unused_server;
   Scribble(input, caller, caller.header().caller);
   AsServer(server);
   Scribble(input, server, server.header().server);
