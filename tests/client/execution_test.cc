@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "core/errors.h"
+#include "proto/caller/fork.h"
 #include "proto/socket.h"
 #include "tests/client/fixture.h"
 
@@ -25,7 +26,11 @@ struct Gate {
   UniqueFd fd{eventfd(0, EFD_CLOEXEC)};
   Event event = *Event::FromFence(fd.get());
 
-  void Open() const { eventfd_write(fd.get(), 1); }
+  void Open() const {
+    // ThreadSanitizer does not see that a fence orders memory; it does see the library's lock.
+    const std::scoped_lock lock(ProcessMutex());
+    eventfd_write(fd.get(), 1);
+  }
 };
 
 Status Finish(const Result<Event>& event) { return event.ok() ? event->Wait() : event.status(); }
@@ -69,10 +74,11 @@ TEST_F(ExecutionTest, OutputsOfUnknownShapeTakeAnyLength) {
   Execution execution(any);
   std::vector<float> output(5000, -1);
   ASSERT_OK(execution.SetOutput(0, std::as_writable_bytes(std::span(output))));
+  const std::vector<float> twos(5001, 2);
   for (const int64_t count : {0, 3, 4999, 5001}) {
-    const std::vector<float> input(count, 2);
+    const std::span input = std::span(twos).first(count);
     for (const size_t index : {0, 1}) {
-      ASSERT_OK(execution.SetInput(index, std::as_bytes(std::span(input)), {count}));
+      ASSERT_OK(execution.SetInput(index, std::as_bytes(input), {count}));
     }
     const bool fits = count <= 5000;
     EXPECT_EQ(execution.Compute().code(), fits ? Code::kOk : Code::kOutputInsufficientSize);

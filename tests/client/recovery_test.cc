@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
@@ -52,9 +53,12 @@ std::vector<std::span<std::byte>> OwnMailboxes() {
 
 /// How many of this process's requests the daemon has taken and not answered.
 size_t RunsInDaemon() {
-  return std::ranges::count_if(OwnMailboxes(), [](std::span<std::byte> bytes) {
-    const auto& header = *reinterpret_cast<const MailboxHeader*>(bytes.data());
-    return header.taken != header.server.sequence;
+  // Through the kernel, since another thread may be mapping or unmapping them.
+  const UniqueFd memory(open("/proc/self/mem", O_RDONLY | O_CLOEXEC));
+  return std::ranges::count_if(OwnMailboxes(), [&](std::span<std::byte> bytes) {
+    MailboxHeader header;
+    return pread(memory.get(), &header, sizeof header, reinterpret_cast<off_t>(bytes.data())) > 0 &&
+           header.taken != header.server.sequence;
   });
 }
 
