@@ -133,7 +133,9 @@ class Accumulator(tf.Module):
     def prefixes(self, values):
         sums = tf.zeros([0])
         for i in tf.range(tf.size(values)):
-            tf.autograph.experimental.set_loop_options(shape_invariants=[(sums, [None])])
+            tf.autograph.experimental.set_loop_options(
+                shape_invariants=[(sums, tf.TensorShape([None]))]
+            )
             sums = tf.concat([sums, [tf.reduce_sum(values[: i + 1])]], 0)
         return {"sums": sums, "large": tf.boolean_mask(values, values > -1)}
 

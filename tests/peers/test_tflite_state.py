@@ -62,6 +62,16 @@ def sequence_lstm(kind, variant):
     return [Graph.of(Op("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [Tensor()], settings))]
 
 
+def plain_lstm(kind, variant):
+    """As the converter writes it."""
+    weights = [matrix(kind, CELLS, size) for size in [FEATURES] * 4 + [CELLS] * 4]
+    biases = [reals(CELLS) / 4 for _ in range(4)]
+    inputs = [sequence(variant), *weights, *[None] * 3, *biases, None, None, *states(2)]
+    settings = options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH, cellClip=0.6)
+    settings.timeMajor = settings.asymmetricQuantizeInputs = variant
+    return [Graph.of(Op("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [Tensor()], settings))]
+
+
 def bidirectional_lstm(kind, variant):
     weights = lstm_weights(kind, variant) + lstm_weights(kind, variant)
     inputs = [sequence(variant), *weights, *states(4), *[None] * 9]
@@ -190,15 +200,16 @@ def composite():
     return [main, Graph.of(Op("MUL", [fed(reals(4)), 2.0], [Tensor()]))]
 
 
-def case(build, *arguments, tolerance=1e-4):
+def case(build, *arguments):
     name = "-".join([build.__name__, *map(str, arguments)])
-    return pytest.param(build(*arguments), 0.03 if "hybrid" in arguments else tolerance, id=name)
+    unrounded = "hybrid" in arguments and build not in (plain_lstm, svdf)
+    return pytest.param(build(*arguments), 0.03 if unrounded else 1e-4, id=name)
 
 
 CASES = [
     *(
         case(build, kind, variant)
-        for build in (lstm, sequence_lstm, bidirectional_lstm)
+        for build in (lstm, sequence_lstm, plain_lstm, bidirectional_lstm)
         + (rnn, sequence_rnn, bidirectional_rnn, svdf)
         for kind in ("float32", "hybrid")
         for variant in (False, True)

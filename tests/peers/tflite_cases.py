@@ -169,15 +169,19 @@ def layers():
     ]
     for kind in ("float32", "int8", "uint8", "int16", "hybrid"):
         dtype = "float32" if kind == "hybrid" else kind
-        limits = {"tolerance": 0.02} if kind == "hybrid" else {}
 
-        def weighted(name, inputs, settings, dtype=dtype, limits=limits):
-            return case(name, inputs, quantized(dtype, 24), settings, **limits)
+        def weighted(name, inputs, settings, dtype=dtype):
+            return case(name, inputs, quantized(dtype, 24), settings)
 
         x = data(dtype, 2, 8, 7, 4)
         for window in windows:
             for depth in (4, 2):
-                inputs = [x, *layer(kind, 6, 3, 2, depth)]
+                inputs = [
+                    x,
+                    *layer(
+                        kind, 6, 3, 2, depth, per_channel=depth == 2 or window["padding"] == SAME
+                    ),
+                ]
                 yield weighted("CONV_2D", inputs, options("Conv2D", **window))
             settings = options("DepthwiseConv2D", depthMultiplier=2, **window)
             yield weighted("DEPTHWISE_CONV_2D", [x, *layer(kind, 1, 3, 2, 8, axis=3)], settings)
@@ -191,7 +195,9 @@ def layers():
             inputs = [data(dtype, 2, 3, 12), weights, bias if keep else None]
             yield weighted("FULLY_CONNECTED", inputs, settings)
         for flip in (False, True) * (kind != "uint8"):
-            settings = options("BatchMatMul", adjX=flip, adjY=not flip)
+            settings = options(
+                "BatchMatMul", adjX=flip, adjY=not flip, asymmetricQuantizeInputs=flip
+            )
             other = data(dtype, 3, 4, 4)
             if kind == "hybrid":
                 other = layer(kind, 4, 4, per_channel=False)[0]
@@ -379,11 +385,17 @@ def spectra():
 def detection():
     count = 40
     anchors = np.hstack([reals(count, 2, low=0, high=1), reals(count, 2, low=0.2, high=0.5)])
-    for regular, background, dtype in [(0, 1, "float32"), (1, 1, "float32"), (0, 0, "uint8")]:
+    for regular, background, dtype, classes, threshold in [
+        (False, 1, "float32", 1, 0.1),
+        (True, 1, "float32", 1, 0.1),
+        (False, 0, "uint8", 1, 0.1),
+        (False, 1, "float32", 2, 0.1),
+        (True, 1, "float32", 1, 0.98),
+    ]:
         settings = {"y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0}
-        settings |= {"max_detections": 6, "max_classes_per_detection": 1, "num_classes": 3}
-        settings |= {"nms_score_threshold": 0.1, "nms_iou_threshold": 0.3}
-        settings |= {"use_regular_nms": bool(regular)}
+        settings |= {"max_detections": 6, "max_classes_per_detection": classes, "num_classes": 3}
+        settings |= {"nms_score_threshold": threshold, "nms_iou_threshold": 0.3}
+        settings |= {"use_regular_nms": regular}
         scores = data(dtype, 1, count, 3 + background, low=0, high=1, span=2)
         inputs = [data(dtype, 1, count, 4), scores, anchors]
         if dtype == "uint8":
@@ -397,8 +409,34 @@ def detection():
     yield case("NON_MAX_SUPPRESSION_V5", [*inputs, 0.0], ["int32", "float32", "int32"])
 
 
+def oddities():
+    """What old converters wrote."""
+    x = data("uint8", 1, 4, 4, 2)
+    pool = options("Pool2D", strideW=2, strideH=2, filterWidth=2, filterHeight=2)
+    yield case("AVERAGE_POOL_2D", [x], Tensor("uint8", scale=x.scale + 1e-7, zero=x.zero), pool)
+    yield case("RESHAPE", [x, [2, -1]], quantized("uint8", 3))
+    yield case("MEAN", [x, [1, 2]], quantized("uint8", 3), options("Reducer", keepDims=True))
+    yield case("SOFTMAX", [x], Tensor("uint8", scale=1 / 255), options("Softmax", beta=0.5))
+    yield case("RESIZE_BILINEAR", [x, [1, 1]], None, options("ResizeBilinear", alignCorners=True))
+    window = options("Conv2D", strideW=1, strideH=1)
+    yield case("CONV_2D", [x, *layer("uint8", 3, 5, 5, 2)], quantized("uint8", 0.01), window)
+    weights, bias = layer("int8", 3, 1, 1, 2)
+    weights.scale[1] = bias.scale[1] = 1e-12
+    yield case("CONV_2D", [data("int8", 1, 4, 4, 2), weights, bias], None, window)
+    multiplier = options("DepthwiseConv2D", strideW=1, strideH=1, depthMultiplier=0)
+    yield case("DEPTHWISE_CONV_2D", [x, *layer("uint8", 1, 2, 2, 4, axis=3)], None, multiplier)
+    weights, bias = layer("hybrid", 3, 8, per_channel=False)
+    weights = const(weights.value.view("u1"), scale=weights.scale)
+    yield case(
+        "FULLY_CONNECTED", [fed(reals(2, 8)), weights, bias], None, options("FullyConnected")
+    )
+    unused, y, result = data("float32", 2), data("float32", 3), Tensor()
+    negate = Op("NEG", [y], [result])
+    yield Case(Graph([unused, y], [negate], [result, y, result, const(reals(2))]))
+
+
 FAMILIES = [
     *(functions, conversions, pairs, layers, pictures, movement),
-    *(slicing, indexing, reductions, spectra, detection),
+    *(slicing, indexing, reductions, spectra, detection, oddities),
 ]
 CASES = [entry for family in FAMILIES for entry in family()]

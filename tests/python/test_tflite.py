@@ -34,14 +34,17 @@ def negate(**fields):
     return subgraph([tensor("x", **fields), tensor("y")], [0], [1], operator("NEG", [0], [1]))
 
 
-def test_weights_may_lie_past_the_flatbuffer(path):
-    write(path, add_constant(), buffers=[{"offset": 1001, "size": 8}])
-    content = path.read_bytes().ljust(1001, b"\0") + floats(10, 20).tobytes()
-    path.write_bytes(content)
+@pytest.mark.parametrize("offset", [1001, 2**32 + 64])
+def test_weights_may_lie_past_the_flatbuffer(path, offset):
+    write(path, add_constant(), buffers=[{"offset": offset, "size": 8}])
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(floats(10, 20).tobytes())
     assert results(nnd.load(path), floats(1, 2)) == [[11, 22]]
-    path.write_bytes(content[:-1])
-    with pytest.raises(nnd.Error, match="truncated: it has 1008 bytes"):
+    os.truncate(path, offset + 7)
+    with pytest.raises(nnd.Error, match=f"truncated: it has {offset + 7} bytes"):
         nnd.load(path)
+    path.unlink()
 
 
 def expanded(path, name, weights, stored):

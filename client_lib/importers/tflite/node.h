@@ -73,6 +73,12 @@ inline int64_t FromStart(int64_t axis, int64_t rank) {
 /// Ascending, and each once.
 std::vector<int64_t> Distinct(std::vector<int64_t> axes);
 
+/// Whether input `data` is float32, and input 1 has 8-bit weights for it.
+bool IsHybrid(const Node& n, size_t data = 0);
+/// Input `data`. If the layer is hybrid, it is rounded as LiteRT rounds it: to 8 bits that span
+/// the values along `axes`.
+Value LayerInput(const Node& n, size_t data, List<int64_t> axes, bool asymmetric);
+
 /// The real (0) or imaginary (1) part of the first input.
 Value ComplexPart(const Node& n, int64_t part);
 

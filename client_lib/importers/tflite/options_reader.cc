@@ -127,7 +127,7 @@ bool ReadOptions(const flatbuffers::Table& table, int kind, const flatbuffers::V
     case kDepthToSpace: return read(o.block_size);
     case kFullyConnected:
       return read(o.activation, o.shuffled_weights, o.keep_dims, o.asymmetric_inputs);
-    case kBatchMatMul: return read(o.transpose_a, o.transpose_b);
+    case kBatchMatMul: return read(o.transpose_a, o.transpose_b, o.asymmetric_inputs);
     case kConcatenation: return read(o.axis, o.activation);
     case kPack:
     case kUnpack: return read(Skip(), o.axis);
@@ -149,11 +149,13 @@ bool ReadOptions(const flatbuffers::Table& table, int kind, const flatbuffers::V
     case kFakeQuant: return read(o.min, o.max, o.bits);
     case kBucketize: return read(o.boundaries);
     case kLshProjection: return read(o.projection_type);
-    case kSvdf: return read(o.rank, o.activation);
+    case kSvdf: return read(o.rank, o.activation, o.asymmetric_inputs);
     case kSequenceRnn: return read(o.time_major, o.activation);
     case kBidirectionalRnn: return read(o.time_major, o.activation, o.merge_outputs);
-    case kLstm: return read(o.activation, o.cell_clip, o.projection_clip);
-    case kSequenceLstm: return read(o.activation, o.cell_clip, o.projection_clip, o.time_major);
+    case kLstm:
+      return read(o.activation, o.cell_clip, o.projection_clip, Skip(), o.asymmetric_inputs);
+    case kSequenceLstm:
+      return read(o.activation, o.cell_clip, o.projection_clip, o.time_major, o.asymmetric_inputs);
     case kBidirectionalLstm:
       o.time_major = true;
       return read(o.activation, o.cell_clip, o.projection_clip, o.merge_outputs, o.time_major);

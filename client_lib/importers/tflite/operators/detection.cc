@@ -1,6 +1,8 @@
 // The last steps of object detectors.
 #include <flatbuffers/flexbuffers.h>
 
+#include <algorithm>
+
 #include "client_lib/importers/tflite/node.h"
 #include "core/errors.h"
 
@@ -36,16 +38,21 @@ Results PostProcess(const Node& n) {
     // NNAPI always has a background class, whose scores it ignores.
     scores = Pad(scores, Int32s(n.g(), {0, 0, 1, 0, 0, 0}), Omitted(n.g(), kTensorFloat32));
   }
-  const flexbuffers::Reference regular = options["use_regular_nms"];
+  const flexbuffers::Reference method = options["use_regular_nms"];
+  const bool regular = (method.IsBool() || method.IsNumeric()) && method.AsBool();
+  const int32_t classes_per_box = integer("max_classes_per_detection", 0);
   const Values found = n.g().Emit(
       kDetectionPostprocessing,
       {scores, n.real(0), n.real(2), real("y_scale"), real("x_scale"), real("h_scale"),
-       real("w_scale"), n.Bool((regular.IsBool() || regular.IsNumeric()) && regular.AsBool()),
-       n.Int(integer("max_detections", 0)), n.Int(integer("max_classes_per_detection", 0)),
-       n.Int(integer("detections_per_class", kDefaultDetectionsPerClass)),
+       real("w_scale"), n.Bool(regular), n.Int(integer("max_detections", 0)),
+       n.Int(classes_per_box), n.Int(integer("detections_per_class", kDefaultDetectionsPerClass)),
        real("nms_score_threshold"), real("nms_iou_threshold"), n.Bool(false)},
       {{kTensorFloat32, 2}, {kTensorFloat32, 3}, {kTensorInt32, 2}, {kTensorInt32, 1}});
-  return Values{found[1], Cast(found[2], kTensorFloat32), found[0], Cast(found[3], kTensorFloat32)};
+  Value count = Cast(found[3], kTensorFloat32);
+  // NNAPI counts each class of a box, and TFLite only the box.
+  const int32_t rows = std::min(classes_per_box, integer("num_classes", 0));
+  if (!regular && rows > 1) count = Binary(kDiv, count, rows);
+  return Values{found[1], Cast(found[2], kTensorFloat32), found[0], count};
 }
 
 /// `x`, followed by zeros up to `size` elements.

@@ -1,8 +1,9 @@
 // Convolutions, products, pools, resizing and normalization.
 //
-// A hybrid layer has float data and 8-bit weights. FULLY_CONNECTED quantizes each row of the data,
-// as LiteRT does; the others compute in float, which leaves out that rounding.
+// A hybrid layer has float data and 8-bit weights. FULLY_CONNECTED computes with integers, as
+// LiteRT does; the others round the data in the same way, and then compute in float.
 #include <algorithm>
+#include <cfloat>
 #include <cstring>
 
 #include "client_lib/importers/tflite/node.h"
@@ -37,9 +38,11 @@ Value PaddingScheme(const Node& n) {
 
 Results Convolution(const Node& n) {
   const Options& options = n.options();
-  const Value x = n.in(0);
-  const Value weights = Weights(n, x);
   const bool depthwise = n.type() == kDepthwiseConv2d;
+  const std::vector<float>& scales = n.tensor(1).scales;
+  const bool per_channel = std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end();
+  const Value x = LayerInput(n, 0, {1, 2, 3}, depthwise || per_channel);
+  const Value weights = Weights(n, x);
   const int64_t channels = n.fixed_dim(0, 3);
   const int64_t depth = n.fixed_dim(1, 3);
   Values inputs{x,
@@ -62,7 +65,7 @@ Results Convolution(const Node& n) {
 
 Results TransposedConvolution(const Node& n) {
   const Options& options = n.options();
-  const Value x = n.in(2);
+  const Value x = LayerInput(n, 2, {1, 2, 3}, true);
   const Value weights = Weights(n, x);
   return Emit(
       kTransposeConv2d,
@@ -122,7 +125,7 @@ Results FullyConnected(const Node& n) {
   const Options& options = n.options();
   if (options.shuffled_weights) return n.Refuse("shuffled weights");
   const Value x = n.in(0);
-  const bool hybrid = IsFloat(x.type()) && ElementBytes(n.in(1).type()) == 1;
+  const bool hybrid = IsHybrid(n);
   const Value weights = hybrid ? n.symmetric(1) : Weights(n, x);
   const int64_t units = n.fixed_dim(1, 0);
   Values inputs{x, weights, Bias(n, 2, x, weights, units), n.Activation()};
@@ -133,7 +136,8 @@ Results FullyConnected(const Node& n) {
 }
 
 Results BatchMatMul(const Node& n) {
-  const Value a = n.in(0);
+  const int64_t depth_axis = n.options().transpose_a ? -2 : -1;
+  const Value a = LayerInput(n, 0, {depth_axis}, n.options().asymmetric_inputs);
   const Value b = Weights(n, a);
   const int64_t rank = std::min(a.rank(), b.rank()) < 0 ? kNoRank : std::max(a.rank(), b.rank());
   return Emit(kBatchMatmul,
@@ -204,6 +208,21 @@ constexpr Operator kOperators[] = {
 };
 
 }  // namespace
+
+bool IsHybrid(const Node& n, size_t data) {
+  return n.in(data).type() == kTensorFloat32 && n.has(1) && ElementBytes(n.in(1).type()) == 1;
+}
+
+Value LayerInput(const Node& n, size_t data, List<int64_t> axes, bool asymmetric) {
+  const Value x = n.in(data);
+  if (!IsHybrid(n, data)) return x;
+  const Value above = Binary(kMaximum, Reduce(kReduceMax, x, axes, true), 0);
+  const Value below = Unary(kNeg, Binary(kMinimum, Reduce(kReduceMin, x, axes, true), 0));
+  const Value step = asymmetric ? Binary(kDiv, above + below, 255)
+                                : Binary(kDiv, Binary(kMaximum, above, below), 127);
+  const Value scale = Binary(kMaximum, step, FLT_MIN);
+  return Unary(kFloor, x / scale + 0.5) * scale;
+}
 
 std::span<const Operator> LayerOperators() { return kOperators; }
 

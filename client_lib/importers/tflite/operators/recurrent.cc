@@ -1,5 +1,5 @@
 // Recurrent layers. TFLite updates their state tensors in place; NNAPI returns the new state.
-// Hybrid layers, and an integer SVDF, compute in float.
+// An integer SVDF computes in float, as do the hybrid layers that UnrolledLstm does not take.
 #include "client_lib/importers/tflite/node.h"
 
 namespace nnd::tflite {
@@ -17,6 +17,7 @@ constexpr size_t kLstmCell = 19;
 constexpr size_t kLstmNorms = 20;
 constexpr size_t kLstmEnd = 24;
 constexpr size_t kGates = 4;
+constexpr int64_t kMaxUnrolledSteps = 256;
 
 Value Activation(const Node& n) {
   return n.options().activation == Fused::kTanh ? n.Int(4) : n.Activation();
@@ -96,10 +97,67 @@ Results IntegerLstm(const Node& n) {
                    {time_axis});
 }
 
+/// Whether the LSTM has four gates with tanh, and no peepholes, projection or normalization.
+bool IsPlainLstm(const Node& n) {
+  for (size_t i = 0; i < kLstmEnd; ++i) {
+    const bool plain = i < kLstmPeepholes || (i >= kLstmBiases && i < kLstmProjection) ||
+                       i == kLstmHidden || i == kLstmCell;
+    if (n.has(i) != plain) return false;
+  }
+  return n.options().activation == Fused::kTanh;
+}
+
+/// A plain hybrid LSTM over `x`, [steps, batch, features]. LiteRT quantizes the hidden state anew
+/// at each step, and no recurrent operation of ours does, so each step is written out.
+Value UnrolledLstm(const Node& n, Value x, int64_t steps) {
+  const Options& options = n.options();
+  const auto product = [&](Value rows, size_t weights, Value bias) {
+    return Emit(kHybridFullyConnected,
+                {rows, n.symmetric(weights), bias, n.Int(0), n.Bool(options.asymmetric_inputs)},
+                {kTensorFloat32, 2});
+  };
+  std::vector<Values> from_input;
+  for (size_t gate = 0; gate < kGates; ++gate) {
+    const Value sums = product(x, 1 + gate, n.in(kLstmBiases + gate));
+    from_input.push_back(Split(sums, 0, steps, Omitted(n.g(), kTensorInt32)));
+  }
+  const Value no_bias = Omitted(n.g(), kTensorFloat32);
+  Value hidden = n.in(kLstmHidden);
+  Value cell = n.in(kLstmCell);
+  Values outputs;
+  for (int64_t step = 0; step < steps && !n.g().failed(); ++step) {
+    const auto gate = [&](size_t index, OpType function) {
+      return Unary(function,
+                   from_input[index][step] + product(hidden, 1 + kGates + index, no_bias));
+    };
+    cell = gate(1, kLogistic) * cell + gate(0, kLogistic) * gate(2, kTanh);
+    if (const float clip = options.cell_clip; clip > 0) {
+      cell = Binary(kMinimum, Binary(kMaximum, cell, -clip), clip);
+    }
+    hidden = outputs.emplace_back(gate(3, kLogistic) * Unary(kTanh, cell));
+  }
+  if (n.g().failed()) return x;
+  n.scope().Write(n.def().inputs[kLstmHidden], hidden);
+  n.scope().Write(n.def().inputs[kLstmCell], cell);
+  return Concat(outputs);
+}
+
+std::optional<Value> HybridLstm(const Node& n) {
+  const Value x = n.in(0);
+  if (!IsHybrid(n) || !IsPlainLstm(n) || n.in(1).rank() != 2 || n.in(5).rank() != 2) return {};
+  if (n.type() == kLstm) return UnrolledLstm(n, x, 1);
+  const bool time_major = n.options().time_major;
+  const int64_t steps = x.dim(time_major ? 0 : 1);
+  if (x.rank() != 3 || steps < 1 || steps > kMaxUnrolledSteps) return {};
+  const auto by_time = [&](Value y) { return time_major ? y : Transpose(y, {1, 0, 2}); };
+  return by_time(Reshape(UnrolledLstm(n, by_time(x), steps), {steps, -1, n.in(1).dim(0)}));
+}
+
 Results Lstm(const Node& n) {
   const Options& options = n.options();
   if (n.input_count() < kLstmNorms) return n.Refuse("the basic kernel");
   if (!IsFloat(n.in(0).type())) return IntegerLstm(n);
+  if (const std::optional<Value> unrolled = HybridLstm(n)) return *unrolled;
   Values inputs;
   Append(n, inputs, 0, kLstmNorms,
          {Activation(n), n.Float(options.cell_clip), n.Float(options.projection_clip)});
@@ -148,6 +206,7 @@ Results Svdf(const Node& n) {
   // LiteRT's integer kernel applies no activation.
   Append(n, inputs, 0, 5,
          {n.Int(n.options().rank), IsFloat(n.in(0).type()) ? Activation(n) : n.Int(0)});
+  if (IsHybrid(n)) inputs[0] = LayerInput(n, 0, {-1}, n.options().asymmetric_inputs);
   return n.Requantized(Step(n, kSvdf, inputs, {}, {4}, {2})[0]);
 }
 
