@@ -112,8 +112,13 @@ PlannedRegion::PlannedRegion(const Region& region, size_t element_bytes,
   const auto across = std::find_if(outer_.begin(), outer_.end(), [&](const Loop& loop) {
     return !dense && loop.from_stride == 1;
   });
+  const auto weaves = [](const Loop& few, int64_t stride, const Loop& many) {
+    return few.size <= 4 && stride == few.size && many.size >= 16;
+  };
   const bool transposes = across != outer_.end() && columns.to_stride == 1 &&
-                          std::min(across->size, columns.size) * bytes >= 16;
+                          (std::min(across->size, columns.size) * bytes >= 16 ||
+                           weaves(columns, across->to_stride, *across) ||
+                           weaves(*across, columns.from_stride, columns));
   Loop rows = outer_.empty() ? Loop{} : take(across != outer_.end() ? across : outer_.end() - 1);
   if (!transposes && columns.size <= (dense ? 2 : 7) && rows.size > columns.size) {
     std::swap(rows, columns);

@@ -1,4 +1,7 @@
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "cpu_backend/tuned/passes/passes.h"
@@ -8,6 +11,8 @@ namespace {
 
 /// Keeps the tiles of a chain within the first-level cache, and the pass linear.
 constexpr size_t kMaxTerms = 96;
+/// A tile is at least a row, so longer rows would take the values of a chain out of that cache.
+constexpr int64_t kMaxColumns = 4096;
 
 /// Makes `first`, whose outputs `second` reads, part of `second`, if they cover the same rows.
 bool Join(const Node& first, Node& second) {
@@ -23,7 +28,9 @@ bool Join(const Node& first, Node& second) {
     small->elements = large->elements;
     small->columns = columns;
   }
-  if (a.elements != b.elements || (a.columns != 0 && b.columns != 0 && a.columns != b.columns)) {
+  if (a.elements != b.elements ||
+      (a.columns != b.columns &&
+       (std::min(a.columns, b.columns) != 0 || std::max(a.columns, b.columns) > kMaxColumns))) {
     return false;
   }
   a.columns = b.columns = std::max(a.columns, b.columns);
@@ -102,6 +109,46 @@ void MergeWithArgument(const Chain& chain, std::span<const int> uses, Term& term
   }
 }
 
+/// Which terms reach the results only through functions that are approximations anyway. Other
+/// values may be exact, and be floored or compared later.
+std::vector<bool> FindApproximate(const Chain& chain) {
+  using enum Function;
+  std::vector<bool> approximate(chain.terms.size(), true);
+  for (const int result : chain.results) approximate[result] = false;
+  for (size_t index = chain.terms.size(); index-- > 0;) {
+    const Term& term = chain.terms[index];
+    if ((term.function >= kExp && term.function <= kTanhGelu) || term.function == kSoftmax)
+      continue;
+    if (approximate[index] && term.function <= kAffine) continue;
+    for (const int argument : term.arguments) approximate[argument] = false;
+  }
+  return approximate;
+}
+
+/// Multiplies instead of dividing, where the quotient was not exact to begin with.
+void AvoidDivisions(const Network& network, Node& node, std::span<const int> uses) {
+  using enum Function;
+  Chain& chain = *node.as<Chain>();
+  const std::vector<bool> approximate = FindApproximate(chain);
+  for (size_t index = 0; index < chain.terms.size(); ++index) {
+    Term& term = chain.terms[index];
+    if (!term.is(kDivide)) continue;
+    const Term& divisor = chain.terms[term.arguments[1]];
+    if (divisor.load) {
+      const std::optional<float> value = network.FloatValue(node.inputs[divisor.load->input]);
+      if (!approximate[index] || !value || !std::isnormal(*value) || !std::isnormal(1 / *value))
+        continue;
+      term.function = kAffine;
+      term.arguments.pop_back();
+      term.params.scale = 1 / *value;
+    } else if (divisor.is(kRepeat) && chain.terms[divisor.arguments[0]].is(kSqrt) &&
+               uses[term.arguments[1]] == 1 && uses[divisor.arguments[0]] == 1) {
+      chain.terms[divisor.arguments[0]].function = kRsqrt;
+      term.function = kMultiply;
+    }
+  }
+}
+
 /// Drops the outputs that nothing reads any more, and merges terms.
 void Simplify(const Rewriter& rewriter, Node& node) {
   Chain& chain = *node.as<Chain>();
@@ -115,9 +162,43 @@ void Simplify(const Rewriter& rewriter, Node& node) {
   for (const Term& term : chain.terms) {
     for (const int argument : term.arguments) ++uses[argument];
   }
+  AvoidDivisions(rewriter.network(), node, uses);
   for (Term& term : chain.terms) MergeWithArgument(chain, uses, term);
   chain.RemoveUnusedTerms();
   RemoveUnusedInputs(node);
+}
+
+/// A chain from one tensor of bytes to another has only 256 results.
+void Tabulate(const Rewriter& rewriter, Node& node) {
+  Chain& chain = *node.as<Chain>();
+  const Network& network = rewriter.network();
+  const auto whole = [&](const Term& term) { return !term.load || chain.loads_whole(term); };
+  if (node.inputs.size() != 1 || node.outputs.size() != 1 || chain.columns != 0 ||
+      ElementBytes(network[node.inputs[0]].type) != 1 ||
+      ElementBytes(network[node.outputs[0]].type) != 1 ||
+      !std::ranges::all_of(chain.terms, whole)) {
+    return;
+  }
+  constexpr size_t kEntries = 256;
+  std::vector<std::array<float, kEntries>> values(chain.terms.size());
+  for (size_t index = 0; index < values.size(); ++index) {
+    Term term = chain.terms[index];
+    auto* const bytes = reinterpret_cast<uint8_t*>(values[index].data());
+    if (term.load) {
+      std::iota(bytes, bytes + kEntries, 0);
+      continue;
+    }
+    term.arguments.resize(3);
+    term.params.table = term.table.as<uint8_t>().data();
+    VectorKernelsFor(rewriter.target().isa)
+        .span(term.function)(&values[term.arguments[0]], &values[term.arguments[1]],
+                             &values[term.arguments[2]], bytes, kEntries, term.params);
+  }
+  Chain lookup{.elements = chain.elements, .terms = {chain.terms[0]}};
+  lookup.results = {lookup.Apply(Function::kLookUp, {0})};
+  lookup.terms[1].table =
+      Bytes::Copy(std::as_bytes(std::span(values[chain.results[0]])).first(kEntries));
+  chain = std::move(lookup);
 }
 
 /// A chain can move down to a reader as long as no other node has read any of its outputs.
@@ -155,7 +236,9 @@ Status FuseChains(Network& network, const Target& target) {
     return false;
   }));
   return Rewriter::Run(network, target, [](Rewriter& rewriter, Node& node) {
-    if (node.as<Chain>() != nullptr) Simplify(rewriter, node);
+    if (node.as<Chain>() == nullptr) return false;
+    Simplify(rewriter, node);
+    Tabulate(rewriter, node);
     return false;
   });
 }

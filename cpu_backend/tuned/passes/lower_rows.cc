@@ -51,6 +51,12 @@ Result<bool> LowerSoftmax(const Site& site) {
   }
   Chain chain;
   int x = LoadReal(chain, 0, site.input(0));
+  // Short rows fill vectors better one function at a time.
+  constexpr int64_t kMinLongRow = 8;
+  if (site.node.type == OpType::kSoftmax && params->lanes.size >= kMinLongRow && params->beta > 0) {
+    StoreReal(chain, chain.Apply(kSoftmax, {x}, {.scale = params->beta}), site.output());
+    return EmitAlong(site, params->lanes, std::move(chain), {site.node.inputs[0]});
+  }
   x = WithRow(chain, kSubtract, x, chain.Apply(kRowMax, {x}));
   if (params->beta != 1) x = chain.Apply(kAffine, {x}, {.scale = params->beta});
   const int powers = chain.Apply(kExp, {x});

@@ -47,13 +47,6 @@ void CopyRows(const Plane& plane, const std::byte* from, std::byte* to) {
   }
 }
 
-/// Interleaves the low or high halves of two vectors.
-template <int kHalf, typename V, size_t... kLane>
-NND_INLINE V Zip(V a, V b, std::index_sequence<kLane...> /*lanes*/) {
-  constexpr size_t kCount = sizeof...(kLane);
-  return __builtin_shufflevector(a, b, (kHalf * kCount / 2 + kLane / 2 + kLane % 2 * kCount)...);
-}
-
 /// Zips each vector with the one half the array away. log2(kCount) such rounds interleave all
 /// kCount vectors, which transposes a square.
 template <int kCount, int kWidth, typename V>
@@ -95,21 +88,87 @@ void Transpose(const Plane& plane, const std::byte* from, std::byte* to) {
   }
 }
 
+/// Element `index` of `kCount` vectors, once they are interleaved or, with kSplit, once that is
+/// undone, is this one of them as they are.
+template <int kCount, bool kSplit>
+constexpr size_t WeaveSource(size_t index, size_t width) {
+  return kSplit ? index % width * kCount + index / width : index % kCount * width + index / kCount;
+}
+
+/// Vector `kTo` of that result.
+template <int kCount, bool kSplit, size_t kTo, size_t kFrom = kCount - 1, typename V,
+          size_t... kLane>
+NND_INLINE V WeaveVector(const V (&from)[kCount], std::index_sequence<kLane...> lanes) {
+  constexpr size_t kWidth = sizeof...(kLane);
+  if constexpr (kFrom == 0) {
+    return __builtin_shufflevector(
+        from[0], from[0], (WeaveSource<kCount, kSplit>(kTo * kWidth + kLane, kWidth) % kWidth)...);
+  } else {
+    return __builtin_shufflevector(
+        WeaveVector<kCount, kSplit, kTo, kFrom - 1>(from, lanes), from[kFrom],
+        (WeaveSource<kCount, kSplit>(kTo * kWidth + kLane, kWidth) / kWidth == kFrom
+             ? kWidth + WeaveSource<kCount, kSplit>(kTo * kWidth + kLane, kWidth) % kWidth
+             : kLane)...);
+  }
+}
+
+/// Bytes can be shuffled freely only within 128 bits.
+template <typename T>
+inline constexpr int kWeaveWidth = sizeof(T) == 1 ? 16 : kLanes;
+
+/// Transposes a plane with a short side, as from planes of colour to pixels or, with kSplit, back.
+/// Requires: the interleaved end is dense, and the long side is at least kWeaveWidth.
+template <typename T, bool kSplit, size_t... kIndex>
+void Weave(const Plane& plane, const std::byte* from, std::byte* to) {
+  constexpr int kWidth = kWeaveWidth<T>;
+  constexpr int kCount = sizeof...(kIndex);
+  using V = Vector<T, kWidth>;
+  const int64_t length = kSplit ? plane.columns : plane.rows;
+  const int64_t from_stride = kSplit ? kWidth : plane.from_column_stride;
+  const int64_t to_stride = kSplit ? plane.to_row_stride : kWidth;
+  for (int64_t next = 0; next < length; next += kWidth) {
+    const int64_t at = Min(next, length - kWidth);
+    const T* const source = reinterpret_cast<const T*>(from) + (kSplit ? at * kCount : at);
+    T* const target = reinterpret_cast<T*>(to) + (kSplit ? at : at * kCount);
+    const V vectors[] = {Load<V>(source + int64_t{kIndex} * from_stride)...};
+    (Store(WeaveVector<kCount, kSplit, kIndex>(vectors, std::make_index_sequence<kWidth>()),
+           target + int64_t{kIndex} * to_stride),
+     ...);
+  }
+}
+
+template <typename T, bool kSplit>
+PlaneKernel FindWeave(int64_t count, int64_t stride, int64_t length) {
+  if (stride != count || length < kWeaveWidth<T>) return nullptr;
+  switch (count) {
+    case 2: return Weave<T, kSplit, 0, 1>;
+    case 3: return Weave<T, kSplit, 0, 1, 2>;
+    case 4: return Weave<T, kSplit, 0, 1, 2, 3>;
+    default: return nullptr;
+  }
+}
+
+/// Null if no kernel takes this transposition.
+template <typename T>
+PlaneKernel FindTransposition(const Plane& p) {
+  if constexpr (sizeof(T) == 1 || sizeof(T) == 4) {
+    if (const auto weave = FindWeave<T, false>(p.columns, p.to_row_stride, p.rows)) return weave;
+    if (const auto split = FindWeave<T, true>(p.rows, p.from_column_stride, p.columns))
+      return split;
+    const int64_t side = Min(p.rows, p.columns);
+    if (side >= kWeaveWidth<T>) return Transpose<T, kWeaveWidth<T>>;
+    if (side >= 4 && sizeof(T) == 4) return Transpose<uint32_t, 4>;
+  }
+  return nullptr;
+}
+
 template <typename T>
 PlaneKernel FindPlaneKernelOf(const Plane& p) {
   if (p.to_column_stride != 1) return CopyElements<T>;
   if (p.from_column_stride == 1) return CopyRows<T, false>;
   if (p.from_column_stride == 0) return CopyRows<T, true>;
-  if (p.from_row_stride == 1) {
-    const int64_t side = Min(p.rows, p.columns);
-    if constexpr (sizeof(T) == 4) {
-      if (side >= kLanes) return Transpose<T, kLanes>;
-      if (side >= 4) return Transpose<T, 4>;
-    } else if constexpr (sizeof(T) == 1) {
-      if (side >= 16) return Transpose<T, 16>;
-    }
-  }
-  return CopyElements<T>;
+  const PlaneKernel transposition = p.from_row_stride == 1 ? FindTransposition<T>(p) : nullptr;
+  return transposition != nullptr ? transposition : CopyElements<T>;
 }
 
 inline PlaneKernel FindPlaneKernel(const Plane& plane, size_t element_bytes) {

@@ -6,20 +6,38 @@
 namespace nnd::tuned {
 namespace {
 
-/// For each position and vector of `kStep` channels, stores `finish` of `add` over the window.
+/// Stores `finish` of `add` over one window, for `kVectors` vectors of `kStep` channels.
+template <int kVectors, int kStep, typename T, typename V, typename Add, typename Finish>
+NND_INLINE void ReduceChannels(const WindowReduction& w, const T* input, T* output, int64_t room,
+                               V identity, Add add, Finish finish) {
+  V results[kVectors];
+#pragma GCC unroll 4
+  for (V& result : results) result = identity;
+  for (int64_t row = 0; row < w.rows; ++row) {
+    const T* pixel = input + row * w.row_stride;
+    for (int64_t column = 0; column < w.columns; ++column, pixel += w.column_stride) {
+#pragma GCC unroll 4
+      for (int i = 0; i < kVectors; ++i) results[i] = add(results[i], pixel + i * kStep);
+    }
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < kVectors; ++i) {
+    StoreUpTo(finish(results[i]), output + i * kStep, room - i * kStep);
+  }
+}
+
 template <int kStep, typename T, typename V, typename Add, typename Finish>
 NND_INLINE void ReduceWindows(const WindowReduction w, const T* input, T* output, V identity,
                               Add add, Finish finish) {
   for (int64_t at = 0; at < w.positions; ++at, input += w.input_step, output += w.output_step) {
-    for (int64_t channel = 0; channel < w.channels; channel += kStep) {
-      V result = identity;
-      for (int64_t row = 0; row < w.rows; ++row) {
-        const T* pixel = input + row * w.row_stride + channel;
-        for (int64_t column = 0; column < w.columns; ++column, pixel += w.column_stride) {
-          result = add(result, pixel);
-        }
-      }
-      StoreUpTo(finish(result), output + channel, w.channels - channel);
+    int64_t done = 0;
+    for (; w.channels - done > 3 * kStep; done += 4 * kStep) {
+      ReduceChannels<4, kStep>(w, input + done, output + done, w.channels - done, identity, add,
+                               finish);
+    }
+    for (; done < w.channels; done += kStep) {
+      ReduceChannels<1, kStep>(w, input + done, output + done, w.channels - done, identity, add,
+                               finish);
     }
   }
 }
@@ -83,15 +101,17 @@ inline void BlendPixels(const float* row, const Blend* blends, int64_t pixels, i
 
 inline void BlendRows(const void* a, const void* b, const void* /*c*/, void* out, int64_t count,
                       const SpanParams& params) {
-  Generate<float>(out, count, [a, b, weight = params.scale](int64_t i) {
+  Generate<float>(out, count, [a, b, weight = params.scale](int64_t i) NND_INLINE_LAMBDA {
     return FloatsAt(a, i) * (1 - weight) + FloatsAt(b, i) * weight;
   });
 }
 
+/// A blend of bytes needs no clamp.
 inline void BlendRowsToBytes(const void* a, const void* b, const void* /*c*/, void* out,
                              int64_t count, const SpanParams& params) {
-  Generate<uint8_t>(out, count, [a, b, p = params](int64_t i) {
-    return RoundToBytes(FloatsAt(a, i) * (1 - p.scale) + FloatsAt(b, i) * p.scale, p);
+  Generate<uint8_t>(out, count, [a, b, p = params](int64_t i) NND_INLINE_LAMBDA {
+    const Floats raised = FloatsAt(a, i) * (1 - p.scale) + 0.5F + FloatsAt(b, i) * p.scale;
+    return ToBytes(ToInts(raised) ^ p.out_flip);
   });
 }
 
@@ -100,14 +120,43 @@ inline void FindLargestBytes(const uint8_t* input, int64_t rows, int64_t columns
   // The value goes in the high bits of a key, above the index counted backwards.
   constexpr int32_t kLast = (1 << 23) - 1;
   const auto size = static_cast<int32_t>(columns);
-  for (int64_t row = 0; row < rows; ++row, input += columns) {
-    Ints best{};
-    for (int32_t i = 0; i < size; i += kLanes) {
-      const Ints index = LaneNumbers() + i;
-      const Ints key = BytesAt(input, i, flip) << 23 | (kLast - index);
-      best = Max(best, index < size ? key : Ints{});
+  const Ints first_bits = (kLast - LaneNumbers()) | flip << 23;
+  const int32_t tail = (size - 1) / kLanes * kLanes;
+  const Ints inside = LaneNumbers() < size - tail;
+  for (int64_t row = 0; row < rows; row += kLanes) {
+    Ints best[kLanes];
+    const uint8_t* bytes = input + row * columns;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      Ints key = (LoadBytes(bytes + tail) << 23 ^ (first_bits - tail)) & inside;
+      Ints bits = first_bits;
+      for (int32_t i = 0; i < tail; i += kLanes, bits -= kLanes) {
+        key = Max(key, LoadBytes(bytes + i) << 23 ^ bits);
+      }
+      best[lane] = key;
+      if (row + lane + 1 < rows) bytes += columns;
     }
-    indices[row] = kLast - (Fold<int32_t>(best, [](auto a, auto b) { return Max(a, b); }) & kLast);
+    const Ints keys = FoldEach(best, [](Ints a, Ints b) { return Max(a, b); });
+    StoreUpTo(kLast - (keys & kLast), indices + row, rows - row);
+  }
+}
+
+inline void FindLargestFloats(const float* input, int64_t rows, int64_t columns, float sign,
+                              int32_t* indices) {
+  const auto size = static_cast<int32_t>(columns);
+  for (int64_t row = 0; row < rows; ++row, input += columns) {
+    const float best =
+        sign > 0
+            ? Fold<float>(CombineRow<Combiner::kMax>(input, columns), Combine<Combiner::kMax>())
+            : Fold<float>(CombineRow<Combiner::kMin>(input, columns), Combine<Combiner::kMin>());
+    // The last index stands if a client has changed the row since.
+    Ints first = SplatInt(size - 1);
+    for (int32_t i = 0; i < size; i += kLanes) {
+      const Floats values = Load(input + i);
+      // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
+      const Ints found = (values == best) | (values != values);
+      first = found != 0 ? Min(first, LaneNumbers() + i) : first;
+    }
+    indices[row] = Fold<int32_t>(first, [](auto a, auto b) { return Min(a, b); });
   }
 }
 

@@ -26,6 +26,7 @@ inline constexpr VectorKernels kVectorKernels{
     .blend_rows = BlendRows,
     .blend_rows_to_bytes = BlendRowsToBytes,
     .find_largest_bytes = FindLargestBytes,
+    .find_largest_floats = FindLargestFloats,
     .update_cells = UpdateCells,
     .multiply_bytes = MultiplyBytes,
 };

@@ -10,9 +10,10 @@ namespace {
 /// Stores `compute(i)`, a vector of T, at every i that is a multiple of kLanes below `count`.
 template <typename T, typename Compute>
 NND_INLINE void Generate(void* out, int64_t count, Compute compute) {
-  for (int64_t i = 0; i < count; i += kLanes) {
-    StoreUpTo(compute(i), static_cast<T*>(out) + i, count - i);
-  }
+  T* const values = static_cast<T*>(out);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) Store(compute(i), values + i);
+  if (i < count) StoreFirstBytes(compute(i), values + i, (count - i) * sizeof(T));
 }
 
 NND_INLINE Floats FloatsAt(const void* span, int64_t i) {
@@ -39,7 +40,7 @@ NND_INLINE Floats Arithmetic(Floats a, Floats b) {
 template <Function kFunction>
 void ClampedSpan(const void* a, const void* b, const void* c, void* out, int64_t count,
                  const SpanParams& params) {
-  Generate<float>(out, count, [a, b, c, p = params](int64_t i) {
+  Generate<float>(out, count, [a, b, c, p = params](int64_t i) NND_INLINE_LAMBDA {
     Floats value = FloatsAt(a, i);
     if constexpr (kFunction == Function::kAffine) {
       value = value * p.scale + p.offset;
@@ -66,13 +67,14 @@ NND_INLINE Floats HardSwish(Floats x) {
 template <Floats (*kCompute)(Floats)>
 void UnarySpan(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count,
                const SpanParams& /*params*/) {
-  Generate<float>(out, count, [a](int64_t i) { return kCompute(FloatsAt(a, i)); });
+  Generate<float>(out, count,
+                  [a](int64_t i) NND_INLINE_LAMBDA { return kCompute(FloatsAt(a, i)); });
 }
 
 template <Function kFunction>
 void ComparisonSpan(const void* a, const void* b, const void* /*c*/, void* out, int64_t count,
                     const SpanParams& /*params*/) {
-  Generate<uint8_t>(out, count, [a, b](int64_t i) {
+  Generate<uint8_t>(out, count, [a, b](int64_t i) NND_INLINE_LAMBDA {
     const Floats x = FloatsAt(a, i);
     const Floats y = FloatsAt(b, i);
     if constexpr (kFunction == Function::kEqual) return ToBytes((x == y) & 1);
@@ -88,7 +90,7 @@ void ComparisonSpan(const void* a, const void* b, const void* /*c*/, void* out, 
 template <Function kFunction>
 void ToFloatSpan(const void* a, const void* b, const void* c, void* out, int64_t count,
                  const SpanParams& params) {
-  Generate<float>(out, count, [a, b, c, p = params](int64_t i) -> Floats {
+  Generate<float>(out, count, [a, b, c, p = params](int64_t i) NND_INLINE_LAMBDA -> Floats {
     if constexpr (kFunction == Function::kSelect) {
       return BytesAt(a, i) != 0 ? FloatsAt(b, i) : FloatsAt(c, i);
     } else if constexpr (kFunction == Function::kFromBool) {
@@ -112,7 +114,7 @@ NND_INLINE Vector<uint8_t, kLanes> RoundToBytes(Floats value, const SpanParams& 
 template <Function kFunction>
 void ToByteSpan(const void* a, const void* b, const void* /*c*/, void* out, int64_t count,
                 const SpanParams& params) {
-  Generate<uint8_t>(out, count, [a, b, p = params](int64_t i) {
+  Generate<uint8_t>(out, count, [a, b, p = params](int64_t i) NND_INLINE_LAMBDA {
     if constexpr (kFunction == Function::kAddBytes) {
       return RoundToBytes(ToFloats(BytesAt(a, i, p.a_flip)) * p.scale +
                               (ToFloats(BytesAt(b, i, p.b_flip)) * p.b_scale + p.offset),
@@ -133,19 +135,19 @@ inline void LookUpSpan(const void* a, const void* /*b*/, const void* /*c*/, void
   const auto* const from = static_cast<const uint8_t*>(a);
   auto* const to = static_cast<uint8_t*>(out);
 #if NND_VECTOR_BITS == 512
-  // A byte shuffle looks up 16 entries; the high bits of the index choose among the results.
+  // A permutation of words looks up the pair of entries that an index lies in.
+  using Words = Vector<uint16_t>;
+  const __m512i pairs[] = {Load<__m512i>(table), Load<__m512i>(table + 64),
+                           Load<__m512i>(table + 128), Load<__m512i>(table + 192)};
+  const auto look_up = [&](Words index) NND_INLINE_LAMBDA {
+    const auto pair = Bits<__m512i>(index >> 1);
+    const auto low = Bits<Words>(_mm512_permutex2var_epi16(pairs[0], pair, pairs[1]));
+    const auto high = Bits<Words>(_mm512_permutex2var_epi16(pairs[2], pair, pairs[3]));
+    return ((index & 128) != 0 ? high : low) >> ((index & 1) << 3);
+  };
   for (int64_t i = 0; i < count; i += kVectorBytes) {
-    const auto index = Load<Octets>(from + i);
-    const auto low = Bits<__m512i>(index & 15);
-    const auto high = Bits<__m512i>(index >> 4);
-    __m512i result{};
-    for (char part = 0; part < 16; ++part) {
-      const __m512i entries =
-          _mm512_maskz_broadcast_i32x4(0xffff, Load<__m128i>(table + 16 * part));
-      result = _mm512_mask_shuffle_epi8(
-          result, _mm512_cmpeq_epi8_mask(high, _mm512_set1_epi8(part)), entries, low);
-    }
-    StoreUpTo(Bits<Octets>(result), to + i, count - i);
+    const auto indices = Load<Words>(from + i);
+    StoreUpTo((look_up(indices) & 0xff) | look_up(indices >> 8) << 8, to + i, count - i);
   }
 #else
 #pragma GCC unroll 4
@@ -169,37 +171,44 @@ struct Combine {
   }
 };
 
+/// Leaves the lanes to be combined.
 template <Combiner kCombiner>
-NND_INLINE float CombineRow(const float* row, int64_t columns) {
+NND_INLINE Floats CombineRow(const float* row, int64_t columns) {
   constexpr Combine<kCombiner> kCombine;
-  if (columns <= 4) {
-    float result = row[0];
-    for (int64_t i = 1; i < columns; ++i) result = kCombine(result, row[i]);
-    return result;
-  }
   const Floats identity = Splat(kCombine.kIdentity);
-  Floats parts[4] = {identity, identity, identity, identity};
+  Floats result = identity;
   int64_t i = 0;
   for (; i + 4 * kLanes <= columns; i += 4 * kLanes) {
-#pragma GCC unroll 4
-    for (int k = 0; k < 4; ++k) parts[k] = kCombine(parts[k], Load(row + i + k * kLanes));
+    result = kCombine(result,
+                      kCombine(kCombine(Load(row + i), Load(row + i + kLanes)),
+                               kCombine(Load(row + i + 2 * kLanes), Load(row + i + 3 * kLanes))));
   }
   for (; i < columns; i += kLanes) {
     const auto inside = LaneNumbers() < static_cast<int32_t>(columns - i);
-    parts[0] = kCombine(parts[0], inside ? Load(row + i) : identity);
+    result = kCombine(result, inside ? Load(row + i) : identity);
   }
-  return Fold<float>(kCombine(kCombine(parts[0], parts[1]), kCombine(parts[2], parts[3])),
-                     kCombine);
+  return result;
 }
 
 template <Combiner kCombiner>
 void RowSpan(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count,
              const SpanParams& params) {
+  constexpr Combine<kCombiner> kCombine;
   const int64_t columns = params.columns;
   const float scale = params.scale;
-  for (int64_t row = 0; row < count; ++row) {
-    static_cast<float*>(out)[row] =
-        scale * CombineRow<kCombiner>(static_cast<const float*>(a) + row * columns, columns);
+  const auto* const rows = static_cast<const float*>(a);
+  auto* const results = static_cast<float*>(out);
+  int64_t row = 0;
+  for (; row + kLanes <= count; row += kLanes) {
+    Floats parts[kLanes];
+    for (int i = 0; i < kLanes; ++i) {
+      parts[i] = CombineRow<kCombiner>(rows + (row + i) * columns, columns);
+    }
+    Store(scale * FoldEach(parts, kCombine), results + row);
+  }
+  for (; row < count; ++row) {
+    results[row] =
+        scale * Fold<float>(CombineRow<kCombiner>(rows + row * columns, columns), kCombine);
   }
 }
 
@@ -211,6 +220,41 @@ inline void RepeatSpan(const void* a, const void* /*b*/, const void* /*c*/, void
     // What spills into the next rows is overwritten in their turn.
     for (int64_t i = row * columns; i < (row + 1) * columns; i += kLanes) {
       StoreUpTo(value, static_cast<float*>(out) + i, count * columns - i);
+    }
+  }
+}
+
+/// Goes over a few rows three times, so that no row waits for its own maximum or sum.
+inline void SoftmaxSpan(const void* a, const void* /*b*/, const void* /*c*/, void* out,
+                        int64_t count, const SpanParams& params) {
+  const int64_t columns = params.columns;
+  const float beta = params.scale;
+  const int64_t tail = (columns - 1) / kLanes * kLanes;
+  const auto inside = LaneNumbers() < static_cast<int32_t>(columns - tail);
+  for (int64_t first = 0; first < count; first += kLanes) {
+    const int64_t rows = Min<int64_t>(kLanes, count - first);
+    const float* const input = static_cast<const float*>(a) + first * columns;
+    float* const output = static_cast<float*>(out) + first * columns;
+    float values[kLanes];
+    RowSpan<Combiner::kMax>(input, nullptr, nullptr, values, rows, {.columns = columns});
+    for (int64_t row = 0; row < rows; ++row) {
+      const auto power = [&, max = values[row]](int64_t i) NND_INLINE_LAMBDA {
+        return ExpOfNegative((Load(input + row * columns + i) - max) * beta);
+      };
+      Floats sum = inside ? power(tail) : Floats{};
+      StoreUpTo(sum, output + row * columns + tail, columns - tail);
+      for (int64_t i = 0; i < tail; i += kLanes) {
+        const Floats value = power(i);
+        Store(value, output + row * columns + i);
+        sum += value;
+      }
+      values[row] = 1 / Fold<float>(sum, Combine<Combiner::kSum>());
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      float* const powers = output + row * columns;
+      Generate<float>(powers, columns, [powers, scale = values[row]](int64_t i) NND_INLINE_LAMBDA {
+        return Load(powers + i) * scale;
+      });
     }
   }
 }
@@ -260,6 +304,7 @@ inline SpanKernel FindSpanKernel(Function function) {
     case kRowMax: return RowSpan<Combiner::kMax>;
     case kRowMin: return RowSpan<Combiner::kMin>;
     case kRepeat: return RepeatSpan;
+    case kSoftmax: return SoftmaxSpan;
   }
   return nullptr;
 }

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -39,6 +40,7 @@ using Ints = Vector<int32_t>;
 using Octets = Vector<uint8_t>;
 
 #define NND_INLINE [[gnu::always_inline]] inline
+#define NND_INLINE_LAMBDA __attribute__((always_inline))
 
 template <typename To, typename From>
 NND_INLINE To Bits(From value) {
@@ -178,6 +180,28 @@ NND_INLINE Floats Sqrt(Floats x) {
   for (int lane = 0; lane < kLanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
   return x;
 #endif
+}
+
+/// Interleaves the low or high halves of two vectors.
+template <int kHalf, typename V, size_t... kLane>
+NND_INLINE V Zip(V a, V b, std::index_sequence<kLane...> /*lanes*/) {
+  constexpr size_t kCount = sizeof...(kLane);
+  return __builtin_shufflevector(a, b, (kHalf * kCount / 2 + kLane / 2 + kLane % 2 * kCount)...);
+}
+
+/// Lane i of the result combines all lanes of `vectors[i]`, which are overwritten.
+template <typename V, typename Combine>
+NND_INLINE V FoldEach(V (&vectors)[kLanes], Combine combine) {
+  constexpr auto kAll = std::make_index_sequence<kLanes>();
+#pragma GCC unroll 4
+  for (int half = kLanes / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
+    for (int i = 0; i < half; ++i) {
+      vectors[i] = combine(Zip<0>(vectors[i], vectors[i + half], kAll),
+                           Zip<1>(vectors[i], vectors[i + half], kAll));
+    }
+  }
+  return vectors[0];
 }
 
 /// Combines all lanes of `value` into one.

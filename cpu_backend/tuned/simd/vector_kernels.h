@@ -58,7 +58,8 @@ enum class Function : uint8_t {
   kRowSum,  ///< Times `scale`.
   kRowMax,
   kRowMin,
-  kRepeat,  ///< From one value each to `count` rows of `columns`.
+  kRepeat,   ///< From one value each to `count` rows of `columns`.
+  kSoftmax,  ///< Of `count` rows of `columns`, with `scale` as beta.
 };
 
 /// Kernels see every byte as unsigned: a signed one has its top bit flipped on the way in and out,
@@ -185,6 +186,9 @@ struct VectorKernels {
   /// Requires: `columns < 2^23`.
   void (*find_largest_bytes)(const uint8_t* input, int64_t rows, int64_t columns, uint8_t flip,
                              int32_t* indices);
+  /// The same of floats, or with a `sign` of -1 of the smallest. NaN wins.
+  void (*find_largest_floats)(const float* input, int64_t rows, int64_t columns, float sign,
+                              int32_t* indices);
 
   void (*update_cells)(const CellUpdate& update, int64_t first_block, int64_t end_block);
   void (*multiply_bytes)(const ByteProduct& product, int64_t panel);

@@ -47,6 +47,14 @@ NND_INLINE Floats Exp(Floats x) {
   return x < lowest ? Floats{} : (parts.fraction * 2.0F + 2.0F) * parts.half_power;
 }
 
+/// Requires: x is not positive.
+NND_INLINE Floats ExpOfNegative(Floats x) {
+  const Floats lowest = Splat(-86.5F);
+  const ExpParts parts = SplitExp(Max(x, lowest));
+  const Floats power = parts.half_power + parts.half_power;
+  return x < lowest ? Floats{} : parts.fraction * power + power;
+}
+
 NND_INLINE Floats Logistic(Floats x) { return 1.0F / (1.0F + Exp(-x)); }
 
 NND_INLINE Floats Tanh(Floats x) {
@@ -71,24 +79,18 @@ NND_INLINE Floats Log(Floats x) {
   return x < Floats{} ? Splat(__builtin_nanf("")) : result;
 }
 
-/// 1 - erf |x|, within 3e-7: Abramowitz and Stegun, 7.1.26.
-NND_INLINE Floats ErfTail(Floats x) {
-  const Floats t = 1.0F / (1.0F + 0.3275911F * Abs(x));
-  return t * Polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F) *
-         Exp(-x * x);
-}
-
+/// A minimax fit of a rational function, up to where the result rounds to 1.
 NND_INLINE Floats Erf(Floats x) {
-  const Floats series =
-      x * 1.12837917F * Polynomial(x * x, 1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216);
-  return Abs(x) < Splat(0.4F) ? series : WithSignOf(x, 1.0F - ErfTail(x));
+  const Floats square = x * x;
+  const Floats ratio =
+      Polynomial(square, 1.12837887F, 0.315164387F, 0.0676259845F, 8.60643759e-3F, 3.06778966e-4F) /
+      Polynomial(square, 1.0F, 0.612631798F, 0.164186046F, 0.0248178076F, 2.16870429e-3F,
+                 1.78775772e-5F);
+  return WithSignOf(x, Abs(x) > Splat(3.92F) ? Splat(1) : Min(Abs(x) * ratio, Splat(1)));
 }
 
-/// Within 2e-7 |x|.
-NND_INLINE Floats Gelu(Floats x) {
-  const Floats tail = 0.5F * ErfTail(x * 0.70710678F);
-  return x * (x < Floats{} ? tail : 1.0F - tail);
-}
+/// Within 3e-7 |x|.
+NND_INLINE Floats Gelu(Floats x) { return x * (0.5F * Erf(x * 0.70710678F) + 0.5F); }
 
 NND_INLINE Floats TanhGelu(Floats x) {
   return x * Logistic(x * Polynomial(x * x, 1.59576912F, 1.59576912F * 0.044715F));

@@ -1,6 +1,7 @@
-// ARGMAX and ARGMIN of quantized tensors along the last axis.
+// ARGMAX and ARGMIN along the last axis, and the casts that widen indices.
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/ops/lanes.h"
 #include "cpu_backend/tuned/steps/steps.h"
@@ -12,8 +13,10 @@ class ArgmaxStep final : public Step {
  public:
   ArgmaxStep(const StepRequest& request, const Lanes& lanes)
       : lanes_(lanes),
+        floats_(IsFloat32(request.input(0))),
+        smallest_(request.node.is(OpType::kArgmin)),
         // The smallest is the largest of the complements.
-        flip_(SignFlip(request.input(0)) ^ (request.node.is(OpType::kArgmin) ? 0xff : 0)),
+        flip_(SignFlip(request.input(0)) ^ (smallest_ ? 0xff : 0)),
         wide_(request.output(0).type == OperandType::kTensorInt64),
         kernels_(request.kernels()) {}
 
@@ -24,8 +27,13 @@ class ArgmaxStep final : public Step {
       std::array<int32_t, 256> indices;
       for (int64_t row = begin; row < end; row += indices.size()) {
         const int64_t count = std::min<int64_t>(indices.size(), end - row);
-        kernels_.find_largest_bytes(frame.input<uint8_t>(0) + row * lanes_.size, count, lanes_.size,
-                                    flip_, indices.data());
+        if (floats_) {
+          kernels_.find_largest_floats(frame.input<float>(0) + row * lanes_.size, count,
+                                       lanes_.size, smallest_ ? -1 : 1, indices.data());
+        } else {
+          kernels_.find_largest_bytes(frame.input<uint8_t>(0) + row * lanes_.size, count,
+                                      lanes_.size, flip_, indices.data());
+        }
         if (wide_) {
           std::copy_n(indices.begin(), count, frame.output<int64_t>(0) + row);
         } else {
@@ -38,20 +46,54 @@ class ArgmaxStep final : public Step {
 
  private:
   const Lanes lanes_;
+  const bool floats_;
+  const bool smallest_;
   const uint8_t flip_;
   const bool wide_;
   const VectorKernels& kernels_;
+};
+
+template <typename From, typename To>
+class CastStep final : public Step {
+ public:
+  explicit CastStep(const StepRequest& request) : count_(request.input(0).shape.elements()) {}
+
+  std::string_view name() const override { return "cast"; }
+
+  Status Run(const Frame& frame) const override {
+    frame.team().For(count_, 0.3, [&](int64_t begin, int64_t end, int) {
+      const From* const from = frame.input<From>(0);
+      std::transform(from + begin, from + end, frame.output<To>(0) + begin,
+                     [](From value) { return static_cast<To>(value); });
+    });
+    return {};
+  }
+
+ private:
+  const int64_t count_;
 };
 
 }  // namespace
 
 MadeStep MakeArgmaxStep(const StepRequest& request) {
   const Result<Lanes> lanes = ParseLanes(*NodeOperation(request.network, request.node), 1);
-  if (!lanes.ok() || !IsQuant8(request.input(0)) || lanes->inner != 1 || lanes->size == 0 ||
-      lanes->size >= (1 << 23)) {
+  if (!lanes.ok() || !(IsQuant8(request.input(0)) || IsFloat32(request.input(0))) ||
+      lanes->inner != 1 || lanes->size >= (1 << 23)) {
     return nullptr;
   }
   return std::make_unique<ArgmaxStep>(request, *lanes);
+}
+
+MadeStep MakeCastStep(const StepRequest& request) {
+  using enum OperandType;
+  const std::pair types(request.input(0).type, request.output(0).type);
+  if (types == std::pair(kTensorInt32, kTensorInt64)) {
+    return std::make_unique<CastStep<int32_t, int64_t>>(request);
+  }
+  if (types == std::pair(kTensorInt64, kTensorFloat32)) {
+    return std::make_unique<CastStep<int64_t, float>>(request);
+  }
+  return nullptr;
 }
 
 }  // namespace nnd::tuned

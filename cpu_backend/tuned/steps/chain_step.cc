@@ -28,7 +28,8 @@ struct Instruction {
 };
 
 double ElementNs(Function function) {
-  return function >= Function::kExp && function <= Function::kElu ? 0.3 : 0.06;
+  using enum Function;
+  return (function >= kExp && function <= kElu) || function == kSoftmax ? 0.2 : 0.05;
 }
 
 class ChainStep final : public Step {
@@ -75,7 +76,8 @@ class ChainStep final : public Step {
     instruction.params = term.params;
     instruction.params.columns = columns_;
     instruction.params.table = tables_.emplace_back(term.table).as<uint8_t>().data();
-    instruction.counts_rows = term.per_row || term.is(Function::kRepeat);
+    instruction.counts_rows =
+        term.per_row || term.is(Function::kRepeat) || term.is(Function::kSoftmax);
     instruction.value_bytes = ResultBytes(term.function);
     element_ns_ += ElementNs(term.function);
   }

@@ -1,6 +1,7 @@
 // Data movement whose pattern is known, and GATHER with indices that are not.
 #include <algorithm>
 
+#include "core/ops/indexing.h"
 #include "core/ops/lanes.h"
 #include "cpu_backend/tuned/steps/steps.h"
 
@@ -33,9 +34,10 @@ class RearrangementStep final : public Step {
 template <typename Index>
 class LookupStep final : public Step {
  public:
-  LookupStep(const StepRequest& request, const Lanes& lanes)
+  LookupStep(const StepRequest& request, const Lanes& lanes, size_t indices_input)
       : lanes_(lanes),
-        count_(request.input(2).shape.elements()),
+        indices_input_(indices_input),
+        count_(request.input(indices_input).shape.elements()),
         lowest_(request.node.type == OpType::kTake ? -lanes.size : 0),
         slice_bytes_(lanes.inner * ElementBytes(request.input(0).type)),
         // One slice from each outer position.
@@ -46,9 +48,11 @@ class LookupStep final : public Step {
 
   Status Run(const Frame& frame) const override {
     for (int64_t i = 0; i < count_; ++i) {
-      const int64_t index = static_cast<const volatile Index*>(frame.input<Index>(2))[i];
+      const int64_t index =
+          static_cast<const volatile Index*>(frame.input<Index>(indices_input_))[i];
       if (index < lowest_ || index >= lanes_.size) {
-        return BadData("input 2 has index {}, expected {} to {}", index, lowest_, lanes_.size - 1);
+        return BadData("input {} has index {}, expected {} to {}", indices_input_, index, lowest_,
+                       lanes_.size - 1);
       }
       copy_(plane_, frame.input(0) + (index < 0 ? index + lanes_.size : index) * slice_bytes_,
             frame.output(0) + i * slice_bytes_);
@@ -58,6 +62,7 @@ class LookupStep final : public Step {
 
  private:
   const Lanes lanes_;
+  const size_t indices_input_;
   const int64_t count_;
   const int64_t lowest_;
   const int64_t slice_bytes_;
@@ -75,16 +80,15 @@ MadeStep MakeRearrangementStep(const StepRequest& request) {
 
 MadeStep MakeLookupStep(const StepRequest& request) {
   const NodeOperation op(request.network, request.node);
-  const Result<Lanes> lanes = ParseLanes(*op, 1);
-  if (!lanes.ok() || op->output(0).elements() == 0) return nullptr;
-  if (op->type() == OpType::kTake) {
-    const Result<int64_t> batch_dims = op->Int(3);
-    if (!batch_dims.ok() || *batch_dims != 0) return nullptr;
+  const Result<Indexing> indexing = ParseIndexing(*op);
+  if (!indexing.ok() || indexing->batch_dims != 0) return nullptr;
+  const Shape& shape = op->input(0).shape;
+  const size_t axis = indexing->axis;
+  const Lanes lanes{shape.elements(0, axis), shape[axis], shape.elements(axis + 1, shape.rank())};
+  if (request.input(indexing->indices_input).type == OperandType::kTensorInt64) {
+    return std::make_unique<LookupStep<int64_t>>(request, lanes, indexing->indices_input);
   }
-  if (request.input(2).type == OperandType::kTensorInt64) {
-    return std::make_unique<LookupStep<int64_t>>(request, *lanes);
-  }
-  return std::make_unique<LookupStep<int32_t>>(request, *lanes);
+  return std::make_unique<LookupStep<int32_t>>(request, lanes, indexing->indices_input);
 }
 
 }  // namespace nnd::tuned

@@ -21,6 +21,7 @@ struct OperationMaker {
 constexpr OperationMaker kOperationMakers[] = {
     {OpType::kArgmax, MakeArgmaxStep},
     {OpType::kArgmin, MakeArgmaxStep},
+    {OpType::kCast, MakeCastStep},
     {OpType::kGather, MakeLookupStep},
     {OpType::kTake, MakeLookupStep},
     {OpType::kQuantizedLstm, MakeIntegerLstmStep},

@@ -46,6 +46,7 @@ MadeStep MakeLookupStep(const StepRequest& request);
 MadeStep MakePoolingStep(const StepRequest& request);
 MadeStep MakeReductionStep(const StepRequest& request);
 MadeStep MakeArgmaxStep(const StepRequest& request);
+MadeStep MakeCastStep(const StepRequest& request);
 MadeStep MakeResizeStep(const StepRequest& request);
 MadeStep MakeRecurrenceStep(const StepRequest& request);
 MadeStep MakeIntegerLstmStep(const StepRequest& request);

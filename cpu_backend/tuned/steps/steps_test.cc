@@ -1,6 +1,8 @@
-// Kernels of operations that random graphs do not have, at sizes around those of the vectors.
+// What random graphs do not reach: extended operations, special values, and sizes around those of
+// vectors and tiles.
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "core/ops/sequence_cell.h"
 #include "cpu_backend/tuned/testing/trial.h"
@@ -178,6 +180,142 @@ TEST(DynamicQuantizationTest, IntegerProductsAreExact) {
       t.Run(kMatMulInteger, {signed_input, weights}, result);
     }
     EXPECT_TRUE(t.MatchesFast()) << rows << " x " << depth << " x " << units;
+  }
+}
+
+constexpr int64_t kLengths[] = {1, 2, 3, 4, 7, 8, 15, 16, 17, 63, 65, 130};
+
+TEST(ElementwiseTest, FunctionsAreAccurateAndKeepSpecialValues) {
+  std::vector<float> values{0.0F, -0.0F, NAN, INFINITY, -INFINITY, 1e30F, -1e30F, 1e-30F, 1e-42F};
+  for (int i = -2000; i <= 2000; ++i) values.push_back(static_cast<float>(i) / 200);
+  for (int i = -90; i <= 90; ++i) values.push_back(static_cast<float>(i) + 0.5F);
+  for (const OpType type : {kAbs, kSqrt, kRsqrt, kFloor, kCeil, kRound, kExp, kLog, kTanh,
+                            kLogistic, kErf, kRelu, kNeg}) {
+    Trial t;
+    t.Apply(type, {t.InputOf(kTensorFloat32, {std::ssize(values)}, Bytes::Of(values))});
+    const GraphCase graph_case = t.Finish();
+    const Bytes expected = Evaluate(graph_case, nullptr)->at(0).bytes;
+    for (const CompilerOptions& options : EachIsa()) {
+      const Bytes actual = Evaluate(graph_case, CreateDevice(options).get())->at(0).bytes;
+      for (size_t i = 0; i < values.size(); ++i) {
+        const float want = expected.as<float>()[i];
+        const float got = actual.as<float>()[i];
+        const bool close =
+            std::isfinite(want) && std::abs(got - want) <= 1e-6 * std::abs(want) + 1e-37;
+        ASSERT_TRUE(close || got == want || (std::isnan(got) && std::isnan(want)))
+            << Name(type) << " of " << values[i] << " on " << Name(options.isa) << " is " << got
+            << ", expected " << want;
+      }
+    }
+  }
+}
+
+TEST(ElementwiseTest, GeluAndCastsMatch) {
+  for (const int64_t length : kLengths) {
+    Trial t;
+    const uint32_t x = t.RandomInput({length}, kTensorFloat32, {}, 6);
+    for (const bool by_tanh : {false, true}) t.Apply(kGelu, {x, t.Bool(by_tanh)});
+    t.Run(kCast, {t.RandomInput({length}, kTensorInt32, {}, 2e9F)}, {{kTensorInt64}});
+    t.Run(kCast, {t.RandomInput({length}, kTensorInt64, {}, 1e12F)}, {kFloatResult});
+    EXPECT_TRUE(t.MatchesFast({.float32 = 1e-6})) << length;
+  }
+}
+
+TEST(ElementwiseTest, TablesHaveEveryByte) {
+  std::vector<uint8_t> bytes(300);
+  std::iota(bytes.begin(), bytes.end(), 0);
+  Trial t;
+  const uint32_t x = t.InputOf(kTensorQuant8Asymm, {300}, Bytes::Of(bytes));
+  t.operand(x).quantization = {0.03F, 100};
+  t.Run(kTanh, {x}, {{kTensorQuant8Asymm, {}, {1.0F / 128, 128}}});
+  EXPECT_TRUE(t.MatchesFast({.quantized = 0}));
+}
+
+TEST(RowsTest, SoftmaxesNormsAndReductionsMatch) {
+  for (const int64_t columns : kLengths) {
+    Trial t;
+    const uint32_t x = t.RandomInput({37, columns}, kTensorFloat32, {}, 20);
+    t.Apply(kSoftmax, {x, t.Float32(3)});
+    t.Apply(kLogSoftmax, {x, t.Float32(0.5F), t.Int32(-1)});
+    const uint32_t scale = t.RandomConstant({columns});
+    t.Apply(kLayerNorm, {x, scale, t.RandomInput({columns}), t.Int32(1), t.Float32(1e-3F)});
+    t.Apply(kRmsNorm, {x, scale, t.Int32(1), t.Float32(1e-3F)});
+    for (const OpType type : {kReduceSum, kReduceMax, kReduceMin}) {
+      for (const int32_t axis : {0, 1}) t.Apply(type, {x, t.Int32Vector({axis}), t.Bool(true)});
+    }
+    EXPECT_TRUE(t.MatchesFast()) << columns;
+  }
+}
+
+TEST(RowsTest, MaskedAndInvalidScoresGiveWhatTheReferenceDoes) {
+  std::vector<float> scores(4 * 20, 1);
+  std::fill_n(scores.begin() + 3, 37, -INFINITY);
+  scores[59] = NAN;
+  Trial t;
+  const uint32_t x = t.InputOf(kTensorFloat32, {4, 20}, Bytes::Of(scores));
+  t.Apply(kSoftmax, {x, t.Float32(1)});
+  for (const OpType type : {kArgmax, kArgmin}) t.Run(type, {x, t.Int32(1)}, {{kTensorInt32}});
+  EXPECT_TRUE(t.MatchesFast());
+}
+
+TEST(RowsTest, FirstExtremesAreFound) {
+  for (const int64_t columns : kLengths) {
+    Trial t;
+    for (const OperandType type : {kTensorFloat32, kTensorQuant8Asymm, kTensorQuant8AsymmSigned}) {
+      const uint32_t x =
+          t.RandomInput({275, columns}, type, {type == kTensorFloat32 ? 0.0F : 1.0F});
+      t.Run(kArgmax, {x, t.Int32(1)}, {{kTensorInt32}});
+      t.Run(kArgmin, {x, t.Int32(-1)}, {{kTensorInt64}});
+    }
+    EXPECT_TRUE(t.MatchesFast()) << columns;
+  }
+}
+
+TEST(MovementTest, TranspositionsOfEverySizeMatch) {
+  for (const OperandType type :
+       {kTensorQuant8Asymm, kTensorFloat16, kTensorFloat32, kTensorInt64}) {
+    Trial t;
+    for (const int64_t rows : kLengths) {
+      for (const int64_t columns : {2, 3, 4, 5, 16, 33}) {
+        const Quantization quantization{type == kTensorQuant8Asymm ? 1.0F : 0.0F};
+        for (const Shape& shape : {Shape{2, rows, columns}, Shape{2, columns, rows}}) {
+          t.Apply(kTranspose,
+                  {t.RandomInput(shape, type, quantization, 1000), t.Int32Vector({0, 2, 1})});
+        }
+      }
+    }
+    EXPECT_TRUE(t.MatchesFast({0, 0, 0})) << Name(type);
+  }
+}
+
+TEST(MovementTest, LookupsCheckTheirIndices) {
+  const auto trial = [](int64_t last) {
+    Trial t;
+    const uint32_t table = t.RandomInput({3, 5, 7});
+    const uint32_t indices = t.InputOf(kTensorInt64, {2, 2}, Bytes::Of<int64_t>({0, -1, 4, last}));
+    t.Apply(kTake, {table, indices, t.Int32(1), t.Int32(0)});
+    t.Apply(kGather, {table, t.Int32(2), t.InputOf(kTensorInt32, {2}, Bytes::Of<int32_t>({6, 0}))});
+    return t;
+  };
+  EXPECT_TRUE(trial(-5).MatchesFast({0}));
+  EXPECT_EQ(trial(5).Kernels(), "operation 0 (TAKE): input 1 has index 5, expected -5 to 4");
+  EXPECT_EQ(trial(-6).Kernels(), "operation 0 (TAKE): input 1 has index -6, expected -5 to 4");
+}
+
+TEST(ImagesTest, PoolsAndResizesMatchOnSeveralThreads) {
+  for (const OperandType type : {kTensorFloat32, kTensorQuant8Asymm, kTensorQuant8AsymmSigned}) {
+    for (const int64_t channels : {3, 49, 200}) {
+      Trial t;
+      const uint32_t x =
+          t.RandomInput({2, 13, 11, channels}, type, {type == kTensorFloat32 ? 0.0F : 0.1F});
+      for (const OpType pool : {kMaxPool2d, kAveragePool2d}) {
+        t.Apply(pool, {x, t.Int32(1), t.Int32(1), t.Int32(2), t.Int32(3), t.Int32(3), t.Int32(0)});
+      }
+      for (const OpType resize : {kResizeBilinear, kResizeNearestNeighbor}) {
+        t.Apply(resize, {x, t.Int32(23), t.Int32(20), t.Bool(false), t.Bool(false), t.Bool(true)});
+      }
+      EXPECT_TRUE(t.MatchesFast()) << Name(type) << " " << channels;
+    }
   }
 }
 

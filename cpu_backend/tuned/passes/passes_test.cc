@@ -1,0 +1,146 @@
+// Each pass does its work on the patterns that models have, and keeps their results.
+#include <cmath>
+
+#include "cpu_backend/tuned/testing/trial.h"
+
+namespace nnd::tuned {
+namespace {
+
+using enum OperandType;
+using enum OpType;
+
+/// How often `kernel` runs; or, if it is empty, how many kernels do.
+size_t Count(const Trial& trial, std::string_view kernel = {}) {
+  const std::string kernels = ", " + trial.Kernels();
+  const std::string wanted = ", " + std::string(kernel);
+  size_t count = 0;
+  for (size_t at = kernels.find(wanted); at != std::string::npos;
+       at = kernels.find(wanted, at + 1)) {
+    ++count;
+  }
+  return count;
+}
+
+uint32_t Arithmetic(Trial& t, OpType type, uint32_t a, uint32_t b) {
+  return t.Apply(type, {a, b, t.Int32(0)});
+}
+uint32_t Number(Trial& t, float value) { return t.FloatTensor({1}, {value}); }
+
+/// With no padding, and strides of 1.
+uint32_t Convolve(Trial& t, uint32_t x, uint32_t filter, uint32_t bias, bool nchw = false) {
+  constexpr int32_t kValid = 2;
+  return t.Apply(kConv2d, {x, filter, bias, t.Int32(kValid), t.Int32(1), t.Int32(1), t.Int32(0),
+                           t.Bool(nchw)});
+}
+uint32_t Convolve(Trial& t, uint32_t x, const Shape& filter, bool nchw = false) {
+  return Convolve(t, x, t.RandomConstant(filter), t.RandomConstant({filter[0]}), nchw);
+}
+
+uint32_t Quantize(Trial& t, uint32_t x, float scale) {
+  return t.Run(kQuantize, {x}, {{kTensorQuant8Asymm, {}, {scale, 120}}})[0];
+}
+uint32_t Dequantize(Trial& t, uint32_t x) { return t.Run(kDequantize, {x}, {{kTensorFloat32}})[0]; }
+
+TEST(LayoutTest, ChannelsFirstCostsOneTranspositionAtEachEnd) {
+  Trial t;
+  uint32_t x = Convolve(t, t.RandomInput({1, 3, 9, 8}), {6, 3, 3, 3}, true);
+  x = t.Apply(kPrelu, {x, t.RandomConstant({6, 1, 1})});
+  const uint32_t mean = t.Apply(kMean, {x, t.Int32Vector({2, 3}), t.Int32(1)});
+  x = Arithmetic(t, kMul, x, t.Apply(kLogistic, {mean}));
+  Convolve(t, x, {5, 1, 1, 6}, true);
+  EXPECT_EQ(Count(t, "copy"), 2) << t.Kernels();
+  EXPECT_TRUE(t.MatchesFast());
+}
+
+TEST(MovementTest, MovementsThatCancelCostNothing) {
+  Trial t;
+  uint32_t x = t.Apply(kTanh, {t.RandomInput({2, 3, 4})});
+  x = t.Apply(kTranspose, {x, t.Int32Vector({1, 0, 2})});
+  const std::vector<uint32_t> halves =
+      t.Run(kSplit, {x, t.Int32(2), t.Int32(2)}, {{kTensorFloat32}, {kTensorFloat32}});
+  x = t.Apply(kConcatenation, {halves[0], halves[1], t.Int32(2)});
+  t.Apply(kExp, {t.Apply(kTranspose, {x, t.Int32Vector({1, 0, 2})})});
+  EXPECT_EQ(t.Kernels(), "elementwise");
+  EXPECT_TRUE(t.MatchesFast());
+}
+
+TEST(MovementTest, BlocksAreViews) {
+  Trial t;
+  const uint32_t row =
+      t.Apply(kSlice, {t.RandomInput({3, 20}), t.Int32Vector({1, 0}), t.Int32Vector({1, 20})});
+  const uint32_t other = t.Apply(kReshape, {t.RandomInput({40}), t.Int32Vector({2, 20})});
+  t.Apply(kConcatenation, {t.Apply(kTanh, {row}), t.Apply(kExp, {other}), t.Int32(0)});
+  EXPECT_EQ(t.Kernels(), "elementwise, elementwise");
+  EXPECT_TRUE(t.MatchesFast());
+}
+
+TEST(ConvolutionFusionTest, TakesPaddingBatchNormAndActivation) {
+  Trial t;
+  const uint32_t margins =
+      t.Constant(kTensorInt32, {4, 2}, Bytes::Of<int32_t>({0, 0, 1, 1, 0, 2, 0, 0}));
+  uint32_t x = Convolve(t, t.Apply(kPad, {t.RandomInput({1, 6, 7, 4}), margins}), {5, 3, 3, 4});
+  x = Arithmetic(t, kAdd, Arithmetic(t, kMul, x, t.RandomConstant({5})), t.RandomConstant({5}));
+  t.Apply(kRelu6, {x});
+  EXPECT_EQ(Count(t), 1) << t.Kernels();
+  EXPECT_TRUE(t.MatchesFast());
+}
+
+TEST(QuantizationFusionTest, ConvolutionsBetweenConversionsRunOnIntegers) {
+  for (const bool per_channel : {false, true}) {
+    Trial t;
+    const uint32_t weights =
+        per_channel ? t.RandomConstant({3, 2, 2, 4}, kTensorQuant8SymmPerChannel,
+                                       {0, 0, {0.002F, 0.003F, 0.001F}})
+                    : t.RandomConstant({3, 2, 2, 4}, kTensorQuant8Asymm, {0.002F, 131});
+    const uint32_t x = Dequantize(t, t.RandomInput({1, 5, 5, 4}, kTensorQuant8Asymm, {0.05F, 100}));
+    Quantize(t, Convolve(t, x, Dequantize(t, weights), t.FloatTensor({3}, {0.3F, -0.6F, 0})),
+             0.04F);
+    EXPECT_EQ(Count(t), 1) << t.Kernels();
+    EXPECT_TRUE(t.MatchesFast());
+  }
+}
+
+TEST(QuantizationFusionTest, WeightsOffAnyGridStayFloats) {
+  Trial t;
+  const uint32_t x = Dequantize(t, t.RandomInput({1, 5, 5, 4}, kTensorQuant8Asymm, {0.05F, 100}));
+  Quantize(t, Convolve(t, x, {3, 2, 2, 4}), 0.04F);
+  EXPECT_EQ(Count(t), 3) << t.Kernels();
+  EXPECT_TRUE(t.MatchesFast());
+}
+
+TEST(ChainFusionTest, AQuantizedActivationOfSeveralOperationsIsOneKernel) {
+  Trial t;
+  const uint32_t x = Dequantize(t, t.RandomInput({1000}, kTensorQuant8AsymmSigned, {0.05F, 10}));
+  Quantize(t, Arithmetic(t, kMul, x, t.Apply(kLogistic, {x})), 0.03F);
+  EXPECT_EQ(t.Kernels(), "elementwise");
+  EXPECT_TRUE(t.MatchesFast());
+}
+
+TEST(ChainFusionTest, ASpelledOutLayerNormAndGeluAreOneKernel) {
+  Trial t;
+  const auto mean = [&](uint32_t x) {
+    return t.Apply(kMean, {x, t.Int32Vector({-1}), t.Int32(1)});
+  };
+  uint32_t x = Arithmetic(t, kAdd, t.RandomInput({1, 70, 45}), t.RandomInput({1, 70, 45}));
+  x = Arithmetic(t, kSub, x, mean(x));
+  const uint32_t variance = mean(t.Apply(kPow, {x, Number(t, 2)}));
+  x = Arithmetic(t, kDiv, x, t.Apply(kSqrt, {Arithmetic(t, kAdd, variance, Number(t, 1e-5F))}));
+  x = Arithmetic(t, kAdd, Arithmetic(t, kMul, x, t.RandomConstant({45})), t.RandomConstant({45}));
+  const uint32_t erf = t.Apply(kErf, {Arithmetic(t, kDiv, x, Number(t, std::sqrt(2.0F)))});
+  Arithmetic(t, kMul, Arithmetic(t, kMul, x, Arithmetic(t, kAdd, erf, Number(t, 1))),
+             Number(t, 0.5F));
+  EXPECT_EQ(t.Kernels(), "rows");
+  EXPECT_TRUE(t.MatchesFast());
+}
+
+TEST(ChainFusionTest, ExactQuotientsStayExact) {
+  std::vector<float> multiples;
+  for (int i = 0; i < 100; ++i) multiples.push_back(41.0F * static_cast<float>(i));
+  Trial t;
+  const uint32_t x = t.InputOf(kTensorFloat32, {100}, Bytes::Of(multiples));
+  t.Apply(kFloor, {Arithmetic(t, kDiv, x, Number(t, 41))});
+  EXPECT_TRUE(t.MatchesFast({.float32 = 0}));
+}
+
+}  // namespace
+}  // namespace nnd::tuned
