@@ -21,7 +21,9 @@ TEST(FullyConnected, SpansManyTiles) {
   std::vector<float> ramp(kUnits);
   std::vector<double> expected;
   for (int i = 0; i < kUnits; ++i) ramp[i] = static_cast<float>(i);
-  for (int i = 0; i < kRows * kUnits; ++i) expected.push_back((i / kUnits + 1) * (i % kUnits));
+  for (int row = 0; row < kRows; ++row) {
+    for (int unit = 0; unit < kUnits; ++unit) expected.push_back((row + 1) * unit);
+  }
   const Operands inputs = {Floats({kRows, 1}, {ramp.begin(), ramp.begin() + kRows}),
                            Floats({kUnits, 1}, ramp), Floats({kUnits}, ramp), IntScalar(0)};
   EXPECT_OK(CompareValues(RunOperation(kFullyConnected, inputs), {kRows, kUnits}, expected));

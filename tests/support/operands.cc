@@ -68,7 +68,7 @@ FeatureLevel LevelOfOperation(OpType type, const Operands& inputs, Operands outp
   if (outputs.empty()) outputs.push_back(OutputOf(inputs[0].type, inputs[0].quantization));
   const Result<FeatureLevel> level = ValidateGraph(SingleOperation(type, inputs, outputs));
   EXPECT_OK(level);
-  return level.ok() ? *level : FeatureLevel{};
+  return level.ok() ? *level : FeatureLevel::k1;
 }
 
 }  // namespace nnd

@@ -28,7 +28,7 @@ struct RefusalCase {
 struct LevelCase {
   OpType type{};
   Operands inputs;
-  FeatureLevel level{};
+  FeatureLevel level = FeatureLevel::k1;
   Operands outputs;  ///< If empty, there is one, typed like input 0.
   std::source_location row = std::source_location::current();
 };
