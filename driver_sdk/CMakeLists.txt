@@ -13,17 +13,3 @@ set_target_properties(nnd-driver-sdk PROPERTIES
   EXPORT_NAME driver_sdk
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-
-include(CMakePackageConfigHelpers)
-set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/nnd-driver-sdk)
-write_basic_package_version_file(nnd-driver-sdk-config-version.cmake
-                                 COMPATIBILITY SameMinorVersion)
-install(TARGETS nnd-driver-sdk EXPORT nnd-driver-sdk-config
-        LIBRARY COMPONENT driver_sdk
-        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(EXPORT nnd-driver-sdk-config NAMESPACE nnd:: DESTINATION ${package_dir}
-        COMPONENT driver_sdk)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nnd-driver-sdk-config-version.cmake
-        DESTINATION ${package_dir} COMPONENT driver_sdk)
-install(DIRECTORY include/nnd ${PROJECT_SOURCE_DIR}/core/include/nnd TYPE INCLUDE
-        COMPONENT driver_sdk)

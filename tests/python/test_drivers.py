@@ -89,7 +89,7 @@ def test_a_failing_driver_does_not_conform(daemon, fault):
 
 
 def test_a_driver_builds_outside_the_tree(launch, tmp_path):
-    run("cmake", "--install", BUILD, "--prefix", tmp_path / "sdk", "--component", "driver_sdk")
+    run("cmake", "--install", BUILD, "--prefix", tmp_path / "sdk")
     shutil.copytree(ROOT / "driver_sdk/standalone", tmp_path / "vendor")
     shutil.copy(ROOT / "sample_drivers/minimal/main.cc", tmp_path / "vendor")
     # A sanitized library needs a sanitized program.

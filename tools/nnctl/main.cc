@@ -37,7 +37,7 @@ class CliArguments final : public Arguments {
   void Choice(const char* name, const std::vector<std::string>& choices, std::string& target,
               const char* help) override {
     app_.add_option(name, target, help)
-        ->type_name("")
+        ->type_name("NAME")
         ->check(CLI::IsMember(choices))
         ->capture_default_str()
         ->required(!IsOption(name));

@@ -4,6 +4,7 @@
 #include <inference.grpc.pb.h>
 
 #include <chrono>
+#include <condition_variable>
 
 #include "client_lib/files/mapped_file.h"
 #include "core/printable.h"
@@ -19,7 +20,6 @@ using Context = grpc::ServerContext;
 
 /// Longer messages would not fit the trailers that clients accept.
 constexpr size_t kMaxMessageBytes = 2000;
-constexpr std::chrono::seconds kDrainLimit(25);
 /// For probes and for refusals, beyond the requests that may run.
 constexpr int kSpareThreads = 64;
 
@@ -110,14 +110,39 @@ void Configure(const Port& port, auto& tensor) {
   for (const int64_t dim : Dimensions(port.shape)) tensor.add_dims(dim);
 }
 
+/// gRPC's own shutdown answers the calls that cross its GOAWAY with CANCELLED, which a proxy passes
+/// on. Here they get no answer until the connection closes, so they are tried again elsewhere.
+class CallCounter final : public grpc::Server::GlobalCallbacks {
+ public:
+  void PreSynchronousRequest(Context*) override {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return !draining_; });
+    ++running_;
+  }
+  /// Called once the reply has been written.
+  void PostSynchronousRequest(Context*) override {
+    const std::scoped_lock lock(mutex_);
+    if (--running_ == 0) changed_.notify_all();
+  }
+  void Drain() {
+    std::unique_lock lock(mutex_);
+    draining_ = true;
+    changed_.wait(lock, [&] { return running_ == 0; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  size_t running_ = 0;
+  bool draining_ = false;
+};
+
 class GrpcFrontend final : public Frontend, GRPCInferenceService::Service {
  public:
   explicit GrpcFrontend(serve::Service& service) : service_(service) {}
-  ~GrpcFrontend() override {
-    if (server_) server_->Shutdown(std::chrono::system_clock::now() + kDrainLimit);
-  }
 
   int port() const override { return port_; }
+  void Drain() override { calls_->Drain(); }
 
   Status Start(const Listener& listener) {
     auto credentials = grpc::InsecureServerCredentials();
@@ -131,6 +156,7 @@ class GrpcFrontend final : public Frontend, GRPCInferenceService::Service {
       options.pem_key_cert_pairs.push_back({text(key), text(certificate)});
       credentials = grpc::SslServerCredentials(options);
     }
+    grpc::Server::SetGlobalCallbacks(calls_);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     builder.AddListeningPort(listener.address, credentials, &port_)
@@ -213,6 +239,7 @@ class GrpcFrontend final : public Frontend, GRPCInferenceService::Service {
   }
 
   serve::Service& service_;
+  CallCounter* const calls_ = new CallCounter;  // gRPC takes it.
   std::unique_ptr<grpc::Server> server_;
   int port_ = 0;
 };

@@ -54,6 +54,10 @@ class HttpFrontend final : public Frontend {
   }
 
   int port() const override { return port_; }
+  void Drain() override {
+    server_->stop();
+    thread_.join();
+  }
 
   Status Start() {
     server_ = listener_.certificate.empty()

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kRescanInterval(250);
 /// Inside the 30 seconds that Kubernetes allows by default.
-constexpr unsigned kStopLimitSeconds = 28;
+constexpr unsigned kDrainLimitSeconds = 25;
 
 struct Flags {
   std::string models;
@@ -64,10 +64,11 @@ Status Run(const Flags& flags) {
   scanner.request_stop();
   service.set_open(false);
   std::this_thread::sleep_for(std::chrono::milliseconds(flags.drain_ms));
-  alarm(kStopLimitSeconds);
-  const std::jthread both_at_once([&] { grpc.reset(); });
-  http.reset();
-  return {};
+  alarm(kDrainLimitSeconds);
+  // gRPC is last, since the calls that it no longer begins wait for the exit.
+  if (http) http->Drain();
+  if (grpc) grpc->Drain();
+  std::_Exit(EXIT_SUCCESS);
 }
 
 }  // namespace

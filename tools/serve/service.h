@@ -46,11 +46,14 @@ struct Listener {
   std::string key;
 };
 
-/// A transport. Destroying it stops accepting, and waits for the requests that have begun.
+/// A transport.
 class Frontend {
  public:
   virtual ~Frontend() = default;
   virtual int port() const = 0;
+  /// Begins no more requests, and waits for those that have begun. The process must then exit
+  /// without destroying this.
+  virtual void Drain() = 0;
 };
 
 Result<std::unique_ptr<Frontend>> ServeGrpc(Service& service, const Listener& listener);
