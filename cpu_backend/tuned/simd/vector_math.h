@@ -79,13 +79,14 @@ NND_INLINE Floats Log(Floats x) {
   return x < Floats{} ? Splat(__builtin_nanf("")) : result;
 }
 
-/// A minimax fit of a rational function, up to where the result rounds to 1.
+/// A minimax fit of a rational function, up to where the result rounds to 1. Its bias is below
+/// the rounding error, since a bias adds up over a transformer's layer.
 NND_INLINE Floats Erf(Floats x) {
   const Floats square = x * x;
-  const Floats ratio =
-      Polynomial(square, 1.12837887F, 0.315164387F, 0.0676259845F, 8.60643759e-3F, 3.06778966e-4F) /
-      Polynomial(square, 1.0F, 0.612631798F, 0.164186046F, 0.0248178076F, 2.16870429e-3F,
-                 1.78775772e-5F);
+  const Floats ratio = Polynomial(square, 1.12837911F, 0.19040741F, 0.0527488515F, 3.76565871e-3F,
+                                  2.84883921e-4F, 2.05008314e-6F) /
+                       Polynomial(square, 1.0F, 0.502076924F, 0.114109501F, 0.0149692995F,
+                                  1.1625461e-3F, 3.80917372e-5F);
   return WithSignOf(x, Abs(x) > Splat(3.92F) ? Splat(1) : Min(Abs(x) * ratio, Splat(1)));
 }
 
