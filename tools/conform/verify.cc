@@ -1,6 +1,7 @@
 #include "tools/conform/verify.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "core/errors.h"
@@ -13,7 +14,36 @@ namespace {
 
 // Sums in real models have thousands of terms, unlike those of random graphs.
 constexpr Tolerance kAlone{.float32 = 1e-4, .float16 = 1e-2, .quantized = 2};
-constexpr Tolerance kJoined{.float32 = 2e-3, .float16 = 5e-2, .quantized = 24};
+constexpr Tolerance kJoined{.float32 = 2e-3, .float16 = 5e-2, .quantized = 8};
+// Deep quantized models turn one step of rounding into many, and a near tie changes an index. So
+// joined operations may also pass as a whole: by the share of an integer tensor that differs, or by
+// the root mean square of the error beside that of the tensor.
+constexpr double kMaxChangedShare = 0.05;
+constexpr double kMaxQuantizedNoise = 0.2;
+
+enum class Scope : uint8_t { kOneOperation, kSeveral };
+
+bool IsRoundingNoise(const Operand& operand, bool quantized_graph, const TensorValue& expected,
+                     const TensorValue& actual) {
+  using enum OperandType;
+  if (expected.shape != actual.shape) return false;
+  const int64_t count = expected.shape.elements();
+  double changed = 0;
+  double noise = 0;
+  double signal = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const double want = ElementAt(operand.type, expected.bytes, i);
+    const double error = ElementAt(operand.type, actual.bytes, i) - want;
+    changed += error != 0 ? 1 : 0;
+    noise += error * error;
+    signal += std::pow(want - operand.quantization.zero_point, 2);
+  }
+  if (operand.type == kTensorInt32 || operand.type == kTensorInt64 ||
+      operand.type == kTensorBool8) {
+    return changed <= kMaxChangedShare * static_cast<double>(count);
+  }
+  return quantized_graph && std::sqrt(noise) <= kMaxQuantizedNoise * std::sqrt(signal);
+}
 
 class Verifier {
  public:
@@ -44,7 +74,7 @@ class Verifier {
   Verification Run() const {
     Verification result;
     for (const uint32_t& position : operations_) {
-      const Status status = Compare({&position, 1}, kAlone);
+      const Status status = Compare({&position, 1}, Scope::kOneOperation);
       if (status.code() == Code::kUnsupported) continue;
       ++result.operations_compared;
       if (status.ok()) continue;
@@ -52,7 +82,7 @@ class Verifier {
       return result;
     }
     const auto run_first = [&](size_t count) {
-      const Status status = Compare(std::span(operations_).first(count), kJoined);
+      const Status status = Compare(std::span(operations_).first(count), Scope::kSeveral);
       return status.code() == Code::kUnsupported ? Status() : status;
     };
     if (operations_.empty() || run_first(operations_.size()).ok()) return result;
@@ -67,15 +97,26 @@ class Verifier {
 
  private:
   /// Fails with kUnsupported if the devices do not compile these operations by themselves.
-  Status Compare(std::span<const uint32_t> operations, Tolerance tolerance) const {
+  Status Compare(std::span<const uint32_t> operations, Scope scope) const {
     const GraphCase part = ExtractOperations(graph_, values_, operations);
     const auto compilation = Compile(part.graph, options_);
     if (compilation.status().code() == Code::kBadData) return Unsupported("not by themselves");
     NND_TRY(compilation.status());
     NND_ASSIGN(const Values expected, EvaluateOnReference(part));
     NND_ASSIGN(const Values actual, Compute(*compilation, part.inputs));
+    Tolerance tolerance = scope == Scope::kSeveral ? kJoined : kAlone;
     if (graph_.relaxed) tolerance.float32 = tolerance.float16;
-    return CompareOutputs(part.graph, expected, actual, tolerance);
+    const Subgraph& main = part.graph.main();
+    const bool quantized = std::ranges::any_of(
+        main.operands, [](const Operand& operand) { return operand.quantization.scale != 0; });
+    for (size_t i = 0; i < main.outputs.size(); ++i) {
+      const Status status = CompareTensors(main.output(i), expected[i], actual[i], tolerance);
+      if (status.ok() || (scope == Scope::kSeveral &&
+                          IsRoundingNoise(main.output(i), quantized, expected[i], actual[i])))
+        continue;
+      return status.Within(fmt::format("output {}", i));
+    }
+    return {};
   }
 
   Divergence Blame(uint32_t position, const Status& status) const {
