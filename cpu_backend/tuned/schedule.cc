@@ -1,5 +1,8 @@
 #include "cpu_backend/tuned/schedule.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "cpu_backend/tuned/runtime/arena.h"
@@ -7,6 +10,15 @@
 
 namespace nnd::tuned {
 namespace {
+
+/// A step packs its own copy of large weights, so their pages in the client's pool need not stay
+/// mapped and count as this process's too. Reading them maps them again.
+void UnmapPoolPages(const Bytes& value) {
+  constexpr size_t kLeastBytes = 256 << 10;
+  if (value.pool() == nullptr || value.size() < kLeastBytes) return;
+  const size_t lead = reinterpret_cast<uintptr_t>(value.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<std::byte*>(value.data()) - lead, lead + value.size(), MADV_DONTNEED);
+}
 
 /// Adds copies, so that each output is a tensor of its own that a node writes.
 void SeparateOutputs(Network& network) {
@@ -136,6 +148,7 @@ class Scheduler {
     if (!step.ok()) {
       return step.status().Within(fmt::format("operation {} ({})", node.origin, Name(node.type)));
     }
+    if (const auto* convolution = node.as<Convolution>()) UnmapPoolPages(convolution->filter.value);
     blocks.push_back({(*step)->scratch_bytes(), index, index});
     program.entries.push_back({.step = *std::move(step), .origin = node.origin, .type = node.type});
     return {};
