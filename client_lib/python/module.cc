@@ -56,7 +56,8 @@ PyObject* array_struct_name;
 
 /// Messages and names may quote a file's bytes, which need not be UTF-8.
 PyObject* Text(std::string_view text) {
-  return PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
+  return PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()),
+                              "backslashreplace");
 }
 
 PyObject* Raise(const Status& status) {

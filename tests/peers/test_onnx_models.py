@@ -5,12 +5,11 @@ import re
 import sys
 from pathlib import Path
 
+import nnd
 import numpy as np
 import pytest
 from harness import BUILD, ROOT, TOOLS, run
 from onnx_peer import difference, session
-
-import nnd
 
 MODELS = TOOLS / "models"
 
@@ -70,7 +69,7 @@ def peak_bytes(status):
 
 @pytest.mark.parametrize("name", ["minilm", "vit_base", "distilgpt2"])
 def test_loading_and_a_first_run_peak_under_three_times_the_file(name, daemon, tmp_path):
-    """Shared pages count twice here. The interpreter's own memory does not count."""
+    """The interpreter's own memory does not count."""
     path = exported(name)
     make_inputs, shapes, _ = CASES[name]
     inputs = tmp_path / "inputs.npz"
@@ -89,3 +88,5 @@ def test_loading_and_a_first_run_peak_under_three_times_the_file(name, daemon, t
     size = path.stat().st_size
     print(f"{name}: client {client / size:.2f}, daemon {server / size:.2f} times the file")
     assert client + server < 3 * size
+    # They peak in turn, and the pool of weights takes memory even while neither has it mapped.
+    assert max(client, server) + size < 3 * size

@@ -4,14 +4,12 @@ import re
 import warnings
 from dataclasses import dataclass
 
-import harness  # noqa: F401
+import nnd
 import numpy as np
 import onnx
 import pytest
 from onnx.backend.test.loader import load_model_tests
 from onnx_peer import DEVICES, difference, session
-
-import nnd
 
 OPSETS = range(9, 22)
 # Tests whose tolerance is finer than the rounding of their own formula. They must come this close,

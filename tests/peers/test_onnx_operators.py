@@ -1,13 +1,11 @@
 """What onnx's node tests leave out, against ONNX Runtime: quantized models and detectors."""
 
-import harness  # noqa: F401
+import nnd
 import numpy as np
 import onnx
 import pytest
 from onnx_peer import DEVICES, difference, session
 from onnxruntime import quantization
-
-import nnd
 
 CLASSIFIER = """
 <ir_version: 10, opset_import: ["": 17]>

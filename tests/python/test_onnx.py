@@ -1,11 +1,9 @@
 """ONNX files: what they mean, and what is said about bad ones."""
 
+import nnd
 import numpy as np
 import pytest
-from harness import BUILD  # noqa: F401
 from onnx_files import external_tensor, field, graph, model, node, tensor, tensor_header, value
-
-import nnd
 
 X = np.float32([[[1, -2], [3, 0.5]], [[0, 4], [-1, 2]]])
 PORTS = [value("x")], [value("y")]

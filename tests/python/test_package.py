@@ -8,12 +8,11 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import nnd
 import numpy as np
 import pytest
 from harness import BUILD, run, wait_until
 from onnx_files import model, node, value
-
-import nnd
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 B = np.float32([10, 20, 30])
