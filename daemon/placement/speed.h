@@ -30,13 +30,15 @@ struct Work {
 struct DeviceSpeed {
   double call_ns = 200;      ///< For each step.
   double operation_ns = 50;  ///< For each operation, whatever its size.
+  double spread_ns = 0;      ///< On top of that, except for stream work, which tends to be fused.
   double byte_ns = 0;        ///< For each byte that enters or leaves a step.
   /// On top of that where images have their channels first, since devices rearrange those.
   double layout_byte_ns = 0;
   std::array<double, kWorkKinds> unit_ns{0.03, 0.03, 0.1, 0.1, 0.3, 0.3};
 
   double Time(const Work& work) const {
-    return operation_ns + work.units * unit_ns[static_cast<size_t>(work.kind)];
+    const double fixed_ns = operation_ns + (work.kind < WorkKind::kStreamFloat ? spread_ns : 0);
+    return fixed_ns + work.units * unit_ns[static_cast<size_t>(work.kind)];
   }
   bool operator==(const DeviceSpeed&) const = default;
 };

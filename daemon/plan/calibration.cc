@@ -35,6 +35,7 @@ class Calibration {
   Result<DeviceSpeed> Run() {
     const DeviceSpeed typical;
     std::vector<size_t> unmeasured;
+    std::optional<Probe> dense;
     double worst_ratio = 0;
     for (const WorkKind kind : kKinds) {
       const auto index = static_cast<size_t>(kind);
@@ -47,12 +48,14 @@ class Calibration {
       NND_ASSIGN(const double time_ns, Time(*probe));
       if (worst_ratio == 0) NND_TRY(MeasureOverheads(*probe, time_ns));
       speed_.unit_ns[index] = UnitNs(*probe, time_ns);
+      if (kind == WorkKind::kDenseFloat || kind == WorkKind::kDenseQuantized) dense = *probe;
       worst_ratio = std::max(worst_ratio, speed_.unit_ns[index] / typical.unit_ns[index]);
     }
     if (worst_ratio == 0) return Unsupported("it supports none of the operations that are timed");
     for (const size_t index : unmeasured) {
       speed_.unit_ns[index] = worst_ratio * typical.unit_ns[index];
     }
+    if (dense) NND_TRY(MeasureSmallOperations(*dense));
     NND_TRY(MeasureLayout());
     return speed_;
   }
@@ -123,6 +126,18 @@ class Calibration {
     return {};
   }
 
+  /// A device that spreads work over many units loses more on a small operation than a tiny one
+  /// shows.
+  Status MeasureSmallOperations(const Probe& dense) {
+    const Probe small{.op = dense.op, .type = dense.type, .side = 8, .channels = 64, .length = 8};
+    if (!Supports(small)) return {};
+    NND_ASSIGN(const double time_ns, Time(small));
+    const double excess_ns = (time_ns - OverheadNs(small)) / small.length + speed_.operation_ns -
+                             speed_.Time(WorkOf(small));
+    speed_.spread_ns = std::max(excess_ns, 0.0);
+    return {};
+  }
+
   /// The same convolution in both layouts.
   Status MeasureLayout() {
     for (const OperandType type :
@@ -139,12 +154,20 @@ class Calibration {
     return {};
   }
 
-  double UnitNs(const Probe& probe, double time_ns) const {
+  /// Of each of its operations.
+  static Work WorkOf(const Probe& probe) {
     const Graph graph = probe.Build();
-    const double units = EstimateWork(graph.main(), graph.main().operations[0]).units;
-    const double overhead_ns =
-        speed_.call_ns + speed_.byte_ns * CrossingBytes(probe) + speed_.operation_ns * probe.length;
-    return std::max(time_ns - overhead_ns, kMinShare * time_ns) / (units * probe.length);
+    return EstimateWork(graph.main(), graph.main().operations[0]);
+  }
+
+  double OverheadNs(const Probe& probe) const {
+    return speed_.call_ns + speed_.byte_ns * CrossingBytes(probe) +
+           speed_.operation_ns * probe.length;
+  }
+
+  double UnitNs(const Probe& probe, double time_ns) const {
+    return std::max(time_ns - OverheadNs(probe), kMinShare * time_ns) /
+           (WorkOf(probe).units * probe.length);
   }
 
   Device& device_;

@@ -29,8 +29,8 @@ std::string KeyOf(const DeviceInfo& device, uint32_t threads) {
 }
 
 std::vector<double*> FiguresOf(DeviceSpeed& speed) {
-  std::vector<double*> figures{&speed.call_ns, &speed.operation_ns, &speed.byte_ns,
-                               &speed.layout_byte_ns};
+  std::vector<double*> figures{&speed.call_ns, &speed.operation_ns, &speed.spread_ns,
+                               &speed.byte_ns, &speed.layout_byte_ns};
   for (double& figure : speed.unit_ns) figures.push_back(&figure);
   return figures;
 }

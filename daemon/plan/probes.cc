@@ -89,7 +89,7 @@ Graph Probe::Build() const { return ProbeBuilder(*this).Build(); }
 std::vector<Probe> ProbesFor(WorkKind kind) {
   using enum WorkKind;
   const bool floating = kind == kDenseFloat || kind == kDepthwiseFloat || kind == kStreamFloat;
-  Probe size{.side = 56, .channels = 64, .length = 4};
+  Probe size{.side = 56, .channels = 64, .length = 8};
   std::vector ops{kAdd, kMul, kSub, kMaximum, kMinimum, kRelu, kRelu6, kHardSwish};
   if (kind == kDenseFloat || kind == kDenseQuantized) {
     size = {.side = 28, .channels = 192, .length = 2};
