@@ -5,7 +5,7 @@
 #include <random>
 #include <thread>
 
-#include "daemon/plan/fake_driver.h"
+#include "daemon/plan/test_machine.h"
 
 namespace nnd {
 namespace {
@@ -22,7 +22,8 @@ void AddRandomDriver(Machine& machine, std::mt19937_64& random) {
   FakeDriver& driver = machine.AddDriver();
   driver.info.feature_level = static_cast<FeatureLevel>(std::min<uint64_t>(1 + random() % 12, 8));
   driver.info.capabilities = Capabilities::Uniform({0.1F * static_cast<float>(1 + random() % 10)});
-  driver.supports = [mask = random() | random()](OpType type) {
+  const uint64_t half = random();
+  driver.supports = [mask = half | random()](OpType type) {
     return (mask >> static_cast<int>(type) % 64 & 1) != 0;
   };
   auto sometimes = [dice = std::mt19937_64(random())](const auto&...) mutable {

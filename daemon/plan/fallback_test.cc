@@ -1,4 +1,4 @@
-#include "daemon/plan/fake_driver.h"
+#include "daemon/plan/test_machine.h"
 
 namespace nnd {
 namespace {

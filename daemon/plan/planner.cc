@@ -162,7 +162,7 @@ Status Planner::PrepareDriverStages(Plan& plan, Deadline deadline) const {
       if (!IsOnDriver(stage)) continue;
       auto model = roster_.Prepare(*stage.member, stage.graph, deadline);
       if (!model.ok()) {
-        const Status cause = model.status();
+        const Status& cause = model.status();
         if (!roster_.ShouldFallBack(cause) || !roster_.CpuSupports(*stage.graph)) return cause;
         stage.member->NoteFallback(cause);
         StepReport& report = plan.report.steps[stage.number];

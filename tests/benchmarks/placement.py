@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Times models under `cost` placement, beside the CPU alone and `declared`, with three accelerators.
+"""Times models under `cost`, beside the CPU alone and `declared`, with three accelerators.
 
-Prints a Markdown table of milliseconds. Inputs are the input_N.npy files beside a model, or else are made up.
+Prints a Markdown table of milliseconds. Inputs are any input_N.npy files beside a model.
 """
 
 import argparse
