@@ -11,6 +11,7 @@ namespace nnd::tuned {
 
 /// The optional passes. passes/passes.h describes each.
 enum class Pass : uint8_t {
+  kWidenHalves,
   kPropagateLayout,
   kComposeMovement,
   kFuseQuantization,

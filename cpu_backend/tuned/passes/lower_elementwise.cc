@@ -100,6 +100,18 @@ Result<bool> LowerGelu(const Site& site) {
   return by_tanh.ok() && EmitFunction(site, *by_tanh ? Function::kTanhGelu : Function::kGelu, {0});
 }
 
+/// max(x, 0) + log(1 + exp(-|x|)), within 1e-7 of a result near 0.
+Result<bool> LowerSoftplus(const Site& site) {
+  using enum Function;
+  if (!IsFloat32(site.input(0))) return false;
+  Chain chain;
+  const int x = chain.Load(0);
+  const int power = chain.Apply(kExp, {chain.Apply(kAffine, {chain.Apply(kAbs, {x})}, Affine(-1))});
+  const int curve = chain.Apply(kLog, {chain.Apply(kAffine, {power}, Affine(1, 1))});
+  chain.Apply(kAdd, {chain.Apply(kAffine, {x}, {.min = 0}), curve});
+  return EmitChain(site, std::move(chain), {site.node.inputs[0]});
+}
+
 /// `function` of a tensor and the number `value`, if that is an affine map.
 std::optional<SpanParams> AsAffine(Function function, float value, bool value_is_first,
                                    Range<float> clamp) {
@@ -259,6 +271,7 @@ constexpr Lowering kLowerings[] = {
     {kNeg, LowerNegation},
     {kElu, LowerElu},
     {kGelu, LowerGelu},
+    {kSoftplus, LowerSoftplus},
     {kAbs, LowerUnary<Function::kAbs>},
     {kSqrt, LowerUnary<Function::kSqrt>},
     {kRsqrt, LowerUnary<Function::kRsqrt>},

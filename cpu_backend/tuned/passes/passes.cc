@@ -13,6 +13,7 @@ struct Stage {
 };
 
 constexpr Stage kStages[] = {
+    {WidenHalves, Pass::kWidenHalves},
     {Lower},
     {PropagateLayout, Pass::kPropagateLayout},
     {Flatten},

@@ -8,6 +8,9 @@ namespace nnd::tuned {
 /// Runs those of `target.passes`.
 Status RunPasses(Network& network, const Target& target);
 
+/// Computes float16 operations in float32, and rounds only what leaves a run of them.
+Status WidenHalves(Network& network, const Target& target);
+
 /// Turns operations into the compiler's own forms, where a step exists for them. Those on images
 /// are NHWC, between transpositions if need be.
 Status Lower(Network& network, const Target& target);

@@ -41,6 +41,24 @@ uint32_t Quantize(Trial& t, uint32_t x, float scale) {
 }
 uint32_t Dequantize(Trial& t, uint32_t x) { return t.Run(kDequantize, {x}, {{kTensorFloat32}})[0]; }
 
+TEST(HalvesTest, ARunOfOperationsIsConvertedAtItsEnds) {
+  Trial t;
+  const uint32_t x = Convolve(t, t.RandomInput({1, 6, 7, 4}, kTensorFloat16),
+                              t.RandomConstant({5, 3, 3, 4}, kTensorFloat16),
+                              t.RandomConstant({5}, kTensorFloat16));
+  t.Apply(kTanh, {t.Apply(kRelu, {x})});
+  EXPECT_EQ(Count(t, "cast"), 2) << t.Kernels();
+  EXPECT_EQ(Count(t), 4) << t.Kernels();
+  EXPECT_TRUE(t.MatchesFast());
+}
+
+TEST(HalvesTest, CastsStillRound) {
+  Trial t;
+  const uint32_t half = t.Run(kCast, {t.RandomInput({50})}, {{kTensorFloat16}})[0];
+  t.Run(kCast, {half}, {{kTensorFloat32}});
+  EXPECT_TRUE(t.MatchesFast({.float32 = 0}));
+}
+
 TEST(LayoutTest, ChannelsFirstCostsOneTranspositionAtEachEnd) {
   Trial t;
   uint32_t x = Convolve(t, t.RandomInput({1, 3, 9, 8}), {6, 3, 3, 3}, true);

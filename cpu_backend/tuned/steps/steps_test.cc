@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/ops/resample.h"
 #include "core/ops/sequence_cell.h"
 #include "cpu_backend/tuned/testing/trial.h"
 
@@ -210,11 +211,12 @@ TEST(ElementwiseTest, FunctionsAreAccurateAndKeepSpecialValues) {
   }
 }
 
-TEST(ElementwiseTest, GeluAndCastsMatch) {
+TEST(ElementwiseTest, SmoothRectifiersAndCastsMatch) {
   for (const int64_t length : kLengths) {
     Trial t;
     const uint32_t x = t.RandomInput({length}, kTensorFloat32, {}, 6);
     for (const bool by_tanh : {false, true}) t.Apply(kGelu, {x, t.Bool(by_tanh)});
+    t.Apply(kSoftplus, {x});
     t.Run(kCast, {t.RandomInput({length}, kTensorInt32, {}, 2e9F)}, {{kTensorInt64}});
     t.Run(kCast, {t.RandomInput({length}, kTensorInt64, {}, 1e12F)}, {kFloatResult});
     EXPECT_TRUE(t.MatchesFast({.float32 = 1e-6})) << length;
@@ -300,6 +302,20 @@ TEST(MovementTest, LookupsCheckTheirIndices) {
   EXPECT_TRUE(trial(-5).MatchesFast({0}));
   EXPECT_EQ(trial(5).Kernels(), "operation 0 (TAKE): input 1 has index 5, expected -5 to 4");
   EXPECT_EQ(trial(-6).Kernels(), "operation 0 (TAKE): input 1 has index -6, expected -5 to 4");
+}
+
+TEST(ImagesTest, LinearResizingOfPlanesMatches) {
+  using enum ResizeCoordinates;
+  Trial t;
+  const uint32_t x = t.RandomInput({2, 3, 6, 9});
+  for (const ResizeCoordinates coordinates :
+       {kHalfPixel, kPytorchHalfPixel, kAlignCorners, kAsymmetric}) {
+    const uint32_t none = t.Omitted(kTensorFloat32);
+    t.Apply(kResizeNd, {x, none, none, t.Int32Vector({2, 3, 14, 5}), t.Omitted(kTensorInt32),
+                        t.Int32(1), t.Int32(static_cast<int32_t>(coordinates)), t.Int32(0),
+                        t.Int32(0), t.Float32(0), t.Float32(0), t.Bool(false), t.Bool(false)});
+  }
+  EXPECT_TRUE(t.MatchesFast());
 }
 
 TEST(ImagesTest, PoolsAndResizesMatchOnSeveralThreads) {
