@@ -86,7 +86,7 @@ class DeviceViews {
 
 Result<PrepareOptions> AdmitOptions(PrepareOptions options, const Session& session,
                                     const Config& config) {
-  if (options.priority == Priority{}) options.priority = Priority::kMedium;
+  if (static_cast<int>(options.priority) == 0) options.priority = Priority::kMedium;
   if (options.priority != Priority::kLow && options.priority != Priority::kMedium &&
       options.priority != Priority::kHigh) {
     return BadData("there is no priority {}", static_cast<int>(options.priority));
