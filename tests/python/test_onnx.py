@@ -117,6 +117,28 @@ def test_random_numbers_are_fresh_and_well_spread(load, operator, mean, deviatio
     assert np.mean(first == second) < 0.001
 
 
+def test_sequences_are_cut_listed_and_joined(check, load):
+    nodes = [
+        node("SplitToSequence", "x two", "parts", axis=1),
+        node("SequenceAt", "parts last", "rest"),
+        node("SequenceLength", "parts", "count"),
+        node("SplitToSequence", "x", "columns", axis=-1, keepdims=0),
+        node("SequenceAt", "columns two", "third"),
+        node("Neg", "third", "negative"),
+        node("SequenceConstruct", "third x", "pair"),
+        node("SequenceErase", "pair", "single"),
+        node("SequenceInsert", "single negative last", "both"),
+        node("ConcatFromSequence", "both", "stack", axis=1, new_axis=1),
+    ]
+    constants = [tensor("two", 2), tensor("last", -1)]
+    outputs = [value("rest"), value("count", dtype="int64"), value("stack")]
+    x = np.arange(10, dtype=np.float32).reshape(2, 5)
+    inputs = [value("x", ["n", "m"])]
+    check(model(nodes, inputs, outputs, constants), x, x[:, 4:], 3, [[-2, 2], [-7, 7]])
+    with pytest.raises(nnd.Error, match="unsupported operations: output 'both'"):
+        load(model(nodes, inputs, [field(1, "both")], constants))
+
+
 def test_an_output_may_depend_on_the_data_for_its_size(check):
     x = np.float32(np.arange(60_000) % 3)
     content = model([node("NonZero", "x", "y")], [value("x")], [value("y", dtype="int64")])

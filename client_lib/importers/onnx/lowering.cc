@@ -1,6 +1,7 @@
 #include "client_lib/importers/onnx/lowering.h"
 
 #include "client_lib/importers/onnx/scope.h"
+#include "core/ops/op_context.h"
 
 namespace nnd::onnx {
 namespace {
@@ -52,7 +53,8 @@ std::vector<const ValueDef*> TrueInputs(const GraphDef& graph) {
 /// dimensions of their example there.
 Result<Value> CheckOutput(const ValueDef& output, Scope::MaybeValue result, Emitter& g,
                           Translation& translation) {
-  if (result && output.type == DataType::kNotATensor) return Plain(*result);
+  const bool is_tensor = result && kUniformTensors.contains(result->type());
+  if (is_tensor && output.type == DataType::kNotATensor) return Plain(*result);
   NND_ASSIGN(const auto declared, Declare(output, "output", translation));
   if (!result || !declared) {
     return g.Add(declared.value_or(Declaration(kTensorFloat32, kNoRank)), Lifetime::kTemporary);
