@@ -17,6 +17,7 @@ enum class Pass : uint8_t {
   kFuseQuantization,
   kFuseIntoConvolutions,
   kFuseChains,
+  kJoinConvolutions,
   kViews,
   kCount,
 };
@@ -49,6 +50,7 @@ struct Target : CompilerOptions {
   int threads = 1;  ///< Team::max_threads of every execution.
   std::shared_ptr<MemoryAccount> account;
   Deadline deadline;
+  uint32_t uid = 0;  ///< Equal packed weights of one user are stored once.
 
   /// Fails once the deadline has passed.
   Status Checkpoint() const {

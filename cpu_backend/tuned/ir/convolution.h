@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <vector>
 
 #include "core/ops/activation.h"
 #include "core/ops/window.h"
@@ -55,6 +56,12 @@ struct Convolution {
     return quantization.channel_scales.empty() ? quantization.scale
                                                : quantization.channel_scales[channel];
   }
+};
+
+/// Convolutions that each read the output of the one before. Only the last may have a residual.
+struct ConvolutionBlock {
+  std::vector<Convolution> layers;
+  std::vector<Operand> between;  ///< The tensors that all but the last would write.
 };
 
 }  // namespace nnd::tuned

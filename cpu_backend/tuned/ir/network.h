@@ -87,8 +87,9 @@ struct ControlFlow {
 struct Node : Operation {
   /// The operation that it stands for, or the main one of several.
   uint32_t origin = 0;
-  std::variant<std::monostate, Interpreted, Convolution, Transposition, Padding, Concatenation,
-               Reduction, Pooling, Resizing, Rearrangement, Chain, Recurrence, ControlFlow>
+  std::variant<std::monostate, Interpreted, Convolution, ConvolutionBlock, Transposition, Padding,
+               Concatenation, Reduction, Pooling, Resizing, Rearrangement, Chain, Recurrence,
+               ControlFlow>
       detail;
 
   /// Whether it still means what `type` says, with that operation's inputs.

@@ -23,6 +23,7 @@ constexpr Stage kStages[] = {
     // Again, for the convolutions and sums that have just become integer ones.
     {FuseIntoConvolutions, Pass::kFuseIntoConvolutions},
     {FuseChains, Pass::kFuseChains},
+    {JoinConvolutions, Pass::kJoinConvolutions},
 };
 
 const Lowering* FindLowering(OpType type) {

@@ -39,4 +39,8 @@ Status FuseQuantization(Network& network, const Target& target);
 /// Joins chains that feed each other, so that their intermediate values stay in the cache.
 Status FuseChains(Network& network, const Target& target);
 
+/// Makes blocks of convolutions that feed each other, so that the images between them stay in the
+/// cache.
+Status JoinConvolutions(Network& network, const Target& target);
+
 }  // namespace nnd::tuned

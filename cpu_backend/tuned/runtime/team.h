@@ -23,6 +23,8 @@ class Team {
   ~Team();
 
   int max_threads() const { return max_threads_; }
+  /// Whether a loop of this length may be divided among threads.
+  static bool Shares(double total_ns) { return total_ns >= kMinSharedNs; }
 
   /// Calls `body(begin, end, thread)` for disjoint ranges that cover [0, count), and returns when
   /// all calls have. Concurrent calls differ in `thread`, which is below `max_threads()`.
@@ -32,7 +34,7 @@ class Team {
   template <typename Body>
   void For(int64_t count, double item_ns, const Body& body) {
     const double total_ns = static_cast<double>(count) * item_ns;
-    if (total_ns < kMinSharedNs) {
+    if (!Shares(total_ns)) {
       body(int64_t{0}, count, 0);
       return;
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu_backend/tuned/gemm/gemm.h"
+
 namespace nnd::tuned {
 namespace {
 
@@ -9,8 +11,8 @@ using Maker = MadeStep (*)(const StepRequest&);
 
 /// For the compiler's own forms, best first.
 constexpr Maker kDetailMakers[] = {
-    MakeXnnpackStep, MakeChainStep,  MakeRearrangementStep, MakeReductionStep,
-    MakePoolingStep, MakeResizeStep, MakeRecurrenceStep,    MakeControlFlowStep,
+    MakeGemmStep,    MakeXnnpackStep, MakeChainStep,      MakeRearrangementStep, MakeReductionStep,
+    MakePoolingStep, MakeResizeStep,  MakeRecurrenceStep, MakeControlFlowStep,
 };
 
 struct OperationMaker {
@@ -22,6 +24,8 @@ constexpr OperationMaker kOperationMakers[] = {
     {OpType::kArgmax, MakeArgmaxStep},
     {OpType::kArgmin, MakeArgmaxStep},
     {OpType::kCast, MakeCastStep},
+    {OpType::kBatchMatmul, MakeMatMulStep},
+    {OpType::kMatMul, MakeMatMulStep},
     {OpType::kGather, MakeLookupStep},
     {OpType::kTake, MakeLookupStep},
     {OpType::kQuantizedLstm, MakeIntegerLstmStep},
@@ -49,8 +53,8 @@ MadeStep MakeStep(const StepRequest& request) {
 }
 
 bool HasConvolutionKernel(const Convolution& convolution, const Operand& input,
-                          const Operand& output, Isa /*isa*/) {
-  return XnnpackTakes(convolution, input, output);
+                          const Operand& output, Isa isa) {
+  return GemmTakes(convolution, isa) || XnnpackTakes(convolution, input, output);
 }
 
 bool HasStepFor(OpType type) {

@@ -1,0 +1,18 @@
+// Our own kernels for convolutions and matrix products, as steps. They exist for x86-64 with AVX2
+// or more; elsewhere these take nothing.
+#pragma once
+
+#include "cpu_backend/tuned/steps/steps.h"
+
+namespace nnd::tuned {
+
+bool GemmTakes(const Convolution& convolution, Isa isa);
+/// Whether `node`, a ConvolutionBlock, is faster than its last layer and the rest apart.
+bool GemmGainsFromBlock(const Network& network, const Node& node, const Target& target);
+
+/// For a Convolution or a ConvolutionBlock.
+MadeStep MakeGemmStep(const StepRequest& request);
+/// For MAT_MUL and BATCH_MATMUL of two float tensors.
+MadeStep MakeMatMulStep(const StepRequest& request);
+
+}  // namespace nnd::tuned

@@ -1,0 +1,295 @@
+#include "cpu_backend/tuned/gemm/layer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "cpu_backend/tuned/ir/network.h"
+
+namespace nnd::tuned::gemm {
+namespace {
+
+/// The padding after the input that some window reaches.
+int64_t UsedPadAfter(const WindowAxis& axis, int64_t input_size, int64_t output_size) {
+  return std::max<int64_t>(axis.position(output_size - 1, axis.size - 1) + 1 - input_size, 0);
+}
+
+Surface SourceOf(const LayerPlan& plan, const Operand& input, const Kernels& kernels) {
+  Surface source{.row_pixels = plan.input.width +
+                               std::max(plan.window.x.pad_before, plan.window.x.pad_after)};
+  int64_t channels = plan.input.channels;
+  switch (plan.arithmetic) {
+    case Arithmetic::kFloats: break;
+    case Arithmetic::kLanes:
+      if (!IsFloat32(input)) source.element = Element::kLevel;
+      // Aligned vectors load twice as fast.
+      if (channels > kernels.lanes / 2)
+        channels = DivideUp(channels, kernels.lanes) * kernels.lanes;
+      break;
+    case Arithmetic::kPairs: source.element = Element::kShort; break;
+    case Arithmetic::kQuads:
+      source.element = Element::kByte;
+      source.zero = input.quantization.zero_point + SignFlip(input);
+      break;
+  }
+  source.pixel_bytes = channels * SizeBytes(source.element);
+  return source;
+}
+
+int64_t RunWords(const LayerPlan& plan, const Convolution& c, int64_t fold) {
+  if (plan.arithmetic == Arithmetic::kLanes) return 1;
+  const WindowAxis& along = plan.column ? c.window.y : c.window.x;
+  const int64_t taps = plan.taps_per_run + (fold - 1) * along.stride;
+  return DivideUp(taps * c.group_inputs() * SizeBytes(plan.source.element), kWordBytes);
+}
+
+/// Of one spot, in multiplications of vectors.
+double SpotCost(int64_t vectors, int64_t words) {
+  constexpr double kFinish = 3;
+  constexpr double kAddresses = 2;
+  // One vector of weights for each word of input is bound by loads.
+  return static_cast<double>(vectors) *
+             (static_cast<double>(words) * (vectors == 1 ? 1.2 : 1) + kFinish) +
+         kAddresses;
+}
+
+int64_t ChooseFold(const LayerPlan& plan, const Convolution& c, const Kernels& kernels) {
+  const WindowAxis& along = plan.column ? c.window.y : c.window.x;
+  const int64_t size = plan.column ? c.output.height : c.output.width;
+  const int64_t channels = c.output.channels;
+  if (plan.weight_offset != 0 || (c.residual && c.residual->channels != channels) ||
+      plan.target.pixel_bytes != channels * SizeBytes(plan.target.element)) {
+    return 1;
+  }
+  if (plan.arithmetic == Arithmetic::kLanes) {
+    const bool dense = plan.source.pixel_bytes == channels * kWordBytes;
+    return dense && along.stride == 1 ? std::clamp<int64_t>(kernels.lanes / channels, 1, size) : 1;
+  }
+  // The zeros in a folded filter would carry a NaN from one row of a matrix to the next.
+  if (c.groups != 1 || plan.taps_per_run != along.size ||
+      (plan.arithmetic == Arithmetic::kFloats && along.size == 1)) {
+    return 1;
+  }
+  const auto cost = [&](int64_t fold) {
+    return static_cast<double>(DivideUp(size, fold)) *
+           SpotCost(DivideUp(fold * channels, kernels.lanes),
+                    plan.run_count * RunWords(plan, c, fold));
+  };
+  int64_t best = 1;
+  for (int64_t fold = 2; fold <= size && fold * channels <= 3 * kernels.lanes; ++fold) {
+    if (cost(fold) < 0.95 * cost(best)) best = fold;
+  }
+  return best;
+}
+
+Bounds StoredBounds(Range<float> clamp, OperandType type, const Quantization& quantization,
+                    int32_t zero) {
+  const Range<int32_t> stored = StoredClamp(clamp, type, quantization);
+  return {static_cast<float>(stored.min - quantization.zero_point + zero),
+          static_cast<float>(stored.max - quantization.zero_point + zero)};
+}
+
+}  // namespace
+
+int64_t SizeBytes(Element element) {
+  return element == Element::kByte ? 1 : element == Element::kShort ? 2 : kWordBytes;
+}
+
+Surface Surface::OfTensor(const Operand& tensor, const ImageDims& dims) {
+  const Element element = IsQuant8(tensor) ? Element::kByte : Element::kWord;
+  return {element, tensor.quantization.zero_point, dims.channels * SizeBytes(element), dims.width};
+}
+
+Finish FinishOf(const LayerSpec& spec, const Surface& target) {
+  const Convolution& c = spec.convolution;
+  const Operand& output = *spec.output;
+  const Range<float> sum_clamp = c.residual ? c.residual->clamp : kUnbounded;
+  if (!IsQuant8(output)) {
+    return {.bounds = {c.clamp.min, c.clamp.max}, .sum_bounds = {sum_clamp.min, sum_clamp.max}};
+  }
+  if (!c.residual) {
+    return {.element = target.element,
+            .zero = static_cast<float>(target.zero),
+            .bounds = StoredBounds(c.clamp, output.type, output.quantization, target.zero)};
+  }
+  const float scale = spec.residual->quantization.scale / output.quantization.scale;
+  const float zero = UnsignedZeroPoint(*spec.residual);
+  return {.element = target.element,
+          .bounds = StoredBounds(c.clamp, output.type, c.residual->quantization, 0),
+          .sum_bounds = StoredBounds(sum_clamp, output.type, output.quantization, target.zero),
+          .own_scale = c.residual->quantization.scale / output.quantization.scale,
+          .residual_scale = scale,
+          .offset = static_cast<float>(target.zero) - zero * scale,
+          .residual_flip = SignFlip(*spec.residual),
+          .residual_zero = static_cast<int32_t>(zero)};
+}
+
+bool LayerPlan::Fits(const Convolution& c) {
+  // A band has several rows, and a staged pixel may be rounded up to a vector.
+  constexpr double kMaxBytes = 1 << 28;
+  const WindowAxis& x = c.window.x;
+  const WindowAxis& y = c.window.y;
+  const auto real = [](int64_t value) { return static_cast<double>(value); };
+  const double width = real(c.input.width) + real(x.pad_before) + real(x.extent());
+  return x.pad_before >= 0 && y.pad_before >= 0 &&
+         (real(y.extent()) + real(y.stride)) *
+                 (width + real(x.stride) + real(std::max<int64_t>(x.pad_after, 0))) *
+                 real(c.input.channels) * kWordBytes <
+             kMaxBytes &&
+         real(c.output.width) * real(c.output.channels) * kWordBytes < kMaxBytes;
+}
+
+LayerPlan::LayerPlan(const LayerSpec& spec, const Kernels& kernels, Position position)
+    : input(spec.convolution.input),
+      output(spec.convolution.output),
+      window(spec.convolution.window) {
+  const Convolution& c = spec.convolution;
+  window.y.pad_after = UsedPadAfter(window.y, input.height, output.height);
+  window.x.pad_after = UsedPadAfter(window.x, input.width, output.width);
+  const bool depthwise = c.group_inputs() == 1 && c.group_outputs() == 1 &&
+                         (c.groups > 1 || (window.x.stride == 1 && window.y.stride == 1)) &&
+                         (IsFloat32(*spec.input) || !c.residual);
+  arithmetic = depthwise                ? Arithmetic::kLanes
+               : IsFloat32(*spec.input) ? Arithmetic::kFloats
+                                        : kernels.integers;
+  if (arithmetic == Arithmetic::kQuads) {
+    weight_offset = 0x80 - SignFlip(c.filter) - c.filter.quantization.zero_point;
+  }
+  source = SourceOf(*this, *spec.input, kernels);
+  target = position.target != nullptr ? *position.target : Surface::OfTensor(*spec.output, output);
+  const Surface tensor = Surface::OfTensor(*spec.input, input);
+  staged = !position.first || window.y.pad_before + window.y.pad_after > 0 ||
+           source.row_pixels != input.width || source.element != tensor.element ||
+           (source.element == Element::kByte && SignFlip(*spec.input) != 0);
+  if (!staged) source = tensor;
+
+  column =
+      source.row_pixels == 1 && window.x.size == 1 && output.width == 1 && target.row_pixels == 1;
+  const WindowAxis& along = column ? window.y : window.x;
+  if (!depthwise && c.groups == 1 && along.dilation == 1) taps_per_run = along.size;
+  run_count = c.taps() / taps_per_run;
+  // Other layers of a pipeline ask for any number of rows.
+  if (!column || (position.first && position.target == nullptr))
+    fold = ChooseFold(*this, c, kernels);
+  run_words = RunWords(*this, c, fold);
+  const int64_t groups = depthwise ? 1 : c.groups;
+  weights = PanelSet(kernels, groups, fold * output.channels / groups, kPanelHeaderRows + words(),
+                     words());
+  for (const Panel& panel : weights.panels) {
+    row_ns += SpotCost(panel.row_words / kernels.lanes, words()) * kVectorNs *
+              static_cast<double>(output.width) / static_cast<double>(fold);
+  }
+  if (arithmetic == Arithmetic::kPairs) row_ns *= 1.5;
+}
+
+Layer::Layer(const LayerSpec& spec, LayerPlan plan, const Kernels& kernels)
+    : plan_(std::move(plan)),
+      kernels_(&kernels),
+      multiply_(plan_.arithmetic == Arithmetic::kFloats  ? kernels.multiply_floats
+                : plan_.arithmetic == Arithmetic::kLanes ? kernels.multiply_lanes
+                                                         : kernels.multiply_integers),
+      finish_(FinishOf(spec, plan_.target)),
+      group_inputs_(spec.convolution.group_inputs()),
+      group_columns_(spec.convolution.group_outputs() *
+                     (plan_.arithmetic == Arithmetic::kLanes ? 1 : plan_.fold)) {
+  if (const auto& residual = spec.convolution.residual) {
+    residual_columns_ = residual->channels * plan_.fold;
+    residual_pixel_bytes_ = residual->channels * SizeBytes(plan_.target.element);
+  }
+}
+
+Result<Layer> Layer::Prepare(const LayerSpec& spec, LayerPlan plan, int64_t max_rows,
+                             const Target& target) {
+  Layer layer(spec, std::move(plan), *KernelsFor(target.isa));
+  NND_ASSIGN(Buffer weights, PackWeights(spec, layer.plan_, target));
+  layer.weights_ = ShareWeights(std::move(weights), target);
+  NND_TRY(layer.ListSpots(max_rows, target));
+  layer.ListRuns();
+  return layer;
+}
+
+Status Layer::ListSpots(int64_t max_rows, const Target& target) {
+  const LayerPlan& p = plan_;
+  const int64_t row_step = p.column ? p.fold : 1;
+  const int64_t column_step = p.column ? 1 : p.fold;
+  const int64_t count = max_rows / row_step * DivideUp(p.output.width, column_step);
+  NND_ASSIGN(spots_, Buffer::Allocate(count * sizeof(Spot), target.account, "a convolution"));
+  Spot* spot = spots_.as<Spot>();
+  for (int64_t y = 0; y + row_step <= max_rows; y += row_step) {
+    for (int64_t next = 0; next < p.output.width; next += column_step) {
+      // The last folded pixel overlaps its neighbour.
+      const int64_t x = std::min(next, p.output.width - column_step);
+      *spot++ = {static_cast<uint32_t>(y * p.window.y.stride * p.source.row_bytes() +
+                                       x * p.window.x.stride * p.source.pixel_bytes),
+                 static_cast<uint32_t>(y * p.target.row_pixels + x)};
+    }
+  }
+  return {};
+}
+
+void Layer::ListRuns() {
+  const Window& window = plan_.window;
+  for (int64_t run = 0; run < plan_.run_count; ++run) {
+    const int64_t tap = run * plan_.taps_per_run;
+    runs_.push_back(
+        static_cast<uint32_t>(tap / window.x.size * window.y.dilation * plan_.source.row_bytes() +
+                              tap % window.x.size * window.x.dilation * plan_.source.pixel_bytes));
+  }
+}
+
+int64_t Layer::scratch_bytes() const {
+  return plan_.weight_offset == 0 ? 0 : spots_.size() / sizeof(Spot) * sizeof(int32_t);
+}
+
+void Layer::Compute(const Band& band) const {
+  const int64_t fold = plan_.fold;
+  if (fold == 1) return Multiply(band, spots_.as<Spot>(), band.rows * plan_.output.width);
+  if (!plan_.column) {
+    return Multiply(band, spots_.as<Spot>(), band.rows * DivideUp(plan_.output.width, fold));
+  }
+  Multiply(band, spots_.as<Spot>(), band.rows / fold);
+  if (band.rows % fold == 0) return;
+  const int64_t y = band.rows - fold;
+  const Spot last{static_cast<uint32_t>(y * plan_.window.y.stride * plan_.source.pixel_bytes),
+                  static_cast<uint32_t>(y)};
+  Multiply(band, &last, 1);
+}
+
+void Layer::Multiply(const Band& band, const Spot* spots, int64_t count) const {
+  const std::vector<Panel>& panels = plan_.weights.panels;
+  const int64_t input_size = SizeBytes(plan_.source.element);
+  const int64_t output_size = SizeBytes(plan_.target.element);
+  const bool grouped = group_inputs_ != plan_.input.channels;
+  auto* const terms = reinterpret_cast<int32_t*>(band.scratch);
+  Product product{.spots = spots,
+                  .spot_count = count,
+                  .runs = runs_.data(),
+                  .run_count = plan_.run_count,
+                  .run_bytes = plan_.run_words * kWordBytes,
+                  .spot_terms = plan_.weight_offset != 0 ? terms : nullptr,
+                  .finish = &finish_,
+                  .output_pixel_bytes = plan_.target.pixel_bytes,
+                  .residual_pixel_bytes = residual_pixel_bytes_};
+  for (int64_t index = band.first_panel; index < band.end_panel; ++index) {
+    const Panel& panel = panels[index];
+    const int64_t channel = grouped ? panel.first_column / group_columns_ * group_inputs_ : 0;
+    const std::byte* const input = band.input - plan_.lead_bytes() + channel * input_size;
+    if (std::exchange(product.input, input) != input && plan_.weight_offset != 0) {
+      kernels_->sum_windows(product, plan_.taps_per_run * group_inputs_, plan_.weight_offset,
+                            terms);
+    }
+    product.panel = weights_->data() + panel.offset_bytes;
+    product.next_panel = index + 1 < std::ssize(panels)
+                             ? weights_->data() + panels[index + 1].offset_bytes
+                             : nullptr;
+    product.columns = panel.columns;
+    product.output = band.output + panel.first_column * output_size;
+    product.residual_columns = residual_columns_ - panel.first_column;
+    if (residual_columns_ > 0) {
+      product.residual =
+          band.residual + (product.residual_columns > 0 ? panel.first_column * output_size : 0);
+    }
+    multiply_(product);
+  }
+}
+
+}  // namespace nnd::tuned::gemm

@@ -1,0 +1,59 @@
+// Convolutions that feed each other, run together over bands of rows that fit the cache.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "cpu_backend/tuned/gemm/layer.h"
+#include "cpu_backend/tuned/runtime/team.h"
+
+namespace nnd::tuned::gemm {
+
+/// A layer whose source is not the input tensor has a few rows of it in each thread's scratch. They
+/// are padded, and in the form that its Arithmetic reads. The layer before writes them there, or
+/// for the first layer they are copied. Rows that two bands both read are kept. Immutable.
+class Pipeline {
+ public:
+  /// Whether there are kernels for one layer.
+  static bool Takes(const Convolution& convolution, Isa isa);
+  /// Whether `layers` are faster together than the last one and the rest apart.
+  static bool GainsFromJoining(std::vector<LayerSpec> layers, const Target& target);
+
+  /// Requires: Takes each layer, and only the last has a residual. If there are several, they gain
+  /// from joining.
+  static Result<Pipeline> Prepare(std::vector<LayerSpec> layers, const Target& target);
+
+  uint64_t scratch_bytes() const { return threads_ * thread_bytes_; }
+  const LayerPlan& first_plan() const { return stages_.front().layer.plan(); }
+
+  struct Tensors {
+    const std::byte* input = nullptr;
+    const std::byte* residual = nullptr;
+    std::byte* output = nullptr;
+  };
+  void Run(const Tensors& tensors, std::byte* scratch, Team& team) const;
+
+ private:
+  class Worker;
+  struct Stage {
+    Layer layer;
+    int64_t capacity_rows = 0;
+    int64_t offset_bytes = 0;  // Of its first row in a thread's scratch.
+  };
+
+  Pipeline() = default;
+
+  const Kernels* kernels_ = nullptr;
+  std::vector<Stage> stages_;
+  Staging staging_;  // Of the input tensor, but for the sizes.
+  int64_t input_pixel_bytes_ = 0;
+  int64_t bands_ = 0;  // In each image.
+  int64_t parts_ = 0;  // Of a band, that threads can take: the panels of a lone layer.
+  double part_ns_ = 0;
+  int64_t layer_scratch_offset_ = 0;
+  int64_t thread_bytes_ = 0;
+  int threads_ = 0;
+};
+
+}  // namespace nnd::tuned::gemm

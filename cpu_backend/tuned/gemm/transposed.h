@@ -1,0 +1,12 @@
+// Transposed convolutions with strides.
+#pragma once
+
+#include "cpu_backend/tuned/gemm/layer.h"
+#include "cpu_backend/tuned/steps/steps.h"
+
+namespace nnd::tuned::gemm {
+
+bool TakesTransposed(const Convolution& convolution, Isa isa);
+MadeStep MakeTransposedStep(const LayerSpec& spec, const Target& target);
+
+}  // namespace nnd::tuned::gemm

@@ -1,0 +1,255 @@
+#include "cpu_backend/tuned/gemm/winograd.h"
+
+#include <algorithm>
+#include <array>
+
+namespace nnd::tuned::gemm {
+namespace {
+
+constexpr int64_t kTaps = 9;
+constexpr int64_t kMaxPlanes = 36;
+
+int64_t PlaneCount(int side) { return (side + 2) * (side + 2); }
+
+int64_t SquareCount(const ImageDims& output, int side) {
+  return output.batches * DivideUp(output.height, side) * DivideUp(output.width, side);
+}
+
+/// Squares are transformed a block at a time. Then for each panel, each plane of the block is
+/// multiplied by that plane of the weights, and the products are transformed back.
+class WinogradStep final : public Step {
+ public:
+  WinogradStep(const LayerSpec& spec, int side, const Target& target)
+      : kernels_(*KernelsFor(target.isa)),
+        transforms_(side == 2 ? kernels_.winograd2 : kernels_.winograd4),
+        input_(spec.convolution.input),
+        output_(spec.convolution.output),
+        window_(spec.convolution.window),
+        side_(side),
+        planes_(PlaneCount(side)),
+        squares_(SquareCount(output_, side)),
+        residual_channels_(spec.convolution.residual ? spec.convolution.residual->channels : 0),
+        finish_(FinishOf(spec, {})),
+        panels_(kernels_, 1, output_.channels, 1 + planes_ * plane_rows(), input_.channels),
+        threads_(target.threads) {
+    const int64_t square_floats = RoundUp(input_.channels, kernels_.lanes);
+    const int64_t square_bytes = planes_ * (square_floats + panels_.widest_row_words) * kWordBytes;
+    // Each block reads all the weights, and needs this many squares to hide the wait for them.
+    constexpr int64_t kMinSquares = 56;
+    blocks_ = DivideUp(squares_, std::max(kMinSquares, CoreCacheBytes() / 4 / square_bytes));
+    if (blocks_ > 1 || std::ssize(panels_.panels) < threads_) {
+      blocks_ = std::min(DivideUp(blocks_, threads_) * threads_, squares_);
+    }
+    const int64_t block_squares = DivideUp(squares_, blocks_);
+    for (int64_t i = 0; i < block_squares; ++i) {
+      spots_.push_back(
+          {static_cast<uint32_t>(i * square_floats * kWordBytes), static_cast<uint32_t>(i)});
+    }
+    // An odd number of cache lines, so that the planes of a square do not compete for one set.
+    const auto spread = [](int64_t floats) { return RoundUp(floats, 32) + 16; };
+    input_plane_floats_ = spread(block_squares * square_floats);
+    product_plane_floats_ = spread(block_squares * panels_.widest_row_words);
+  }
+
+  Status Pack(const Convolution& c, const Target& target) {
+    NND_ASSIGN(Buffer packed,
+               Buffer::Allocate(panels_.size_bytes, target.account, "packed weights"));
+    const int64_t depth = kTaps * input_.channels;
+    NND_ASSIGN(const Buffer taps, Buffer::Allocate(depth * panels_.widest_row_words * kWordBytes,
+                                                   target.account, "packing weights"));
+    for (const Panel& panel : panels_.panels) {
+      auto* const to = reinterpret_cast<float*>(packed.data() + panel.offset_bytes);
+      std::copy_n(&c.bias.as<float>()[panel.first_column], panel.columns, to);
+      if (panel.columns < panel.row_words) std::fill_n(taps.data(), taps.size(), std::byte{0});
+      CopyWords(target.isa, &c.filter.value.as<float>()[panel.first_column * depth], depth,
+                panel.columns, 1, depth, taps.data(), panel.row_words);
+      transforms_.transform_filter(taps.as<float>(), input_.channels * panel.row_words,
+                                   to + (1 + kPanelHeaderRows) * panel.row_words,
+                                   plane_rows() * panel.row_words);
+    }
+    weights_ = ShareWeights(std::move(packed), target);
+    NND_ASSIGN(zeros_,
+               Buffer::Allocate(input_.channels * kWordBytes, target.account, "a convolution"));
+    return {};
+  }
+
+  std::string_view name() const override { return "winograd convolution"; }
+  uint64_t scratch_bytes() const override { return threads_ * thread_floats() * kWordBytes; }
+
+  Status Run(const Frame& frame) const override {
+    std::array<int64_t, kMaxThreads> held_blocks;
+    std::fill_n(held_blocks.begin(), threads_, -1);
+    const int64_t panels = std::ssize(panels_.panels);
+    const double item_ns = kVectorNs *
+                           static_cast<double>(std::ssize(spots_) * panels_.size_bytes) /
+                           static_cast<double>(panels * kernels_.lanes * kWordBytes);
+    frame.team().For(blocks_ * panels, item_ns, [&](int64_t begin, int64_t end, int thread) {
+      float* const inputs = frame.scratch<float>() + thread * thread_floats();
+      float* const products = inputs + planes_ * input_plane_floats_;
+      for (int64_t item = begin; item < end; ++item) {
+        const int64_t block = item / panels;
+        const int64_t first = squares_ * block / blocks_;
+        const int64_t count = squares_ * (block + 1) / blocks_ - first;
+        if (std::exchange(held_blocks[thread], block) != block) {
+          TransformInputs(frame.input<float>(0), first, count, inputs);
+        }
+        const Panel& panel = panels_.panels[item % panels];
+        Multiply(panel, count, inputs, products);
+        TransformOutputs(frame, panel, first, count, products);
+      }
+    });
+    return {};
+  }
+
+ private:
+  struct Corner {
+    int64_t batch;
+    int64_t y;
+    int64_t x;
+  };
+
+  /// A panel is a row of biases, then a Product::panel for each plane.
+  int64_t plane_rows() const { return kPanelHeaderRows + input_.channels; }
+  int64_t thread_floats() const { return planes_ * (input_plane_floats_ + product_plane_floats_); }
+
+  Corner CornerOf(int64_t square) const {
+    const int64_t across = DivideUp(output_.width, side_);
+    const int64_t down = DivideUp(output_.height, side_);
+    return {square / across / down, square / across % down * side_, square % across * side_};
+  }
+
+  void TransformInputs(const float* image, int64_t first, int64_t count, float* planes) const {
+    std::array<const float*, kMaxPlanes> pixels;
+    for (int64_t i = 0; i < count; ++i) {
+      const Corner corner = CornerOf(first + i);
+      const int64_t top = corner.y - window_.y.pad_before;
+      const int64_t left = corner.x - window_.x.pad_before;
+      const float** pixel = pixels.data();
+      for (int64_t y = top; y < top + side_ + 2; ++y) {
+        const bool inside = y >= 0 && y < input_.height;
+        const float* row = inside ? image + input_.offset(corner.batch, y, 0) : nullptr;
+        for (int64_t x = left; x < left + side_ + 2; ++x) {
+          *pixel++ =
+              inside && x >= 0 && x < input_.width ? row + x * input_.channels : zeros_.as<float>();
+        }
+      }
+      transforms_.transform_input(pixels.data(), input_.channels,
+                                  planes + spots_[i].window_bytes / kWordBytes,
+                                  input_plane_floats_);
+    }
+  }
+
+  void Multiply(const Panel& panel, int64_t count, const float* inputs, float* products) const {
+    static constexpr uint32_t kRun = 0;
+    static constexpr Finish kAsTheyAre{.bounds = {kUnbounded.min, kUnbounded.max}};
+    const int64_t row_bytes = panel.row_words * kWordBytes;
+    Product product{.spots = spots_.data(),
+                    .spot_count = count,
+                    .runs = &kRun,
+                    .run_count = 1,
+                    .run_bytes = input_.channels * kWordBytes,
+                    .columns = panel.row_words,
+                    .next_panel = weights_->data() + panel.offset_bytes + row_bytes,
+                    .finish = &kAsTheyAre,
+                    .output_pixel_bytes = row_bytes};
+    for (int64_t plane = 0; plane < planes_; ++plane) {
+      product.input = reinterpret_cast<const std::byte*>(inputs + plane * input_plane_floats_);
+      product.panel = product.next_panel;
+      product.next_panel += plane_rows() * row_bytes;
+      product.output = reinterpret_cast<std::byte*>(products + plane * product_plane_floats_);
+      kernels_.multiply_floats(product);
+    }
+  }
+
+  void TransformOutputs(const Frame& frame, const Panel& panel, int64_t first, int64_t count,
+                        const float* products) const {
+    const Spot spot{};
+    Product product{
+        .spots = &spot,
+        .panel = weights_->data() + panel.offset_bytes,
+        .columns = panel.columns,
+        .finish = &finish_,
+        .output_pixel_bytes = output_.channels * kWordBytes,
+        .residual_pixel_bytes = residual_channels_ * kWordBytes,
+        .residual_columns = std::max<int64_t>(residual_channels_ - panel.first_column, 0)};
+    for (int64_t i = 0; i < count; ++i) {
+      const Corner corner = CornerOf(first + i);
+      const int64_t pixel = (corner.batch * output_.height + corner.y) * output_.width + corner.x;
+      product.output =
+          frame.output(0) + (pixel * output_.channels + panel.first_column) * kWordBytes;
+      if (product.residual_columns > 0) {
+        product.residual =
+            frame.input(1) + (pixel * residual_channels_ + panel.first_column) * kWordBytes;
+      }
+      transforms_.transform_output(products + i * panel.row_words, product_plane_floats_, product,
+                                   output_.height - corner.y, output_.width - corner.x,
+                                   output_.width);
+    }
+  }
+
+  const Kernels& kernels_;
+  const WinogradKernels& transforms_;
+  const ImageDims input_;
+  const ImageDims output_;
+  const Window window_;
+  const int side_;
+  const int64_t planes_;
+  const int64_t squares_;
+  const int64_t residual_channels_;
+  const Finish finish_;
+  const PanelSet panels_;
+  const int threads_;
+  int64_t blocks_ = 0;
+  int64_t input_plane_floats_ = 0;
+  int64_t product_plane_floats_ = 0;
+  std::vector<Spot> spots_;
+  std::shared_ptr<const Buffer> weights_;
+  Buffer zeros_;  // A pixel of padding.
+};
+
+}  // namespace
+
+int WinogradSide(const Convolution& c, const Kernels& kernels) {
+  constexpr int64_t kMinChannels = 16;
+  constexpr int64_t kMaxChannels = 1 << 16;
+  const auto plain = [](const WindowAxis& axis) {
+    return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  if (!IsFloat32(c.filter) || c.transposed || c.groups != 1 || !plain(c.window.y) ||
+      !plain(c.window.x) || std::min(c.input.channels, c.output.channels) < kMinChannels ||
+      c.input.channels > kMaxChannels) {
+    return 0;
+  }
+  const auto inputs = static_cast<double>(DivideUp(c.input.channels, kernels.lanes));
+  const auto outputs = static_cast<double>(DivideUp(c.output.channels, kernels.lanes));
+  const double weights = static_cast<double>(c.input.channels) * outputs;  // Vectors, for each tap.
+  const double fetch_ns = static_cast<double>(kernels.lanes * kWordBytes) * kFarByteNs;
+  // Fetching the weights overlaps the arithmetic, but not wholly.
+  const auto product_ns = [&](int64_t planes, int64_t pixels) {
+    const double multiply_ns = static_cast<double>(pixels) * kVectorNs;
+    return static_cast<double>(planes) * weights *
+           (std::max(multiply_ns, fetch_ns) + std::min(multiply_ns, fetch_ns) / 2);
+  };
+  int best = 0;
+  double best_ns = 0.9 * product_ns(kTaps, c.output.shape().elements(0, 3));
+  for (const int side : {2, 4}) {
+    constexpr double kTransformNs = 1;  // For each vector of each plane.
+    const int64_t squares = SquareCount(c.output, side);
+    const double ns =
+        product_ns(PlaneCount(side), squares) +
+        static_cast<double>(squares * PlaneCount(side)) * (inputs + outputs + 1) * kTransformNs;
+    if (ns < best_ns) {
+      best = side;
+      best_ns = ns;
+    }
+  }
+  return best;
+}
+
+MadeStep MakeWinogradStep(const LayerSpec& spec, int side, const Target& target) {
+  auto step = std::make_unique<WinogradStep>(spec, side, target);
+  NND_TRY(step->Pack(spec.convolution, target));
+  return step;
+}
+
+}  // namespace nnd::tuned::gemm
