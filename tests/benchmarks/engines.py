@@ -1,0 +1,163 @@
+"""The models of the benchmark, and the engines that run them."""
+
+import json
+import math
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import onnxruntime
+from ai_edge_litert import interpreter as litert
+
+Array = npt.NDArray[Any]
+Run = Callable[[], list[Array]]
+"""One inference, from the caller's arrays to new ones."""
+
+TOKENS = 128
+
+
+@dataclass(frozen=True)
+class Expected:
+    values: Array
+    atol: float
+    rtol: float
+    max_mismatch_fraction: float = 0
+
+    def accepts(self, actual: Array) -> bool:
+        if actual.shape != self.values.shape:
+            return False
+        close = np.isclose(actual.astype(float), self.values.astype(float), self.rtol, self.atol)
+        return bool(1 - close.mean() <= self.max_mismatch_fraction)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    path: Path
+    inputs: list[Array]
+    expected: list[Expected] | None
+    """If None, the peer's answer is the right one."""
+    integer: bool = False
+
+    @property
+    def peer(self) -> str:
+        return "LiteRT" if self.path.suffix == ".tflite" else "ONNX Runtime"
+
+
+def corpus_cases(folder: Path) -> list[Case]:
+    """The models that a manifest.json lists, with their inputs and answers."""
+    return [
+        Case(
+            model["name"],
+            folder / model["file"],
+            [np.load(folder / port["file"]) for port in model["inputs"]],
+            [
+                Expected(
+                    np.load(folder / port["file"]),
+                    port["atol"],
+                    port["rtol"],
+                    port.get("max_mismatch_fraction", 0),
+                )
+                for port in model["outputs"]
+            ],
+            "int8" in model["numerics"],
+        )
+        for model in json.loads((folder / "manifest.json").read_text())
+    ]
+
+
+def exported_cases(folder: Path) -> list[Case]:
+    """Models that scripts/export-models makes."""
+    random = np.random.default_rng(0)
+    image = [random.uniform(-1, 1, (1, 3, 224, 224)).astype(np.float32)]
+    ids = random.integers(1000, 30000, (1, TOKENS))
+    sentence = [ids, np.ones_like(ids), np.zeros_like(ids)]
+    inputs = {"mobilenet_v2": image, "resnet18": image, "minilm": sentence}
+    return [Case(name, folder / f"{name}.onnx", arrays, None) for name, arrays in inputs.items()]
+
+
+def load_nnd(case: Case, threads: int) -> Run:
+    import nnd  # The caller has put it on the path.
+
+    model = nnd.load(case.path, threads=threads)
+    return lambda: model.run(case.inputs)
+
+
+def onnx_session(case: Case, options: Any) -> tuple[Any, dict[str, Array]]:
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(case.path, options, ["CPUExecutionProvider"])
+    names = [port.name for port in session.get_inputs()]
+    return session, dict(zip(names, case.inputs, strict=True))
+
+
+def load_peer(case: Case, threads: int) -> Run:
+    if case.peer == "ONNX Runtime":
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        session, feeds = onnx_session(case, options)
+        return lambda: session.run(None, feeds)
+
+    model = litert.Interpreter(str(case.path), num_threads=threads)
+    model.allocate_tensors()
+    inputs = [
+        (port["index"], x) for port, x in zip(model.get_input_details(), case.inputs, strict=True)
+    ]
+    outputs = [port["index"] for port in model.get_output_details()]
+
+    def run() -> list[Array]:
+        for index, array in inputs:
+            model.set_tensor(index, array)
+        model.invoke()
+        return [model.get_tensor(index) for index in outputs]
+
+    return run
+
+
+def multiply_adds(case: Case) -> int:
+    """Of the convolutions and matrix products, done the plain way, as the peer reports them."""
+    return tflite_multiply_adds(case) if case.peer == "LiteRT" else onnx_multiply_adds(case)
+
+
+def tflite_multiply_adds(case: Case) -> int:
+    model = litert.Interpreter(str(case.path))
+    model.allocate_tensors()
+    shapes = {tensor["index"]: tensor["shape"].tolist() for tensor in model.get_tensor_details()}
+    axes = {
+        "CONV_2D": slice(1, 4),
+        "DEPTHWISE_CONV_2D": slice(1, 3),
+        "FULLY_CONNECTED": slice(1, 2),
+    }
+    return sum(
+        math.prod(shapes[op["outputs"][0]] + shapes[op["inputs"][1]][axes[op["op_name"]]])
+        for op in model._get_ops_details()
+        if op["op_name"] in axes
+    )
+
+
+def onnx_multiply_adds(case: Case) -> int:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    options.enable_profiling = True
+    with tempfile.TemporaryDirectory() as folder:
+        options.profile_file_prefix = f"{folder}/profile"
+        session, feeds = onnx_session(case, options)
+        session.run(None, feeds)
+        events = json.loads(Path(session.end_profiling()).read_text())
+    total = 0
+    for node in (event["args"] for event in events if "output_type_shape" in event["args"]):
+        kind = node["op_name"]
+        if kind not in ("Conv", "QLinearConv", "MatMul", "QLinearMatMul", "Gemm"):
+            continue
+        inputs = [next(iter(typed.values())) for typed in node["input_type_shape"]]
+        [output] = node["output_type_shape"][0].values()
+        if kind.endswith("Conv"):
+            depth = math.prod(inputs[1 if kind == "Conv" else 3][1:])
+        else:
+            depth = math.prod(inputs[0]) // output[0] if kind == "Gemm" else inputs[0][-1]
+        total += math.prod(output) * depth
+    return total
