@@ -17,6 +17,7 @@ enum class Pass : uint8_t {
   kFuseQuantization,
   kFuseIntoConvolutions,
   kFuseChains,
+  kFuseAttention,
   kJoinConvolutions,
   kViews,
   kCount,

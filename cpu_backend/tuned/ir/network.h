@@ -10,6 +10,7 @@
 
 #include "core/buffer.h"
 #include "core/ops/lanes.h"
+#include "core/ops/matrix_product.h"
 #include "core/ops/op_table.h"
 #include "core/ops/pooling.h"
 #include "core/ops/resize.h"
@@ -74,6 +75,15 @@ struct Recurrence {
   Bytes bias;     ///< CellUpdate::bias.
 };
 
+/// Two float32 products with a chain between them, which is never held whole. The inputs are both
+/// sides of the first product, the right side of the second, then those of the chain but its input
+/// 0. That is the first product, and its one result is the left side of the second.
+struct Attention {
+  MatMulParams scores;
+  Chain weights;
+  MatMulParams mixture;
+};
+
 /// An operation that is left to its reference kernel: it is empty, or only that can check it.
 struct Interpreted {};
 
@@ -89,7 +99,7 @@ struct Node : Operation {
   uint32_t origin = 0;
   std::variant<std::monostate, Interpreted, Convolution, ConvolutionBlock, Transposition, Padding,
                Concatenation, Reduction, Pooling, Resizing, Rearrangement, Chain, Recurrence,
-               ControlFlow>
+               Attention, ControlFlow>
       detail;
 
   /// Whether it still means what `type` says, with that operation's inputs.

@@ -183,10 +183,17 @@ Result<bool> LowerPower(const Site& site) {
   if (*exponent == 0.5F) return EmitFunction(site, Function::kSqrt, {0});
   if (*exponent == -0.5F) return EmitFunction(site, Function::kRsqrt, {0});
   if (*exponent == -1) return EmitFunction(site, Function::kReciprocal, {0});
-  if (*exponent != 3) return false;
   Chain chain;
   const int x = chain.Load(0);
-  chain.Apply(Function::kMultiply, {chain.Apply(Function::kMultiply, {x, x}), x});
+  if (*exponent == 3) {
+    chain.Apply(Function::kMultiply, {chain.Apply(Function::kMultiply, {x, x}), x});
+  } else if (*exponent != 0 && std::abs(*exponent) < 1) {
+    // A larger exponent would magnify the error of the logarithm.
+    const int logarithm = chain.Apply(Function::kLog, {x});
+    chain.Apply(Function::kExp, {chain.Apply(Function::kAffine, {logarithm}, Affine(*exponent))});
+  } else {
+    return false;
+  }
   return EmitChain(site, std::move(chain), {site.node.inputs[0]});
 }
 

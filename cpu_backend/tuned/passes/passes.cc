@@ -23,6 +23,7 @@ constexpr Stage kStages[] = {
     // Again, for the convolutions and sums that have just become integer ones.
     {FuseIntoConvolutions, Pass::kFuseIntoConvolutions},
     {FuseChains, Pass::kFuseChains},
+    {FuseAttention, Pass::kFuseAttention},
     {JoinConvolutions, Pass::kJoinConvolutions},
 };
 

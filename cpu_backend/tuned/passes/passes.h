@@ -39,6 +39,9 @@ Status FuseQuantization(Network& network, const Target& target);
 /// Joins chains that feed each other, so that their intermediate values stay in the cache.
 Status FuseChains(Network& network, const Target& target);
 
+/// Joins a product, a chain and another product, so that the scores stay in the cache.
+Status FuseAttention(Network& network, const Target& target);
+
 /// Makes blocks of convolutions that feed each other, so that the images between them stay in the
 /// cache.
 Status JoinConvolutions(Network& network, const Target& target);

@@ -160,5 +160,23 @@ TEST(ChainFusionTest, ExactQuotientsStayExact) {
   EXPECT_TRUE(t.MatchesFast({.float32 = 0}));
 }
 
+TEST(AttentionFusionTest, ScoresAreNeverHeldWhole) {
+  for (const auto& [queries, keys] : {std::pair(1, 9), std::pair(17, 33), std::pair(150, 700)}) {
+    Trial t;
+    const bool shared = queries == 17;
+    const uint32_t key = shared ? t.RandomInput({2, 1, 5, keys}) : t.RandomInput({2, 3, keys, 5});
+    uint32_t x = t.Apply(kBatchMatmul,
+                         {t.RandomInput({2, 3, queries, 5}), key, t.Bool(false), t.Bool(!shared)});
+    x = Arithmetic(t, kDiv, x, Number(t, 2.2F));
+    x = Arithmetic(t, kAdd, x,
+                   t.RandomInput(shared ? Shape{queries, keys} : Shape{2, 3, queries, 1}));
+    x = t.Apply(kReshape,
+                {t.Apply(kSoftmax, {x, t.Float32(1)}), t.Int32Vector({6, queries, keys})});
+    t.Apply(kMatMul, {x, t.RandomInput({6, keys, 7})});
+    EXPECT_EQ(t.Kernels(), "attention");
+    EXPECT_TRUE(t.MatchesFast());
+  }
+}
+
 }  // namespace
 }  // namespace nnd::tuned

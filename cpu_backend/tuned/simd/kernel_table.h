@@ -3,6 +3,7 @@
 
 #include "cpu_backend/tuned/simd/byte_product.h"
 #include "cpu_backend/tuned/simd/copy_kernels.h"
+#include "cpu_backend/tuned/simd/fourier_kernels.h"
 #include "cpu_backend/tuned/simd/image_kernels.h"
 #include "cpu_backend/tuned/simd/recurrent_kernels.h"
 #include "cpu_backend/tuned/simd/span_kernels.h"
@@ -29,6 +30,7 @@ inline constexpr VectorKernels kVectorKernels{
     .find_largest_floats = FindLargestFloats,
     .update_cells = UpdateCells,
     .multiply_bytes = MultiplyBytes,
+    .fourier_pass = RunFourierPass,
 };
 
 }  // namespace

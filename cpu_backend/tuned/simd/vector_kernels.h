@@ -167,6 +167,20 @@ struct ByteProduct {
   float max = 0;
 };
 
+inline constexpr int64_t kMaxFourierRadix = 31;
+
+/// A pass of Stockham's transform, which merges transforms of length `done` into ones `radix` times
+/// as long. The whole has `done * radix * stride` samples. A sample is an aligned vector of real
+/// parts and one of imaginary parts, with a signal in each lane.
+struct FourierPass {
+  int64_t radix = 0;
+  int64_t done = 0;
+  int64_t stride = 0;
+  const float* roots = nullptr;  ///< Of unity, one for each sample: the real part, then the other.
+  const float* from = nullptr;
+  float* to = nullptr;
+};
+
 struct VectorKernels {
   int64_t lanes;
   int64_t panel_columns;
@@ -192,6 +206,7 @@ struct VectorKernels {
 
   void (*update_cells)(const CellUpdate& update, int64_t first_block, int64_t end_block);
   void (*multiply_bytes)(const ByteProduct& product, int64_t panel);
+  void (*fourier_pass)(const FourierPass& pass);
 };
 
 const VectorKernels& VectorKernelsFor(Isa isa);

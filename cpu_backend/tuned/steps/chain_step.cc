@@ -1,10 +1,9 @@
-// Runs a chain one tile at a time, so that the values between its terms stay in the cache.
+#include "cpu_backend/tuned/steps/chain_step.h"
+
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
-
-#include "cpu_backend/tuned/steps/steps.h"
 
 namespace nnd::tuned {
 namespace {
@@ -32,9 +31,9 @@ double ElementNs(Function function) {
   return (function >= kExp && function <= kElu) || function == kSoftmax ? 0.2 : 0.05;
 }
 
-class ChainStep final : public Step {
+class TiledChain final : public ChainStep {
  public:
-  ChainStep(const StepRequest& request, const Chain& chain)
+  TiledChain(const StepRequest& request, const Chain& chain)
       : elements_(chain.elements),
         columns_(std::max<int64_t>(chain.columns, 1)),
         threads_(request.target.threads),
@@ -55,9 +54,13 @@ class ChainStep final : public Step {
     frame.team().For((elements_ + tile_ - 1) / tile_, element_ns_ * tile_,
                      [&](int64_t begin, int64_t end, int thread) {
                        RunTiles(frame, frame.scratch() + thread * thread_bytes_, begin * tile_,
-                                std::min(end * tile_, elements_));
+                                std::min(end * tile_, elements_), 0);
                      });
     return {};
+  }
+
+  void RunPart(const Frame& frame, int64_t begin, int64_t end) const override {
+    RunTiles(frame, frame.scratch(), begin, end, begin);
   }
 
  private:
@@ -150,7 +153,9 @@ class ChainStep final : public Step {
     return slot;
   }
 
-  void RunTiles(const Frame& frame, std::byte* scratch, int64_t begin, int64_t end) const {
+  /// Input 0 and the outputs start at element `origin`.
+  void RunTiles(const Frame& frame, std::byte* scratch, int64_t begin, int64_t end,
+                int64_t origin) const {
     auto** const values = reinterpret_cast<const std::byte**>(scratch);
     const int64_t tile_rows = tile_ / columns_;
     const int64_t end_row = end / columns_;
@@ -165,11 +170,13 @@ class ChainStep final : public Step {
         if (instruction.load) {
           const std::byte* const input = frame.input(instruction.load->input);
           if (instruction.unrolled && element == begin) Unroll(instruction, input, place);
-          *value++ = Load(instruction, input, place, first, instruction.per_row ? rows : elements);
+          *value++ =
+              Load(instruction, input, place, instruction.load->input == 0 ? first - origin : first,
+                   instruction.per_row ? rows : elements);
           continue;
         }
         if (instruction.output >= 0) {
-          place = frame.output(instruction.output) + first * instruction.value_bytes;
+          place = frame.output(instruction.output) + (first - origin) * instruction.value_bytes;
         }
         const auto& [a, b, c] = instruction.arguments;
         instruction.kernel(values[a], values[b], values[c], place,
@@ -192,10 +199,14 @@ class ChainStep final : public Step {
 
 }  // namespace
 
+std::unique_ptr<ChainStep> ChainStep::Make(const StepRequest& request, const Chain& chain) {
+  return std::make_unique<TiledChain>(request, chain);
+}
+
 MadeStep MakeChainStep(const StepRequest& request) {
   const auto* chain = request.node.as<Chain>();
   if (chain == nullptr) return nullptr;
-  return std::make_unique<ChainStep>(request, *chain);
+  return ChainStep::Make(request, *chain);
 }
 
 }  // namespace nnd::tuned

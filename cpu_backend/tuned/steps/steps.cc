@@ -11,8 +11,9 @@ using Maker = MadeStep (*)(const StepRequest&);
 
 /// For the compiler's own forms, best first.
 constexpr Maker kDetailMakers[] = {
-    MakeGemmStep,    MakeXnnpackStep, MakeChainStep,      MakeRearrangementStep, MakeReductionStep,
-    MakePoolingStep, MakeResizeStep,  MakeRecurrenceStep, MakeControlFlowStep,
+    MakeGemmStep,      MakeXnnpackStep,     MakeChainStep,  MakeRearrangementStep,
+    MakeReductionStep, MakePoolingStep,     MakeResizeStep, MakeRecurrenceStep,
+    MakeAttentionStep, MakeControlFlowStep,
 };
 
 struct OperationMaker {
@@ -26,6 +27,7 @@ constexpr OperationMaker kOperationMakers[] = {
     {OpType::kCast, MakeCastStep},
     {OpType::kBatchMatmul, MakeMatMulStep},
     {OpType::kMatMul, MakeMatMulStep},
+    {OpType::kDft, MakeFourierStep},
     {OpType::kGather, MakeLookupStep},
     {OpType::kTake, MakeLookupStep},
     {OpType::kQuantizedLstm, MakeIntegerLstmStep},

@@ -47,12 +47,14 @@ MadeStep MakePoolingStep(const StepRequest& request);
 MadeStep MakeReductionStep(const StepRequest& request);
 MadeStep MakeArgmaxStep(const StepRequest& request);
 MadeStep MakeCastStep(const StepRequest& request);
+MadeStep MakeFourierStep(const StepRequest& request);
 MadeStep MakeResizeStep(const StepRequest& request);
 MadeStep MakeRecurrenceStep(const StepRequest& request);
 MadeStep MakeIntegerLstmStep(const StepRequest& request);
 MadeStep MakeHybridProductStep(const StepRequest& request);
 MadeStep MakeIntegerProductStep(const StepRequest& request);
 MadeStep MakeDynamicQuantizeStep(const StepRequest& request);
+MadeStep MakeAttentionStep(const StepRequest& request);
 MadeStep MakeControlFlowStep(const StepRequest& request);
 /// Takes every plain node.
 MadeStep MakeReferenceStep(const StepRequest& request);

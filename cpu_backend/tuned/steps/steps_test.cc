@@ -223,6 +223,35 @@ TEST(ElementwiseTest, SmoothRectifiersAndCastsMatch) {
   }
 }
 
+TEST(ElementwiseTest, PowersMatch) {
+  Trial t;
+  const uint32_t x =
+      t.InputOf(kTensorFloat32, {7}, Bytes::Of<float>({0, 1, 1e-6F, 0.3F, 77, -2, NAN}));
+  for (const float exponent : {2.0F, 3.0F, 0.5F, -0.5F, -1.0F, 0.23F, -0.75F}) {
+    t.Apply(kPow, {x, t.FloatTensor({1}, {exponent})});
+  }
+  EXPECT_TRUE(t.MatchesFast({.float32 = 1e-6}));
+}
+
+TEST(FourierTest, TransformsMatch) {
+  for (const int32_t length : {32, 62, 75, 256, 400}) {
+    Trial t;
+    const auto transform = [&](const Shape& shape, bool inverse, bool one_sided) {
+      const auto scalar = [&](int64_t value) {
+        return t.Constant(kTensorInt64, {}, Bytes::Of<int64_t>({value}));
+      };
+      t.Apply(kDft, {t.RandomInput(shape), scalar(length), scalar(-2), t.Bool(inverse),
+                     t.Bool(one_sided)});
+    };
+    transform({19, length, 1}, false, true);
+    transform({1, length - 5, 1}, false, false);
+    transform({2, 3, length + 3, 2}, false, false);
+    transform({5, length, 2}, true, false);
+    transform({33, length / 2 + 1, 2}, true, true);
+    EXPECT_TRUE(t.MatchesFast({.float32 = 1e-6})) << length;
+  }
+}
+
 TEST(ElementwiseTest, TablesHaveEveryByte) {
   std::vector<uint8_t> bytes(300);
   std::iota(bytes.begin(), bytes.end(), 0);

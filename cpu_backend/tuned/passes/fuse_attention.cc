@@ -1,0 +1,80 @@
+#include <algorithm>
+
+#include "cpu_backend/tuned/passes/passes.h"
+
+namespace nnd::tuned {
+namespace {
+
+/// Longer products would run too long between checkpoints.
+constexpr int64_t kMaxMatrixElements = int64_t{1} << 20;
+
+std::optional<MatMulParams> AsProduct(const Network& network, const Node* node) {
+  if (node == nullptr || !(node->is(OpType::kBatchMatmul) || node->is(OpType::kMatMul)) ||
+      !IsFloat32(network[node->inputs[0]])) {
+    return std::nullopt;
+  }
+  const Result<MatMulParams> params = ParseMatMul(*NodeOperation(network, *node));
+  if (!params.ok() || params->transpose_a || params->depth * params->columns > kMaxMatrixElements) {
+    return std::nullopt;
+  }
+  return *params;
+}
+
+/// What writes `tensor`, past any reshapes, if nothing else reads any of them.
+const Node* PrivateSource(const Rewriter& rewriter, TensorId tensor) {
+  const Network& network = rewriter.network();
+  while (const Node* node = rewriter.private_producer<Rearrangement>(tensor)) {
+    if (!node->as<Rearrangement>()->is_view() || node->inputs.size() != 1 ||
+        network.elements(node->inputs[0]) != network.elements(tensor)) {
+      return nullptr;
+    }
+    tensor = node->inputs[0];
+  }
+  return rewriter.readers(tensor) == 1 ? rewriter.producer(tensor) : nullptr;
+}
+
+/// Swaps input `index` of the chain with its input 0. False unless each element is loaded once.
+bool MakeFirstInput(Chain& chain, uint32_t index) {
+  for (Term& term : chain.terms) {
+    if (!term.load) continue;
+    uint32_t& input = term.load->input;
+    if (input == index && (term.per_row || !chain.loads_whole(term))) return false;
+    if (input == index || input == 0) input = index - input;
+  }
+  return true;
+}
+
+bool Fuse(Rewriter& rewriter, Node& node) {
+  const Network& network = rewriter.network();
+  const std::optional<MatMulParams> mixture = AsProduct(network, &node);
+  const Node* const middle = mixture ? PrivateSource(rewriter, node.inputs[0]) : nullptr;
+  const Chain* const chain = middle != nullptr ? middle->as<Chain>() : nullptr;
+  if (chain == nullptr || chain->results.size() != 1 || chain->terms[chain->results[0]].per_row ||
+      (chain->columns != 0 && chain->columns != mixture->depth) ||
+      mixture->a_batches.elements() != mixture->batches.elements()) {
+    return false;
+  }
+  for (uint32_t index = 0; index < middle->inputs.size(); ++index) {
+    const Node* const first = PrivateSource(rewriter, middle->inputs[index]);
+    const std::optional<MatMulParams> scores = AsProduct(network, first);
+    if (!scores || scores->rows != mixture->rows || scores->columns != mixture->depth) continue;
+    Attention attention{*scores, *chain, *mixture};
+    if (!MakeFirstInput(attention.weights, index)) continue;
+    std::vector<TensorId> others = middle->inputs;
+    std::swap(others[0], others[index]);
+    std::vector<TensorId> inputs{first->inputs[0], first->inputs[1], node.inputs[1]};
+    inputs.insert(inputs.end(), others.begin() + 1, others.end());
+    rewriter.Emit(*first, std::move(attention), std::move(inputs), node.outputs[0]);
+    return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Status FuseAttention(Network& network, const Target& target) {
+  // The reference's products can fail, which a kernel on a worker thread may not.
+  return target.isa == Isa::kPortable ? Status() : Rewriter::Run(network, target, Fuse);
+}
+
+}  // namespace nnd::tuned
