@@ -150,8 +150,8 @@ PyObject* Load(PyObject* /*module*/, PyObject* arguments) {
   const char* signature = nullptr;
   PyObject* devices = nullptr;
   CompileOptions options;
-  if (PyArg_ParseTuple(arguments, "yO!Is", &path, &PyTuple_Type, &devices, &options.threads,
-                       &signature) == 0) {
+  if (PyArg_ParseTuple(arguments, "yO!Iis", &path, &PyTuple_Type, &devices, &options.threads,
+                       &options.priority, &signature) == 0) {
     return nullptr;
   }
   for (Py_ssize_t index = 0; index < PyTuple_Size(devices); ++index) {

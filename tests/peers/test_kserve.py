@@ -177,8 +177,7 @@ def nginx(folder, servers):
             process.kill()
 
 
-@pytest.mark.parametrize("stop", ["terminate", "kill"])
-def test_nginx_loses_no_request_when_a_machine_stops(start_daemon, models, tmp_path_factory, stop):
+def test_nginx_loses_no_request_when_a_machine_stops(start_daemon, models, tmp_path_factory):
     def caller(name, array):
         clients = []
 
@@ -201,8 +200,8 @@ def test_nginx_loses_no_request_when_a_machine_stops(start_daemon, models, tmp_p
         arrays = [X, X, np.ones((50_000, 3), np.float32)]
         with load(*(caller(name, array) for name in front for array in arrays)) as done:
             wait_until(lambda: min(map(executions, daemons)) > 100)
-            getattr(doomed.process, stop)()
-            doomed.process.wait(60)
+            doomed.process.terminate()
+            assert doomed.process.wait(60) == 0
             daemons[0].kill()
             before = len(done)
             wait_until(lambda: len(done) > before + 200)

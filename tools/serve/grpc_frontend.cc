@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <thread>
 
 #include "client_lib/files/mapped_file.h"
 #include "core/printable.h"
@@ -20,6 +21,7 @@ using Context = grpc::ServerContext;
 
 /// Longer messages would not fit the trailers that clients accept.
 constexpr size_t kMaxMessageBytes = 2000;
+constexpr std::chrono::milliseconds kLinger(500);
 /// For probes and for refusals, beyond the requests that may run.
 constexpr int kSpareThreads = 64;
 
@@ -142,7 +144,11 @@ class GrpcFrontend final : public Frontend, GRPCInferenceService::Service {
   explicit GrpcFrontend(serve::Service& service) : service_(service) {}
 
   int port() const override { return port_; }
-  void Drain() override { calls_->Drain(); }
+  void Drain() override {
+    calls_->Drain();
+    // A socket that closes while its peer still writes is reset, and loses what it had yet to send.
+    std::this_thread::sleep_for(kLinger);
+  }
 
   Status Start(const Listener& listener) {
     auto credentials = grpc::InsecureServerCredentials();

@@ -10,7 +10,7 @@ import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import numpy.typing as npt
@@ -20,6 +20,8 @@ from ._native import Error
 
 __all__ = ["Error", "Model", "Port", "load"]
 __version__ = _native.version
+
+_PRIORITIES = {"low": 90, "medium": 100, "high": 110}
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,13 @@ class Model:
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
 
-    def __init__(self, path: bytes, devices: tuple[str, ...], threads: int, signature: str) -> None:
+    def __init__(
+        self, path: bytes, devices: tuple[str, ...], threads: int, priority: int, signature: str
+    ) -> None:
         self._runners, inputs, outputs, self._stateful = _native.load(
-            path, devices, threads, signature
+            path, devices, threads, priority, signature
         )
-        self._arguments = (os.path.abspath(path), devices, threads, signature)
+        self._arguments = (os.path.abspath(path), devices, threads, priority, signature)
         self.inputs = tuple(map(_port, inputs))
         self.outputs = tuple(map(_port, outputs))
         self._names = [port.name for port in self.inputs]
@@ -95,7 +99,7 @@ class Model:
         with lock:
             _native.reset_state(runners)
 
-    def __reduce__(self) -> tuple[type[Model], tuple[bytes, tuple[str, ...], int, str]]:
+    def __reduce__(self) -> tuple[type[Model], tuple[bytes, tuple[str, ...], int, int, str]]:
         return Model, self._arguments
 
     def __repr__(self) -> str:
@@ -127,14 +131,18 @@ def load(
     devices: Sequence[str] | None = None,
     threads: int | None = None,
     *,
+    priority: Literal["low", "medium", "high"] = "medium",
     signature: str | None = None,
 ) -> Model:
     """Import and compile a .tflite or .onnx file.
 
     If `devices` are named, no others are used. `threads` caps the CPU threads of one run.
+    `priority` ranks its runs among the daemon's other work.
     `signature` names the TFLite signature to run; by default it is the first.
     """
     if threads is not None and not 0 < threads < 2**32:
         raise Error(f"threads is {threads}, expected a positive number")
+    if priority not in _PRIORITIES:
+        raise Error(f"priority is {priority!r}, expected one of {list(_PRIORITIES)}")
     names = (devices,) if isinstance(devices, str) else tuple(devices or ())
-    return Model(os.fsencode(path), names, threads or 0, signature or "")
+    return Model(os.fsencode(path), names, threads or 0, _PRIORITIES[priority], signature or "")

@@ -12,7 +12,7 @@ version: str
 _Port: TypeAlias = tuple[str, str, str, list[int] | None, float, int]
 
 def load(
-    path: bytes, devices: tuple[str, ...], threads: int, signature: str, /
+    path: bytes, devices: tuple[str, ...], threads: int, priority: int, signature: str, /
 ) -> tuple[object, list[_Port], list[_Port], bool]:
     """Returns the model's runners, its inputs, its outputs, and whether it has state.
 

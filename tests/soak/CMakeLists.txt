@@ -1,0 +1,7 @@
+nnd_add_check_program(soak tests "main.cc;client.cc" nnd_client nnd_testing)
+target_compile_options(soak PRIVATE -O0)
+string(LENGTH "${NND_SANITIZE}" sanitized)
+target_compile_definitions(soak PRIVATE NND_SANITIZED=${sanitized})
+add_dependencies(soak nnd nnd-driver-sim)
+add_test(NAME soak COMMAND soak 15)
+set_tests_properties(soak PROPERTIES RUN_SERIAL ON TIMEOUT 400)

@@ -1,0 +1,174 @@
+#include "tests/soak/client.h"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <random>
+
+#include "core/errors.h"
+#include "nnd/nnd.h"
+#include "tests/support/run_graph.h"
+
+namespace nnd {
+namespace {
+
+using enum OperandType;
+
+/// All values are small whole numbers, so every device must give exactly the reference's answer.
+class Client {
+ public:
+  Client(Scoreboard& board, size_t seat, uint64_t seed)
+      : board_(board), seat_(seat), random_(seed) {}
+
+  Status UseOneModel() {
+    const size_t kind = Below(4);
+    const int64_t columns = kind == 3 ? 1 : std::array{4, 16, 64}[Below(3)];
+    const int64_t fixed_rows = kind == 3 ? 1 : std::array{1, 9, 300}[Below(3)];
+    const bool dynamic = kind != 3 && Below(3) == 0;
+    const Shape declared{dynamic ? kUnknownDim : fixed_rows, columns};
+    const Graph graph = kind == 3 ? Loop() : Chain(declared, kind == 2);
+    CompileOptions options{
+        .priority = std::array{Priority::kLow, Priority::kMedium, Priority::kHigh}[Below(3)]};
+    const bool names_drivers = kind < 2 && Below(3) == 0;
+    if (names_drivers) options.devices = {"npu", "dsp"};
+    NND_ASSIGN(const Model model, Model::Create(graph));
+    const Result<Compilation> compilation = Compilation::Create(model, options);
+    if (!compilation.ok()) return Excuse(compilation.status(), names_drivers);
+
+    for (size_t runs = 1 + Below(40); runs > 0 && !board_.stop; --runs) {
+      const Shape shape{dynamic ? 1 + static_cast<int64_t>(Below(20)) : fixed_rows, columns};
+      const TestTensor input = Floats(shape, Values(shape.elements()));
+      NND_ASSIGN(const std::vector<TestTensor> expected, RunGraph(graph, {input}));
+      const uint64_t timeout_ns = Below(8) == 0 ? 1 + Below(50'000'000) : 0;
+      const Result<Bytes> answer = Run(*compilation, input, timeout_ns);
+      board_.last_progress_ns[seat_] = NowNs();
+      if (!answer.ok()) {
+        const bool timed = timeout_ns != 0 || kind == 3;
+        NND_TRY(Excuse(answer.status(),
+                       names_drivers || (timed && IsMissedDeadline(answer.status().code()))));
+      } else if (std::ranges::equal(answer->as<float>(), expected[0].value.as<float>())) {
+        ++board_.answers;
+      } else {
+        return OpFailed("a wrong answer, from a model of kind {} and shape {}", kind,
+                        ToString(shape));
+      }
+    }
+    return {};
+  }
+
+ private:
+  size_t Below(size_t limit) { return random_() % limit; }
+
+  std::vector<float> Values(int64_t count) {
+    std::vector<float> values(count);
+    for (float& value : values) value = static_cast<float>(Below(7)) - 3;
+    return values;
+  }
+
+  Status Excuse(const Status& error, bool allowed) {
+    board_.last_progress_ns[seat_] = NowNs();
+    if (!allowed) return error;
+    ++board_.excused;
+    usleep(10'000);
+    return {};
+  }
+
+  /// Sums and products in turn, which the two drivers share, and perhaps a layer for the CPU.
+  Graph Chain(const Shape& shape, bool with_layer) {
+    GraphBuilder graph;
+    const auto constant = [&](const Shape& of) {
+      return graph.Constant(kTensorFloat32, of, Bytes::Of(Values(of.elements())));
+    };
+    uint32_t x = graph.Input(kTensorFloat32, shape);
+    const uint32_t none = graph.Int32(0);
+    const int64_t columns = shape.back();
+    for (size_t i = 0, length = 1 + Below(5); i < length; ++i) {
+      x = graph.Apply(i % 2 == 0 ? OpType::kAdd : OpType::kMul, {x, constant({columns}), none},
+                      shape);
+      if (i != 0 || !with_layer) continue;
+      x = graph.Apply(OpType::kFullyConnected,
+                      {x, constant({columns, columns}), constant({columns}), none}, shape);
+    }
+    graph.MarkOutput(x);
+    return graph.Build();
+  }
+
+  /// Adds 3 until the value reaches 10.
+  static Graph Loop() {
+    const Shape shape{1, 1};
+    GraphBuilder condition;
+    const uint32_t value =
+        condition.Apply(OpType::kReshape,
+                        {condition.Input(kTensorFloat32, shape), condition.Int32Vector({1})}, {1});
+    const uint32_t limit = condition.Constant(kTensorFloat32, {1}, Bytes::Of<float>({10}));
+    const uint32_t more = condition.Temporary(kTensorBool8, {1});
+    condition.AddOperation(OpType::kLess, {value, limit}, {more});
+    condition.MarkOutput(more);
+    GraphBuilder body;
+    const uint32_t state = body.Input(kTensorFloat32, shape);
+    const uint32_t step = body.Constant(kTensorFloat32, {1}, Bytes::Of<float>({3}));
+    body.MarkOutput(body.Apply(OpType::kAdd, {state, step, body.Int32(0)}, shape));
+    GraphBuilder main;
+    const uint32_t input = main.Input(kTensorFloat32, shape);
+    const uint32_t output = main.Temporary(kTensorFloat32, shape);
+    main.AddOperation(OpType::kWhile, {main.SubgraphReference(1), main.SubgraphReference(2), input},
+                      {output});
+    main.MarkOutput(output);
+    return {.subgraphs = {main.subgraph(), condition.subgraph(), body.subgraph()}};
+  }
+
+  Status Compute(const Compilation& compilation, Execution& execution) {
+    const size_t mode = Below(4);
+    if (mode == 0) return execution.Compute();
+    if (mode == 1) {
+      NND_ASSIGN(Burst burst, Burst::Create(compilation));
+      return execution.Compute(burst);
+    }
+    const UniqueFd fence(eventfd(0, EFD_CLOEXEC));
+    NND_ASSIGN(const Event dependency, Event::FromFence(fence.get()));
+    NND_ASSIGN(const Event done,
+               mode == 2 ? execution.Start() : execution.StartAfter({&dependency, 1}));
+    eventfd_write(fence.get(), 1);
+    return done.Wait();
+  }
+
+  Result<Bytes> Run(const Compilation& compilation, const TestTensor& input, uint64_t timeout_ns) {
+    Execution execution(compilation, {.timeout_ns = timeout_ns});
+    const size_t size = input.value.size();
+    if (Below(2) == 0) {
+      std::vector<std::byte> output(size, std::byte{0xa5});
+      NND_TRY(execution.SetInput(0, input.value.view(), input.shape));
+      NND_TRY(execution.SetOutput(0, output, input.shape));
+      NND_TRY(Compute(compilation, execution));
+      return Bytes::Copy(output);
+    }
+    NND_ASSIGN(const Memory memory, Memory::Allocate(2 * size));
+    std::ranges::copy(input.value.view(), memory.bytes().begin());
+    NND_TRY(execution.SetInput(0, {memory, 0, size}, input.shape));
+    NND_TRY(execution.SetOutput(0, {memory, size, size}, input.shape));
+    NND_TRY(Compute(compilation, execution));
+    return Bytes::Copy(memory.bytes().subspan(size));
+  }
+
+  Scoreboard& board_;
+  const size_t seat_;
+  std::mt19937_64 random_;
+};
+
+}  // namespace
+
+int RunSoakClient(Scoreboard& board, size_t seat, uint64_t seed) {
+  Client client(board, seat, seed);
+  while (!board.stop) {
+    if (const Status status = client.UseOneModel(); !status.ok()) {
+      fmt::print(stderr, "client of seed {}: {}: {}\n", seed, Name(status.code()),
+                 status.message());
+      ++board.faults;
+      return 1;
+    }
+  }
+  return 0;
+}
+
+}  // namespace nnd
