@@ -93,6 +93,7 @@ Status DriverKeeper::Accompany(const std::shared_ptr<const DriverLink>& link) {
     }
   }
   link->connection->Close();
+  link->connection->DropIdle();
   return status;
 }
 

@@ -75,6 +75,13 @@ void Connection::Close() {
   shutdown(socket(), SHUT_RDWR);
 }
 
+void Connection::DropIdle() {
+  std::vector<std::unique_ptr<Lane>> lanes;  // Their release takes the lock, so they outlive it.
+  const std::scoped_lock lock(mutex_);
+  lanes.swap(idle_lanes_);
+  idle_channels_.clear();
+}
+
 Status Connection::Dead() {
   Close();
   return Fail(Code::kDeadObject, "the connection to {} is lost", GrpcSocketPath(base_));

@@ -63,6 +63,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   int socket() const { return socket_.get(); }
   /// Ends the session, and with it all waits on mailboxes.
   void Close();
+  /// Frees the mailboxes and channels that are kept for reuse. Not for a forked child.
+  void DropIdle();
 
   /// Makes a gRPC call. Pools that hold the request's constants are shared first.
   template <typename Request, typename Reply>

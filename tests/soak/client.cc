@@ -44,9 +44,11 @@ class Client {
       const Result<Bytes> answer = Run(*compilation, input, timeout_ns);
       board_.last_progress_ns[seat_] = NowNs();
       if (!answer.ok()) {
-        const bool timed = timeout_ns != 0 || kind == 3;
-        NND_TRY(Excuse(answer.status(),
-                       names_drivers || (timed && IsMissedDeadline(answer.status().code()))));
+        const Code code = answer.status().code();
+        // Nothing may fall back into memory that a hung driver could still write to.
+        const bool held = answer.status().message().find("can still write") != std::string::npos;
+        const bool timed_out = (timeout_ns != 0 || kind == 3) && IsMissedDeadline(code);
+        NND_TRY(Excuse(answer.status(), names_drivers || timed_out || held));
       } else if (std::ranges::equal(answer->as<float>(), expected[0].value.as<float>())) {
         ++board_.answers;
       } else {

@@ -11,7 +11,7 @@ struct Scoreboard {
 
   std::atomic<bool> stop;
   std::atomic<uint64_t> answers;
-  /// Errors that a deadline, or naming a driver, allows.
+  /// Errors that a deadline, a hung driver or naming a driver allows.
   std::atomic<uint64_t> excused;
   std::atomic<uint64_t> faults;
   std::atomic<uint64_t> last_progress_ns[kClients];

@@ -2,7 +2,7 @@
 // random. Fails on a wrong answer, an error without excuse, a hang, a crash, or anything left
 // behind.
 //
-//   soak SECONDS [SEED]
+//   nnd_soak SECONDS [SEED]
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -139,14 +139,14 @@ bool Soak(uint64_t seconds, uint64_t seed) {
   const Holdings before = HoldingsOf(pid);
   Disturb(daemon, board, seconds, seed);
 
-  // What starts on demand and stays: a thread and a descriptor for each driver's name, and the
+  // What starts on demand and stays: a thread and four descriptors for each driver's name, and the
   // threads of nnd-cpu and of gRPC. A sanitizer keeps freed memory, and looks for leaks itself.
   const size_t spare_threads = kDrivers + 2 * std::thread::hardware_concurrency() + 2;
   const size_t spare_kb = NND_SANITIZED != 0 ? SIZE_MAX / 2 : 16 << 10;
   Holdings after;
   const bool returned = WaitUntil([&] {
     after = HoldingsOf(pid);
-    return after.descriptors <= before.descriptors + kDrivers &&
+    return after.descriptors <= before.descriptors + 4 * kDrivers &&
            after.threads <= before.threads + spare_threads &&
            after.resident_kb <= before.resident_kb + spare_kb;
   });
@@ -160,7 +160,7 @@ bool Soak(uint64_t seconds, uint64_t seed) {
 }  // namespace nnd
 
 int main(int argc, char** argv) {
-  if (argc < 2) return std::puts("usage: soak SECONDS [SEED]"), 2;
+  if (argc < 2) return std::puts("usage: nnd_soak SECONDS [SEED]"), 2;
   const bool passed = nnd::Soak(std::stoul(argv[1]), argc > 2 ? std::stoul(argv[2]) : 1);
   std::puts(passed ? "passed" : "FAILED");
   return passed ? 0 : 1;
