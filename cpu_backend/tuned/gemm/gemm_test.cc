@@ -183,6 +183,19 @@ TEST_P(ConvolutionTest, RandomWindowsMatch) {
   }
 }
 
+TEST_P(ConvolutionTest, DepthwiseSquaresMatch) {
+  int64_t height = 0;
+  for (const int64_t channels : {9, 32, 70}) {
+    for (const Axis axis : {kSame3, Axis{3, 2, 1, 1}, Axis{3, 1, 2, 2, 2}, Axis{3, 1, 3, 4, 3}}) {
+      for (const int64_t width : {3, 8, 13}) {
+        height = height % 11 + 1;
+        EXPECT_TRUE(
+            Matches({2, height, width, channels}, {channels, axis, axis, kDepthwiseConv2d}));
+      }
+    }
+  }
+}
+
 TEST_P(ConvolutionTest, LongSignalsOfFewChannelsMatch) {
   EXPECT_TRUE(Matches({1, 1, 20'011, 1}, {1, {}, {31, 2, 15, 15}}));
   EXPECT_TRUE(Matches({2, 9001, 1, 2}, {3, {9, 1, 0, 8}}));
@@ -243,6 +256,23 @@ TEST(IntegerProductTest, ExtremeValuesDoNotSaturate) {
     t.Run(kConv2d, {input, filter, bias, t.Int32(1), t.Int32(1), t.Int32(1), t.Int32(0)},
           {{.type = kTensorQuant8Asymm, .quantization = {1, 0}}});
     EXPECT_TRUE(t.MatchesFast({.quantized = 0}));
+  }
+}
+
+TEST(FloatProductTest, LongSumsStayAccurate) {
+  // Summed in one run, these would be off by 1 part in 7000.
+  constexpr int64_t kDepth = 1 << 14;
+  Trial t;
+  const std::vector<float> tenths(9 * kDepth, 0.1F);
+  t.Apply(kFullyConnected, {t.InputOf(kTensorFloat32, {9, kDepth}, Bytes::Of(tenths)),
+                            t.FloatTensor({1, kDepth}, std::vector<float>(kDepth, 1)),
+                            t.FloatTensor({1}, {1}), t.Int32(0)});
+  const GraphCase graph_case = t.Finish();
+  for (const CompilerOptions& options : EachIsa()) {
+    if (gemm::KernelsFor(options.isa) == nullptr) continue;
+    const auto outputs = Evaluate(graph_case, CreateDevice(options).get());
+    ASSERT_TRUE(outputs.ok());
+    for (const float sum : (*outputs)[0].bytes.as<float>()) EXPECT_NEAR(sum, 1639.4F, 0.01F);
   }
 }
 

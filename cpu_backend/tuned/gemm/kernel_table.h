@@ -1,8 +1,8 @@
 // The table of the instruction set that the including file is compiled for.
 #pragma once
 
+#include "cpu_backend/tuned/gemm/depthwise_kernel.h"
 #include "cpu_backend/tuned/gemm/row_kernels.h"
-#include "cpu_backend/tuned/gemm/tile_kernel.h"
 #include "cpu_backend/tuned/gemm/winograd_kernels.h"
 
 namespace nnd::tuned::gemm {
@@ -15,6 +15,7 @@ inline constexpr Kernels kKernels{
     .multiply_floats = Multiply<Arithmetic::kFloats>,
     .multiply_lanes = Multiply<Arithmetic::kLanes>,
     .multiply_integers = Multiply<Arithmetic::kPairs>,
+    .multiply_grid = MultiplyGrid,
     .stage = Stage,
     .sum_windows = SumWindows,
     .winograd2 = {TransformFilter<2>, TransformInput<2>, TransformOutput<2>},

@@ -84,6 +84,18 @@ struct Product {
 };
 inline constexpr int64_t kPanelHeaderRows = 2;
 
+/// Pixels whose windows are `stride` taps apart, in both directions.
+struct Grid {
+  static constexpr int kMinColumns = 2;
+
+  Spot first{};
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t stride = 1;    ///< 1 or 2.
+  int64_t row_step = 0;  ///< Of Spot::pixel.
+  int64_t column_step = 0;
+};
+
 /// Copies rows of floats or bytes into the form that an Arithmetic reads.
 struct Staging {
   Element element = Element::kWord;  ///< Of the target. The source is floats for kWord, else bytes.
@@ -118,6 +130,8 @@ struct Kernels {
   Multiply multiply_floats;
   Multiply multiply_lanes;
   Multiply multiply_integers;
+  /// kLanes for 3x3 windows and a panel of one vector. The grid takes the place of the spots.
+  void (*multiply_grid)(const Product& product, const Grid& grid);
 
   void (*stage)(const Staging& staging, const std::byte* from, std::byte* to);
   /// For kQuads: `factor` times the sum of the first `size` bytes of each run, for each spot.

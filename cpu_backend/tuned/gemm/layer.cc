@@ -13,6 +13,23 @@ int64_t UsedPadAfter(const WindowAxis& axis, int64_t input_size, int64_t output_
   return std::max<int64_t>(axis.position(output_size - 1, axis.size - 1) + 1 - input_size, 0);
 }
 
+/// Whole vectors, which load twice as fast. Many are made an odd number, so that the pixels of one
+/// channel use all the sets of the cache.
+int64_t SpreadChannels(int64_t channels, const Kernels& kernels) {
+  constexpr int64_t kLineWords = 16;
+  if (channels < 4 * kLineWords) return DivideUp(channels, kernels.lanes) * kernels.lanes;
+  return (DivideUp(channels, kLineWords) | 1) * kLineWords;
+}
+
+bool IsGrid(const Window& window, int64_t output_width) {
+  const auto suits = [&](const WindowAxis& axis) {
+    return axis.size == 3 && axis.stride == window.x.stride &&
+           (axis.stride == 1 || (axis.stride == 2 && axis.dilation == 1));
+  };
+  return suits(window.y) && suits(window.x) &&
+         output_width >= Grid::kMinColumns * window.x.dilation;
+}
+
 Surface SourceOf(const LayerPlan& plan, const Operand& input, const Kernels& kernels) {
   Surface source{.row_pixels = plan.input.width +
                                std::max(plan.window.x.pad_before, plan.window.x.pad_after)};
@@ -21,9 +38,7 @@ Surface SourceOf(const LayerPlan& plan, const Operand& input, const Kernels& ker
     case Arithmetic::kFloats: break;
     case Arithmetic::kLanes:
       if (!IsFloat32(input)) source.element = Element::kLevel;
-      // Aligned vectors load twice as fast.
-      if (channels > kernels.lanes / 2)
-        channels = DivideUp(channels, kernels.lanes) * kernels.lanes;
+      if (channels > kernels.lanes / 2) channels = SpreadChannels(channels, kernels);
       break;
     case Arithmetic::kPairs: source.element = Element::kShort; break;
     case Arithmetic::kQuads:
@@ -171,9 +186,10 @@ LayerPlan::LayerPlan(const LayerSpec& spec, const Kernels& kernels, Position pos
   if (!column || (position.first && position.target == nullptr))
     fold = ChooseFold(*this, c, kernels);
   run_words = RunWords(*this, c, fold);
+  grid = depthwise && fold == 1 && IsGrid(window, output.width);
   const int64_t groups = depthwise ? 1 : c.groups;
   weights = PanelSet(kernels, groups, fold * output.channels / groups, kPanelHeaderRows + words(),
-                     words());
+                     words(), grid ? 1 : kernels.max_panel_vectors);
   for (const Panel& panel : weights.panels) {
     row_ns += SpotCost(panel.row_words / kernels.lanes, words()) * kVectorNs *
               static_cast<double>(output.width) / static_cast<double>(fold);
@@ -288,7 +304,29 @@ void Layer::Multiply(const Band& band, const Spot* spots, int64_t count) const {
       product.residual =
           band.residual + (product.residual_columns > 0 ? panel.first_column * output_size : 0);
     }
-    multiply_(product);
+    if (plan_.grid) {
+      MultiplyGrids(product, band.rows);
+    } else {
+      multiply_(product);
+    }
+  }
+}
+
+void Layer::MultiplyGrids(const Product& product, int64_t rows) const {
+  // With dilation, pixels share taps only with those a multiple of it away.
+  const int64_t down = plan_.window.y.dilation;
+  const int64_t across = plan_.window.x.dilation;
+  const int64_t width = plan_.output.width;
+  for (int64_t y = 0; y < std::min(down, rows); ++y) {
+    for (int64_t x = 0; x < across; ++x) {
+      kernels_->multiply_grid(product,
+                              {.first = product.spots[y * width + x],
+                               .rows = down == 1 ? rows : DivideUp(rows - y, down),
+                               .columns = across == 1 ? width : DivideUp(width - x, across),
+                               .stride = plan_.window.x.stride,
+                               .row_step = down * plan_.target.row_pixels,
+                               .column_step = across});
+    }
   }
 }
 

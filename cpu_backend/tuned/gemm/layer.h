@@ -68,6 +68,7 @@ struct LayerPlan {
   /// The images are one pixel wide, so it is rows that are adjacent in memory.
   bool column = false;
   int64_t fold = 1;
+  bool grid = false;         ///< Whether it runs on Kernels::multiply_grid.
   int64_t taps_per_run = 1;  ///< Before folding.
   int64_t run_count = 0;
   int64_t run_words = 0;
@@ -105,6 +106,7 @@ class Layer {
   Status ListSpots(int64_t max_rows, const Target& target);
   void ListRuns();
   void Multiply(const Band& band, const Spot* spots, int64_t count) const;
+  void MultiplyGrids(const Product& product, int64_t rows) const;
 
   LayerPlan plan_;
   const Kernels* kernels_;

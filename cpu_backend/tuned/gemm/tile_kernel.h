@@ -24,11 +24,10 @@ class Tile {
       Tile tile;
       tile.Start(p, first);
       tile.Accumulate(p, p.spots + first, ahead, ahead_step);
-      tile.Write(p, p.spots + first);
+      tile.Write(p, [spots = p.spots + first](int row) -> int64_t { return spots[row].pixel; });
     }
   }
 
- private:
   NND_INLINE void Start(const Product& p, int64_t first) {
     NND_UNROLL for (int v = 0; v < kVectors; ++v) {
       const Floats bias = Load(p.panel + v * kVectorBytes);
@@ -41,7 +40,8 @@ class Tile {
     }
   }
 
-  NND_INLINE static void Add(Floats& sum, Floats input, Floats weights) {
+  NND_INLINE void Add(int row, int vector, Floats input, Floats weights) {
+    Floats& sum = sums_[row][vector];
     // The compiler would copy the integer sums around, or reorder them until they spill.
     if constexpr (kArithmetic == Arithmetic::kQuads) {
       asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(input), "v"(weights));
@@ -54,6 +54,37 @@ class Tile {
     }
   }
 
+  /// `pixel(row)` is as in a Spot.
+  NND_INLINE void Write(const Product& p, const auto& pixel) {
+    const Element element = p.finish->element;
+    if (kArithmetic == Arithmetic::kFloats || (!kInteger && element == Element::kWord)) {
+      FinishFloats(p, pixel);
+      return StoreAll<4>(p, pixel);
+    }
+    Requantize(p, pixel);
+    if (element == Element::kByte) return StoreAll<1>(p, pixel);
+    if (kArithmetic != Arithmetic::kQuads && element == Element::kShort) {
+      return StoreAll<2>(p, pixel);
+    }
+    NND_UNROLL for (auto& row : sums_) { NND_UNROLL for (Floats& sum : row) sum -= kRounder; }
+    StoreAll<4>(p, pixel);
+  }
+
+ private:
+  NND_INLINE void AddWord(const std::byte* const* windows, int64_t at, const std::byte* row) {
+    Floats weights[kVectors];
+    NND_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = Load(row + v * kVectorBytes);
+    NND_UNROLL for (int r = 0; r < kRows; ++r) {
+      NND_UNROLL for (int v = 0; v < kVectors; ++v) {
+        Add(r, v,
+            kArithmetic == Arithmetic::kLanes ? Load(windows[r] + at + v * kVectorBytes)
+            : kInteger ? Bits<Floats>(SplatInt(Load<int32_t>(windows[r] + at)))
+                       : Splat(Load<float>(windows[r] + at)),
+            weights[v]);
+      }
+    }
+  }
+
   NND_INLINE void Accumulate(const Product& p, const Spot* spots, const std::byte*& ahead,
                              int64_t ahead_step) {
     const std::byte* windows[kRows];
@@ -62,46 +93,54 @@ class Tile {
       asm("" : "+r"(windows[r]));  // Keeps one index for all rows.
     }
     const std::byte* row = p.panel + kPanelHeaderRows * kPanelRowBytes;
+    // The rounding error of a float sum grows with its length, so a long one is made in blocks.
+    constexpr int64_t kBlockBytes = 256 * kWordBytes;
+    Floats totals[kRows * kVectors];
+    bool has_totals = false;
+    int64_t room = kBlockBytes;
     const uint32_t* run = p.runs;
     const uint32_t* const last_run = run + p.run_count;
     do {
       int64_t at = *run;
-      const int64_t end = at + p.run_bytes;
+      const int64_t run_end = at + p.run_bytes;
       do {
-        Floats weights[kVectors];
-        NND_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = Load(row + v * kVectorBytes);
-        row += kPanelRowBytes;
-        if constexpr (kArithmetic != Arithmetic::kLanes && kRows > 1 && kVectors > 1) {
-          __builtin_prefetch(ahead, 0, 2);
-          ahead += ahead_step;
-        }
-        NND_UNROLL for (int r = 0; r < kRows; ++r) {
-          NND_UNROLL for (int v = 0; v < kVectors; ++v) {
-            Add(sums_[r][v],
-                kArithmetic == Arithmetic::kLanes ? Load(windows[r] + at + v * kVectorBytes)
-                : kInteger ? Bits<Floats>(SplatInt(Load<int32_t>(windows[r] + at)))
-                           : Splat(Load<float>(windows[r] + at)),
-                weights[v]);
+        int64_t end = run_end;
+        if constexpr (kArithmetic == Arithmetic::kFloats) {
+          if (__builtin_expect(room == 0, 0)) {
+            if (has_totals) AddTotals(totals);
+            MoveToTotals(totals);
+            has_totals = true;
+            room = kBlockBytes;
           }
+          end = Min(end, at + room);
+          room -= end - at;
         }
-        at += kWordBytes;
-      } while (kArithmetic != Arithmetic::kLanes && at != end);
+        do {
+          AddWord(windows, at, row);
+          if constexpr (kArithmetic != Arithmetic::kLanes && kRows > 1 && kVectors > 1) {
+            __builtin_prefetch(ahead, 0, 2);
+            ahead += ahead_step;
+          }
+          row += kPanelRowBytes;
+          at += kWordBytes;
+        } while (kArithmetic != Arithmetic::kLanes && at != end);
+      } while (kArithmetic == Arithmetic::kFloats && at != run_end);
     } while (++run != last_run);
+    if (has_totals) AddTotals(totals);
   }
 
-  NND_INLINE void Write(const Product& p, const Spot* spots) {
-    const Element element = p.finish->element;
-    if (kArithmetic == Arithmetic::kFloats || (!kInteger && element == Element::kWord)) {
-      FinishFloats(p, spots);
-      return StoreAll<4>(p, spots);
+  NND_INLINE void AddTotals(const Floats* totals) {
+    NND_UNROLL for (auto& row : sums_) { NND_UNROLL for (Floats& sum : row) sum += *totals++; }
+  }
+
+  NND_INLINE void MoveToTotals(Floats* totals) {
+    asm("" : "+r"(totals));  // They stay in memory.
+    NND_UNROLL for (auto& row : sums_) {
+      NND_UNROLL for (Floats& sum : row) {
+        *totals++ = sum;
+        sum = Floats{};
+      }
     }
-    Requantize(p, spots);
-    if (element == Element::kByte) return StoreAll<1>(p, spots);
-    if (kArithmetic != Arithmetic::kQuads && element == Element::kShort) {
-      return StoreAll<2>(p, spots);
-    }
-    NND_UNROLL for (auto& row : sums_) { NND_UNROLL for (Floats& sum : row) sum -= kRounder; }
-    StoreAll<4>(p, spots);
   }
 
   NND_INLINE void ClampAll(Bounds bounds) {
@@ -110,14 +149,14 @@ class Tile {
     }
   }
 
-  NND_INLINE void FinishFloats(const Product& p, const Spot* spots) {
+  NND_INLINE void FinishFloats(const Product& p, const auto& pixel) {
     ClampAll(p.finish->bounds);
     if (p.residual == nullptr) return;
     NND_UNROLL for (int v = 0; v < kVectors; ++v) {
       if (v * kLanes >= p.residual_columns) continue;
       const Ints present = LanesBelow(p.residual_columns - v * kLanes);
       NND_UNROLL for (int r = 0; r < kRows; ++r) {
-        const std::byte* residual = p.residual + spots[r].pixel * p.residual_pixel_bytes;
+        const std::byte* residual = p.residual + pixel(r) * p.residual_pixel_bytes;
         sums_[r][v] += Bits<Floats>(Load<Ints>(residual + v * kVectorBytes) & present);
       }
     }
@@ -134,7 +173,7 @@ class Tile {
   }
 
   /// Leaves the stored values plus kRounder.
-  NND_INLINE void Requantize(const Product& p, const Spot* spots) {
+  NND_INLINE void Requantize(const Product& p, const auto& pixel) {
     const Finish& finish = *p.finish;
     const Floats zero = Splat(finish.zero + kRounder);
     NND_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -150,7 +189,7 @@ class Tile {
       const int64_t column = v * kLanes < p.residual_columns ? v * kLanes : 0;
       const Ints flip = (present & finish.residual_flip) | (~present & finish.residual_zero);
       NND_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Ints bytes = LoadBytes(p.residual + spots[r].pixel * p.residual_pixel_bytes + column);
+        const Ints bytes = LoadBytes(p.residual + pixel(r) * p.residual_pixel_bytes + column);
         const Floats other =
             ToFloats((bytes & present) ^ flip) * finish.residual_scale + finish.offset;
         sums_[r][v] =
@@ -161,12 +200,12 @@ class Tile {
   }
 
   template <int kSize>
-  NND_INLINE void StoreAll(const Product& p, const Spot* spots) const {
+  NND_INLINE void StoreAll(const Product& p, const auto& pixel) const {
     std::byte* const output = p.output;
     const int64_t pixel_bytes = p.output_pixel_bytes;
     const FirstLanes last(p.columns - (kVectors - 1) * kLanes);
     NND_UNROLL for (int r = 0; r < kRows; ++r) {
-      std::byte* to = output + spots[r].pixel * pixel_bytes;
+      std::byte* to = output + pixel(r) * pixel_bytes;
       NND_UNROLL for (int v = 0; v < kVectors - 1; ++v, to += kLanes * kSize) {
         StoreLanes<kSize>(Bits<Ints>(sums_[r][v]), to);
       }

@@ -86,12 +86,12 @@ int64_t CoreCacheBytes() {
 }
 
 PanelSet::PanelSet(const Kernels& kernels, int64_t groups, int64_t columns, int64_t rows,
-                   int64_t depth) {
+                   int64_t depth, int64_t max_vectors) {
   // The cache holds a panel, the next one, and the input.
   const int64_t fitting = CoreCacheBytes() / 3 / (depth * kernels.lanes * kWordBytes);
   const int64_t vectors = DivideUp(columns, kernels.lanes);
-  const int64_t count =
-      DivideUp(vectors, std::clamp<int64_t>(fitting, 2, kernels.max_panel_vectors));
+  const int64_t count = DivideUp(
+      vectors, std::min({std::max<int64_t>(fitting, 2), kernels.max_panel_vectors, max_vectors}));
   for (int64_t group = 0; group < groups; ++group) {
     for (int64_t i = 0; i < count; ++i) {
       const int64_t begin = vectors * i / count * kernels.lanes;

@@ -35,7 +35,8 @@ struct Panel {
 /// other in memory and have `rows` rows each. A panel's Product reads `depth` of them.
 struct PanelSet {
   PanelSet() = default;
-  PanelSet(const Kernels& kernels, int64_t groups, int64_t columns, int64_t rows, int64_t depth);
+  PanelSet(const Kernels& kernels, int64_t groups, int64_t columns, int64_t rows, int64_t depth,
+           int64_t max_vectors = INT64_MAX);
 
   std::vector<Panel> panels;
   int64_t size_bytes = 0;
