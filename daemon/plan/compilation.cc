@@ -166,9 +166,10 @@ class Compilation final : public CompiledModel {
     }
     const Result<const Plan*> substitute =
         plan.substitute.GetOrMake([&] { return planner_.MakeSubstitute(plan, request.deadline); });
-    if (!substitute.ok()) return status;
-    culprit->NoteFallback(status);
+    if (substitute.ok()) culprit->NoteFallback(status);
+    // If time ran out meanwhile, that is the cause, and not the driver.
     NND_TRY(request.Checkpoint());
+    if (!substitute.ok()) return status;
     return Run(**substitute, request, outcome, stopwatch);
   }
 

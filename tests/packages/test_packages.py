@@ -94,7 +94,7 @@ def test_pip_install_is_enough_to_run_a_model(repository, user, tmp_path, source
     venv = tmp_path / "venv"
     run(sys.executable, "-m", "venv", venv)
     # With the release preset's flags, ccache already has every object.
-    env = {**os.environ, "CMAKE_ARGS": "-DNND_WERROR=ON"}
+    env = {**os.environ, "CC": "cc", "CXX": "c++", "CMAKE_ARGS": "-DNND_WERROR=ON"}
     target = f"git+file://{repository}"
     if source == "wheel":
         run(venv / "bin/pip", "wheel", "--no-deps", "-w", tmp_path, target, env=env)

@@ -34,7 +34,7 @@ class Client {
     if (names_drivers) options.devices = {"npu", "dsp"};
     NND_ASSIGN(const Model model, Model::Create(graph));
     const Result<Compilation> compilation = Compilation::Create(model, options);
-    if (!compilation.ok()) return Excuse(compilation.status(), names_drivers);
+    if (!compilation.ok()) return Excuse(compilation.status().Within("compiling"), names_drivers);
 
     for (size_t runs = 1 + Below(40); runs > 0 && !board_.stop; --runs) {
       const Shape shape{dynamic ? 1 + static_cast<int64_t>(Below(20)) : fixed_rows, columns};
@@ -48,7 +48,9 @@ class Client {
         // Nothing may fall back into memory that a hung driver could still write to.
         const bool held = answer.status().message().find("can still write") != std::string::npos;
         const bool timed_out = (timeout_ns != 0 || kind == 3) && IsMissedDeadline(code);
-        NND_TRY(Excuse(answer.status(), names_drivers || timed_out || held));
+        NND_TRY(
+            Excuse(answer.status().Within(fmt::format("kind {}, timeout {} ns", kind, timeout_ns)),
+                   names_drivers || timed_out || held));
       } else if (std::ranges::equal(answer->as<float>(), expected[0].value.as<float>())) {
         ++board_.answers;
       } else {
