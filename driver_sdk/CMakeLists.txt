@@ -9,7 +9,10 @@ set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O0)
 add_library(nnd-driver-sdk SHARED $<TARGET_OBJECTS:nnd_driver_sdk> $<TARGET_OBJECTS:nnd_core>)
 target_link_libraries(nnd-driver-sdk PRIVATE nnd_server spdlog::spdlog)
 target_compile_features(nnd-driver-sdk INTERFACE cxx_std_20)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(nnd-driver-sdk PRIVATE LINKER:--version-script=${exports})
 set_target_properties(nnd-driver-sdk PROPERTIES
+  LINK_DEPENDS ${exports}
   EXPORT_NAME driver_sdk
   VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  SOVERSION ${PROJECT_VERSION_MAJOR})
