@@ -135,7 +135,7 @@ int Main(const std::vector<std::string>& words) {
   std::puts("| --- | ---: | ---: | ---: | ---: | ---: |");
   for (const std::string& path : words) {
     const Status status = Measure(path, server, echo);
-    if (!status.ok()) return std::puts(status.message().c_str()), 1;
+    if (!status.ok()) return fmt::print("{}\n", status.message()), 1;
   }
   return 0;
 }
