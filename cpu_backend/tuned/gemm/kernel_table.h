@@ -18,6 +18,7 @@ inline constexpr Kernels kKernels{
     .multiply_grid = MultiplyGrid,
     .stage = Stage,
     .sum_windows = SumWindows,
+    .sum_bytes = SumAllBytes,
     .winograd2 = {TransformFilter<2>, TransformInput<2>, TransformOutput<2>},
     .winograd4 = {TransformFilter<4>, TransformInput<4>, TransformOutput<4>},
 };

@@ -136,6 +136,8 @@ struct Kernels {
   void (*stage)(const Staging& staging, const std::byte* from, std::byte* to);
   /// For kQuads: `factor` times the sum of the first `size` bytes of each run, for each spot.
   void (*sum_windows)(const Product& product, int64_t size, int32_t factor, int32_t* terms);
+  /// Of the bytes that `flip` makes unsigned, modulo 2^32.
+  uint32_t (*sum_bytes)(const std::byte* bytes, int64_t count, uint8_t flip);
 
   WinogradKernels winograd2;
   WinogradKernels winograd4;

@@ -216,8 +216,8 @@ Layer::Layer(const LayerSpec& spec, LayerPlan plan, const Kernels& kernels)
 Result<Layer> Layer::Prepare(const LayerSpec& spec, LayerPlan plan, int64_t max_rows,
                              const Target& target) {
   Layer layer(spec, std::move(plan), *KernelsFor(target.isa));
-  NND_ASSIGN(Buffer weights, PackWeights(spec, layer.plan_, target));
-  layer.weights_ = ShareWeights(std::move(weights), target);
+  NND_ASSIGN(Weights weights, PackWeights(spec, layer.plan_, target));
+  layer.weights_ = std::move(weights).Share(target);
   NND_TRY(layer.ListSpots(max_rows, target));
   layer.ListRuns();
   return layer;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "cpu_backend/tuned/gemm/panels.h"
 #include "cpu_backend/tuned/gemm/weights.h"
 #include "cpu_backend/tuned/ir/convolution.h"
 
@@ -118,10 +119,10 @@ class Layer {
   int64_t residual_pixel_bytes_ = 0;
   std::vector<uint32_t> runs_;
   Buffer spots_;
-  std::shared_ptr<const Buffer> weights_;
+  std::shared_ptr<const Weights> weights_;
 };
 
 /// The weights of `spec`, as `plan.weights` lays them out.
-Result<Buffer> PackWeights(const LayerSpec& spec, const LayerPlan& plan, const Target& target);
+Result<Weights> PackWeights(const LayerSpec& spec, const LayerPlan& plan, const Target& target);
 
 }  // namespace nnd::tuned::gemm

@@ -3,7 +3,7 @@
 
 #include "core/ops/matrix_product.h"
 #include "cpu_backend/tuned/gemm/gemm.h"
-#include "cpu_backend/tuned/gemm/weights.h"
+#include "cpu_backend/tuned/gemm/panels.h"
 
 namespace nnd::tuned {
 namespace gemm {

@@ -8,30 +8,11 @@
 namespace nnd::tuned::gemm {
 namespace {
 
-/// Writes `(byte ^ flip) - zero` for each byte, and returns the sum of that.
-template <typename T>
-uint32_t Center(const uint8_t* __restrict from, int64_t count, uint8_t flip, int32_t zero,
-                T* __restrict to) {
-  uint32_t sum = 0;
-  const auto center = [&](int64_t i) {
-    const auto value = static_cast<int16_t>((from[i] ^ flip) - zero);
-    to[i] = static_cast<T>(value);
-    sum += value;
-  };
-  // Compilers turn a loop of fixed length into vector code.
-  constexpr int64_t kBlock = 16;
-  int64_t i = 0;
-  for (; i + kBlock <= count; i += kBlock) {
-    for (int64_t lane = 0; lane < kBlock; ++lane) center(i + lane);
-  }
-  for (; i < count; ++i) center(i);
-  return sum;
-}
-
 class Packer {
  public:
-  Packer(const LayerSpec& spec, const LayerPlan& plan)
-      : spec_(spec),
+  Packer(const LayerSpec& spec, const LayerPlan& plan, const Kernels& kernels)
+      : kernels_(kernels),
+        spec_(spec),
         c_(spec.convolution),
         plan_(plan),
         run_size_(plan.taps_per_run * c_.group_inputs()) {}
@@ -47,58 +28,51 @@ class Packer {
     for (int64_t i = 0; i < panel.columns; ++i) {
       const int64_t column = panel.first_column + i;
       const int64_t channel = column % c_.output.channels;
-      const uint32_t sum =
-          reads_filter() ? 0 : FillColumn(column, columns + i * words * kWordBytes);
-      header[i] = InitialSum(channel, sum);
+      if (!reads_filter()) FillColumn(column, columns + i * words * kWordBytes);
+      header[i] = InitialSum(channel);
       header[panel.row_words + i] = std::bit_cast<uint32_t>(Scale(channel));
     }
-    CopyWords(
-        isa,
-        reads_filter() ? c_.filter.value.data() + panel.first_column * words * kWordBytes : columns,
-        words, panel.columns, 1, words, header + kPanelHeaderRows * panel.row_words,
-        panel.row_words);
+    CopyWords(isa, reads_filter() ? FilterOf(panel.first_column) : columns, words, panel.columns, 1,
+              words, header + kPanelHeaderRows * panel.row_words, panel.row_words);
   }
 
  private:
-  /// Returns the sum of its integer weights.
-  uint32_t FillColumn(int64_t column, std::byte* to) const {
+  void FillColumn(int64_t column, std::byte* to) const {
     const WindowAxis& along = plan_.column ? plan_.window.y : plan_.window.x;
     if (plan_.arithmetic != Arithmetic::kLanes) {
       to += column / c_.output.channels * along.stride * plan_.source.pixel_bytes;
     }
-    const int64_t first = column % c_.output.channels * plan_.run_count * run_size_;
-    uint32_t sum = 0;
-    for (int64_t run = 0; run < plan_.run_count; ++run) {
-      sum += FillRun(first + run * run_size_, to + run * plan_.run_words * kWordBytes);
-    }
-    return sum;
+    const uint8_t flip = SignFlip(c_.filter);
+    // Runs with nothing between them are copied as one.
+    const bool dense = run_size_ * SizeBytes(plan_.source.element) == plan_.run_words * kWordBytes;
+    const Staging staging{
+        .element = plan_.source.element,
+        .flip = static_cast<uint8_t>(plan_.arithmetic == Arithmetic::kQuads ? flip ^ 0x80 : flip),
+        .zero = c_.filter.quantization.zero_point + flip,
+        .rows = dense ? 1 : plan_.run_count,
+        .columns = dense ? filter_size() : run_size_,
+        .to_row_bytes = plan_.run_words * kWordBytes};
+    kernels_.stage(staging, FilterOf(column % c_.output.channels), to);
   }
 
-  uint32_t FillRun(int64_t first, std::byte* to) const {
-    if (IsFloat32(c_.filter)) {
-      std::copy_n(c_.filter.value.data() + first * kWordBytes, run_size_ * kWordBytes, to);
-      return 0;
-    }
-    const uint8_t* const from = c_.filter.value.as<uint8_t>().data() + first;
-    const uint8_t flip = SignFlip(c_.filter);
-    const int32_t zero = c_.filter.quantization.zero_point + flip + plan_.weight_offset;
-    switch (plan_.arithmetic) {
-      case Arithmetic::kQuads:
-        return Center(from, run_size_, flip, zero, reinterpret_cast<int8_t*>(to));
-      case Arithmetic::kPairs:
-        return Center(from, run_size_, flip, zero, reinterpret_cast<int16_t*>(to));
-      default: return Center(from, run_size_, flip, zero, reinterpret_cast<float*>(to));
-    }
+  int64_t filter_size() const { return plan_.run_count * run_size_; }
+  const std::byte* FilterOf(int64_t channel) const {
+    return c_.filter.value.data() +
+           channel * filter_size() * (IsFloat32(c_.filter) ? kWordBytes : 1);
   }
 
   /// The bias, less what the input's zero point adds to the products.
-  uint32_t InitialSum(int64_t channel, uint32_t weight_sum) const {
+  uint32_t InitialSum(int64_t channel) const {
     if (IsFloat32(c_.filter)) return std::bit_cast<uint32_t>(c_.bias.as<float>()[channel]);
     const int32_t bias = c_.bias.as<int32_t>()[channel];
-    if (plan_.arithmetic == Arithmetic::kLanes)
+    if (plan_.arithmetic == Arithmetic::kLanes) {
       return std::bit_cast<uint32_t>(static_cast<float>(bias));
-    weight_sum += static_cast<uint32_t>(plan_.weight_offset * plan_.run_count * run_size_);
-    return static_cast<uint32_t>(bias) - static_cast<uint32_t>(plan_.source.zero) * weight_sum;
+    }
+    if (plan_.source.zero == 0) return bias;
+    const uint8_t flip = SignFlip(c_.filter);
+    const int64_t sum = kernels_.sum_bytes(FilterOf(channel), filter_size(), flip) -
+                        filter_size() * (c_.filter.quantization.zero_point + flip);
+    return static_cast<uint32_t>(bias - plan_.source.zero * sum);
   }
 
   float Scale(int64_t channel) const {
@@ -110,6 +84,7 @@ class Packer {
     return static_cast<float>(std::min(scale, 0x1p20));
   }
 
+  const Kernels& kernels_;
   const LayerSpec& spec_;
   const Convolution& c_;
   const LayerPlan& plan_;
@@ -118,10 +93,9 @@ class Packer {
 
 }  // namespace
 
-Result<Buffer> PackWeights(const LayerSpec& spec, const LayerPlan& plan, const Target& target) {
-  const Packer packer(spec, plan);
-  NND_ASSIGN(Buffer packed,
-             Buffer::Allocate(plan.weights.size_bytes, target.account, "packed weights"));
+Result<Weights> PackWeights(const LayerSpec& spec, const LayerPlan& plan, const Target& target) {
+  const Packer packer(spec, plan, *KernelsFor(target.isa));
+  NND_ASSIGN(Weights packed, Weights::Allocate(plan.weights.size_bytes, target));
   const int64_t words = packer.reads_filter() ? 0 : plan.weights.widest_row_words * plan.words();
   NND_ASSIGN(const Buffer columns,
              Buffer::Allocate(words * kWordBytes, target.account, "packing weights"));

@@ -43,10 +43,28 @@ inline void Stage(const Staging& s, const std::byte* input, std::byte* output) {
   }
 }
 
+NND_INLINE Octets BytesBelow(int64_t count) {
+  Octets numbers{};
+#pragma GCC unroll 64
+  for (int i = 0; i < kVectorBytes; ++i) numbers[i] = i;
+  return Bits<Octets>(numbers < static_cast<uint8_t>(Min<int64_t>(count, kVectorBytes)));
+}
+
+NND_INLINE uint32_t Total(Words sums) {
+  return Fold<uint32_t>(sums, [](auto a, auto b) { return a + b; });
+}
+
+inline uint32_t SumAllBytes(const std::byte* bytes, int64_t count, uint8_t flip) {
+  Words sums{};
+  for (int64_t i = 0; i < count; i += kVectorBytes) {
+    sums += SumBytes((Load<Octets>(bytes + i) ^ flip) & BytesBelow(count - i));
+  }
+  return Total(sums);
+}
+
 inline void SumWindows(const Product& p, int64_t size, int32_t factor, int32_t* terms) {
   const int64_t whole = (size - 1) / kVectorBytes * kVectorBytes;
-  Octets rest{};
-  for (int64_t i = 0; i < size - whole; ++i) rest[i] = 0xff;
+  const Octets rest = BytesBelow(size - whole);
   const uint32_t* const runs = p.runs;
   const int64_t run_count = p.run_count;
   for (int64_t spot = 0; spot < p.spot_count; ++spot) {
@@ -57,8 +75,7 @@ inline void SumWindows(const Product& p, int64_t size, int32_t factor, int32_t* 
       for (int64_t i = 0; i < whole; i += kVectorBytes) sums += SumBytes(Load<Octets>(from + i));
       sums += SumBytes(Load<Octets>(from + whole) & rest);
     }
-    terms[spot] = static_cast<int32_t>(Fold<uint32_t>(sums, [](auto a, auto b) { return a + b; }) *
-                                       static_cast<uint32_t>(factor));
+    terms[spot] = static_cast<int32_t>(Total(sums) * static_cast<uint32_t>(factor));
   }
 }
 

@@ -1,54 +1,37 @@
-// Weights in the order in which the kernels read them, and the one copy that a user has of them.
+// The memory of packed weights, and the one copy that a user has of them.
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <memory>
-#include <vector>
 
 #include "core/buffer.h"
-#include "cpu_backend/tuned/gemm/kernels.h"
 #include "cpu_backend/tuned/options.h"
 
 namespace nnd::tuned::gemm {
 
-constexpr int64_t DivideUp(int64_t value, int64_t divisor) {
-  return (value + divisor - 1) / divisor;
-}
+/// Zeroed, aligned to kTensorAlignment, and charged to an account. Large ones lie side by side on
+/// huge pages, if the system allows: those take a tenth of the time to touch first.
+class Weights {
+ public:
+  static Result<Weights> Allocate(uint64_t size_bytes, const Target& target);
 
-/// The size of the largest cache that a core has to itself.
-int64_t CoreCacheBytes();
+  std::byte* data() const { return pages_ != nullptr ? pages_.get() : buffer_.data(); }
+  size_t size() const { return size_bytes_; }
 
-/// Rough times on one core, to choose between methods: of one vector's multiplication, and of
-/// bringing in a byte from beyond the core's own caches.
-inline constexpr double kVectorNs = 0.16;
-inline constexpr double kFarByteNs = 0.035;
+  /// Returns weights of `target.uid` that are equal to these and still in use, or else these. Users
+  /// never share: what a compilation costs would tell one what models another has.
+  std::shared_ptr<const Weights> Share(const Target& target) &&;
 
-/// Some adjacent columns of a matrix, laid out as Product::panel.
-struct Panel {
-  int64_t first_column = 0;
-  int64_t columns = 0;
-  int64_t row_words = 0;  ///< `columns`, rounded up to whole vectors.
-  int64_t offset_bytes = 0;
+ private:
+  struct Unmap {
+    void operator()(std::byte* pages) const;
+    size_t size_bytes;
+  };
+
+  size_t size_bytes_ = 0;
+  Buffer buffer_;
+  Reservation reservation_;
+  std::unique_ptr<std::byte, Unmap> pages_;
 };
-
-/// Divides each of `groups` runs of `columns` into panels of nearly equal width, that follow each
-/// other in memory and have `rows` rows each. A panel's Product reads `depth` of them.
-struct PanelSet {
-  PanelSet() = default;
-  PanelSet(const Kernels& kernels, int64_t groups, int64_t columns, int64_t rows, int64_t depth,
-           int64_t max_vectors = INT64_MAX);
-
-  std::vector<Panel> panels;
-  int64_t size_bytes = 0;
-  int64_t widest_row_words = 0;
-};
-
-/// Copies a matrix of words into rows that are `row_words` apart. Strides count words.
-void CopyWords(Isa isa, const void* from, int64_t rows, int64_t columns, int64_t row_stride,
-               int64_t column_stride, void* to, int64_t row_words);
-
-/// Returns weights of `target.uid` that are equal to `weights` and still in use, or else those.
-/// Users never share: what a compilation costs would tell one what models another has.
-std::shared_ptr<const Buffer> ShareWeights(Buffer weights, const Target& target);
 
 }  // namespace nnd::tuned::gemm

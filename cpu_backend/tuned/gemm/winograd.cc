@@ -52,8 +52,7 @@ class WinogradStep final : public Step {
   }
 
   Status Pack(const Convolution& c, const Target& target) {
-    NND_ASSIGN(Buffer packed,
-               Buffer::Allocate(panels_.size_bytes, target.account, "packed weights"));
+    NND_ASSIGN(Weights packed, Weights::Allocate(panels_.size_bytes, target));
     const int64_t depth = kTaps * input_.channels;
     NND_ASSIGN(const Buffer taps, Buffer::Allocate(depth * panels_.widest_row_words * kWordBytes,
                                                    target.account, "packing weights"));
@@ -67,7 +66,7 @@ class WinogradStep final : public Step {
                                    to + (1 + kPanelHeaderRows) * panel.row_words,
                                    plane_rows() * panel.row_words);
     }
-    weights_ = ShareWeights(std::move(packed), target);
+    weights_ = std::move(packed).Share(target);
     NND_ASSIGN(zeros_,
                Buffer::Allocate(input_.channels * kWordBytes, target.account, "a convolution"));
     return {};
@@ -203,7 +202,7 @@ class WinogradStep final : public Step {
   int64_t input_plane_floats_ = 0;
   int64_t product_plane_floats_ = 0;
   std::vector<Spot> spots_;
-  std::shared_ptr<const Buffer> weights_;
+  std::shared_ptr<const Weights> weights_;
   Buffer zeros_;  // A pixel of padding.
 };
 
