@@ -186,7 +186,8 @@ TEST_P(ConvolutionTest, RandomWindowsMatch) {
 TEST_P(ConvolutionTest, DepthwiseSquaresMatch) {
   int64_t height = 0;
   for (const int64_t channels : {9, 32, 70}) {
-    for (const Axis axis : {kSame3, Axis{3, 2, 1, 1}, Axis{3, 1, 2, 2, 2}, Axis{3, 1, 3, 4, 3}}) {
+    for (const Axis axis : {kSame3, Axis{3, 2, 1, 1}, Axis{3, 1, 2, 2, 2}, Axis{3, 1, 3, 4, 3},
+                            Axis{5, 1, 2, 2}, Axis{5, 2, 2, 2}}) {
       for (const int64_t width : {3, 8, 13}) {
         height = height % 11 + 1;
         EXPECT_TRUE(

@@ -130,7 +130,7 @@ struct Kernels {
   Multiply multiply_floats;
   Multiply multiply_lanes;
   Multiply multiply_integers;
-  /// kLanes for 3x3 windows and a panel of one vector. The grid takes the place of the spots.
+  /// kLanes for 3x3 or 5x5 windows and a panel of one vector. The grid replaces the spots.
   void (*multiply_grid)(const Product& product, const Grid& grid);
 
   void (*stage)(const Staging& staging, const std::byte* from, std::byte* to);

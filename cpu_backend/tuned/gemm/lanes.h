@@ -4,7 +4,7 @@
 #include "cpu_backend/tuned/gemm/kernels.h"
 #include "cpu_backend/tuned/simd/vector.h"
 
-#define NND_UNROLL _Pragma("GCC unroll 9")
+#define NND_UNROLL _Pragma("GCC unroll 12")
 
 namespace nnd::tuned::gemm {
 namespace {

@@ -23,7 +23,8 @@ int64_t SpreadChannels(int64_t channels, const Kernels& kernels) {
 
 bool IsGrid(const Window& window, int64_t output_width) {
   const auto suits = [&](const WindowAxis& axis) {
-    return axis.size == 3 && axis.stride == window.x.stride &&
+    return (axis.size == 3 || axis.size == 5) && axis.size == window.x.size &&
+           axis.stride == window.x.stride &&
            (axis.stride == 1 || (axis.stride == 2 && axis.dilation == 1));
   };
   return suits(window.y) && suits(window.x) &&
