@@ -206,7 +206,7 @@ Status DeviceMemory::Write(std::span<const std::byte> source, const Shape& shape
     NND_ASSIGN(storage, ForWriting());
     if (storage.buffer) NND_TRY(storage.buffer->CopyFrom(source, shape));
   }
-  if (storage.pool) std::ranges::copy(source, storage.pool->data());
+  if (storage.pool) std::copy(source.begin(), source.end(), storage.pool->data());
   MarkWritten(shape);
   return {};
 }

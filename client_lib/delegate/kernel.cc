@@ -88,7 +88,7 @@ Status Kernel::Invoke(litert::Context& context) {
       return OpFailed("tensor {} has {} bytes, but its value is {}", partition_.outputs[i],
                       room_bytes, Describe(result.type, result.shape));
     }
-    std::ranges::copy(result.bytes, tensor.data);
+    std::copy(result.bytes.begin(), result.bytes.end(), tensor.data);
   }
   return {};
 }

@@ -66,7 +66,8 @@ Status Runner::SetInput(size_t index, const ArrayView& array) {
                    Describe(array.type, array.shape));
   }
   NND_ASSIGN(const std::span<std::byte> bytes, InputBytes(index, array.type, array.shape));
-  std::ranges::copy(array.bytes, bytes.begin());
+  // With libstdc++ 12, std::ranges::copy would move constant bytes one at a time.
+  std::copy(array.bytes.begin(), array.bytes.end(), bytes.begin());
   return {};
 }
 
@@ -160,7 +161,7 @@ Status Runner::LoadInitialState() {
   NND_TRY(LayOut());
   for (size_t i = 0; i < values.size(); ++i) {
     inputs_[first + i].shape = MainOf(*model_).input(first + i).shape;
-    std::ranges::copy(values[i].view(), BytesOf(inputs_[first + i]).begin());
+    std::copy_n(values[i].data(), values[i].size(), BytesOf(inputs_[first + i]).begin());
   }
   state_is_set_ = true;
   return {};

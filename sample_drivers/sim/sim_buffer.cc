@@ -24,7 +24,7 @@ SimBuffer* BufferOf(const Argument& argument) {
 
 Status SimBuffer::CopyFrom(std::span<const std::byte> bytes, const Shape& /*shape*/) {
   NND_ASSIGN(Contents contents, NewContents(bytes.size()));
-  std::ranges::copy(bytes, contents->data());
+  std::copy(bytes.begin(), bytes.end(), contents->data());
   Set(std::move(contents));
   return {};
 }
