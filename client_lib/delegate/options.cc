@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <memory>
 #include <ranges>
 
 #include "core/errors.h"
@@ -23,8 +24,8 @@ Result<Priority> ReadPriority(std::string_view value) {
 
 Result<uint32_t> ReadThreads(std::string_view value) {
   uint32_t threads = 0;
-  const char* const end = value.data() + value.size();
-  if (std::from_chars(value.data(), end, threads).ptr != end || threads < 1 ||
+  const char* const end = std::to_address(value.end());
+  if (std::from_chars(std::to_address(value.begin()), end, threads).ptr != end || threads < 1 ||
       threads > kMaxThreads) {
     return BadData("threads is '{}', expected a number from 1 to {}", value, kMaxThreads);
   }
