@@ -30,7 +30,7 @@ import harness  # noqa: E402
 
 untyped: Any = harness
 
-SECONDS_PER_TURN = 0.06
+SECONDS_PER_TURN = 0.025
 LOADS = 3
 CLIENTS = 10
 MB = 1 << 20
@@ -152,9 +152,9 @@ def print_sharing(case: Case) -> None:
         for client in clients:
             client.join()
     print(
-        f"With {CLIENTS} processes holding {case.name} ({case.path.stat().st_size / MB:.1f} MB), the"
-        f" first adds {(sizes[1] - sizes[0]) / MB:.1f} MB to the daemon's private memory, and each"
-        f" other one {(sizes[-1] - sizes[1]) / (CLIENTS - 1) / MB:.1f} MB."
+        f"With {CLIENTS} processes holding {case.name} ({case.path.stat().st_size / MB:.1f} MB),"
+        f" the first adds {(sizes[1] - sizes[0]) / MB:.1f} MB to the daemon's private memory, and"
+        f" each other one {(sizes[-1] - sizes[1]) / (CLIENTS - 1) / MB:.1f} MB."
     )
 
 
@@ -173,43 +173,45 @@ def measure_peaks() -> list[float]:
     return [float(word) * 1e9 for word in done.stdout.split()]
 
 
+def print_machine(peaks: Sequence[float]) -> None:
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(
+        f"{cpu[1] if cpu else 'Unknown CPU'}, {len(os.sched_getaffinity(0))} cores;"
+        f" LiteRT {version('ai-edge-litert')}, ONNX Runtime {version('onnxruntime')}."
+    )
+    if peaks:
+        floats, integers = (round(rate / 1e9) for rate in peaks)
+        print(f"One core's peak: {floats} float32 or {integers} 8-bit multiply-adds per ns.")
+    print()
+
+
 def print_speed(
     cases: Sequence[Case], threads: Sequence[int], turns: int
 ) -> dict[str, dict[str, float]]:
     """Returns the ratios, by thread count and model."""
-    peaks = measure_peaks()
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    rates = ", ".join(
-        f"{rate / 1e9:.0f} G{kind}"
-        for rate, kind in zip(peaks, (" float32", " 8-bit"), strict=False)
-    )
-    print(
-        f"{cpu[1] if cpu else 'Unknown CPU'}, {len(os.sched_getaffinity(0))} cores. Peak"
-        f" multiply-adds per second and core: {rates or 'unknown'}."
-        f" LiteRT {version('ai-edge-litert')}, ONNX Runtime {version('onnxruntime')}.\n"
-    )
-    labels = {n: f"{n} thread{'s' * (n > 1)}" for n in threads}
-    print_header(
-        [
-            "Peer",
-            *(x for n in threads for x in (f"{labels[n]}: nnd, us", "peer, us", "ratio")),
-            "Of peak",
-        ]
-    )
-    ratios: dict[str, dict[str, float]] = {label: {} for label in labels.values()}
+    times, peak_samples = [], []
     with daemon():
         for case in cases:
-            times = time_case(case, threads, turns)
-            cells = [case.name, case.peer]
-            for n, (ours, peer) in times.items():
-                ratios[labels[n]][case.name] = ours / peer
-                cells += [f"{ours * 1e6:.1f}", f"{peer * 1e6:.1f}", f"{ours / peer:.2f}"]
-            rate = engines.multiply_adds(case) / times[threads[0]][0] / threads[0]
-            print_row([*cells, f"{rate / peaks[case.integer]:.0%}" if peaks else ""])
+            print("Timing", case.name, file=sys.stderr)
+            peak_samples.append(measure_peaks())
+            times.append(time_case(case, threads, turns))
+    peaks = [max(samples) for samples in zip(*peak_samples, strict=True)]
+    print_machine(peaks)
+
+    labels = {n: f"{n} thread{'s' * (n > 1)}" for n in threads}
+    columns = [x for n in threads for x in (f"{labels[n]}: nnd, µs", "peer, µs", "ratio")]
+    print_header(["Peer", *columns, "Of peak"])
+    ratios: dict[str, dict[str, float]] = {label: {} for label in labels.values()}
+    for case, by_threads in zip(cases, times, strict=True):
+        cells = [case.name, case.peer]
+        for n, (ours, peer) in by_threads.items():
+            ratios[labels[n]][case.name] = ours / peer
+            cells += [f"{ours * 1e6:.1f}", f"{peer * 1e6:.1f}", f"{ours / peer:.2f}"]
+        rate = engines.multiply_adds(case) / by_threads[threads[0]][0] / threads[0]
+        print_row([*cells, f"{rate / peaks[case.integer]:.0%}" if peaks and rate else ""])
     means = [statistics.geometric_mean(by_model.values()) for by_model in ratios.values()]
-    print_row(
-        ["**Geometric mean**", "", *(x for mean in means for x in ("", "", f"**{mean:.2f}**")), ""]
-    )
+    cells = [x for mean in means for x in ("", "", f"**{mean:.2f}**")]
+    print_row(["**Geometric mean**", "", *cells, ""])
     return ratios
 
 
@@ -247,7 +249,7 @@ def main() -> None:
     )
     parser.add_argument("--match", default="", help="a regular expression on the models' names")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--turns", type=int, default=8, help="how often each engine is timed")
+    parser.add_argument("--turns", type=int, default=30, help="how often each engine is timed")
     parser.add_argument("--only", choices=["speed", "loading", "sharing"], help="one measurement")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
     args = parser.parse_args()

@@ -204,6 +204,12 @@ TEST_P(ConvolutionTest, LongSignalsOfFewChannelsMatch) {
   EXPECT_TRUE(Matches({1, 61, 103, 4}, {5, kSame3, {7, 1, 3, 3}}));
 }
 
+TEST_P(ConvolutionTest, WideDilationsMatchAcrossBands) {
+  constexpr Axis kWide{3, 1, 6, 6, 6};
+  EXPECT_TRUE(Matches({1, 41, 33, 70}, {70, kWide, kWide, kDepthwiseConv2d}));
+  EXPECT_TRUE(Matches({1, 1, 4000, 9}, {5, {}, {2, 1, 700, 0, 700}}));
+}
+
 TEST_P(ConvolutionTest, ResidualsAreAddedByTheKernel) {
   for (const auto& [channels, added] : {std::pair{3, 3}, {24, 24}, {70, 70}, {28, 24}, {90, 5}}) {
     Layers t(GetParam());

@@ -9,7 +9,8 @@ namespace nnd::tuned {
 namespace gemm {
 namespace {
 
-constexpr int64_t kMaxDepth = 1 << 20;
+/// Of the depth and of the columns. It bounds the offsets in a band, and the list of panels.
+constexpr int64_t kMaxSide = 1 << 20;
 
 class MatMulStep final : public Step {
  public:
@@ -37,8 +38,9 @@ class MatMulStep final : public Step {
   Status Run(const Frame& frame) const override {
     const int64_t panels = std::ssize(panels_.panels);
     constexpr int64_t kPackingRows = 8;  // What packing a panel costs.
-    const double item_ns = kVectorNs * static_cast<double>((std::ssize(spots_) + kPackingRows) *
-                                                           panel_floats() / kernels_.lanes);
+    const int64_t panel_vectors = panel_floats() / kernels_.lanes;
+    const double item_ns =
+        kVectorNs * static_cast<double>((std::ssize(spots_) + kPackingRows) * panel_vectors);
     frame.team().For(p_.batches.elements() * bands_ * panels, item_ns,
                      [&](int64_t begin, int64_t end, int thread) {
                        float* const scratch = frame.scratch<float>() + thread * thread_floats();
@@ -117,7 +119,7 @@ MadeStep MakeMatMulStep(const StepRequest& request) {
   if (gemm::KernelsFor(request.target.isa) == nullptr || !IsFloat32(request.input(0)))
     return nullptr;
   const Result<MatMulParams> params = ParseMatMul(*NodeOperation(request.network, request.node));
-  if (!params.ok() || params->depth > gemm::kMaxDepth) return nullptr;
+  if (!params.ok() || std::max(params->depth, params->columns) > gemm::kMaxSide) return nullptr;
   return std::make_unique<gemm::MatMulStep>(*params, request.target);
 }
 

@@ -80,9 +80,21 @@ class Layout {
     return ns;
   }
 
+  /// A band of fewer rows would spend its time on reading the weights, or on moving the rows that
+  /// it has in common with the next.
+  int64_t MinBandRows() const {
+    constexpr int64_t kMinPixels = 32;
+    int64_t rows = DivideUp(kMinPixels, output.width);
+    for (const LayerPlan& plan : plans) {
+      if (plan.staged) rows = std::max(rows, plan.RowsRead(0) * output.height / plan.input.height);
+    }
+    return rows;
+  }
+
   /// Into how many bands to cut an image.
   int64_t Bands(int threads) const {
     constexpr int64_t kMaxBandPixels = 2048;
+    constexpr double kMaxBandBytes = 1 << 26;
     // Small bands stay in a nearer cache, but each reads all the weights.
     const auto cache = static_cast<double>(CoreCacheBytes());
     const double budget =
@@ -93,7 +105,7 @@ class Layout {
     int64_t limit = std::min(output.height, std::max(least, kMaxBandPixels * least / output.width));
     while (rows < limit) {
       const int64_t middle = (rows + limit + 1) / 2;
-      if (BandBytes(middle) <= budget) {
+      if (BandBytes(middle) <= (middle <= MinBandRows() ? kMaxBandBytes : budget)) {
         rows = middle;
       } else {
         limit = middle - 1;
@@ -253,10 +265,7 @@ bool Pipeline::GainsFromJoining(std::vector<LayerSpec> layers, const Target& tar
   const Kernels& kernels = *KernelsFor(target.isa);
   const Layout joined(layers, kernels);
   const auto cache = static_cast<double>(CoreCacheBytes());
-  // Bands must have enough pixels to pay for reading the weights.
-  constexpr int64_t kMinBandPixels = 48;
-  const int64_t rows = DivideUp(kMinBandPixels, joined.output.width);
-  if (joined.BandBytes(rows) > 0.6 * cache ||
+  if (joined.BandBytes(joined.MinBandRows()) > 0.6 * cache ||
       (layers.size() > kMaxBandedLayers && joined.BandBytes(joined.output.height) > cache / 4)) {
     return false;
   }
