@@ -4,7 +4,8 @@ include(CMakePackageConfigHelpers)
 
 set(programs nnd nnctl nnd-serve)
 set(samples nnd-driver-minimal nnd-driver-sim nnd-driver-opencl)
-add_custom_target(products DEPENDS ${programs} ${samples} neuralnetworks nnd_shared nnd-driver-sdk)
+add_custom_target(products DEPENDS ${programs} ${samples} neuralnetworks nnd_shared nnd_delegate
+                                   nnd-driver-sdk)
 install(TARGETS ${programs} COMPONENT runtime)
 install(TARGETS ${samples} COMPONENT drivers)
 install(FILES examples/digits/digits.tflite examples/digits/labels.txt examples/digits/seven.png
@@ -33,10 +34,7 @@ target_compile_features(nnd_shared INTERFACE cxx_std_20)
 nnd_install_library(neuralnetworks neuralnetworks nnd "The NNAPI C API, served by nnd")
 nnd_install_library(nnd_shared nnd nnd "The C++20 API of nnd")
 nnd_install_library(nnd-driver-sdk nnd-driver-sdk nnd-driver-sdk "The C++20 SDK for nnd's drivers")
-if(TARGET nnd_delegate)
-  add_dependencies(products nnd_delegate)
-  install(TARGETS nnd_delegate LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
-endif()
+install(TARGETS nnd_delegate LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 install(DIRECTORY core/include/ client_lib/include/ driver_sdk/include/ TYPE INCLUDE
         COMPONENT development)
 install(DIRECTORY proto/nnd TYPE INCLUDE COMPONENT development)

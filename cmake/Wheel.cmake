@@ -1,9 +1,6 @@
 # The Python wheel: the package, the daemon, nnctl, and the libraries that they need beyond the C and
 # C++ runtimes. pyproject.toml builds it.
-set(targets nnd nnctl nnd_python)
-if(TARGET nnd_delegate)
-  list(APPEND targets nnd_delegate)
-endif()
+set(targets nnd nnctl nnd_python nnd_delegate)
 add_custom_target(wheel DEPENDS ${targets})
 foreach(target ${targets})
   # Unlike RUNPATH, RPATH also finds the libraries' own libraries.
@@ -14,4 +11,14 @@ install(TARGETS ${targets} RUNTIME_DEPENDENCY_SET libraries
         RUNTIME DESTINATION nnd/bin LIBRARY DESTINATION nnd)
 install(RUNTIME_DEPENDENCY_SET libraries DESTINATION nnd/lib
         PRE_EXCLUDE_REGEXES "^(ld-.*|libc|libm|libdl|librt|libpthread|libgcc_s|libstdc\\+\\+)\\.so")
+# A wheel holds no links, so each library is kept once, under the name that it is loaded by.
+install(CODE [[
+  file(GLOB names ${CMAKE_INSTALL_PREFIX}/nnd/lib/*)
+  foreach(name ${names})
+    if(IS_SYMLINK ${name})
+      file(REAL_PATH ${name} file)
+      file(RENAME ${file} ${name})
+    endif()
+  endforeach()
+]])
 install(DIRECTORY client_lib/python/nnd DESTINATION . PATTERN __pycache__ EXCLUDE)

@@ -14,5 +14,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   endforeach()
 endif()
 
-# Clang reports a deprecated call inside libstdc++ 12's own std::stable_sort.
-target_compile_options(nnd_tuned PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+# Clang reports a deprecated call inside libstdc++ 12's own std::stable_sort, and captures that only
+# other instances of a template use.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  target_compile_options(nnd_tuned PRIVATE -Wno-deprecated-declarations -Wno-unused-lambda-capture)
+endif()

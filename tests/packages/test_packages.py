@@ -13,6 +13,7 @@ DIGITS = "digits.tflite seven.png --labels labels.txt --top 1"
 RUN_FROM_PYTHON = """
 import numpy as np, nnd
 from pathlib import Path
+assert (Path(nnd.__file__).parent / "libnnd_delegate.so").exists()
 model = nnd.load("digits.tflite")
 assert model.run([np.zeros((1, 8, 8, 1), np.float32)])[0].sum() > 0.99
 print(nnd.__file__)
@@ -103,7 +104,8 @@ def test_pip_install_is_enough_to_run_a_model(repository, user, tmp_path, source
     assert user(f"{venv}/bin/python -c '{RUN_FROM_PYTHON}'").startswith(str(venv))
     assert user(f"{venv}/bin/nnctl run {DIGITS}").startswith("seven")
     outside = [name for name in daemon_files(user, venv / "bin/nnctl") if str(venv) not in name]
-    assert all(re.search(r"/(ld-|libc\.|libm\.|libgcc_s|libstdc\+\+)", name) for name in outside)
+    runtimes = r"/(ld-|libc\.|libm\.|libpthread|libgcc_s|libstdc\+\+)"
+    assert [name for name in outside if not re.search(runtimes, name)] == []
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="debootstrap needs root")

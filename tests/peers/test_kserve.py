@@ -165,9 +165,8 @@ def nginx(folder, servers):
     assert "192.0.2." not in text
     kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
     paths = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
-    (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid pid; events {{}} http {{access_log off; {paths}\n{text}}}"
-    )
+    alone = "daemon off; master_process off; pid pid; events {}"
+    (folder / "nginx.conf").write_text(f"{alone} http {{access_log off; {paths}\n{text}}}")
     command = ["/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
     with subprocess.Popen(command) as process:
         try:

@@ -3,9 +3,9 @@
 import json
 import re
 import signal
-import tomllib
 
 import pytest
+import tomllib
 from harness import BUILD, ROOT, grpcurl_path, nnctl, nnctl_json, run, wait_until
 
 NND = BUILD / "bin/nnd"
