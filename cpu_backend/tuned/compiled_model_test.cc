@@ -29,7 +29,8 @@ TestTensor Ramp(int64_t rows) {
 
 Result<std::shared_ptr<PreparedModel>> Prepare(const Graph& graph,
                                                const PrepareOptions& options = {}) {
-  return CreateDevice({})->Prepare(std::make_shared<const Graph>(graph), options);
+  return CreateDevice({.min_threaded_ns = 0})
+      ->Prepare(std::make_shared<const Graph>(graph), options);
 }
 
 Status CompareWithReference(const PreparedModel& model, const Graph& graph,
@@ -39,7 +40,7 @@ Status CompareWithReference(const PreparedModel& model, const Graph& graph,
 }
 
 TEST(CompiledModelTest, ThreadsShareOneModelWhileShapesComeAndGo) {
-  for (const int64_t declared : {kUnknownDim, int64_t{300}}) {
+  for (const int64_t declared : {kUnknownDim, int64_t{600}}) {
     const Graph graph = Layers(declared);
     ASSERT_ASSIGN(const auto model, Prepare(graph));
     std::vector<std::jthread> threads;

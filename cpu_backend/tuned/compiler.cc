@@ -29,6 +29,20 @@ bool IsHeavy(OpType type) {
   return std::ranges::count(kHeavy, type) != 0;
 }
 
+/// A rough time for the plain nodes of a network, on one thread.
+double EstimateNs(const Network& network, Isa isa) {
+  constexpr double kVectorNs = 0.13;
+  constexpr double kByteNs = 0.02;
+  double total_ns = 0;
+  for (const Node& node : network.nodes) {
+    if (!node.plain()) continue;
+    const double cost = OperationCost(*NodeOperation(network, node));
+    total_ns += cost * kVectorNs / VectorKernelsFor(isa).lanes +
+                network.size_bytes(node.outputs[0]) * kByteNs;
+  }
+  return total_ns;
+}
+
 /// Builds the network of one part. Its first tensors are the subgraph's operands.
 class StageBuilder {
  public:
@@ -55,8 +69,10 @@ class StageBuilder {
     Stage stage = Divide(deferred);
     network_.outputs = stage.outputs;
     network_.RemoveUnusedNodes();
-    NND_TRY(RunPasses(network_, job_.target));
-    NND_ASSIGN(stage.program, Schedule(std::move(network_), job_.target));
+    Target target = job_.target;
+    if (EstimateNs(network_, target.isa) < target.min_threaded_ns) target.threads = 1;
+    NND_TRY(RunPasses(network_, target));
+    NND_ASSIGN(stage.program, Schedule(std::move(network_), target));
     return stage;
   }
 

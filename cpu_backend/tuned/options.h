@@ -41,6 +41,9 @@ class PassSet {
 struct CompilerOptions {
   PassSet passes = PassSet::All();
   Isa isa = BestIsa();  ///< One of AvailableIsas.
+  /// A program that is estimated to take less runs on one thread. Waking a second would cost more
+  /// than it saves, and a client waits for so short an execution actively, on another core.
+  double min_threaded_ns = 150'000;
 };
 
 /// nnd-cpu with other than the default options.
@@ -48,7 +51,7 @@ std::shared_ptr<Device> CreateDevice(const CompilerOptions& options);
 
 /// What one graph is compiled for.
 struct Target : CompilerOptions {
-  int threads = 1;  ///< Team::max_threads of every execution.
+  int threads = 1;  ///< Team::max_threads while its steps run.
   std::shared_ptr<MemoryAccount> account;
   Deadline deadline;
   uint32_t uid = 0;  ///< Equal packed weights of one user are stored once.

@@ -37,8 +37,12 @@ std::optional<Quantization> RecoverQuantization(const Operand& filter, float sca
   Quantization per_channel;
   for (size_t first = 0; first < weights.size(); first += size) {
     const std::span<const float> channel = weights.subspan(first, size);
-    const bool zeros = std::ranges::all_of(channel, [](float weight) { return weight == 0; });
-    const std::optional<float> scale = zeros ? scale_of_zeros : FindGrid(channel, 127);
+    // A channel that training left dead can have weights too small to move any result, on a scale
+    // too fine for its bias.
+    double total = 0;
+    for (const float weight : channel) total += std::abs(weight);
+    const std::optional<float> scale =
+        255 * total < scale_of_zeros ? scale_of_zeros : FindGrid(channel, 127);
     if (!scale) break;
     per_channel.channel_scales.push_back(*scale);
   }

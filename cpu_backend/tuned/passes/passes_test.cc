@@ -108,7 +108,7 @@ TEST(QuantizationFusionTest, ConvolutionsBetweenConversionsRunOnIntegers) {
     Trial t;
     const uint32_t weights =
         per_channel ? t.RandomConstant({3, 2, 2, 4}, kTensorQuant8SymmPerChannel,
-                                       {0, 0, {0.002F, 0.003F, 0.001F}})
+                                       {0, 0, {0.002F, 1e-14F, 0.001F}})
                     : t.RandomConstant({3, 2, 2, 4}, kTensorQuant8Asymm, {0.002F, 131});
     const uint32_t x = Dequantize(t, t.RandomInput({1, 5, 5, 4}, kTensorQuant8Asymm, {0.05F, 100}));
     Quantize(t, Convolve(t, x, Dequantize(t, weights), t.FloatTensor({3}, {0.3F, -0.6F, 0})),

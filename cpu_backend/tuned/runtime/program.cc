@@ -11,6 +11,7 @@ Status Program::Run(std::byte* arena, Team& team, ExecutionObserver* observer) c
   bases[Place::kArena] = reinterpret_cast<uintptr_t>(arena);
   for (const Entry& entry : entries) {
     NND_TRY(team.Checkpoint());
+    team.set_max_threads(threads);
     const uint64_t start_ns = observer != nullptr ? NowNs() : 0;
     const Status status = entry.step->Run(Frame(bases, places.data() + entry.first_input,
                                                 places.data() + entry.first_output,

@@ -28,6 +28,7 @@ struct Program {
   std::vector<Shape> output_shapes;
   std::vector<uint64_t> output_bytes;
   size_t input_count = 0;
+  int threads = 1;  ///< Target::threads of its steps.
   /// The arena begins with the base addresses; see Place.
   uint64_t arena_bytes = 0;
 

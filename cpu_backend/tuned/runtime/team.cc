@@ -1,6 +1,7 @@
 #include "cpu_backend/tuned/runtime/team.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -16,9 +17,11 @@ namespace {
 
 /// How long a worker stays awake for a running execution's next loop.
 constexpr uint64_t kSpinNs = 200'000;
+/// And for the next execution, letting anything else run first.
+constexpr uint64_t kLingerNs = 100'000;
 /// The work between two checkpoints of a long loop.
 constexpr double kSliceNs = 2'000'000;
-constexpr double kMinWorkPerThreadNs = 8'000;
+constexpr double kMinWorkPerThreadNs = 4'000;
 constexpr int kChunksPerThread = 4;
 
 void Pause() {
@@ -98,19 +101,24 @@ class alignas(64) Worker {
   }
 
   [[noreturn]] void Serve() {
-    Deadline patience{0};
+    uint64_t idle_since_ns = 0;
     while (true) {
       State expected = kOffered;
       if (state_ == kOffered && state_.compare_exchange_strong(expected, kWorking)) {
         job_->Work(thread_, [] { return true; });
         state_ = kDone;
         state_.notify_one();
-        patience = Deadline::After(kSpinNs);
-      } else if (running_teams.load(std::memory_order_relaxed) == 0 || patience.passed()) {
+        idle_since_ns = NowNs();
+        continue;
+      }
+      const bool wanted = running_teams.load(std::memory_order_relaxed) != 0;
+      if (NowNs() - idle_since_ns > (wanted ? kSpinNs : kLingerNs)) {
         Sleep();
-        patience = Deadline::After(kSpinNs);
-      } else {
+        idle_since_ns = NowNs();
+      } else if (wanted) {
         Pause();
+      } else {
+        sched_yield();
       }
     }
   }

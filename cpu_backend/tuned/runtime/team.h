@@ -13,8 +13,7 @@ inline constexpr int kMaxThreads = 64;
 int ThreadLimit(uint32_t cap);
 
 /// Used by the thread that made it, and by no other. The pool's workers start at the first loop
-/// that gains from them, wait actively for a moment between loops, and sleep once no Team needs
-/// them.
+/// that gains from them, wait actively for a moment after each, and then sleep.
 class Team {
  public:
   Team(const Request& request, int max_threads) : request_(request), max_threads_(max_threads) {}
@@ -23,6 +22,7 @@ class Team {
   ~Team();
 
   int max_threads() const { return max_threads_; }
+  void set_max_threads(int threads) { max_threads_ = threads; }
   /// Whether a loop of this length may be divided among threads.
   static bool Shares(double total_ns) { return total_ns >= kMinSharedNs; }
 
@@ -58,12 +58,12 @@ class Team {
 
  private:
   /// Below this, handing work to another core and fetching its results costs more than it saves.
-  static constexpr double kMinSharedNs = 16'000;
+  static constexpr double kMinSharedNs = 8'000;
 
   void Share(int64_t count, double total_ns, const void* body, RangeFunction call);
 
   const Request& request_;
-  const int max_threads_;
+  int max_threads_;
   bool uses_pool_ = false;
   bool holds_lock_ = false;
   Deadline loop_deadline_;

@@ -66,7 +66,7 @@ Result<std::vector<TensorValue>> Evaluate(const GraphCase& graph_case, Device* d
 
 std::vector<CompilerOptions> EachIsa() {
   std::vector<CompilerOptions> variants;
-  for (const Isa isa : AvailableIsas()) variants.push_back({.isa = isa});
+  for (const Isa isa : AvailableIsas()) variants.push_back({.isa = isa, .min_threaded_ns = 0});
   return variants;
 }
 
@@ -143,8 +143,8 @@ testing::AssertionResult Trial::Matches(const Tolerance& tolerance) const {
   std::vector<CompilerOptions> variants = EachIsa();
   std::ranges::copy(EachPass(), std::back_inserter(variants));
   for (size_t index = 0; index < variants.size(); ++index) {
-    // The first of EachPass is the last of EachIsa, on another number of threads.
-    const auto actual = Evaluate(graph_case, CreateDevice(variants[index]).get(), index % 2);
+    const uint32_t threads = variants[index].min_threaded_ns == 0 ? 0 : 1;
+    const auto actual = Evaluate(graph_case, CreateDevice(variants[index]).get(), threads);
     const Status status = actual.ok()
                               ? CompareOutputs(graph_case.graph, *expected, *actual, tolerance)
                               : actual.status();

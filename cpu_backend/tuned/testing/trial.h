@@ -19,6 +19,7 @@ Result<std::vector<TensorValue>> Evaluate(const GraphCase& graph_case, Device* d
                                           uint32_t threads = 0,
                                           std::vector<std::string>* kernels = nullptr);
 
+/// These share even the smallest programs among threads.
 std::vector<CompilerOptions> EachIsa();
 /// All passes, none, and each one alone and left out.
 std::vector<CompilerOptions> EachPass();
