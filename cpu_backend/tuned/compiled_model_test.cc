@@ -2,8 +2,8 @@
 #include <thread>
 
 #include "core/buffer.h"
-#include "cpu_backend/tuned/testing/trial.h"
 #include "tests/support/expect.h"
+#include "tests/support/tuned/trial.h"
 
 namespace nnd::tuned {
 namespace {

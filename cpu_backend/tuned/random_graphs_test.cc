@@ -1,8 +1,8 @@
 // nnd-cpu against the reference, on random graphs.
 #include <cstdlib>
 
-#include "cpu_backend/tuned/testing/trial.h"
 #include "tests/support/expect.h"
+#include "tests/support/tuned/trial.h"
 #include "tools/random_graph/shrink.h"
 
 namespace nnd::tuned {

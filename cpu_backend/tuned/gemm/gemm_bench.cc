@@ -10,7 +10,7 @@
 
 #include "core/buffer.h"
 #include "cpu_backend/tuned/gemm/kernels.h"
-#include "cpu_backend/tuned/testing/trial.h"
+#include "tests/support/tuned/trial.h"
 
 namespace nnd::tuned {
 namespace {

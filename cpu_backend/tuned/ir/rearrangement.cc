@@ -132,7 +132,8 @@ PlannedRegion::PlannedRegion(const Region& region, size_t element_bytes,
   items = outer_.empty() ? 1 : outer_[0].size;
   const double element_ns = dense ? 0.02 * bytes : (transposes ? 0.05 * bytes : 0.4);
   const double plane_ns = 5 + rows.size * (1 + columns.size * element_ns);
-  item_ns = plane_ns * static_cast<double>(region.elements() / (rows.size * columns.size) / items);
+  const int64_t planes = region.elements() / (rows.size * columns.size) / items;
+  item_ns = plane_ns * static_cast<double>(planes);
 }
 
 void PlannedRegion::Copy(const std::byte* from, std::byte* to, int64_t begin, int64_t end) const {

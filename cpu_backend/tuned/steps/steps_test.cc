@@ -6,7 +6,7 @@
 
 #include "core/ops/resample.h"
 #include "core/ops/sequence_cell.h"
-#include "cpu_backend/tuned/testing/trial.h"
+#include "tests/support/tuned/trial.h"
 
 namespace nnd::tuned {
 namespace {

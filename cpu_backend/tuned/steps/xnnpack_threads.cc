@@ -28,7 +28,9 @@ void ForEachTile(pthreadpool_t pool, const std::array<size_t, kRank>& ranges,
     }
     for (int64_t item = begin; item < end; ++item) {
       task(index);
-      for (size_t axis = kRank; axis-- > 0 && (index[axis] += tiles[axis]) >= ranges[axis];) {
+      for (size_t axis = kRank; axis-- > 0;) {
+        index[axis] += tiles[axis];
+        if (index[axis] < ranges[axis]) break;
         index[axis] = 0;
       }
     }

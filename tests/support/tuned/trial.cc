@@ -1,4 +1,4 @@
-#include "cpu_backend/tuned/testing/trial.h"
+#include "tests/support/tuned/trial.h"
 
 #include <algorithm>
 #include <random>
