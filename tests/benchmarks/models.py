@@ -81,13 +81,32 @@ def check_answers(case: Case, ours: Run, peer: Run) -> None:
             print(f"{case.name}: output {index} of {case.peer} is wrong", file=sys.stderr)
 
 
-def time_case(case: Case, threads: Sequence[int], turns: int) -> dict[int, tuple[float, float]]:
-    """Seconds for nnd and for the peer, by thread count: the median of the best turn."""
-    runs = {n: (engines.load_nnd(case, n), engines.load_peer(case, n)) for n in threads}
-    for pair in runs.values():
-        check_answers(case, *pair)
-    rounds = [{n: [*map(median_seconds, pair)] for n, pair in runs.items()} for _ in range(turns)]
-    return {n: (min(r[n][0] for r in rounds), min(r[n][1] for r in rounds)) for n in threads}
+def measure_peaks() -> list[float]:
+    """Multiply-adds per second of one core, in float32 and in 8 bits. Empty if unknown."""
+    done = untyped.run(untyped.BUILD / "bench/gemm_bench", "--peak", check=False)
+    return [float(word) * 1e9 for word in done.stdout.split()]
+
+
+def time_cases(
+    cases: Sequence[Case], threads: Sequence[int], turns: int
+) -> tuple[dict[tuple[str, int], list[float]], list[float]]:
+    """Seconds for nnd and for the peer, by model and thread count, and the machine's peaks.
+
+    Each is the best of its turns. Those are spread over the whole run, so that a busy spell of the
+    machine spoils only some.
+    """
+    runs = {}
+    for case in cases:
+        for n in threads:
+            runs[case.name, n] = engines.load_nnd(case, n), engines.load_peer(case, n)
+            check_answers(case, *runs[case.name, n])
+    rounds, peaks = [], []
+    for turn in range(turns):
+        print(f"Turn {turn + 1} of {turns}", file=sys.stderr)
+        peaks.append(measure_peaks())
+        rounds.append({key: [*map(median_seconds, pair)] for key, pair in runs.items()})
+    best = {key: np.min([times[key] for times in rounds], axis=0).tolist() for key in runs}
+    return best, np.max(peaks, axis=0).tolist()
 
 
 @dataclass
@@ -167,12 +186,6 @@ def print_header(cells: Sequence[str]) -> None:
     print_row(["---", *["---:"] * len(cells)])
 
 
-def measure_peaks() -> list[float]:
-    """Multiply-adds per second of one core, in float32 and in 8 bits. Empty if unknown."""
-    done = untyped.run(untyped.BUILD / "bench/gemm_bench", "--peak", check=False)
-    return [float(word) * 1e9 for word in done.stdout.split()]
-
-
 def print_machine(peaks: Sequence[float]) -> None:
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(
@@ -189,25 +202,21 @@ def print_speed(
     cases: Sequence[Case], threads: Sequence[int], turns: int
 ) -> dict[str, dict[str, float]]:
     """Returns the ratios, by thread count and model."""
-    times, peak_samples = [], []
     with daemon():
-        for case in cases:
-            print("Timing", case.name, file=sys.stderr)
-            peak_samples.append(measure_peaks())
-            times.append(time_case(case, threads, turns))
-    peaks = [max(samples) for samples in zip(*peak_samples, strict=True)]
+        times, peaks = time_cases(cases, threads, turns)
     print_machine(peaks)
 
     labels = {n: f"{n} thread{'s' * (n > 1)}" for n in threads}
     columns = [x for n in threads for x in (f"{labels[n]}: nnd, µs", "peer, µs", "ratio")]
     print_header(["Peer", *columns, "Of peak"])
     ratios: dict[str, dict[str, float]] = {label: {} for label in labels.values()}
-    for case, by_threads in zip(cases, times, strict=True):
+    for case in cases:
         cells = [case.name, case.peer]
-        for n, (ours, peer) in by_threads.items():
+        for n in threads:
+            ours, peer = times[case.name, n]
             ratios[labels[n]][case.name] = ours / peer
             cells += [f"{ours * 1e6:.1f}", f"{peer * 1e6:.1f}", f"{ours / peer:.2f}"]
-        rate = engines.multiply_adds(case) / by_threads[threads[0]][0] / threads[0]
+        rate = engines.multiply_adds(case) / times[case.name, threads[0]][0] / threads[0]
         print_row([*cells, f"{rate / peaks[case.integer]:.0%}" if peaks and rate else ""])
     means = [statistics.geometric_mean(by_model.values()) for by_model in ratios.values()]
     cells = [x for mean in means for x in ("", "", f"**{mean:.2f}**")]
