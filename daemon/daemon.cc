@@ -31,6 +31,10 @@ Result<UniqueFd> LockDirectory(const std::string& directory) {
   return lock;
 }
 
+void PlaceCache(Config& config, const std::string& runtime_dir) {
+  if (config.cache_directory.empty()) config.cache_directory = runtime_dir + "/cache";
+}
+
 }  // namespace
 
 Daemon::Daemon(const std::string& runtime_dir, const Config& config, UniqueFd lock)
@@ -81,7 +85,7 @@ KeeperSettings Daemon::MakeKeeperSettings() {
 
 Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& runtime_dir, Config config) {
   NND_ASSIGN(UniqueFd lock, LockDirectory(runtime_dir));
-  if (config.cache_directory.empty()) config.cache_directory = runtime_dir + "/cache";
+  PlaceCache(config, runtime_dir);
   std::unique_ptr<Daemon> daemon(new Daemon(runtime_dir, config, std::move(lock)));
   daemon->Reconfigure(std::move(config));
   AddRuntimeService(daemon->endpoint_, daemon->context_);
@@ -98,10 +102,17 @@ Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& runtime_dir, Co
 
 void Daemon::Reconfigure(Config config) {
   const auto old = context_.config.Get();
+  PlaceCache(config, context_.runtime_dir);
+  const auto wanted = ListSettings(config);
   config.cache_directory = old->cache_directory;
   config.cache_size_mb = old->cache_size_mb;
   config.metrics_address = old->metrics_address;
   config.driver_timeout_ms = old->driver_timeout_ms;
+  const auto kept = ListSettings(config);
+  for (size_t i = 0; i < kept.size(); ++i) {
+    const auto& [key, value] = kept[i];
+    if (value != wanted[i].second) spdlog::warn("{} stays {} until a restart", key, value);
+  }
   spdlog::set_level(static_cast<spdlog::level::level_enum>(config.log_level));
   context_.events.set_keeping(config.telemetry);
   context_.config.Set(std::move(config));

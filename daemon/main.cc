@@ -1,7 +1,9 @@
 #include <CLI/CLI.hpp>
+#include <fcntl.h>
 #include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <fstream>
@@ -35,8 +37,12 @@ Result<Config> LoadConfig(const Flags& flags) {
   if (!flags.config_path.empty()) {
     std::ifstream file(flags.config_path);
     std::string text;
-    std::getline(file, text, '\0');
-    if (!file.eof()) return SystemError(Code::kBadData, "cannot read " + flags.config_path);
+    for (char letter = 0; file.get(letter);) {
+      text += letter;
+      if (letter == '\0') break;  // It is not text, and may have no end.
+    }
+    if (!file && !file.eof())
+      return SystemError(Code::kBadData, "cannot read " + flags.config_path);
     NND_ASSIGN(config, ParseConfig(text, flags.config_path));
   }
   if (!flags.cache_dir.empty()) config.cache_directory = flags.cache_dir;
@@ -76,9 +82,18 @@ void ServeUntilStopped(Daemon& daemon, const Flags& flags, const sigset_t& signa
   }
 }
 
+/// A socket or a client's memory would otherwise get the number of a closed one, and the log with
+/// it.
+void OpenStandardStreams() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
 Status Run(const Flags& flags) {
   NND_ASSIGN(Config config, LoadConfig(flags));
   if (flags.check_config) return {};
+  if (flags.runtime_dir.empty()) return BadData("--runtime-dir is empty");
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
@@ -107,16 +122,18 @@ Status Run(const Flags& flags) {
 }  // namespace nnd
 
 int main(int argc, char** argv) {
+  nnd::OpenStandardStreams();
   nnd::Flags flags;
   CLI::App app("Runs neural networks for other programs, on the CPU and on accelerators.", "nnd");
-  app.set_version_flag("--version", std::string(nnd::kVersion));
+  app.set_version_flag("--version", "nnd " + std::string(nnd::kVersion));
   app.add_option("--runtime-dir", flags.runtime_dir, "Where the sockets are, and drivers appear")
       ->type_name("DIR")
       ->envname("NND_RUNTIME_DIR")
       ->capture_default_str();
   app.add_option("--config", flags.config_path, "Settings in TOML; SIGHUP reads them again")
       ->type_name("FILE");
-  app.add_flag("--check-config", flags.check_config, "Only check the settings, and exit");
+  app.add_flag("--check-config", flags.check_config, "Only check the settings, and exit")
+      ->needs("--config");
   app.add_option("--cache-dir", flags.cache_dir,
                  "Where compilations and device timings are kept; by default inside the runtime "
                  "directory")

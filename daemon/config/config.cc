@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "core/errors.h"
+#include "proto/host_port.h"
 
 namespace nnd {
 namespace {
@@ -20,6 +21,9 @@ struct Range {
 };
 constexpr Range kCount{1, UINT32_MAX};
 constexpr Range kMegabytes{0, UINT32_MAX};
+
+/// HOST:PORT, or empty.
+struct Address {};
 
 /// The names of an enum's values, from `first` up.
 struct Choices {
@@ -32,7 +36,7 @@ Choices LogLevels() { return {{"debug", "info", "warning", "error"}, 1}; }
 void VisitSettings(auto& config, const auto& setting) {
   setting("daemon.log_level", config.log_level, LogLevels());
   setting("daemon.telemetry", config.telemetry);
-  setting("daemon.metrics_address", config.metrics_address);
+  setting("daemon.metrics_address", config.metrics_address, Address{});
   setting("cache.directory", config.cache_directory);
   setting("cache.size_mb", config.cache_size_mb, kMegabytes);
   setting("devices.drivers", config.drivers);
@@ -81,6 +85,11 @@ Status Read(const toml::node& node, std::string& value) {
   return {};
 }
 
+Status Read(const toml::node& node, std::string& value, Address) {
+  NND_TRY(Read(node, value));
+  return value.empty() ? Status() : ParseHostPort(value).status();
+}
+
 Status Read(const toml::node& node, uint64_t& value, Range range) {
   value = static_cast<uint64_t>(node.value_exact<int64_t>().value_or(-1));
   if (value >= range.min && value <= range.max) return {};
@@ -119,6 +128,7 @@ std::string Show(const std::string& value) {
   out << toml::toml_formatter(toml::value(value), toml::format_flags::allow_unicode_strings);
   return out.str();
 }
+std::string Show(const std::string& value, Address) { return Show(value); }
 std::string Show(const NamePattern& value) { return Show(value.text); }
 template <typename Enum>
 std::string Show(Enum value, const Choices& choices) {
@@ -137,15 +147,20 @@ Status ReadTable(const toml::table& table, const std::string& prefix, const std:
     const std::string key = prefix + std::string(entry.first.str());
     std::optional<Status> status;
     bool is_section = false;
+    std::string hint;
     VisitSettings(config, [&](std::string_view name, auto& value, const auto&... allowed) {
       if (name == key) status = Read(node, value, allowed...);
       is_section |= name.starts_with(key + ".");
+      if (name.ends_with(fmt::format(".{}", entry.first.str()))) {
+        hint += fmt::format("{} {}", hint.empty() ? ", but there is" : " and", name);
+      }
     });
     if (is_section && node.is_table()) {
       NND_TRY(ReadTable(*node.as_table(), key + ".", path, config));
       continue;
     }
-    NND_TRY(status.value_or(BadData("there is no such setting"))
+    if (is_section) status = BadData("expected a table of settings, such as [{}]", key);
+    NND_TRY(status.value_or(BadData("there is no such setting{}", hint))
                 .Within(fmt::format("{}:{}: {}", path, entry.first.source().begin.line, key)));
   }
   return {};
@@ -188,6 +203,9 @@ Result<LogLevel> ParseLogLevel(std::string_view name) {
 }
 
 Result<Config> ParseConfig(std::string_view text, const std::string& path) {
+  if (text.find('\0') != std::string_view::npos) {
+    return BadData("{}:1: it is not UTF-8 text; save it as UTF-8", path);
+  }
   Config config;
   try {
     NND_TRY(ReadTable(toml::parse(text), "", path, config));

@@ -105,7 +105,8 @@ Result<std::shared_ptr<void>> ServeMetrics(const std::string& address,
     return std::shared_ptr<void>(server);
   } catch (const std::exception&) {
     return OpFailed(
-        "cannot listen at daemon.metrics_address \"{}\": it is in use, or not HOST:PORT", address);
+        "cannot listen at daemon.metrics_address \"{}\": it is in use, or not this machine's",
+        address);
   }
 }
 

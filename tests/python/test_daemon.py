@@ -1,8 +1,10 @@
 """The daemon as a process: its directory, its signals and its settings."""
 
 import json
+import os
 import re
 import signal
+import subprocess
 
 import pytest
 import tomllib
@@ -54,6 +56,13 @@ def test_grpcurl_lists_services_and_devices(daemon):
         ("devices.drivers = '('", ":1: devices.drivers: expected a regular expression"),
         ("access.clients = ['no-such-user']", "no-such-user"),
         ("\n[daemon", ":2: "),
+        (
+            "cpu_only = true",
+            ":1: cpu_only: there is no such setting, but there is devices.cpu_only",
+        ),
+        ("placement = 'cost'", ":1: placement: expected a table of settings"),
+        ("daemon.metrics_address = '9464'", ":1: daemon.metrics_address: expected HOST:PORT"),
+        ("[cache]".encode("utf-16-le").decode(), "save it as UTF-8"),
     ],
 )
 def test_a_bad_setting_is_reported_with_its_line(tmp_path, text, message):
@@ -84,6 +93,29 @@ def test_a_reload_applies_a_good_file_and_ignores_a_bad_one(daemon):
     daemon.process.send_signal(signal.SIGHUP)
     wait_until(lambda: "nnd.toml:2: bad" in daemon.log())
     assert settings()["limits.compile_seconds"] == "9"
+
+
+def test_a_reload_names_the_settings_that_need_a_restart(daemon):
+    daemon.config.write_text("cache.size_mb = 7")
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: "reloaded" in daemon.log())
+    assert re.findall(r"(\S+) stays (\S+) until", daemon.log()) == [("cache.size_mb", "1024")]
+
+
+def test_there_must_be_a_file_to_check():
+    done = run(NND, "--check-config", check=False)
+    assert (done.returncode, "requires --config" in done.stderr) == (2, True)
+
+
+def test_closed_standard_streams_are_not_reused(tmp_path):
+    closing = ["sh", "-c", 'exec "$@" <&- >&- 2>&-', "-"]
+    with subprocess.Popen([*closing, NND, "--runtime-dir", tmp_path]) as process:
+        try:
+            wait_until((tmp_path / "nnd.sock").exists)
+            # gRPC takes the lowest free number before main begins.
+            assert {os.readlink(f"/proc/{process.pid}/fd/{fd}") for fd in (1, 2)} == {"/dev/null"}
+        finally:
+            process.terminate()
 
 
 def test_flags_override_the_file(start_daemon):
