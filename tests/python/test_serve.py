@@ -136,3 +136,22 @@ def test_a_port_in_use_is_reported(server, models):
         done = run(BUILD / "bin/nnd-serve", "--models", models, *flags, check=False)
         assert done.returncode == 1
         assert "cannot serve" in done.stderr
+
+
+@pytest.mark.parametrize("flag", ["--grpc", "--http"])
+@pytest.mark.parametrize("address", ["8000", "localhost", ":8000", "localhost:70000", "::1"])
+def test_an_address_needs_a_host_and_a_port(models, flag, address):
+    done = run(BUILD / "bin/nnd-serve", "--models", models, flag, address, check=False)
+    assert (done.returncode, f"{flag}: expected HOST:PORT" in done.stderr) == (2, True)
+
+
+def test_a_model_waits_for_its_device_and_asks_ever_less_often(daemon, models):
+    (models / "count.ONNX").unlink()
+    with Server(daemon, models, "--device", "late") as server:
+        assert server.request(INFER, {"inputs": [X]})[0] == 503
+        wait_until(lambda: daemon.log().count("there is no device") >= 3)
+        times = [int(event["unix_ms"]) for event in nnctl_json("events")["events"]]
+        assert times[2] - times[1] >= 900
+        daemon.start_driver("late", "--feature-level", 9)
+        wait_until(lambda: server.request("/v2/models/scale/ready")[0] == 200)
+        assert factor(server) == 2

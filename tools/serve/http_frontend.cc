@@ -3,6 +3,7 @@
 #include <charconv>
 #include <thread>
 
+#include "proto/host_port.h"
 #include "tools/serve/rest.h"
 
 namespace nnd::serve {
@@ -38,8 +39,7 @@ void Refuse(Response& response, const Status& status) {
   Refuse(response, HttpStatus(status.code()), status.message());
 }
 
-template <typename Number>
-bool ParseNumber(std::string_view text, Number& number) {
+bool ParseNumber(std::string_view text, size_t& number) {
   const char* const end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, number);
   return error == std::errc() && stop == end;
@@ -93,13 +93,8 @@ class HttpFrontend final : public Frontend {
  private:
   Status Bind() {
     const std::string& address = listener_.address;
-    const size_t colon = address.rfind(':');
-    uint16_t port = 0;
-    if (colon == std::string::npos || !ParseNumber(address.substr(colon + 1), port)) {
-      return BadData("the address '{}' is not HOST:PORT", address);
-    }
-    std::string host = address.substr(0, colon);
-    std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
+    NND_ASSIGN(const HostPort parsed, ParseHostPort(address));
+    const auto& [host, port] = parsed;
     port_ = port == 0                           ? server_->bind_to_any_port(host)
             : server_->bind_to_port(host, port) ? port
                                                 : -1;

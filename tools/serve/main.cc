@@ -8,6 +8,7 @@
 
 #include "core/printable.h"
 #include "core/version.h"
+#include "proto/host_port.h"
 #include "tools/serve/service.h"
 
 namespace nnd::serve {
@@ -39,7 +40,13 @@ Result<std::unique_ptr<Frontend>> Open(decltype(ServeGrpc) serve, const char* tr
   return frontend;
 }
 
+/// What is wrong with it, if anything.
+std::string CheckAddress(const std::string& address) {
+  return address.empty() ? "" : std::string(ParseHostPort(address).status().message());
+}
+
 Status Run(const Flags& flags) {
+  if (flags.grpc.empty() && flags.http.empty()) return BadData("--grpc and --http are both empty");
   sigset_t stops;
   sigemptyset(&stops);
   for (const int signal : {SIGTERM, SIGINT}) sigaddset(&stops, signal);
@@ -85,9 +92,11 @@ int main(int argc, char** argv) {
       ->required()
       ->check(CLI::Validator(CLI::ExistingDirectory).description(""));
   app.add_option("--grpc", flags.grpc, "Where to serve gRPC; empty for nowhere")
-      ->type_name("HOST:PORT");
+      ->type_name("HOST:PORT")
+      ->check(nnd::serve::CheckAddress);
   app.add_option("--http", flags.http, "Where to serve REST and /metrics; empty for nowhere")
-      ->type_name("HOST:PORT");
+      ->type_name("HOST:PORT")
+      ->check(nnd::serve::CheckAddress);
   app.add_option("--device", flags.compile.devices, "Use only this device; may be repeated")
       ->type_name("NAME")
       ->default_str("");

@@ -4,14 +4,19 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 
+#include "client_lib/session.h"
 #include "core/printable.h"
 
 namespace nnd::serve {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr uint64_t kFirstPauseNs = 1'000'000'000;
+constexpr uint64_t kLongestPauseNs = 16'000'000'000;
 
 const char* PlatformOf(const fs::path& path) {
   if (strcasecmp(path.extension().c_str(), ".tflite") == 0) return "tensorflow_lite";
@@ -60,6 +65,9 @@ void ModelFolder::Load(const std::string& name, const File& file) {
     spdlog::error("cannot load {}{}: {}", name, entry.model ? ", so its last version stays" : "",
                   Printable(model.status().message()));
   }
+  entry.pause_ns =
+      entry.tried != file ? 0 : std::clamp(2 * entry.pause_ns, kFirstPauseNs, kLongestPauseNs);
+  entry.retry = Deadline{NowNs() + entry.pause_ns};
   entry.tried = file;
   entry.status = model.status();
 }
@@ -73,12 +81,18 @@ void ModelFolder::Rescan() {
     last_listing_.emplace();
     return;
   }
+  if (!last_listing_ && listing->empty()) {
+    spdlog::warn("{} has no NAME.tflite or NAME.onnx yet", Printable(directory_));
+  }
+  // Each try reads and translates the whole file.
+  const auto worth_retrying = [](const Entry& entry) {
+    return IsTransient(entry.status) && entry.retry.passed() && DaemonConnection().ok();
+  };
   const std::map<std::string, File>& last = last_listing_ ? *last_listing_ : *listing;
   for (const auto& [name, file] : *listing) {
     if (!last.contains(name) || last.at(name) != file) continue;
     const auto entry = entries_.find(name);
-    if (entry == entries_.end() || entry->second.tried != file ||
-        IsTransient(entry->second.status)) {
+    if (entry == entries_.end() || entry->second.tried != file || worth_retrying(entry->second)) {
       Load(name, file);
     }
   }

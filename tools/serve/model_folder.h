@@ -38,6 +38,8 @@ class ModelFolder {
     File tried;
     Status status;
     std::shared_ptr<HostedModel> model;  ///< The last that loaded.
+    uint64_t pause_ns = 0;               ///< Doubles with each failure of the same file.
+    Deadline retry;
   };
 
   Result<std::map<std::string, File>> List() const;
