@@ -49,10 +49,12 @@ Result<std::string> RandomToken() {
   return fmt::format("{:02x}", fmt::join(bytes, ""));
 }
 
-Result<ExecuteReply> ExecuteByGrpc(Call& call, const ExecuteRequest& request) {
+Result<ExecuteReply> ExecuteByGrpc(Call& call, const ExecuteRequest& request,
+                                   const EndpointOptions& options) {
   NND_ASSIGN(const Claim claim, Claim::Make(call.session().allowance().executions));
   ExecuteReply reply;
-  static_cast<void>(Executor(call.session()).Run(request, reply, &call));
+  const Status status = Executor(call.session()).Run(request, reply, &call);
+  if (!status.ok()) options.on_error(call.peer(), "execution", status);
   return reply;
 }
 
@@ -213,7 +215,9 @@ class Endpoint::Impl {
 };
 
 Endpoint::Endpoint(EndpointOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {
-  Handle(kExecute, ExecuteByGrpc);
+  Handle(kExecute, [&options = impl_->options](Call& call, const ExecuteRequest& request) {
+    return ExecuteByGrpc(call, request, options);
+  });
   Handle(kAllocate,
          [&allocate = impl_->options.allocate](Call& call, const AllocateRequest& request) {
            return AllocateBuffer(call.session(), request, allocate);

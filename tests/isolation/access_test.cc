@@ -31,6 +31,15 @@ Status CompileWithToken(const TestDaemon& daemon, std::string_view token) {
   return channel->Call(kCompile.path, token, request, Soon()).status();
 }
 
+TEST(AccessTest, ARefusedExecutionIsRecorded) {
+  const TestDaemon daemon;
+  ASSERT_ASSIGN(const auto session, OpenSession(daemon));
+  EXPECT_ERROR(ExecuteOn(*session, 2, 1), Code::kBadData, "model");
+  ASSERT_ASSIGN(const EventList list, session->Call(kListEvents, {}));
+  ASSERT_EQ(list.events.size(), 1U);
+  EXPECT_EQ(list.events[0].subject, "execution");
+}
+
 TEST(AccessTest, WorkNeedsASessionsToken) {
   const TestDaemon daemon;
   EXPECT_ERROR(CompileWithToken(daemon, ""), Code::kPermissionDenied, "token");
