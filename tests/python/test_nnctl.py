@@ -1,5 +1,6 @@
 """nnctl run, bench, inspect and devices, with files as people save them."""
 
+import os
 import struct
 import subprocess
 import wave
@@ -216,6 +217,21 @@ def test_a_bad_input_gives_one_message(tmp_path):
 def test_bad_usage_exits_with_2(words):
     done = nnctl(*words, check=False)
     assert (done.returncode, "--help" in done.stderr) == (2, True)
+
+
+def test_an_unknown_command_is_named():
+    assert "there is no command 'rnu'" in nnctl("rnu", MODEL, check=False).stderr
+
+
+def test_a_long_bench_shows_progress_on_a_terminal(module_daemon):
+    screen, terminal = os.openpty()
+    command = [BUILD / "bin/nnctl", "bench", MODEL, "--warmup", "99999900"]
+    with subprocess.Popen(command, stderr=terminal) as bench, open(screen, "rb") as shown:
+        os.close(terminal)
+        line = shown.readline()
+        bench.kill()
+    assert line.startswith(b"nnctl: run ")
+    assert line.rstrip().endswith(b" of 100000000")
 
 
 def test_inspect_describes_a_model_without_a_daemon(tmp_path):

@@ -1,6 +1,7 @@
 // nnctl: runs models through the daemon, and reports on both. The only file that includes CLI11.
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "core/errors.h"
@@ -66,7 +67,7 @@ std::vector<CommandSpec> AllCommands() {
 }
 
 int Finish(Status status) {
-  if (status.ok() && (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)) {
+  if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && status.ok()) {
     status = SystemError(Code::kOpFailed, "cannot write to standard output");
   }
   if (status.ok()) return 0;
@@ -88,6 +89,11 @@ int Main(int argc, char** argv) {
     CliArguments arguments(parser);
     spec.command->Declare(arguments);
     parser.add_flag("--json", json, "Print JSON");
+  }
+  if (argc > 1 && argv[1][0] != '-' &&
+      std::ranges::count(commands, std::string_view(argv[1]), &CommandSpec::name) == 0) {
+    PrintNote(fmt::format("there is no command '{}'; 'nnctl --help' lists them", argv[1]));
+    return kExitUsage;
   }
   try {
     app.parse(argc, argv);

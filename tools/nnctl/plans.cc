@@ -63,7 +63,11 @@ Result<PlanReport> FetchPlan(const LoadedModel& model, std::vector<Shape> input_
 Result<PlanReport> ProfileRuns(Runner& runner, int64_t runs) {
   NND_ASSIGN(const RemoteCompilation remote, Locate(runner.model().compilation()));
   NND_TRY(remote.connection->Call(kStartProfile, {remote.id}).status());
-  for (int64_t run = 0; run < runs; ++run) NND_TRY(runner.Run());
+  Progress progress;
+  for (int64_t run = 0; run < runs; ++run) {
+    progress.NoteRun(run, runs);
+    NND_TRY(runner.Run());
+  }
   return remote.connection->Call(kStopProfile, {remote.id});
 }
 

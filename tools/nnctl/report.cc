@@ -1,6 +1,7 @@
 #include "tools/nnctl/report.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -61,6 +62,16 @@ void PrintLine(std::string_view text) { std::puts(Printable(text).c_str()); }
 
 void PrintNote(std::string_view text) {
   std::fprintf(stderr, "nnctl: %s\n", Printable(text).c_str());
+}
+
+bool Progress::Due() {
+  if (!next_.passed()) return false;
+  next_ = Deadline::After(kIntervalNs);
+  return true;
+}
+
+void Progress::NoteRun(int64_t index, int64_t count) {
+  if (Due() && isatty(STDERR_FILENO) != 0) PrintNote(fmt::format("run {} of {}", index + 1, count));
 }
 
 std::string FormatDuration(double nanoseconds) {

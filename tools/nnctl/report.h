@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "nnd/deadline.h"
 #include "nnd/shape.h"
 
 namespace nnd::nnctl {
@@ -73,6 +74,19 @@ class Table {
 void PrintLine(std::string_view text = {});
 /// The same on standard error, after "nnctl: ".
 void PrintNote(std::string_view text);
+
+/// Paces the notes that long work prints.
+class Progress {
+ public:
+  /// True once in every two seconds, beginning two seconds from construction.
+  bool Due();
+  /// When due, says that the run `index` of `count` is next, if standard error is a terminal.
+  void NoteRun(int64_t index, int64_t count);
+
+ private:
+  static constexpr uint64_t kIntervalNs = 2'000'000'000;
+  Deadline next_ = Deadline::After(kIntervalNs);
+};
 
 /// "12.3 us", "4.56 ms" or "1.20 s".
 std::string FormatDuration(double nanoseconds);

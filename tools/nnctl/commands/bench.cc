@@ -38,10 +38,13 @@ class Bench final : public Command {
     NND_TRY(SetInputs(runner, inputs));
 
     NND_ASSIGN(const double first_ns, TimeRunNs(runner));
-    for (int64_t i = 0; i < warmup_; ++i) NND_TRY(runner.Run());
-    std::vector<uint64_t> times_ns(runs_);
-    for (uint64_t& time_ns : times_ns) {
-      NND_ASSIGN(time_ns, TimeRunNs(runner));
+    std::vector<uint64_t> times_ns;
+    times_ns.reserve(runs_);
+    Progress progress;
+    for (int64_t run = 0; run < warmup_ + runs_; ++run) {
+      progress.NoteRun(run, warmup_ + runs_);
+      NND_ASSIGN(const uint64_t time_ns, TimeRunNs(runner));
+      if (run >= warmup_) times_ns.push_back(time_ns);
     }
     std::ranges::sort(times_ns);
     Print(format, compile_ns, first_ns, times_ns);

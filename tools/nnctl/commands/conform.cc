@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdio>
 #include <optional>
 #include <ranges>
 
@@ -12,7 +11,6 @@ namespace nnd::nnctl {
 namespace {
 
 constexpr uint64_t kSecondNs = 1'000'000'000;
-constexpr uint64_t kProgressIntervalNs = 2 * kSecondNs;
 constexpr uint64_t kShrinkNs = 10 * kSecondNs;
 
 class Conform final : public Command {
@@ -33,16 +31,15 @@ class Conform final : public Command {
     planned_ = only_case_ >= 0 ? 1 : suite.fixed_cases() + graphs_;
     PrintNote(fmt::format("{} supports {} pairs of operation and type; running {} cases", device_,
                           suite.forms().size(), planned_));
-    Deadline next_note = Deadline::After(kProgressIntervalNs);
+    Progress progress;
     for (size_t number = first; number < first + planned_ && !failure_; ++number) {
       if (end.passed() && number != first && !suite.IsPromise(number)) {
         if (number >= suite.fixed_cases()) break;
         continue;
       }
-      if (next_note.passed()) {
+      if (progress.Due()) {
         PrintNote(
             fmt::format("{} of {} passed; next is {}", passed_, planned_, suite.Title(number)));
-        next_note = Deadline::After(kProgressIntervalNs);
       }
       failure_ = suite.Run(number, kShrinkNs);
       last_case_ = number;
@@ -54,7 +51,6 @@ class Conform final : public Command {
       PrintText();
     }
     if (!failure_) return {};
-    std::fflush(stdout);
     return OpFailed("{} does not conform: case {}, {}: {}", device_, last_case_,
                     suite.Title(last_case_), failure_->problem);
   }
