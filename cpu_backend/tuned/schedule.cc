@@ -72,7 +72,7 @@ class Scheduler {
     // One for each tensor, then one for the scratch of each step.
     std::vector<ArenaBlock> blocks(homes_.size());
     for (const Node& node : network_.nodes) NND_TRY(AddStep(node, program, blocks));
-    program.arena_bytes = header_bytes_ + PlanArena(blocks);
+    program.arena_bytes = header_bytes_ + PlanArena(blocks, target_.threads);
     for (size_t index = 0; index < program.entries.size(); ++index) {
       Program::Entry& entry = program.entries[index];
       entry.scratch_offset = header_bytes_ + blocks[homes_.size() + index].offset;

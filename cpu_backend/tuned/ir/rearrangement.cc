@@ -9,6 +9,8 @@ namespace {
 
 constexpr size_t kMaxRuns = 1 << 20;
 constexpr size_t kMaxRegions = 2048;
+/// The least that a plane is cut into. No kernel needs a longer side.
+constexpr int64_t kStrip = 16;
 
 auto Key(const Loop& loop) { return std::tie(loop.size, loop.from_stride, loop.to_stride); }
 
@@ -97,8 +99,10 @@ Region BroadcastRegion(const Shape& from, const Shape& to) {
 
 PlannedRegion::PlannedRegion(const Region& region, size_t element_bytes,
                              const VectorKernels& kernels)
-    : input(region.input), outer_(region.loops) {
-  const auto bytes = static_cast<int64_t>(element_bytes);
+    : input(region.input),
+      element_bytes_(static_cast<int64_t>(element_bytes)),
+      outer_(region.loops) {
+  const int64_t bytes = element_bytes_;
   from_bytes_ = region.from * bytes;
   to_bytes_ = region.to * bytes;
   const auto take = [&](std::vector<Loop>::iterator loop) {
@@ -129,17 +133,26 @@ PlannedRegion::PlannedRegion(const Region& region, size_t element_bytes,
   kernel_ = kernels.copy_plane(plane_, element_bytes);
   for (Loop& loop : outer_) loop = {loop.size, loop.from_stride * bytes, loop.to_stride * bytes};
 
-  items = outer_.empty() ? 1 : outer_[0].size;
+  items = !outer_.empty() ? outer_[0].size
+                          : std::max<int64_t>((cuts_rows() ? rows : columns).size / kStrip, 1);
   const double element_ns = dense ? 0.02 * bytes : (transposes ? 0.05 * bytes : 0.4);
-  const double plane_ns = 5 + rows.size * (1 + columns.size * element_ns);
-  const int64_t planes = region.elements() / (rows.size * columns.size) / items;
-  item_ns = plane_ns * static_cast<double>(planes);
+  const double plane_ns = 5 + rows.size * ((transposes ? 0 : 1) + columns.size * element_ns);
+  const int64_t planes = region.elements() / (rows.size * columns.size);
+  item_ns = plane_ns * static_cast<double>(planes) / static_cast<double>(items);
 }
 
 void PlannedRegion::Copy(const std::byte* from, std::byte* to, int64_t begin, int64_t end) const {
   from += from_bytes_;
   to += to_bytes_;
-  if (outer_.empty()) return kernel_(plane_, from, to);
+  if (outer_.empty()) {
+    Plane part = plane_;
+    const bool rows = cuts_rows();
+    int64_t& side = rows ? part.rows : part.columns;
+    side = (end == items ? side : end * kStrip) - begin * kStrip;
+    const int64_t skipped = begin * kStrip * element_bytes_;
+    return kernel_(part, from + skipped * (rows ? part.from_row_stride : part.from_column_stride),
+                   to + skipped * (rows ? part.to_row_stride : part.to_column_stride));
+  }
   for (int64_t i = begin; i < end; ++i) {
     CopyLevel(1, from + i * outer_[0].from_stride, to + i * outer_[0].to_stride);
   }

@@ -71,8 +71,11 @@ struct PlannedRegion {
   double item_ns = 0;  ///< A rough time.
 
  private:
+  /// With no outer loops, the items are strips of the plane.
+  bool cuts_rows() const { return plane_.rows >= plane_.columns || plane_.rows >= 256; }
   void CopyLevel(size_t level, const std::byte* from, std::byte* to) const;
 
+  int64_t element_bytes_;
   int64_t from_bytes_;
   int64_t to_bytes_;
   std::vector<Loop> outer_;  // With strides in bytes.

@@ -60,9 +60,26 @@ class Gaps {
   uint64_t top_ = 0;
 };
 
-}  // namespace
+/// Gives a range again only for the size that it first had.
+class Shelves {
+ public:
+  uint64_t Take(uint64_t size) {
+    std::vector<uint64_t>& shelf = free_[size];
+    if (shelf.empty()) return std::exchange(top_, top_ + size);
+    const uint64_t offset = shelf.back();
+    shelf.pop_back();
+    return offset;
+  }
+  void Return(uint64_t offset, uint64_t size) { free_[size].push_back(offset); }
+  uint64_t top() const { return top_; }
 
-uint64_t PlanArena(std::span<ArenaBlock> blocks) {
+ private:
+  std::map<uint64_t, std::vector<uint64_t>> free_;
+  uint64_t top_ = 0;
+};
+
+template <typename Allocator>
+uint64_t Plan(std::span<ArenaBlock> blocks) {
   // (step, whether it ends, block): within a step, everything begins before anything ends.
   std::vector<std::tuple<uint32_t, bool, size_t>> events;
   for (size_t index = 0; index < blocks.size(); ++index) {
@@ -72,20 +89,30 @@ uint64_t PlanArena(std::span<ArenaBlock> blocks) {
     events.emplace_back(block.last, true, index);
   }
   std::sort(events.begin(), events.end());
-  Gaps gaps;
+  Allocator allocator;
   uint64_t peak = 0;
   for (const auto& [step, ends, index] : events) {
     ArenaBlock& block = blocks[index];
     if (std::max(block.size_bytes, peak) >= kImpossibleBytes) return kImpossibleBytes;
     const uint64_t size = RoundUp(block.size_bytes, kTensorAlignment);
     if (ends) {
-      gaps.Return(block.offset, size);
+      allocator.Return(block.offset, size);
     } else {
-      block.offset = gaps.Take(size);
-      peak = std::max(peak, gaps.top());
+      block.offset = allocator.Take(size);
+      peak = std::max(peak, allocator.top());
     }
   }
   return peak;
+}
+
+}  // namespace
+
+uint64_t PlanArena(std::span<ArenaBlock> blocks, int threads) {
+  constexpr uint64_t kMaxExtraBytes = 16 << 20;
+  const uint64_t packed = Plan<Gaps>(blocks);
+  if (threads == 1) return packed;
+  const uint64_t shelved = Plan<Shelves>(blocks);
+  return shelved <= packed + kMaxExtraBytes ? shelved : Plan<Gaps>(blocks);
 }
 
 }  // namespace nnd::tuned

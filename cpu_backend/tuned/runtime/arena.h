@@ -19,6 +19,9 @@ struct ArenaBlock {
 
 /// Gives blocks that are needed at the same time disjoint ranges. Returns the arena's size, which
 /// is kImpossibleBytes at most.
-uint64_t PlanArena(std::span<ArenaBlock> blocks);
+///
+/// For several threads it spends some memory on reusing a range only for blocks of one size. Those
+/// are divided alike, so a core writes lines that it holds already, and not another core's.
+uint64_t PlanArena(std::span<ArenaBlock> blocks, int threads);
 
 }  // namespace nnd::tuned

@@ -306,14 +306,18 @@ TEST(MovementTest, TranspositionsOfEverySizeMatch) {
   for (const OperandType type :
        {kTensorQuant8Asymm, kTensorFloat16, kTensorFloat32, kTensorInt64}) {
     Trial t;
+    const Quantization quantization{type == kTensorQuant8Asymm ? 1.0F : 0.0F};
     for (const int64_t rows : kLengths) {
       for (const int64_t columns : {2, 3, 4, 5, 16, 33}) {
-        const Quantization quantization{type == kTensorQuant8Asymm ? 1.0F : 0.0F};
         for (const Shape& shape : {Shape{2, rows, columns}, Shape{2, columns, rows}}) {
           t.Apply(kTranspose,
                   {t.RandomInput(shape, type, quantization, 1000), t.Int32Vector({0, 2, 1})});
         }
       }
+    }
+    // Large enough for threads to share.
+    for (const Shape& shape : {Shape{3, 100'003}, Shape{100'003, 3}, Shape{555, 333}}) {
+      t.Apply(kTranspose, {t.RandomInput(shape, type, quantization, 1000), t.Int32Vector({1, 0})});
     }
     EXPECT_TRUE(t.MatchesFast({0, 0, 0})) << Name(type);
   }
