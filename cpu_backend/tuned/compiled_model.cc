@@ -7,6 +7,7 @@
 
 #include "cpu_backend/reference/interpreter.h"
 #include "cpu_backend/tuned/compiler.h"
+#include "cpu_backend/tuned/runtime/arena_pool.h"
 
 namespace nnd::tuned {
 namespace {
@@ -16,11 +17,14 @@ constexpr size_t kMaxCachedStages = 32;
 /// After this many stages of one subgraph, the rest is interpreted.
 constexpr int kMaxSuccessiveStages = 16;
 
-/// A stage, what it was compiled for, and one arena for each execution that has run it at once.
+/// A stage, what it was compiled for, and its arenas.
 class CompiledStage {
  public:
-  CompiledStage(Part part, std::vector<Binding> inputs, Stage stage)
-      : part_(std::move(part)), inputs_(std::move(inputs)), stage_(std::move(stage)) {}
+  CompiledStage(Part part, std::vector<Binding> inputs, Stage stage, uint32_t uid)
+      : part_(std::move(part)),
+        inputs_(std::move(inputs)),
+        stage_(std::move(stage)),
+        arenas_(ArenaPool::Join(uid, stage_.program.arena_bytes)) {}
 
   const Stage* operator->() const { return &stage_; }
   bool IsFor(const Part& part, const std::vector<Binding>& inputs) const {
@@ -30,27 +34,14 @@ class CompiledStage {
   /// Calls `use` with an arena that no other execution has.
   template <typename Use>
   Status WithArena(const std::shared_ptr<MemoryAccount>& account, const Use& use) const {
-    std::unique_lock lock(mutex_);
-    Buffer arena;
-    if (!idle_arenas_.empty()) {
-      arena = std::move(idle_arenas_.back());
-      idle_arenas_.pop_back();
-    } else {
-      NND_ASSIGN(arena, Buffer::Allocate(stage_.program.arena_bytes, account, "the tensors"));
-    }
-    lock.unlock();
-    Status status = use(arena.data());
-    lock.lock();
-    idle_arenas_.push_back(std::move(arena));
-    return status;
+    return arenas_->Lend(account, use);
   }
 
  private:
   const Part part_;
   const std::vector<Binding> inputs_;
   const Stage stage_;
-  mutable std::mutex mutex_;
-  mutable std::vector<Buffer> idle_arenas_;
+  const std::shared_ptr<ArenaPool> arenas_;
 };
 
 /// The stages of one model, most recently used first. Thread-safe.
@@ -77,8 +68,8 @@ class StageCache {
     target.deadline = deadline;
     NND_ASSIGN(Stage stage, Compile(*graph_, part, inputs, target));
     lock.lock();
-    return stages_.emplace_front(
-        std::make_shared<const CompiledStage>(part, std::move(inputs), std::move(stage)));
+    return stages_.emplace_front(std::make_shared<const CompiledStage>(
+        part, std::move(inputs), std::move(stage), target.uid));
   }
 
  private:

@@ -27,7 +27,8 @@ PERIOD_SECONDS = 0.01
 
 def through_nnd(path, priority="medium"):
     model = nnd.load(path, threads=1, priority=priority)
-    return partial(model.run, [np.zeros(port.shape, port.dtype) for port in model.inputs])
+    zeros = [np.zeros([dim or 1 for dim in port.shape], port.dtype) for port in model.inputs]
+    return partial(model.run, zeros)
 
 
 def in_litert(path, priority="medium"):
@@ -62,7 +63,8 @@ def clients(count, load, busy=True):
     try:
         for process in processes:
             process.start()
-        harness.wait_until(lambda: all(runs), 300)
+        harness.wait_until(lambda: all(runs) or any(process.exitcode for process in processes))
+        assert all(runs)
         if busy:
             go.set()
         time.sleep(2)
@@ -100,18 +102,20 @@ def resident_kb(pid):
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
-def idle(path, seconds):
-    with daemon() as running, clients(1, partial(through_nnd, path), busy=False):
-        pid = running.process.pid
-        before_kb = resident_kb(pid)
-        with clients(500, partial(through_nnd, path), busy=False):
-            before = cpu_seconds(pid)
-            time.sleep(seconds)
-            share = (cpu_seconds(pid) - before) / seconds
-            each_kb = (resident_kb(pid) - before_kb) / 500
-    print(f"| 500 idle clients that have each run {path.stem} | |\n| --- | ---: |")
-    print(f"| The daemon's share of a core | {share:.3%} |")
-    print(f"| The daemon's resident memory for each | {each_kb:.0f} KB |")
+def idle(models, seconds):
+    print("| 500 idle clients, each holding | Share of a core, together | Memory for each, KB |")
+    print("| --- | ---: | ---: |")
+    for path in models:
+        load = partial(through_nnd, path)
+        with daemon() as running, clients(1, load, busy=False):
+            pid = running.process.pid
+            before_kb = resident_kb(pid)
+            with clients(500, load, busy=False):
+                before = cpu_seconds(pid)
+                time.sleep(max(seconds, 10))
+                share = (cpu_seconds(pid) - before) / max(seconds, 10)
+                each_kb = (resident_kb(pid) - before_kb) / 500
+        print(f"| {path.stem} | {share:.3%} | {each_kb:.0f} |")
 
 
 def p99_ms(run, seconds):
@@ -169,7 +173,7 @@ def main():
     args = parser.parse_args()
     for part in (
         partial(throughput, [args.heavy, args.urgent]),
-        partial(idle, args.urgent),
+        partial(idle, [harness.ROOT / "examples/digits/digits.tflite", args.urgent]),
         partial(priority, args.urgent, args.heavy),
         partial(diagnostics, args.urgent),
     ):
