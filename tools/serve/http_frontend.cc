@@ -39,7 +39,7 @@ void Refuse(Response& response, const Status& status) {
   Refuse(response, HttpStatus(status.code()), status.message());
 }
 
-bool ParseNumber(std::string_view text, size_t& number) {
+bool ParseNumber(const std::string& text, size_t& number) {
   const char* const end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, number);
   return error == std::errc() && stop == end;

@@ -141,7 +141,7 @@ def load(
     `signature` names the TFLite signature to run; by default it is the first.
     """
     if threads is not None and not 0 < threads < 2**32:
-        raise Error(f"threads is {threads}, expected a positive number")
+        raise Error(f"threads is {threads}, expected 1 to {2**32 - 1}")
     if priority not in _PRIORITIES:
         raise Error(f"priority is {priority!r}, expected one of {list(_PRIORITIES)}")
     names = (devices,) if isinstance(devices, str) else tuple(devices or ())
