@@ -73,6 +73,7 @@ class Scheduler {
     std::vector<ArenaBlock> blocks(homes_.size());
     for (const Node& node : network_.nodes) NND_TRY(AddStep(node, program, blocks));
     program.arena_bytes = header_bytes_ + PlanArena(blocks, target_.threads);
+    program.arena_bytes += program.threads * program.thread_scratch_bytes;
     for (size_t index = 0; index < program.entries.size(); ++index) {
       Program::Entry& entry = program.entries[index];
       entry.scratch_offset = header_bytes_ + blocks[homes_.size() + index].offset;
@@ -150,6 +151,8 @@ class Scheduler {
     }
     if (const auto* convolution = node.as<Convolution>()) UnmapPoolPages(convolution->filter.value);
     blocks.push_back({(*step)->scratch_bytes(), index, index});
+    program.thread_scratch_bytes = std::max(
+        program.thread_scratch_bytes, RoundUp((*step)->thread_scratch_bytes(), kTensorAlignment));
     program.entries.push_back({.step = *std::move(step), .origin = node.origin, .type = node.type});
     return {};
   }

@@ -18,10 +18,10 @@ class PipelineStep final : public Step {
       : pipeline_(std::move(pipeline)), name_(name), has_residual_(has_residual) {}
 
   std::string_view name() const override { return name_; }
-  uint64_t scratch_bytes() const override { return pipeline_.scratch_bytes(); }
+  uint64_t thread_scratch_bytes() const override { return pipeline_.thread_scratch_bytes(); }
   Status Run(const Frame& frame) const override {
     pipeline_.Run({frame.input(0), has_residual_ ? frame.input(1) : nullptr, frame.output(0)},
-                  frame.scratch(), frame.team());
+                  frame);
     return {};
   }
 

@@ -322,14 +322,14 @@ Result<Pipeline> Pipeline::Prepare(std::vector<LayerSpec> layers, const Target& 
   return pipeline;
 }
 
-void Pipeline::Run(const Tensors& tensors, std::byte* scratch, Team& team) const {
+void Pipeline::Run(const Tensors& tensors, const Frame& frame) const {
+  const ThreadScratch scratch = frame.thread_scratch();
   for (int thread = 0; thread < threads_; ++thread) {
-    std::fill_n(reinterpret_cast<HeldRows*>(scratch + thread * thread_bytes_), stages_.size(),
-                HeldRows());
+    std::fill_n(reinterpret_cast<HeldRows*>(scratch.of(thread)), stages_.size(), HeldRows());
   }
   const int64_t count = first_plan().input.batches * bands_ * parts_;
-  team.For(count, part_ns_, [&](int64_t begin, int64_t end, int thread) {
-    Worker worker(*this, tensors, scratch + thread * thread_bytes_);
+  frame.team().For(count, part_ns_, [&](int64_t begin, int64_t end, int thread) {
+    Worker worker(*this, tensors, scratch.of(thread));
     while (begin < end) {
       const int64_t part = begin % parts_;
       const int64_t parts = std::min(parts_ - part, end - begin);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cpu_backend/tuned/gemm/layer.h"
-#include "cpu_backend/tuned/runtime/team.h"
+#include "cpu_backend/tuned/runtime/step.h"
 
 namespace nnd::tuned::gemm {
 
@@ -24,7 +24,7 @@ class Pipeline {
   /// from joining.
   static Result<Pipeline> Prepare(std::vector<LayerSpec> layers, const Target& target);
 
-  uint64_t scratch_bytes() const { return threads_ * thread_bytes_; }
+  uint64_t thread_scratch_bytes() const { return thread_bytes_; }
   const LayerPlan& first_plan() const { return stages_.front().layer.plan(); }
 
   struct Tensors {
@@ -32,7 +32,8 @@ class Pipeline {
     const std::byte* residual = nullptr;
     std::byte* output = nullptr;
   };
-  void Run(const Tensors& tensors, std::byte* scratch, Team& team) const;
+  /// Uses the team and the thread scratch of `frame`.
+  void Run(const Tensors& tensors, const Frame& frame) const;
 
  private:
   class Worker;

@@ -87,14 +87,14 @@ class TransposedStep final : public Step {
         kernels_(VectorKernelsFor(isa)) {}
 
   std::string_view name() const override { return "transposed convolution"; }
+  uint64_t thread_scratch_bytes() const override { return pipeline_.thread_scratch_bytes(); }
   uint64_t scratch_bytes() const override {
-    return pipeline_.scratch_bytes() +
-           output_.batches * y_.cells * x_.cells * cell_size() * element_bytes_;
+    return output_.batches * y_.cells * x_.cells * cell_size() * element_bytes_;
   }
 
   Status Run(const Frame& frame) const override {
-    std::byte* const cells = frame.scratch() + pipeline_.scratch_bytes();
-    pipeline_.Run({.input = frame.input(0), .output = cells}, frame.scratch(), frame.team());
+    std::byte* const cells = frame.scratch();
+    pipeline_.Run({.input = frame.input(0), .output = cells}, frame);
     const int64_t row_bytes = output_.width * output_.channels * element_bytes_;
     frame.team().For(output_.batches * output_.height, static_cast<double>(row_bytes) * kFarByteNs,
                      [&](int64_t begin, int64_t end, int /*thread*/) {

@@ -73,7 +73,9 @@ class WinogradStep final : public Step {
   }
 
   std::string_view name() const override { return "winograd convolution"; }
-  uint64_t scratch_bytes() const override { return threads_ * thread_floats() * kWordBytes; }
+  uint64_t thread_scratch_bytes() const override {
+    return planes_ * (input_plane_floats_ + product_plane_floats_) * kWordBytes;
+  }
 
   Status Run(const Frame& frame) const override {
     std::array<int64_t, kMaxThreads> held_blocks;
@@ -83,7 +85,7 @@ class WinogradStep final : public Step {
                            static_cast<double>(std::ssize(spots_) * panels_.size_bytes) /
                            static_cast<double>(panels * kernels_.lanes * kWordBytes);
     frame.team().For(blocks_ * panels, item_ns, [&](int64_t begin, int64_t end, int thread) {
-      float* const inputs = frame.scratch<float>() + thread * thread_floats();
+      auto* const inputs = reinterpret_cast<float*>(frame.thread_scratch().of(thread));
       float* const products = inputs + planes_ * input_plane_floats_;
       for (int64_t item = begin; item < end; ++item) {
         const int64_t block = item / panels;
@@ -109,7 +111,6 @@ class WinogradStep final : public Step {
 
   /// A panel is a row of biases, then a Product::panel for each plane.
   int64_t plane_rows() const { return kPanelHeaderRows + input_.channels; }
-  int64_t thread_floats() const { return planes_ * (input_plane_floats_ + product_plane_floats_); }
 
   Corner CornerOf(int64_t square) const {
     const int64_t across = DivideUp(output_.width, side_);

@@ -9,13 +9,15 @@ Status Program::Run(std::byte* arena, Team& team, ExecutionObserver* observer) c
   auto* const bases = reinterpret_cast<uintptr_t*>(arena);
   bases[Place::kAbsolute] = 0;
   bases[Place::kArena] = reinterpret_cast<uintptr_t>(arena);
+  const ThreadScratch thread_scratch{arena + arena_bytes - threads * thread_scratch_bytes,
+                                     thread_scratch_bytes};
   for (const Entry& entry : entries) {
     NND_TRY(team.Checkpoint());
     team.set_max_threads(threads);
     const uint64_t start_ns = observer != nullptr ? NowNs() : 0;
-    const Status status = entry.step->Run(Frame(bases, places.data() + entry.first_input,
-                                                places.data() + entry.first_output,
-                                                arena + entry.scratch_offset, team));
+    const Status status = entry.step->Run(
+        Frame(bases, places.data() + entry.first_input, places.data() + entry.first_output,
+              arena + entry.scratch_offset, team, thread_scratch));
     if (!status.ok()) {
       return status.Within(fmt::format("operation {} ({})", entry.origin, Name(entry.type)));
     }

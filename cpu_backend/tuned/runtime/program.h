@@ -31,6 +31,7 @@ struct Program {
   int threads = 1;  ///< Target::threads of its steps.
   /// The arena begins with the base addresses; see Place.
   uint64_t arena_bytes = 0;
+  uint64_t thread_scratch_bytes = 0;  ///< The arena ends with this for each thread.
 
   void BindInput(std::byte* arena, size_t index, const std::byte* data) const {
     reinterpret_cast<uintptr_t*>(arena)[Place::kFirstArgument + index] =

@@ -19,6 +19,14 @@ struct Place {
   uintptr_t offset = 0;
 };
 
+/// Memory for each thread, `stride_bytes` apart.
+struct ThreadScratch {
+  std::byte* of(int thread) const { return first + thread * stride_bytes; }
+
+  std::byte* first = nullptr;
+  uint64_t stride_bytes = 0;
+};
+
 /// The tensors of one step in one execution, numbered as in its Node.
 ///
 /// A tensor is aligned only for its elements. Up to kTensorTailBytes after it may be read, but not
@@ -27,8 +35,13 @@ struct Place {
 class Frame {
  public:
   Frame(const uintptr_t* bases, const Place* inputs, const Place* outputs, std::byte* scratch,
-        Team& team)
-      : bases_(bases), inputs_(inputs), outputs_(outputs), scratch_(scratch), team_(team) {}
+        Team& team, ThreadScratch thread_scratch = {})
+      : bases_(bases),
+        inputs_(inputs),
+        outputs_(outputs),
+        scratch_(scratch),
+        team_(team),
+        thread_scratch_(thread_scratch) {}
 
   /// Null if omitted.
   template <typename T = std::byte>
@@ -44,6 +57,9 @@ class Frame {
   T* scratch() const {
     return reinterpret_cast<T*>(scratch_);
   }
+  /// Like `scratch`, of Step::thread_scratch_bytes for each thread. A thread has the same memory in
+  /// every step, so it stays in that core's cache.
+  ThreadScratch thread_scratch() const { return thread_scratch_; }
   Team& team() const { return team_; }
 
  private:
@@ -58,6 +74,7 @@ class Frame {
   const Place* outputs_;
   std::byte* scratch_;
   Team& team_;
+  ThreadScratch thread_scratch_;
 };
 
 /// Immutable, and independent of the Network that it was made from.
@@ -69,6 +86,7 @@ class Step {
   virtual std::string_view name() const = 0;
   /// For all threads together.
   virtual uint64_t scratch_bytes() const { return 0; }
+  virtual uint64_t thread_scratch_bytes() const { return 0; }
   /// May be called by several executions at once. Should not allocate.
   virtual Status Run(const Frame& frame) const = 0;
 };
