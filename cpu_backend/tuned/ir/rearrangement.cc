@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <unordered_map>
 #include <utility>
 
 namespace nnd::tuned {
@@ -75,10 +76,11 @@ Rearrangement Rearrangement::Identity(int64_t elements) {
 
 std::vector<uint32_t> Rearrangement::TakeInputs(std::span<const uint32_t> inputs) {
   std::vector<uint32_t> used;
+  std::unordered_map<uint32_t, uint32_t> places;
   for (Region& region : regions) {
-    const uint32_t input = inputs[region.input];
-    region.input = static_cast<uint32_t>(std::ranges::find(used, input) - used.begin());
-    if (region.input == used.size()) used.push_back(input);
+    const auto [place, is_new] = places.try_emplace(inputs[region.input], used.size());
+    if (is_new) used.push_back(place->first);
+    region.input = place->second;
   }
   return used;
 }

@@ -21,7 +21,11 @@ Result<bool> LowerPooling(const Site& site) {
   if (!params.ok()) return false;
   const Combiner combiner = site.node.type == OpType::kMaxPool2d ? Combiner::kMax : Combiner::kSum;
   const int64_t taps = params->window.y.size * params->window.x.size;
-  return CanCombine(site.input(0), site.output(), combiner, taps) &&
+  // The step passes checkpoints only between rows of the output.
+  constexpr double kMaxRowElements = 1 << 28;
+  const double row_elements = 1.0 * taps * params->output.width * (params->input.channels + 16);
+  return row_elements <= kMaxRowElements &&
+         CanCombine(site.input(0), site.output(), combiner, taps) &&
          EmitInNhwc(site, Pooling{*params, combiner});
 }
 
