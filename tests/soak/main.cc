@@ -56,7 +56,7 @@ class Crowd {
     board_.stop = true;
     for (size_t seat = 0; seat < kClients; ++seat) {
       ChildProcess& client = *seats_[seat].process;
-      if (!WaitUntil([&] { return !client.running(); }, kHangNs / kSecondNs))
+      if (!WaitUntil([&] { return !client.running(); }, kHangNs / 1e9))
         return Fault(seat, "hangs");
       if (client.Wait() != 0) Fault(seat, "failed");
     }

@@ -75,7 +75,7 @@ Result<Bytes> ReadData(const Json& tensor, ElementType type, std::string_view& b
   if (size > binary.size()) {
     return BadData("binary_data_size is {}, but only {} bytes follow", size, binary.size());
   }
-  const Bytes bytes(std::as_bytes(std::span(binary.data(), size)), nullptr);
+  const Bytes bytes(std::as_bytes(std::span(binary).first(size)), nullptr);
   binary.remove_prefix(size);
   return bytes;
 }
