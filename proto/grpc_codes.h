@@ -43,6 +43,8 @@ constexpr Code FromGrpcCode(int code) {
 
 /// A status from a peer's code, which may be any number.
 inline Status PeerStatus(Code code, std::string message) {
+  // Whoever reads a reply has not cancelled the call, so the peer has, on its way out.
+  if (code == Code::kCancelled) return {Code::kDeadObject, "the peer stopped during the call"};
   return {Name(code).empty() || code == Code::kIncomplete ? Code::kOpFailed : code,
           std::move(message)};
 }

@@ -56,8 +56,7 @@ class Crowd {
     board_.stop = true;
     for (size_t seat = 0; seat < kClients; ++seat) {
       ChildProcess& client = *seats_[seat].process;
-      if (!WaitUntil([&] { return !client.running(); }, kHangNs / 1e9))
-        return Fault(seat, "hangs");
+      if (!WaitUntil([&] { return !client.running(); }, kHangNs / 1e9)) return Fault(seat, "hangs");
       if (client.Wait() != 0) Fault(seat, "failed");
     }
   }
@@ -140,9 +139,10 @@ bool Soak(uint64_t seconds, uint64_t seed) {
   Disturb(daemon, board, seconds, seed);
 
   // What starts on demand and stays: a thread and four descriptors for each driver's name, and the
-  // threads of nnd-cpu and of gRPC. A sanitizer keeps freed memory, and looks for leaks itself.
+  // threads of nnd-cpu and of gRPC; and code that has been paged in. A sanitizer keeps freed
+  // memory, and looks for leaks itself.
   const size_t spare_threads = kDrivers + 2 * std::thread::hardware_concurrency() + 2;
-  const size_t spare_kb = NND_SANITIZED != 0 ? SIZE_MAX / 2 : 16 << 10;
+  const size_t spare_kb = NND_SANITIZED != 0 ? SIZE_MAX / 2 : 32 << 10;
   Holdings after;
   const bool returned = WaitUntil([&] {
     after = HoldingsOf(pid);
