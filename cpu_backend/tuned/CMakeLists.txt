@@ -14,8 +14,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   endforeach()
 endif()
 
-# Clang reports a deprecated call inside libstdc++ 12's own std::stable_sort, and captures that only
-# other instances of a template use.
+# Clang reports captures that only other instances of a template use.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  target_compile_options(nnd_tuned PRIVATE -Wno-deprecated-declarations -Wno-unused-lambda-capture)
+  target_compile_options(nnd_tuned PRIVATE -Wno-unused-lambda-capture)
 endif()

@@ -2,11 +2,24 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <chrono>
+#include <map>
 
 #include "core/printable.h"
 
 namespace nnd {
+namespace {
+
+/// The oldest of the user who has the most, so that nobody can push another's out.
+void DropOne(std::deque<WireEvent>& events) {
+  std::map<uint32_t, size_t> counts;
+  for (const WireEvent& event : events) ++counts[event.uid];
+  events.erase(std::ranges::max_element(events, {},
+                                        [&](const WireEvent& event) { return counts[event.uid]; }));
+}
+
+}  // namespace
 
 void EventLog::Error(const Peer& peer, std::string_view action, const Status& cause) {
   // These are the caller's own doing, and are part of normal use.
@@ -32,7 +45,7 @@ void EventLog::Add(std::string_view kind, const Peer& peer, std::string_view sub
                         .message = Printable(cause.message().substr(0, kMaxErrorBytes))};
   std::unique_lock lock(mutex_);
   if (keeping_) events_.push_back(event);
-  if (events_.size() > kMaxEvents) events_.pop_front();
+  if (events_.size() > kMaxEvents) DropOne(events_);
   const uint64_t second = event.unix_ms / 1000;
   const uint64_t earlier = second != second_ ? std::exchange(lines_in_second_, 0) : 0;
   second_ = second;
