@@ -20,7 +20,8 @@ namespace nnd {
 namespace {
 
 constexpr uint64_t kSecondNs = 1'000'000'000;
-constexpr uint64_t kHangNs = 90 * kSecondNs;
+/// On a saturated device, each step of a low-priority plan waits for a turn.
+constexpr uint64_t kHangNs = (NND_SANITIZED != 0 ? 300 : 90) * kSecondNs;
 constexpr size_t kClients = Scoreboard::kClients;
 constexpr size_t kDrivers = 2;
 
