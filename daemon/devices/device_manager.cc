@@ -17,8 +17,8 @@ ManagedDevice::Snapshot SnapshotOf(std::shared_ptr<Device> device, DeviceState s
 
 DeviceManager::DeviceManager(std::shared_ptr<Device> cpu, std::shared_ptr<Device> reference) {
   // The two share the machine's cores, and so one queue.
-  const auto cores =
-      std::make_shared<Gate>(cpu->Describe().max_concurrency, Gate::Preemption::kAtCheckpoints);
+  const uint32_t count = cpu->Describe().max_concurrency;
+  const auto cores = std::make_shared<Gate>(count, Gate::Preemption::kAtCheckpoints, 2 * count);
   const auto manage = [&](std::shared_ptr<Device> device) {
     return devices_.emplace_back(std::make_shared<ManagedDevice>(
         SnapshotOf(std::move(device), DeviceState::kReady), cores, false));

@@ -61,6 +61,15 @@ bool Gate::OutOfPatience(size_t rank, uint64_t now_ns) const {
   return !waiting_[rank].empty() && now_ns > passed_over_since_ns_[rank] + kPatienceNs;
 }
 
+bool Gate::HasRoom(uint64_t now_ns) const {
+  if (running() < slots_) return true;
+  const auto in_use = [&](const std::atomic<uint64_t>& last_ns) {
+    const uint64_t arrival_ns = last_ns.load(std::memory_order_relaxed);
+    return arrival_ns != 0 && now_ns < arrival_ns + kRecentNs;
+  };
+  return running() < slots_ + standby_ && std::ranges::count_if(last_arrival_ns_, in_use) == 1;
+}
+
 size_t Gate::NextRank(uint64_t now_ns) const {
   for (size_t rank = 0; rank < kRanks; ++rank) {
     if (OutOfPatience(rank, now_ns)) return rank;
@@ -71,7 +80,7 @@ size_t Gate::NextRank(uint64_t now_ns) const {
 }
 
 void Gate::Dispatch(uint64_t now_ns) {
-  while (waiting() != 0 && running() < slots_) {
+  while (waiting() != 0 && HasRoom(now_ns)) {
     const size_t rank = NextRank(now_ns);
     Turn& next = **std::ranges::min_element(waiting_[rank], {}, [](const Turn* turn) {
       return std::pair(*turn->served_ns_, turn->waiting_since_ns_);
@@ -109,7 +118,7 @@ Status Turn::Begin(uint64_t now_ns) {
     outranked_ |= arrival_ns != 0 && now_ns < arrival_ns + kRecentNs;
   }
   std::unique_lock lock(gate_.mutex_);
-  if (gate_.running() < gate_.slots_) {
+  if (gate_.waiting() == 0 && gate_.HasRoom(now_ns)) {
     gate_.Grant(*this, now_ns);
     return {};
   }

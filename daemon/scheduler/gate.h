@@ -31,7 +31,10 @@ class Gate {
   /// How long a turn won by patience is safe from higher priorities.
   static constexpr uint64_t kProtectedNs = 10'000'000;
 
-  Gate(uint32_t slots, Preemption preemption) : preemption_(preemption), slots_(slots) {}
+  /// While only one priority is in use, `standby` more than `slots` may run. A core would otherwise
+  /// idle through each hand-over, or while the next thread is queued on another core.
+  Gate(uint32_t slots, Preemption preemption, uint32_t standby = 0)
+      : preemption_(preemption), standby_(standby), slots_(slots) {}
 
   void Resize(uint32_t slots);
   uint32_t running() const { return running_.load(std::memory_order_relaxed); }
@@ -49,9 +52,11 @@ class Gate {
   void Dispatch(uint64_t now_ns);
   void Grant(Turn& turn, uint64_t now_ns);
   bool OutOfPatience(size_t rank, uint64_t now_ns) const;
+  bool HasRoom(uint64_t now_ns) const;
   size_t NextRank(uint64_t now_ns) const;
 
   const Preemption preemption_;
+  const uint32_t standby_;
   std::mutex mutex_;
   // Written under `mutex_`; read without it as hints.
   std::atomic<uint32_t> slots_;

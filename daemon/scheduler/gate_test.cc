@@ -103,5 +103,16 @@ TEST_F(GateTest, CancelledWorkLeavesTheQueue) {
   EXPECT_EQ(gate_.waiting(), 0U);
 }
 
+TEST(StandbyTest, MoreMayRunOnlyWhileOnePriorityIsInUse) {
+  Gate gate(1, Gate::Preemption::kAtCheckpoints, 2);
+  const Deadline passed{0};
+  Turn first(gate, kMedium, 1, passed, nullptr);
+  Turn second(gate, kMedium, 1, passed, nullptr);
+  Turn low(gate, kLow, 1, passed, nullptr);
+  EXPECT_OK(first.Begin(NowNs()));
+  EXPECT_OK(second.Begin(NowNs()));
+  EXPECT_ERROR(low.Begin(NowNs()), Code::kMissedDeadlineTransient, "busy");
+}
+
 }  // namespace
 }  // namespace nnd

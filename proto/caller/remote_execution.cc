@@ -11,6 +11,8 @@ namespace {
 
 /// How often a sleeping caller looks for the server's death, and for cancellation.
 constexpr uint64_t kWatchIntervalNs = 25'000'000;
+/// With nothing to watch but the server's life. A crowd of queued clients should not keep waking.
+constexpr uint64_t kPatientIntervalNs = 200'000'000;
 
 /// At least the size of the request, and of any reply to it.
 size_t MailboxBytesFor(const Request& request) {
@@ -173,8 +175,9 @@ bool RemoteExecution::done() const { return !connection_->alive() || lane_->mail
 Status RemoteExecution::AwaitReply(Deadline give_up, ExecutionControl* control) {
   Mailbox& mailbox = lane_->mailbox;
   if (mailbox.Spin()) return {};
+  const uint64_t interval_ns = control != nullptr ? kWatchIntervalNs : kPatientIntervalNs;
   while (connection_->alive()) {
-    if (mailbox.Sleep(Deadline::After(kWatchIntervalNs).OrEarlier(give_up))) return {};
+    if (mailbox.Sleep(Deadline::After(interval_ns).OrEarlier(give_up))) return {};
     if (!connection_->Probe()) break;
     if (control != nullptr) NND_TRY(control->Checkpoint());
     if (give_up.passed()) return Fail(Code::kMissedDeadlineTransient, "no answer came in time");
