@@ -7,10 +7,9 @@ DEVICES = ["nnd-cpu", "nnapi-reference"]
 
 
 def session(path):
-    """Without graph optimizations, which approximate, or the int8 kernels that saturate."""
+    """Without graph optimizations, which approximate."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.add_session_config_entry("session.x64quantprecision", "1")
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(path, options)

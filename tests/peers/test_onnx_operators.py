@@ -39,6 +39,8 @@ WEIGHTS = {
     "entering": (2, 16, 6),
     "returning": (2, 16, 4),
 }
+# With all 8 bits, ONNX Runtime's own products saturate on x86 processors that lack VNNI.
+SEVEN_BIT_WEIGHTS = {"reduce_range": True}
 
 
 def normal(*shape):
@@ -81,6 +83,7 @@ def test_static_quantization(form, activations, per_channel, module_daemon, tmp_
         quant_format=quantization.QuantFormat[form],
         activation_type=quantization.QuantType[activations],
         per_channel=per_channel,
+        **SEVEN_BIT_WEIGHTS,
     )
     assert_agrees(tmp_path / "m.onnx", inputs, 0.02)
 
@@ -93,7 +96,9 @@ def test_static_quantization(form, activations, per_channel, module_daemon, tmp_
 )
 def test_dynamic_quantization(text, shape, share, per_channel, module_daemon, tmp_path):
     path = tmp_path / "m.onnx"
-    quantization.quantize_dynamic(with_weights(text), path, per_channel=per_channel)
+    quantization.quantize_dynamic(
+        with_weights(text), path, per_channel=per_channel, **SEVEN_BIT_WEIGHTS
+    )
     assert_agrees(path, {"x": normal(*shape)}, share)
 
 
