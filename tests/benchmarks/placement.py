@@ -7,6 +7,7 @@ Prints a Markdown table of milliseconds. Inputs are any input_N.npy files beside
 import argparse
 import json
 import os
+import statistics
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -50,15 +51,14 @@ def nnctl(env: Environment, command: str, model: Path, *flags: object) -> Any:
 
 
 def time_ms(model: Path, setups: list[tuple[Environment, list[str]]], rounds: int) -> list[float]:
-    """The setups take turns, and each is given its best median."""
-    best = [float("inf")] * len(setups)
-    runs = [3] * len(setups)
+    """The setups take turns, so that a machine whose speed drifts treats them all alike."""
+    medians: list[list[float]] = [[] for _ in setups]
     for _ in range(rounds):
-        for i, (env, flags) in enumerate(setups):
-            result = nnctl(env, "bench", model, "--runs", runs[i], "--warmup", 1, *flags)
-            best[i] = min(best[i], result["median_us"] / 1000)
-            runs[i] = max(3, round(SECONDS_PER_ROUND * 1000 / best[i]))
-    return best
+        for times, (env, flags) in zip(medians, setups, strict=True):
+            runs = max(3, round(SECONDS_PER_ROUND * 1000 / times[-1])) if times else 3
+            result = nnctl(env, "bench", model, "--runs", runs, "--warmup", 1, *flags)
+            times.append(result["median_us"] / 1000)
+    return [statistics.geometric_mean(times) for times in medians]
 
 
 def compare(model: Path, daemons: list[Environment], rounds: int) -> list[str]:
@@ -74,7 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="+", type=Path, help="models, or folders to search for them")
     parser.add_argument("--accelerator", action="append", choices=list(ACCELERATORS))
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=30)
     args = parser.parse_args()
     found = [file for path in args.paths for file in [path, *sorted(path.rglob("*"))]]
     models = [file for file in found if file.suffix.lower() in (".tflite", ".onnx")]
