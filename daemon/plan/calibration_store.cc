@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "core/cores.h"
+#include "core/errors.h"
 #include "core/printable.h"
 
 namespace nnd {
@@ -19,6 +20,8 @@ namespace {
 constexpr std::string_view kHeader = "nnd calibrations 1";
 /// Keys of versions that are gone would pile up otherwise.
 constexpr size_t kMaxEntries = 1024;
+/// A driver that hangs while it is timed must not hold up every compilation behind it.
+constexpr uint64_t kLongestWaitNs = 10'000'000'000;
 
 std::string KeyOf(const DeviceInfo& device, uint32_t threads) {
   // Only a CPU is affected by the number of threads, and a cap above the cores is no cap.
@@ -63,15 +66,20 @@ std::optional<DeviceSpeed> CalibrationStore::Find(const DeviceInfo& device,
 }
 
 Result<DeviceSpeed> CalibrationStore::FindOrMeasure(
-    const DeviceInfo& device, uint32_t threads,
-    const std::function<Result<DeviceSpeed>()>& measure) {
+    const DeviceInfo& device, uint32_t threads, const std::function<Result<DeviceSpeed>()>& measure,
+    Deadline deadline) {
   const std::string key = KeyOf(device, threads);
   std::optional<Entry> entry = FindEntry(key);
   if (entry && (!entry->disturbed || is_busy_())) return entry->speed;
-  const std::scoped_lock measuring(measuring_);
+  // The other half of the caller's time is left for making a plan without the figure.
+  const uint64_t wait_ns = entry ? 0 : std::min(kLongestWaitNs, deadline.remaining_ns() / 2);
+  const std::unique_lock measuring(measuring_, std::chrono::nanoseconds(wait_ns));
   const bool busy = is_busy_();
   entry = FindEntry(key);
-  if (entry && (!entry->disturbed || busy)) return entry->speed;
+  if (entry && (!entry->disturbed || busy || !measuring)) return entry->speed;
+  if (!measuring) {
+    return Fail(Code::kResourceExhaustedTransient, "another compilation is still timing a device");
+  }
   Result<DeviceSpeed> speed = measure();
   if (!speed.ok()) {
     spdlog::warn("cannot time {}: {}", device.name, Printable(speed.status().message()));

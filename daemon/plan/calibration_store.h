@@ -29,7 +29,8 @@ class CalibrationStore {
   /// The stored speed, or else the result of `measure`, which is then stored. One measurement runs
   /// at a time, so that they do not disturb each other.
   Result<DeviceSpeed> FindOrMeasure(const DeviceInfo& device, uint32_t threads,
-                                    const std::function<Result<DeviceSpeed>()>& measure);
+                                    const std::function<Result<DeviceSpeed>()>& measure,
+                                    Deadline deadline = {});
 
  private:
   struct Entry {
@@ -43,7 +44,7 @@ class CalibrationStore {
 
   const std::string path_;
   const std::function<bool()> is_busy_;
-  std::mutex measuring_;  // Taken before `mutex_`.
+  std::timed_mutex measuring_;  // Taken before `mutex_`.
   mutable std::mutex mutex_;
   std::map<std::string, Entry> entries_;
 };

@@ -347,6 +347,26 @@ TEST(CalibrationTest, AFigureFromABusyMachineIsReplacedOnceItIsQuiet) {
   }
 }
 
+TEST(CalibrationTest, NobodyWaitsPastADeadlineForADeviceThatHangsWhileItIsTimed) {
+  bool busy = true;
+  CalibrationStore store("", [&] { return busy; });
+  const auto measure = [] { return DeviceSpeed{.call_ns = 7}; };
+  ASSERT_OK(store.FindOrMeasure({.name = "rough"}, 0, measure));
+  busy = false;
+  const auto hang = [&] {
+    std::jthread([&] {
+      const Deadline deadline = Deadline::After(20'000'000);
+      EXPECT_ERROR(store.FindOrMeasure({.name = "new"}, 0, measure, deadline),
+                   Code::kResourceExhaustedTransient, "still timing");
+      EXPECT_EQ(store.FindOrMeasure({.name = "rough"}, 0, [] { return DeviceSpeed(); })->call_ns,
+                7);
+    }).join();
+    return OpFailed("no answer");
+  };
+  EXPECT_ERROR(store.FindOrMeasure({.name = "hung"}, 0, hang), Code::kOpFailed, "no answer");
+  EXPECT_OK(store.FindOrMeasure({.name = "new"}, 0, measure));
+}
+
 TEST(CalibrationTest, ADeviceIsTimedOncePerVersionAndItsClaimsAreIgnored) {
   const std::string directory = testing::TempDir() + "nnd-speeds-" + std::to_string(getpid());
   Machine machine;

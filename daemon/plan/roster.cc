@@ -86,7 +86,7 @@ Result<DeviceSpeed> Roster::SpeedOf(const Member& member, Deadline deadline) con
     return speed;
   };
   if (!request_.calibrations) return measure();
-  return request_.calibrations->FindOrMeasure(member.info, options().threads, measure);
+  return request_.calibrations->FindOrMeasure(member.info, options().threads, measure, deadline);
 }
 
 void Roster::Time(std::span<const Member> members, std::span<Candidate> candidates,
