@@ -240,6 +240,21 @@ TEST(CompilationTest, FencesOpenBeforeTheFirstStepAndDeadlinesHoldBetweenSteps) 
   EXPECT_EQ(machine.cpu->executions, 1);
 }
 
+TEST(CompilationTest, ADeadlineHoldsWhileAnotherThreadWaitsForAPlan) {
+  Machine machine;
+  FakeDriver& driver = machine.AddDriver();
+  ASSERT_ASSIGN(const auto model, machine.Compile(Chain({kAdd}, {kUnknownDim})));
+  Status hurried;
+  driver.on_prepare = [&](const Graph&) {
+    std::jthread([&] {
+      hurried = Call(model->graph(), {kX}).Run(*model, {.deadline = Deadline::After(1'000'000)});
+    }).join();
+    return Status();
+  };
+  EXPECT_OK(Call(model->graph(), {kX}).Run(*model));
+  EXPECT_ERROR(hurried, Code::kMissedDeadlineTransient, "new shapes");
+}
+
 TEST(CompilationTest, AnOldDriverGetsNoPaddingAndNoTiming) {
   Machine machine;
   FakeDriver& driver = machine.AddDriver();

@@ -1,6 +1,9 @@
 #include "daemon/plan/plan_cache.h"
 
 #include <algorithm>
+#include <chrono>
+
+#include "core/errors.h"
 
 namespace nnd {
 
@@ -38,7 +41,13 @@ bool PlanCache::KeepNewest(size_t count) {
 Result<std::shared_ptr<const Plan>> PlanCache::FindOrMake(std::span<const Argument> inputs,
                                                           Deadline deadline) {
   if (auto plan = Find(inputs)) return plan;
-  const std::scoped_lock making(making_);
+  constexpr uint64_t kForeverNs = uint64_t{1} << 60;  // More would overflow the clock.
+  const std::unique_lock making(
+      making_, std::chrono::nanoseconds(std::min(deadline.remaining_ns(), kForeverNs)));
+  if (!making) {
+    return Fail(Code::kMissedDeadlineTransient,
+                "the deadline passed while the model was being compiled for new shapes");
+  }
   if (auto plan = Find(inputs)) return plan;
   Result<std::unique_ptr<Plan>> made = Make(inputs, deadline);
   if (made.status().code() == Code::kResourceExhaustedTransient && KeepNewest(0)) {

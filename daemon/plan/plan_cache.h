@@ -28,7 +28,8 @@ class PlanCache {
   bool KeepNewest(size_t count);
 
   const Planner& planner_;
-  std::mutex making_;  // Taken before `mutex_`, so that threads do not make the same plan twice.
+  /// Taken before `mutex_`, so that threads do not make the same plan twice.
+  std::timed_mutex making_;
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<const Plan>> plans_;  // The most recently used first.
 };
