@@ -1,9 +1,9 @@
 #include "daemon/plan/plan_cache.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "core/errors.h"
+#include "core/lock.h"
 
 namespace nnd {
 
@@ -41,9 +41,7 @@ bool PlanCache::KeepNewest(size_t count) {
 Result<std::shared_ptr<const Plan>> PlanCache::FindOrMake(std::span<const Argument> inputs,
                                                           Deadline deadline) {
   if (auto plan = Find(inputs)) return plan;
-  constexpr uint64_t kForeverNs = uint64_t{1} << 60;  // More would overflow the clock.
-  const std::unique_lock making(
-      making_, std::chrono::nanoseconds(std::min(deadline.remaining_ns(), kForeverNs)));
+  const auto making = LockBefore(deadline, making_);
   if (!making) {
     return Fail(Code::kMissedDeadlineTransient,
                 "the deadline passed while the model was being compiled for new shapes");

@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "core/errors.h"
+#include "core/lock.h"
 #include "proto/caller/lane.h"
 #include "proto/grpc_codes.h"
 
@@ -138,13 +139,8 @@ Result<SessionReply> Connection::Exchange(const SessionRequest& request, std::sp
 Result<SessionReply> Connection::Transact(SessionRequest request, std::span<const int> fds,
                                           Deadline deadline) {
   if (!alive()) return Dead();
-  std::unique_lock lock(exchange_mutex_, std::defer_lock);
-  if (deadline.never()) {
-    lock.lock();
-  } else if (!lock.try_lock_for(std::chrono::nanoseconds(
-                 std::min<uint64_t>(deadline.remaining_ns(), INT64_MAX / 2)))) {
-    return TooLate();
-  }
+  auto lock = LockBefore(deadline, exchange_mutex_);
+  if (!lock) return TooLate();
   FlushReleases();
   request.id = next_id_;
   next_id_ += 2;
