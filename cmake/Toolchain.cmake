@@ -37,9 +37,11 @@ endif()
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  # Relative paths let checkouts in different folders share results.
+  # Relative paths let checkouts in different folders share results. Without the sloppiness,
+  # nothing that uses a precompiled header is cached.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+      CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 find_program(MOLD mold)
 if(MOLD)

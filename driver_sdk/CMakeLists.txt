@@ -3,7 +3,8 @@ nnd_library(nnd_driver_sdk PUBLIC nnd_core PRIVATE nnd_server spdlog::spdlog)
 target_include_directories(nnd_driver_sdk PUBLIC include)
 add_library(nnd::driver_sdk ALIAS nnd_driver_sdk)
 # Parsing a command line takes no time, and optimizing CLI11 takes long.
-set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O0
+                                                     SKIP_PRECOMPILE_HEADERS ON)
 
 # Vendors get one shared library, so that they need no headers but ours.
 add_library(nnd-driver-sdk SHARED $<TARGET_OBJECTS:nnd_driver_sdk> $<TARGET_OBJECTS:nnd_core>)

@@ -10,7 +10,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx512vnni ${avx512} -mavx512vnni)
   foreach(isa avx2 avx512 avx512vnni)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_${isa}.cc)
-    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${${isa}}")
+    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${${isa}}"
+                                                      SKIP_PRECOMPILE_HEADERS ON)
   endforeach()
 endif()
 
