@@ -84,7 +84,7 @@ Status ValidateDeviceInfo(const DeviceInfo& info) {
   NND_TRY(CheckRange("the type", static_cast<int32_t>(info.type), 0,
                      static_cast<int32_t>(DeviceType::kAccelerator)));
   NND_TRY(CheckRange("the feature level", static_cast<int32_t>(info.feature_level), 1,
-                     static_cast<int32_t>(FeatureLevel::kExtended)));
+                     static_cast<int32_t>(kLatestFeatureLevel)));
   NND_TRY(CheckRange("model_cache_files", info.model_cache_files, 0, kMaxCacheFiles));
   NND_TRY(CheckRange("data_cache_files", info.data_cache_files, 0, kMaxCacheFiles));
   NND_TRY(CheckRange("max_concurrency", info.max_concurrency, 1, kMaxConcurrency));

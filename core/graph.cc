@@ -33,6 +33,7 @@ constexpr TypeFacts FactsOf(OperandType type) {
     case kTensorQuant8Symm: return {"TENSOR_QUANT8_SYMM", 1};
     case kTensorQuant8AsymmSigned: return {"TENSOR_QUANT8_ASYMM_SIGNED", 1};
     case kTensorInt64: return {"TENSOR_INT64", 8};
+    case kTensorFloat64: return {"TENSOR_FLOAT64", 8};
     case kSubgraph: return {"MODEL"};
     case kOemScalar: return {"OEM_SCALAR"};
     case kTensorOemByte: return {"TENSOR_OEM_BYTE"};

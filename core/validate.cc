@@ -19,6 +19,7 @@ bool IsOpaque(OperandType type) {
 
 FeatureLevel LevelOf(OperandType type) {
   if (IsExtension(type)) return FeatureLevel::k3;
+  if (type == kTensorFloat64) return FeatureLevel::k10;
   if (type == kTensorInt64) return FeatureLevel::kExtended;
   if (type == kTensorQuant8AsymmSigned || type == kSubgraph) return FeatureLevel::k4;
   return type <= kTensorQuant8Asymm || IsOpaque(type) ? FeatureLevel::k1 : FeatureLevel::k3;
@@ -28,7 +29,7 @@ FeatureLevel LevelOf(const Operand& operand) {
   const bool tensor = ElementBytes(operand.type) != 0 && !IsScalar(operand.type);
   // NNAPI has no way to write a tensor of rank 0.
   if (tensor && operand.lifetime != Lifetime::kOmitted && operand.shape == Shape()) {
-    return FeatureLevel::kExtended;
+    return std::max(LevelOf(operand.type), FeatureLevel::kExtended);
   }
   return LevelOf(operand.type);
 }

@@ -106,6 +106,7 @@ std::optional<ElementType> ElementTypeOf(OperandType type) {
     case kTensorQuant16Asymm: return ElementType::kUint16;
     case kUint32: return ElementType::kUint32;
     case kTensorInt64: return ElementType::kInt64;
+    case kTensorFloat64: return ElementType::kFloat64;
     default: return std::nullopt;
   }
 }

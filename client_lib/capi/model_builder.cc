@@ -13,7 +13,7 @@ namespace nnd::capi {
 namespace {
 
 Status RequireNnapi(const Result<FeatureLevel>& level) {
-  if (!level.ok() || *level != FeatureLevel::kExtended) return level.status();
+  if (!level.ok() || *level <= FeatureLevel::k8) return level.status();
   return BadData("NNAPI does not allow these types, ranks or quantization parameters here");
 }
 

@@ -52,7 +52,7 @@ Result<Operand> ToOperand(const ANeuralNetworksOperandType& type) {
     NND_ASSIGN(operand.shape, ToShape({type.dimensions, type.dimensionCount}));
   }
   NND_ASSIGN(const FeatureLevel level, ValidateOperandType(operand));
-  if (level == FeatureLevel::kExtended) return BadData("type {} is not NNAPI's", type.type);
+  if (level > FeatureLevel::k8) return BadData("type {} is not NNAPI's", type.type);
   if (!layout.is_tensor && type.dimensionCount != 0) {
     return BadData("{} has shape {}, but is a scalar", Name(operand.type), ToString(operand.shape));
   }

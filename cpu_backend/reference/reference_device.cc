@@ -64,7 +64,7 @@ DeviceInfo DescribeCpuDevice(std::string_view name) {
   return {.name = std::string(name),
           .version = std::string(kVersion),
           .type = DeviceType::kCpu,
-          .feature_level = FeatureLevel::kExtended,
+          .feature_level = kLatestFeatureLevel,
           .max_concurrency = UsableCores()};
 }
 

@@ -41,7 +41,7 @@ void VisitSettings(auto& config, const auto& setting) {
   setting("cache.size_mb", config.cache_size_mb, kMegabytes);
   setting("devices.drivers", config.drivers);
   setting("devices.cpu_only", config.cpu_only);
-  setting("devices.max_feature_level", config.max_feature_level, Range{1, 9});
+  setting("devices.max_feature_level", config.max_feature_level, Range{1, 10});
   setting("devices.driver_timeout_ms", config.driver_timeout_ms, kCount);
   setting("placement.policy", config.plan.placement, Choices{{"cost", "declared"}});
   setting("placement.partitioning", config.plan.partitioning,

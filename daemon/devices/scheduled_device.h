@@ -20,7 +20,7 @@ struct DeviceUse {
   CompilationCache* cache = nullptr;  ///< Must outlive the device.
   ClientCache client_cache;
   /// The device is described as having no higher level than this.
-  FeatureLevel max_level = FeatureLevel::kExtended;
+  FeatureLevel max_level = kLatestFeatureLevel;
   /// Whether the client asked for this device, and so takes it even while it is set aside.
   bool named = false;
   /// Whether its work counts in the device's totals.

@@ -11,7 +11,6 @@ namespace nnd {
 namespace {
 
 std::string LevelName(FeatureLevel level) {
-  if (level == FeatureLevel::kExtended) return "nnd's extended feature level";
   return fmt::format("feature level {}", static_cast<int>(level));
 }
 
@@ -72,7 +71,7 @@ class Filter {
   }
 
   Support JudgeLevel(const Subgraph& subgraph, const Operation& operation) const {
-    if (device_.feature_level == FeatureLevel::kExtended) return {true};
+    if (device_.feature_level == kLatestFeatureLevel) return {true};
     const Result<FeatureLevel> validated = ValidateOperation(graph_, subgraph, operation);
     if (!validated.ok()) return {false, std::string(validated.status().message())};
     FeatureLevel level = *validated;
@@ -144,7 +143,7 @@ Result<Slice> Slice::Make(const Graph& graph, const DeviceInfo& device, Scope sc
   const size_t rows = RowCount(graph, scope);
   for (uint32_t index = 0; index < rows; ++index) slice.table_.push_back(filter.Row(index));
   // Below the highest level, an operand that nothing uses could be one that the device cannot read.
-  if (rows == 1 && device.feature_level == FeatureLevel::kExtended &&
+  if (rows == 1 && device.feature_level == kLatestFeatureLevel &&
       std::ranges::all_of(slice.table_[0], &Support::supported)) {
     slice.whole_ = &graph;
     return slice;

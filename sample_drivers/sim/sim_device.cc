@@ -187,7 +187,7 @@ class SimDevice final : public Device {
 
 Result<std::shared_ptr<Device>> CreateSimDevice(const SimOptions& options) {
   if (options.feature_level < 1 ||
-      options.feature_level > static_cast<uint32_t>(FeatureLevel::kExtended)) {
+      options.feature_level > static_cast<uint32_t>(kLatestFeatureLevel)) {
     return BadData("--feature-level is {}; expected 1 to 9", options.feature_level);
   }
   NND_ASSIGN(auto ops, ParseOps(options.ops == "all" ? "" : options.ops));

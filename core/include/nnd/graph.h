@@ -16,11 +16,14 @@ namespace nnd {
 class Pool;
 enum class OpType : int32_t;  // nnd/op_type.h
 
-/// 1 to 8 are NNAPI's feature levels; kExtended is everything that nnd adds.
-enum class FeatureLevel : int32_t { k1 = 1, k2, k3, k4, k5, k6, k7, k8, kExtended };
+/// 1 to 8 are NNAPI's feature levels. kExtended, level 9, adds int64, higher ranks and the
+/// operations of TFLite and ONNX; level 10 adds float64. A released level never changes.
+enum class FeatureLevel : int32_t { k1 = 1, k2, k3, k4, k5, k6, k7, k8, kExtended, k10 };
+/// A driver that declares this is shown more whenever it is built against a later release.
+inline constexpr FeatureLevel kLatestFeatureLevel = FeatureLevel::k10;
 
-/// NNAPI's operand codes, and int64. A plain 8- or 16-bit integer tensor is the quantized type of
-/// its width and sign, with scale 1 and zero point 0.
+/// NNAPI's operand codes, int64 and float64. A plain 8- or 16-bit integer tensor is the quantized
+/// type of its width and sign, with scale 1 and zero point 0.
 enum class OperandType : int32_t {
   kFloat32 = 0,
   kInt32 = 1,
@@ -39,6 +42,7 @@ enum class OperandType : int32_t {
   kTensorQuant8AsymmSigned = 14,
   kSubgraph = 15,
   kTensorInt64 = 32,
+  kTensorFloat64 = 33,
   kOemScalar = 10000,
   kTensorOemByte = 10001,
 };
