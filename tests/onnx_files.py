@@ -54,7 +54,9 @@ def external_tensor(name, shape, **entries):
 
 
 def value(name, shape=None, dtype="float32"):
-    """A dimension may be a name."""
+    """A dimension may be a name. With no `dtype`, nothing is said of the value."""
+    if dtype is None:
+        return field(1, name)
     described = field(1, ELEMENT_TYPES[dtype])
     if shape is not None:
         dims = [field(2 if isinstance(dim, str) else 1, dim) for dim in shape]
@@ -70,13 +72,14 @@ def attribute(name, content):
     return field(1, name) + field({float: 2, int: 3, str: 4, Graph: 6}[type(content)], content)
 
 
-def node(operator, inputs, outputs, **attributes):
+def node(operator, inputs, outputs, name="", **attributes):
     """Names are separated by spaces, and "_" is an omitted one."""
-    domain, _, name = operator.rpartition(".")
+    domain, _, kind = operator.rpartition(".")
     return (
-        field(1, *[name.strip("_") for name in inputs.split()])
+        field(1, *[word.strip("_") for word in inputs.split()])
         + field(2, *outputs.split())
-        + field(4, name)
+        + field(3, name)
+        + field(4, kind)
         + field(5, *[attribute(*pair) for pair in attributes.items()])
         + field(7, domain)
     )

@@ -40,6 +40,11 @@ int Report(const char* function, const std::exception& error) noexcept {
   return Log(function, out_of_memory ? Code::kOutOfMemory : Code::kOpFailed, error.what());
 }
 
+Status AsRunResult(Status status) {
+  if (NearestNnapiCode(status.code()) != Code::kBadData) return status;
+  return {Code::kOpFailed, std::string(status.message())};
+}
+
 Status UnexpectedNull() { return {Code::kUnexpectedNull, "a required pointer is NULL"}; }
 
 }  // namespace nnd::capi

@@ -19,6 +19,10 @@ using Required = std::initializer_list<const void*>;
 
 [[gnu::cold]] Status UnexpectedNull();
 
+/// The result of a run whose arguments were accepted. BAD_DATA would blame those, so whatever is
+/// found wrong with shapes or values from then on is OP_FAILED.
+Status AsRunResult(Status status);
+
 /// For a Required list: `pointer`, which may be null if it points to no elements.
 inline const void* UnlessEmpty(const void* pointer, size_t count) {
   return count == 0 ? "" : pointer;

@@ -168,9 +168,10 @@ int ANeuralNetworksCompilation_getPreferredMemoryPaddingForOutput(
 
 int ANeuralNetworksBurst_create(ANeuralNetworksCompilation* compilation,
                                 ANeuralNetworksBurst** burst) {
-  return Create(__func__, {compilation}, burst, [&]() -> Result<Burst> {
+  return Create(__func__, {compilation}, burst, [&]() -> Result<ANeuralNetworksBurst> {
     NND_TRY(compilation->RequireCompiled());
-    return Burst::Create(*compilation->compilation);
+    NND_ASSIGN(Burst created, Burst::Create(*compilation->compilation));
+    return ANeuralNetworksBurst{*compilation->compilation, std::move(created)};
   });
 }
 

@@ -18,7 +18,7 @@ int ANeuralNetworksEvent_getSyncFenceFd(const ANeuralNetworksEvent* event, int* 
 }
 
 int ANeuralNetworksEvent_wait(ANeuralNetworksEvent* event) {
-  return Call(__func__, {event}, [&] { return event->event.Wait(); });
+  return Call(__func__, {event}, [&] { return AsRunResult(event->event.Wait()); });
 }
 
 void ANeuralNetworksEvent_free(ANeuralNetworksEvent* event) {

@@ -29,6 +29,11 @@ struct ANeuralNetworksExecution {
                ? BadState("the execution has started before, and is not reusable")
                : Status();
   }
+  /// What Compute's `status` is to the caller, who is at fault only for an unbound argument.
+  Status Ran(Status status) const {
+    if (status.ok() || std::ranges::find(bound, false) != bound.end()) return status;
+    return AsRunResult(std::move(status));
+  }
   /// For a setting that only a single device can honour.
   Status RequireDeviceSetting(std::string_view what) const {
     NND_TRY(RequireOneDevice(compilation.options(), what));
@@ -237,7 +242,7 @@ int ANeuralNetworksExecution_setOutputFromMemory(ANeuralNetworksExecution* execu
 int ANeuralNetworksExecution_compute(ANeuralNetworksExecution* execution) {
   return Call(__func__, {execution}, [&] {
     NND_TRY(execution->RequireRunnable());
-    return execution->execution.Compute();
+    return execution->Ran(execution->execution.Compute());
   });
 }
 
@@ -245,7 +250,9 @@ int ANeuralNetworksExecution_burstCompute(ANeuralNetworksExecution* execution,
                                           ANeuralNetworksBurst* burst) {
   return Call(__func__, {execution, burst}, [&] {
     NND_TRY(execution->RequireRunnable());
-    return execution->execution.Compute(burst->burst);
+    Status status = execution->execution.Compute(burst->burst);
+    if (burst->compilation != execution->compilation) return status;
+    return execution->Ran(std::move(status));
   });
 }
 

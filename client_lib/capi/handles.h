@@ -29,6 +29,7 @@ struct ANeuralNetworksCompilation {
 };
 
 struct ANeuralNetworksBurst {
+  nnd::Compilation compilation;
   nnd::Burst burst;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "client_lib/capi/nnapi_forms.h"
 #include "client_lib/capi/operand_type.h"
 #include "client_lib/capi/registry.h"
 #include "core/errors.h"
@@ -10,14 +11,6 @@
 #include "nnd/op_type.h"
 
 namespace nnd::capi {
-namespace {
-
-Status RequireNnapi(const Result<FeatureLevel>& level) {
-  if (!level.ok() || *level <= FeatureLevel::k8) return level.status();
-  return BadData("NNAPI does not allow these types, ranks or quantization parameters here");
-}
-
-}  // namespace
 
 Status ModelBuilder::RequireUnfinished() const {
   return finished_ ? BadState("the model is finished") : Status();
@@ -157,10 +150,7 @@ Status ModelBuilder::AddOperation(int32_t type, std::span<const uint32_t> inputs
   NND_TRY(RequireUnfinished());
   Operation operation{
       static_cast<OpType>(type), {inputs.begin(), inputs.end()}, {outputs.begin(), outputs.end()}};
-  if (const Status status = RequireNnapi(ValidateOperation(graph_, graph_.main(), operation));
-      !status.ok()) {
-    return status.Within(Name(operation.type));
-  }
+  NND_TRY(RequireNnapiForm(graph_, operation));
   NND_ASSIGN(operation.type, Localize(operation.type));
   graph_.main().operations.push_back(std::move(operation));
   return {};
@@ -200,7 +190,11 @@ Status ModelBuilder::Finish() {
   NND_ASSIGN(added_order_, SortOperations(graph.main()));
   NND_ASSIGN(Model model, Model::Create(std::move(graph)));
   // Values that were set after their operation was added may have raised its level.
-  NND_TRY(RequireNnapi(model.feature_level()));
+  if (model.feature_level() > FeatureLevel::k8) {
+    for (const Operation& operation : model.graph().main().operations) {
+      NND_TRY(RequireNnapiForm(model.graph(), operation));
+    }
+  }
   model_ = std::move(model);
   return {};
 }

@@ -93,7 +93,7 @@ constexpr OpSpec kOps[] = {
     TensorOp(kPrelu, "PRELU", k3, kNumberTensors, ValidateUnfused, InferBroadcastShape),
     Unscaled(kTruncateDiv, "TRUNCATE_DIV", kNumberTensors),
     Unscaled(kMod, "MOD", kNumberTensors),
-    Unscaled(kAtan2, "ATAN2", kFloatTensors),
+    Unscaled(kAtan2, "ATAN2", kAnyFloatTensors),
     Unscaled(kBitwiseAnd, "BITWISE_AND", kIntegerTensors),
     Unscaled(kBitwiseOr, "BITWISE_OR", kIntegerTensors),
     Unscaled(kBitwiseXor, "BITWISE_XOR", kIntegerTensors),

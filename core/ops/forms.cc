@@ -71,6 +71,7 @@ Status ExpectInputLike(const OpContext& op, size_t index, size_t model) {
 
 Status ExpectElement(const OpContext& op, size_t index) {
   const OperandType type = op.output(0).type();
+  if (type == OperandType::kTensorFloat64) return op.ExpectInput(index, type);
   const OperandType scalar = kFloatTensors.contains(type)        ? RealScalarFor(type)
                              : type == OperandType::kTensorBool8 ? OperandType::kBool
                                                                  : OperandType::kInt32;

@@ -18,8 +18,10 @@ inline constexpr TypeSet kNnapiNumberTensors = kFloatOrQuant8Tensors | OperandTy
 inline constexpr TypeSet kScaledTensors =
     kQuant8Tensors | TypeSet{OperandType::kTensorQuant8Symm, OperandType::kTensorQuant16Symm,
                              OperandType::kTensorQuant16Asymm};
+/// The types whose real values float32 holds.
 inline constexpr TypeSet kRealTensors = kFloatTensors | kScaledTensors;
-inline constexpr TypeSet kNumberTensors = kRealTensors | kIndexTensors;
+inline constexpr TypeSet kAnyRealTensors = kRealTensors | OperandType::kTensorFloat64;
+inline constexpr TypeSet kNumberTensors = kAnyRealTensors | kIndexTensors;
 /// For one integer, where either a scalar or a tensor may hold it.
 inline constexpr TypeSet kOneInteger = kIndexTensors | OperandType::kInt32;
 

@@ -8,7 +8,7 @@ namespace {
 Result<FeatureLevel> ValidateDft(const OpContext& op) {
   NND_TRY(op.ExpectCounts({5}, 1));
   NND_TRY(op.ExpectInputs(
-      {kFloatTensors, kIndexTensors, kIndexTensors, OperandType::kBool, OperandType::kBool}));
+      {kAnyFloatTensors, kIndexTensors, kIndexTensors, OperandType::kBool, OperandType::kBool}));
   NND_TRY(op.ExpectOutputLikeInput());
   return FeatureLevel::kExtended;
 }
@@ -25,7 +25,7 @@ constexpr OpSpec kOps[] = {
     {.type = OpType::kDft,
      .name = "DFT",
      .level = FeatureLevel::kExtended,
-     .types = kFloatTensors,
+     .types = kAnyFloatTensors,
      .validate = ValidateDft,
      .infer_shapes = InferDft,
      .accepts_omitted = true,

@@ -3,6 +3,7 @@
 // Beyond NNAPI, axes may be negative, and there is:
 //   SPLIT_SIZES(x, INT32 axis, sizes)   One output for each size. One size may be -1: the rest.
 #include <algorithm>
+#include <optional>
 
 #include "core/ops/forms.h"
 
@@ -50,6 +51,19 @@ Status InferConcatenation(const OpContext& op) {
   return op.SetOutputShape(0, shape);
 }
 
+/// The inputs have one rank, and the output one more.
+Status ExpectPackRanks(const OpContext& op) {
+  const Shape& output = op.output(0).shape;
+  if (output == Shape()) return BadData("output 0 has rank 0, expected at least 1");
+  std::optional<size_t> rank;
+  if (output.has_rank()) rank = output.rank() - 1;
+  for (size_t index = 1; index < op.inputs().size(); ++index) {
+    if (!rank && op.input(index).shape.has_rank()) rank = op.input(index).rank();
+    if (rank) NND_TRY(op.ExpectRank(index, *rank));
+  }
+  return {};
+}
+
 Result<FeatureLevel> ValidatePack(const OpContext& op) {
   NND_TRY(ExpectSeveralInputs(op));
   NND_TRY(op.ExpectInput(0, kInt32));
@@ -58,6 +72,7 @@ Result<FeatureLevel> ValidatePack(const OpContext& op) {
     NND_TRY(ExpectInputLike(op, index, 1));
   }
   NND_TRY(op.ExpectOutputLikeInput(0, 1));
+  NND_TRY(ExpectPackRanks(op));
   return std::max(LevelOfForm(op, {kNnapiNumberTensors}, 1), ExtendedIf(IsNegativeConstant(op, 0)));
 }
 

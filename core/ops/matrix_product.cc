@@ -9,7 +9,7 @@ namespace {
 
 using enum OperandType;
 
-constexpr TypeSet kMatMulTypes = kFloatTensors | kIndexTensors | kQuantizedActivations;
+constexpr TypeSet kMatMulTypes = kAnyFloatTensors | kIndexTensors | kQuantizedActivations;
 constexpr TypeSet kByteTensors = kQuant8Tensors | kTensorQuant8Symm;
 
 Result<FeatureLevel> ValidateFullyConnected(const OpContext& op) {

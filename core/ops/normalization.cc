@@ -40,7 +40,7 @@ Result<FeatureLevel> ValidateL2(const OpContext& op) {
 Result<FeatureLevel> ValidateLocalResponse(const OpContext& op) {
   NND_TRY(op.ExpectCounts({5, 6}, 1));
   const OperandType real = RealScalarFor(op.input(0).type());
-  NND_TRY(op.ExpectInputs({kFloatTensors, kInt32, real, real, real, kInt32}));
+  NND_TRY(op.ExpectInputs({kAnyFloatTensors, kInt32, real, real, real, kInt32}));
   NND_TRY(op.ExpectRank(0, 1, kMaxRank));
   NND_TRY(op.ExpectOutputLikeInput());
   return LevelOfLanes(op, 5).level();
@@ -58,7 +58,7 @@ Result<FeatureLevel> ValidateInstance(const OpContext& op) {
 Result<FeatureLevel> ValidateLayer(const OpContext& op) {
   const size_t tensors = op.type() == OpType::kLayerNorm ? 3 : 2;
   NND_TRY(op.ExpectCounts({tensors + 2}, 1));
-  NND_TRY(ExpectInputRange(op, 0, tensors - 1, kFloatTensors));
+  NND_TRY(ExpectInputRange(op, 0, tensors - 1, kAnyFloatTensors));
   NND_TRY(op.ExpectInputs({kInt32, kFloat32}, tensors));
   NND_TRY(op.ExpectRank(0, 1, kMaxRank));
   NND_TRY(op.ExpectOutputLikeInput());
@@ -112,30 +112,30 @@ double Cost(const OpContext& op) {
   return steps * static_cast<double>(op.input(0).elements());
 }
 
-constexpr OpSpec Norm(OpType type, std::string_view name, FeatureLevel level,
+constexpr OpSpec Norm(OpType type, std::string_view name, FeatureLevel level, TypeSet types,
                       decltype(OpSpec::validate) validate, decltype(OpSpec::infer_shapes) infer) {
-  return {
-      .type = type,
-      .name = name,
-      .level = level,
-      .types = type == OpType::kL2Normalization ? kFloatTensors | kQuant8Tensors : kFloatTensors,
-      .validate = validate,
-      .infer_shapes = infer,
-      .cost = Cost,
-      .accepts_omitted = level == FeatureLevel::kExtended,
-      .accepts_zero_sized = true};
+  return {.type = type,
+          .name = name,
+          .level = level,
+          .types = types,
+          .validate = validate,
+          .infer_shapes = infer,
+          .cost = Cost,
+          .accepts_omitted = level == FeatureLevel::kExtended,
+          .accepts_zero_sized = true};
 }
 
 constexpr OpSpec kOps[] = {
-    Norm(OpType::kL2Normalization, "L2_NORMALIZATION", FeatureLevel::k1, ValidateL2,
-         Infer<ParseL2>),
+    Norm(OpType::kL2Normalization, "L2_NORMALIZATION", FeatureLevel::k1,
+         kFloatTensors | kQuant8Tensors, ValidateL2, Infer<ParseL2>),
     Norm(OpType::kLocalResponseNormalization, "LOCAL_RESPONSE_NORMALIZATION", FeatureLevel::k1,
-         ValidateLocalResponse, Infer<ParseLocalResponse>),
-    Norm(OpType::kInstanceNormalization, "INSTANCE_NORMALIZATION", FeatureLevel::k3,
+         kAnyFloatTensors, ValidateLocalResponse, Infer<ParseLocalResponse>),
+    Norm(OpType::kInstanceNormalization, "INSTANCE_NORMALIZATION", FeatureLevel::k3, kFloatTensors,
          ValidateInstance, Infer<ParseInstance>),
-    Norm(OpType::kLayerNorm, "LAYER_NORM", FeatureLevel::kExtended, ValidateLayer,
+    Norm(OpType::kLayerNorm, "LAYER_NORM", FeatureLevel::kExtended, kAnyFloatTensors, ValidateLayer,
          Infer<ParseLayer>),
-    Norm(OpType::kRmsNorm, "RMS_NORM", FeatureLevel::kExtended, ValidateLayer, Infer<ParseLayer>),
+    Norm(OpType::kRmsNorm, "RMS_NORM", FeatureLevel::kExtended, kAnyFloatTensors, ValidateLayer,
+         Infer<ParseLayer>),
 };
 
 }  // namespace

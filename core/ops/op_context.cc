@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/half.h"
+#include "nnd/op_type.h"
 
 namespace nnd {
 namespace {
@@ -170,6 +171,16 @@ Result<float> OpContext::Float(size_t index) const {
   }
 }
 
+Result<double> OpContext::Double(size_t index) const {
+  NND_TRY(RequireValue(index));
+  if (input(index).type() != OperandType::kTensorFloat64) {
+    NND_ASSIGN(const float value, Float(index));
+    return value;
+  }
+  NND_TRY(RequireOneElement(input(index), index));
+  return Load<double>(input(index), 0);
+}
+
 Result<std::vector<int64_t>> OpContext::Ints(size_t index) const {
   NND_TRY(RequireValue(index));
   const Tensor& tensor = input(index);
@@ -210,6 +221,15 @@ DeclaredOperation::DeclaredOperation(std::span<const Operand> operands, const Op
   for (const uint32_t index : operation.outputs) {
     outputs_.push_back(Tensor::Declared(operands[index]));
   }
+}
+
+Status InOperation(const Status& error, const Subgraph& subgraph, const Operation& operation,
+                   uint32_t index) {
+  if (operation.outputs.empty() || subgraph.operands[operation.outputs[0]].name.empty()) {
+    return error.Within(fmt::format("operation {} ({})", index, Name(operation.type)));
+  }
+  return {error.code(), fmt::format("{}: as {}, {}", subgraph.operands[operation.outputs[0]].name,
+                                    Name(operation.type), error.message())};
 }
 
 Result<size_t> NormalizeAxis(int64_t axis, size_t rank, size_t index) {

@@ -62,13 +62,15 @@ class TypeSet {
   uint64_t bits_ = 0;
 };
 
+/// NNAPI's floats, which are computed as float32.
 inline constexpr TypeSet kFloatTensors{OperandType::kTensorFloat32, OperandType::kTensorFloat16};
+inline constexpr TypeSet kAnyFloatTensors = kFloatTensors | OperandType::kTensorFloat64;
 inline constexpr TypeSet kQuant8Tensors{OperandType::kTensorQuant8Asymm,
                                         OperandType::kTensorQuant8AsymmSigned};
 inline constexpr TypeSet kIndexTensors{OperandType::kTensorInt32, OperandType::kTensorInt64};
 /// Every tensor type that has one quantization, or none, for all its elements.
 inline constexpr TypeSet kUniformTensors =
-    kFloatTensors | kQuant8Tensors | kIndexTensors |
+    kAnyFloatTensors | kQuant8Tensors | kIndexTensors |
     TypeSet{OperandType::kTensorBool8, OperandType::kTensorQuant8Symm,
             OperandType::kTensorQuant16Symm, OperandType::kTensorQuant16Asymm};
 
@@ -108,6 +110,8 @@ class OpContext {
   Result<bool> Bool(size_t index) const;
   /// From float32 or float16.
   Result<float> Float(size_t index) const;
+  /// From those, or float64.
+  Result<double> Double(size_t index) const;
   /// All the elements of an integer tensor of at most 65,536.
   Result<std::vector<int64_t>> Ints(size_t index) const;
   /// An axis in [-rank, rank), as an index from 0.
@@ -141,6 +145,11 @@ class DeclaredOperation {
   std::vector<Tensor> inputs_;
   std::vector<Tensor> outputs_;
 };
+
+/// `error`, said of an operation of `subgraph` that is known as number `index`. If its first output
+/// has a name, that stands in place of the number: importers put the file's own node there.
+Status InOperation(const Status& error, const Subgraph& subgraph, const Operation& operation,
+                   uint32_t index);
 
 /// `axis` in [-rank, rank) as an index from 0. `index` is the input that an error names.
 Result<size_t> NormalizeAxis(int64_t axis, size_t rank, size_t index);

@@ -2,7 +2,8 @@
 //
 // Beyond NNAPI, the value of FILL may be a tensor of one element, and there are:
 //   RANGE(start, limit, delta)   start, start + delta, and so on, stopping short of `limit`. Each
-//                                input has one element.
+//                                input has one element. Their type is that in which they are
+//                                counted.
 //   ONE_HOT(indices, depth, on, off, INT32 axis, BOOL wrap_negative)
 //       Inserts an axis of size `depth` that is `on` at each index, and `off` elsewhere. An index
 //       that is out of range turns nothing on. `on` and `off` are like the value of FILL.
@@ -45,6 +46,12 @@ Result<FeatureLevel> ValidateRange(const OpContext& op) {
 
 /// Not finite if `delta` is 0.
 Result<double> CountRealSteps(const OpContext& op) {
+  if (op.input(0).type() == kTensorFloat64) {
+    NND_ASSIGN(const double start, op.Double(0));
+    NND_ASSIGN(const double limit, op.Double(1));
+    NND_ASSIGN(const double delta, op.Double(2));
+    return std::ceil((limit - start) / delta);
+  }
   NND_ASSIGN(const float start, op.Float(0));
   NND_ASSIGN(const float limit, op.Float(1));
   NND_ASSIGN(const float delta, op.Float(2));
@@ -66,7 +73,7 @@ Result<double> CountIntegerSteps(const OpContext& op) {
 }
 
 Status InferRange(const OpContext& op) {
-  NND_ASSIGN(const double count, kFloatTensors.contains(op.input(0).type())
+  NND_ASSIGN(const double count, kAnyFloatTensors.contains(op.input(0).type())
                                      ? CountRealSteps(op)
                                      : CountIntegerSteps(op));
   if (!std::isfinite(count) || count > kMaxDim) {
@@ -106,7 +113,8 @@ Status InferTriangle(const OpContext& op) {
 
 constexpr OpSpec kOps[] = {
     TensorOp(kFill, "FILL", k4, kUniformTensors, ValidateFill, InferFill),
-    TensorOp(kRange, "RANGE", kExtended, kFloatTensors | kIndexTensors, ValidateRange, InferRange),
+    TensorOp(kRange, "RANGE", kExtended, kAnyFloatTensors | kIndexTensors, ValidateRange,
+             InferRange),
     TensorOp(kOneHot, "ONE_HOT", kExtended, kUniformTensors, ValidateOneHot, InferOneHot),
     TensorOp(kTriangle, "TRIANGLE", kExtended, kUniformTensors, ValidateTriangle, InferTriangle),
 };

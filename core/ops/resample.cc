@@ -54,6 +54,7 @@ Status ApplyScales(const OpContext& op, std::vector<ResizedAxis>& axes) {
   for (size_t i = 0; i < axes.size(); ++i) {
     // In float, so that 10 times 0.7F is 7, as its author meant.
     NND_TRY(SetSize(axes[i], scales[i], scales[i] * static_cast<float>(axes[i].input)));
+    axes[i].scale_given = true;
   }
   return {};
 }
@@ -79,9 +80,9 @@ Status ApplySizes(const OpContext& op, std::vector<ResizedAxis>& axes) {
 
 Result<FeatureLevel> ValidateResizeNd(const OpContext& op) {
   NND_TRY(op.ExpectCounts({In::kCount}, 1));
-  NND_TRY(
-      op.ExpectInputs({kFloatTensors, kTensorFloat32, kTensorFloat32, kIndexTensors, kIndexTensors,
-                       kInt32, kInt32, kInt32, kInt32, kFloat32, kFloat32, kBool, kBool}));
+  NND_TRY(op.ExpectInputs({kAnyFloatTensors, kTensorFloat32, kTensorFloat32, kIndexTensors,
+                           kIndexTensors, kInt32, kInt32, kInt32, kInt32, kFloat32, kFloat32, kBool,
+                           kBool}));
   NND_TRY(op.ExpectOutputLikeInput());
   return FeatureLevel::kExtended;
 }
@@ -95,7 +96,7 @@ Status InferResizeNd(const OpContext& op) {
 
 Result<FeatureLevel> ValidateGridSample(const OpContext& op) {
   NND_TRY(op.ExpectCounts({5}, 1));
-  NND_TRY(op.ExpectInputs({kFloatTensors, kFloatTensors, kInt32, kInt32, kBool}));
+  NND_TRY(op.ExpectInputs({kAnyFloatTensors, kAnyFloatTensors, kInt32, kInt32, kBool}));
   NND_TRY(op.ExpectOutputLikeInput());
   return FeatureLevel::kExtended;
 }
@@ -118,7 +119,7 @@ constexpr OpSpec kOps[] = {
     {.type = OpType::kResizeNd,
      .name = "RESIZE_ND",
      .level = FeatureLevel::kExtended,
-     .types = kFloatTensors,
+     .types = kAnyFloatTensors,
      .validate = ValidateResizeNd,
      .infer_shapes = InferResizeNd,
      .accepts_omitted = true,
@@ -126,7 +127,7 @@ constexpr OpSpec kOps[] = {
     {.type = OpType::kGridSample,
      .name = "GRID_SAMPLE",
      .level = FeatureLevel::kExtended,
-     .types = kFloatTensors,
+     .types = kAnyFloatTensors,
      .validate = ValidateGridSample,
      .infer_shapes = InferGridSample,
      .accepts_zero_sized = true},

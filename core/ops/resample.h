@@ -51,6 +51,7 @@ struct ResizedAxis {
   int64_t input = 0;
   int64_t output = 0;
   double scale = 1;
+  bool scale_given = false;  ///< As a float32, rather than following from the sizes.
   double start = 0;
   double end = 1;
 };

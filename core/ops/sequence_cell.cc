@@ -13,7 +13,7 @@ bool IsLstm(const OpContext& op) { return op.type() == OpType::kSequenceLstm; }
 Result<FeatureLevel> ValidateSequence(const OpContext& op) {
   NND_TRY(op.ExpectCounts({IsLstm(op) ? 13U : 11U}, IsLstm(op) ? 3 : 2));
   const OperandType type = op.input(0).type();
-  NND_TRY(op.ExpectInputs({kFloatTensors, type, type, type, kTensorInt32, type, kInt32, kFloat32,
+  NND_TRY(op.ExpectInputs({kAnyFloatTensors, type, type, type, kTensorInt32, type, kInt32, kFloat32,
                            kTensorInt32, kTensorFloat32, kBool, type, type}));
   for (size_t index = 0; index < op.outputs().size(); ++index) {
     NND_TRY(op.ExpectOutputLikeInput(index));
@@ -70,7 +70,7 @@ constexpr OpSpec Sequence(OpType type, std::string_view name) {
   return {.type = type,
           .name = name,
           .level = FeatureLevel::kExtended,
-          .types = kFloatTensors,
+          .types = kAnyFloatTensors,
           .validate = ValidateSequence,
           .infer_shapes = InferSequence,
           .cost = SequenceCost,

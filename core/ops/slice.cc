@@ -86,6 +86,7 @@ Result<Picks> PickByMasks(const OpContext& op) {
     const int64_t end = open_ends[axis] ? (forwards ? INT64_MAX : INT64_MIN) : ends[axis];
     Pick& pick = picks.emplace_back(PickRange(size, start, end, steps[axis]));
     if (!dropped[axis]) continue;
+    if (!forwards) return BadData("input 6 drops axis {}, whose stride is negative", axis);
     if (start < -size || start >= size) {
       return BadData("input 1 holds {}, but axis {} has size {}", start, axis, size);
     }
@@ -160,6 +161,7 @@ Result<FeatureLevel> ValidateSliceAxes(const OpContext& op) {
 
 Result<FeatureLevel> ValidateReverse(const OpContext& op) {
   NND_TRY(ExpectMovement(op, {kIndexTensors}));
+  if (op.output(0).shape.has_rank()) NND_TRY(op.ExpectRank(0, op.output(0).rank()));
   return std::max(LevelOfForm(op, {kNnapiNumberTensors}),
                   ExtendedIf(!op.input(1).shape.CompatibleWith({1}) || IsNegativeConstant(op, 1)));
 }

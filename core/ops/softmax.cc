@@ -9,12 +9,12 @@ namespace {
 
 using enum OperandType;
 
-constexpr TypeSet kTypes = kFloatTensors | kQuantizedActivations;
+constexpr TypeSet kTypes = kAnyFloatTensors | kQuantizedActivations;
 constexpr double kStepsPerElement = 8;
 
 bool HasStandardOutput(const OpContext& op) {
   const Tensor& output = op.output(0);
-  if (kFloatTensors.contains(output.type())) return true;
+  if (kAnyFloatTensors.contains(output.type())) return true;
   return op.type() == OpType::kSoftmax && output.type() == op.input(0).type() &&
          kQuant8Tensors.contains(output.type()) && output.scale() == 1.0F / 256 &&
          output.zero_point() == (output.type() == kTensorQuant8Asymm ? 0 : -128);
@@ -27,7 +27,7 @@ Result<FeatureLevel> Validate(const OpContext& op) {
   NND_TRY(op.ExpectInputs({kTypes, {beta, kFloat32}, kInt32}));
   NND_TRY(op.ExpectRank(0, 1, kMaxRank));
   NND_TRY(op.ExpectOutput(
-      0, kFloatTensors.contains(input.type()) ? input.type() : kQuantizedActivations));
+      0, kAnyFloatTensors.contains(input.type()) ? input.type() : kQuantizedActivations));
   LevelNeeded needed;
   needed.RaiseIf(input.rank() % 2 != 0, FeatureLevel::k3);
   needed.RaiseUnlessDefault(op, 2, -1, FeatureLevel::k3);

@@ -71,7 +71,7 @@ constexpr OpSpec Nonlinearity(OpType type, std::string_view name, TypeSet types)
 }
 
 constexpr OpSpec Function(OpType type, std::string_view name, FeatureLevel level = kExtended,
-                          TypeSet types = kRealTensors) {
+                          TypeSet types = kAnyRealTensors) {
   return TensorOp(type, name, level, types, ValidateFunction, InferShapeOfInput);
 }
 
@@ -79,10 +79,10 @@ constexpr OpSpec kOps[] = {
     Nonlinearity(kRelu, "RELU", kNumberTensors),
     Nonlinearity(kRelu1, "RELU1", kNumberTensors),
     Nonlinearity(kRelu6, "RELU6", kNumberTensors),
-    Nonlinearity(kLogistic, "LOGISTIC", kRealTensors),
-    Nonlinearity(kTanh, "TANH", kRealTensors),
-    TensorOp(kElu, "ELU", k4, kRealTensors, ValidateElu, InferShapeOfInput),
-    TensorOp(kGelu, "GELU", kExtended, kRealTensors, ValidateGelu, InferShapeOfInput),
+    Nonlinearity(kLogistic, "LOGISTIC", kAnyRealTensors),
+    Nonlinearity(kTanh, "TANH", kAnyRealTensors),
+    TensorOp(kElu, "ELU", k4, kAnyRealTensors, ValidateElu, InferShapeOfInput),
+    TensorOp(kGelu, "GELU", kExtended, kAnyRealTensors, ValidateGelu, InferShapeOfInput),
     Function(kFloor, "FLOOR", k1),
     Function(kAbs, "ABS", k3, kNumberTensors),
     Function(kNeg, "NEG", k3, kNumberTensors),

@@ -102,13 +102,14 @@ Result<int64_t> CheckChannels(const OpContext& op, int64_t groups) {
 Result<FeatureLevel> ValidateWindowNd(const OpContext& op) {
   if (op.type() == OpType::kPoolNd) {
     NND_TRY(op.ExpectCounts({8}, op.outputs().size() == 2 ? 2 : 1));
-    NND_TRY(op.ExpectInputs({kFloatTensors, kIndexTensors, kBool}));
+    NND_TRY(op.ExpectInputs({kAnyFloatTensors, kIndexTensors, kBool}));
     if (op.outputs().size() == 2) NND_TRY(op.ExpectOutput(1, kTensorInt64));
   } else {
     const bool plain = op.type() == OpType::kConvNd;
     NND_TRY(op.ExpectCounts({plain ? 8U : 10U}, 1));
     const OperandType type = op.input(0).type();
-    NND_TRY(op.ExpectInputs({plain ? kFloatTensors | kTensorInt32 : kFloatTensors, type, type}));
+    NND_TRY(
+        op.ExpectInputs({plain ? kAnyFloatTensors | kTensorInt32 : kAnyFloatTensors, type, type}));
   }
   NND_TRY(op.ExpectInputs(
       {kIndexTensors, kIndexTensors, kIndexTensors, kInt32, kInt32, kIndexTensors, kIndexTensors},
@@ -137,7 +138,7 @@ constexpr OpSpec WindowNd(OpType type, std::string_view name, double (*cost)(con
   return {.type = type,
           .name = name,
           .level = FeatureLevel::kExtended,
-          .types = type == OpType::kConvNd ? kFloatTensors | kTensorInt32 : kFloatTensors,
+          .types = type == OpType::kConvNd ? kAnyFloatTensors | kTensorInt32 : kAnyFloatTensors,
           .validate = ValidateWindowNd,
           .infer_shapes = InferWindowNd,
           .cost = cost,

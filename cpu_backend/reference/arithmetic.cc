@@ -21,7 +21,10 @@ int64_t Quotient(int64_t a, int64_t b) { return b == -1 ? WideSub(0, a) : a / b;
 
 /// Has the sign of `a`.
 int64_t Remainder(int64_t a, int64_t b) { return b == -1 ? 0 : a % b; }
-float Remainder(float a, float b) { return std::fmod(a, b); }
+template <std::floating_point T>
+T Remainder(T a, T b) {
+  return std::fmod(a, b);
+}
 
 /// Has the sign of `b`.
 template <typename T>
@@ -30,13 +33,19 @@ T Modulo(T a, T b) {
   return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
 }
 
-float Divide(float a, float b) { return a / b; }
+template <std::floating_point T>
+T Divide(T a, T b) {
+  return a / b;
+}
 int64_t Divide(int64_t a, int64_t b) {
   if (b == 0) return 0;
   return Quotient(a, b) - (Remainder(a, b) != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
-float Power(float base, float exponent) { return std::pow(base, exponent); }
+template <std::floating_point T>
+T Power(T base, T exponent) {
+  return std::pow(base, exponent);
+}
 int64_t Power(int64_t base, int64_t exponent) {
   if (exponent < 0 && base != 1 && base != -1) return 0;
   int64_t power = 1;
@@ -69,9 +78,10 @@ struct Operands {
   }
 };
 
-void ComputeOwn(OpType type, const Operands<float>& operands) {
-  if (type == kAtan2) return operands.Map([](float a, float b) { return std::atan2(a, b); });
-  operands.Map([](float a, float b) { return std::trunc(a / b); });
+template <std::floating_point T>
+void ComputeOwn(OpType type, const Operands<T>& operands) {
+  if (type == kAtan2) return operands.Map([](T a, T b) { return std::atan2(a, b); });
+  operands.Map([](T a, T b) { return std::trunc(a / b); });
 }
 
 void ComputeOwn(OpType type, const Operands<int64_t>& operands) {
@@ -120,8 +130,8 @@ Status RunWide(const KernelContext& op, Activation activation = Activation::kNon
   Compute<T>(op.type(), sign_of_divisor, {NestOf(op), out, a, b});
   if constexpr (std::is_floating_point_v<T>) {
     if (activation != Activation::kNone) {
-      const Range<float> range = FloatRange(activation);
-      for (float& value : std::span(out, op.output(0).elements())) value = range.Clamp(value);
+      const Range<T> range{FloatRange(activation).min, FloatRange(activation).max};
+      for (T& value : std::span(out, op.output(0).elements())) value = range.Clamp(value);
     }
   }
   StoreWide(out, op.output(0));
@@ -172,7 +182,7 @@ Status RunUnfused(const KernelContext& op) {
 }
 
 Status RunUnscaled(const KernelContext& op) {
-  return kFloatTensors.contains(op.input(0).type()) ? RunWide<float>(op) : RunWide<int64_t>(op);
+  return VisitWideStored(op.input(0).type(), [&]<typename T>() { return RunWide<T>(op); });
 }
 
 constexpr Kernel kKernels[] = {

@@ -21,10 +21,10 @@ Status ConvertReals(const KernelContext& op) {
   return {};
 }
 
-Status CastFloats(const KernelContext& op) {
+template <typename Real>
+Status Truncate(const KernelContext& op) {
   const Tensor& output = op.output(0);
-  if (kFloatTensors.contains(output.type())) return ConvertReals(op);
-  NND_ASSIGN(const float* values, WideInput<float>(op, 0));
+  NND_ASSIGN(const Real* values, WideInput<Real>(op, 0));
   if (output.type() == kTensorBool8) {
     for (uint8_t& value : output.view<uint8_t>()) value = *values++ != 0 ? 1 : 0;
     return {};
@@ -35,10 +35,17 @@ Status CastFloats(const KernelContext& op) {
   return {};
 }
 
+Status CastFloats(const KernelContext& op) {
+  if (kAnyFloatTensors.contains(op.output(0).type())) return ConvertReals(op);
+  return VisitFloat(op.input(0).type(), [&]<typename Real>() { return Truncate<Real>(op); });
+}
+
 Status CastIntegers(const KernelContext& op) {
   const Tensor& output = op.output(0);
   NND_ASSIGN(const int64_t* values, WideInput<int64_t>(op, 0));
-  if (kFloatTensors.contains(output.type())) {
+  if (output.type() == kTensorFloat64) {
+    for (double& value : output.view<double>()) value = static_cast<double>(*values++);
+  } else if (kFloatTensors.contains(output.type())) {
     NND_ASSIGN(float* const reals, WideStorage<float>(op, output));
     std::transform(values, values + output.elements(), reals,
                    [](int64_t value) { return static_cast<float>(value); });
@@ -57,7 +64,7 @@ Status Cast(const KernelContext& op) {
     std::copy_n(input.data, input.size_bytes(), op.output(0).data);
     return {};
   }
-  return kFloatTensors.contains(input.type()) ? CastFloats(op) : CastIntegers(op);
+  return kAnyFloatTensors.contains(input.type()) ? CastFloats(op) : CastIntegers(op);
 }
 
 constexpr Kernel kKernels[] = {

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/visit.h"
 
 namespace nnd {
 namespace {
@@ -41,9 +42,10 @@ Result<std::span<Complex>> Transform(const KernelContext& op, std::span<const Co
   return data;
 }
 
-/// Reads the signal at `first`, whose `size` samples of `parts` floats lie `step` floats apart.
-void LoadSignal(const DftParams& params, const float* first, int64_t size, int64_t parts,
-                int64_t step, std::span<Complex> signal) {
+/// Reads the signal at `first`, whose `size` samples of `parts` numbers lie `step` numbers apart.
+template <typename T>
+void LoadSignal(const DftParams& params, const T* first, int64_t size, int64_t parts, int64_t step,
+                std::span<Complex> signal) {
   for (int64_t at = 0; at < params.length; ++at) {
     const bool mirrored = params.inverse && params.one_sided && at > params.length / 2;
     const int64_t index = mirrored ? params.length - at : at;
@@ -53,7 +55,8 @@ void LoadSignal(const DftParams& params, const float* first, int64_t size, int64
   }
 }
 
-Status Dft(const KernelContext& op) {
+template <typename T>
+Status DftAs(const KernelContext& op) {
   NND_ASSIGN(const DftParams params, ParseDft(op));
   NND_ASSIGN(const auto roots, op.Scratch<Complex>(params.length));
   NND_ASSIGN(const auto signal, op.Scratch<Complex>(params.length));
@@ -71,17 +74,21 @@ Status Dft(const KernelContext& op) {
     const auto start = [&](const Shape& shape) {
       return (line / inner * shape[axis] * inner + line % inner) * shape.back();
     };
-    LoadSignal(params, op.input(0).as<float>() + start(in), in[axis], in.back(), inner * in.back(),
+    LoadSignal(params, op.input(0).as<T>() + start(in), in[axis], in.back(), inner * in.back(),
                signal);
     NND_ASSIGN(const auto bins, Transform(op, roots, signal, spare));
     for (int64_t at = 0; at < out[axis]; ++at) {
-      float* result = op.output(0).as<float>() + start(out) + at * inner * out.back();
+      T* result = op.output(0).as<T>() + start(out) + at * inner * out.back();
       const Complex value = params.inverse ? bins[at] / length : bins[at];
-      result[0] = static_cast<float>(value.real());
-      if (out.back() == 2) result[1] = static_cast<float>(value.imag());
+      result[0] = static_cast<T>(value.real());
+      if (out.back() == 2) result[1] = static_cast<T>(value.imag());
     }
   }
   return {};
+}
+
+Status Dft(const KernelContext& op) {
+  return VisitFloat(op.input(0).type(), [&]<typename T>() { return DftAs<T>(op); });
 }
 
 constexpr Kernel kKernels[] = {{OpType::kDft, Dft, true}};

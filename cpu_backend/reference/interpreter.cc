@@ -95,9 +95,7 @@ Result<std::vector<Value>> Interpreter::RunSubgraph(uint32_t index, std::span<co
     }
     const uint64_t start_ns = observer != nullptr ? NowNs() : 0;
     Result<std::vector<Value>> results = RunOperation(subgraph, operation, arguments);
-    if (!results.ok()) {
-      return results.status().Within(fmt::format("operation {} ({})", at, Name(operation.type)));
-    }
+    if (!results.ok()) return InOperation(results.status(), subgraph, operation, at);
     if (observer != nullptr) observer->OnOperation(at, "reference", start_ns, NowNs());
     for (size_t i = 0; i < operation.outputs.size(); ++i) {
       const uint32_t output = operation.outputs[i];

@@ -34,7 +34,6 @@ Status NormalizeLocalResponse(const KernelContext& op) {
   NND_ASSIGN(const LocalResponseParams params, ParseLocalResponse(op));
   const Lanes& lanes = params.lanes;
   NND_ASSIGN(const std::span<double> values, op.Scratch<double>(lanes.size));
-  float* const output = op.output(0).as<float>();
   Pacer pacer(op);
   for (int64_t lane = 0; lane < lanes.count(); ++lane) {
     const Run run{lanes.offset(lane), lanes.inner};
@@ -43,8 +42,8 @@ Status NormalizeLocalResponse(const KernelContext& op) {
       const int64_t first = std::max<int64_t>(at - params.radius, 0);
       const int64_t count = std::min(at + params.radius + 1, lanes.size) - first;
       const double base = params.bias + params.alpha * SumOfSquares(values.subspan(first, count));
-      output[run.offset + at * run.stride] =
-          static_cast<float>(values[at] / std::pow(base, params.beta));
+      const double result = values[at] / std::pow(base, params.beta);
+      StoreStored({&result, 1}, op.output(0), {run.offset + at * run.stride});
       NND_TRY(pacer.Advance(count));
     }
   }
@@ -56,6 +55,10 @@ Status Standardize(const KernelContext& op) {
   const Lanes& lanes = params.lanes;
   const auto size = static_cast<double>(lanes.size);
   NND_ASSIGN(const std::span<double> values, op.Scratch<double>(lanes.size));
+  NND_ASSIGN(const std::span<double> gammas, op.Scratch<double>(params.has_scale ? lanes.size : 0));
+  NND_ASSIGN(const std::span<double> betas, op.Scratch<double>(params.has_bias ? lanes.size : 0));
+  if (params.has_scale) LoadReal(op.input(1), {}, gammas);
+  if (params.has_bias) LoadReal(op.input(2), {}, betas);
   for (int64_t lane = 0; lane < lanes.count(); ++lane) {
     const Run run{lanes.offset(lane), lanes.inner};
     LoadReal(op.input(0), run, values);
@@ -65,8 +68,8 @@ Status Standardize(const KernelContext& op) {
     }
     const double deviation = std::sqrt(SumOfSquares(values) / size + params.epsilon);
     for (int64_t at = 0; at < lanes.size; ++at) {
-      const float gamma = params.has_scale ? op.input(1).as<float>()[at] : params.gamma;
-      const float beta = params.has_bias ? op.input(2).as<float>()[at] : params.beta;
+      const double gamma = params.has_scale ? gammas[at] : params.gamma;
+      const double beta = params.has_bias ? betas[at] : params.beta;
       values[at] = values[at] / deviation * gamma + beta;
     }
     StoreReal(values, op.output(0), run);

@@ -31,8 +31,8 @@ Result<OutputStage> OutputStage::Create(const KernelContext& op, const Tensor* b
   stage.output_ = &output;
   NND_ASSIGN(stage.bias_, op.Scratch<double>(channels));
   if (bias != nullptr && !bias->omitted) LoadStored(*bias, {}, stage.bias_);
-  if (output.type() == OperandType::kTensorFloat32) {
-    stage.float_range_ = FloatRange(activation);
+  if (kAnyFloatTensors.contains(output.type())) {
+    stage.float_range_ = {FloatRange(activation).min, FloatRange(activation).max};
     return stage;
   }
   stage.stored_range_ = QuantizedRange(activation, output);
@@ -50,7 +50,7 @@ void OutputStage::Store(std::span<double> sums, int64_t first_channel, Run run) 
   for (double& sum : sums) {
     sum += bias_[channel];
     if (multipliers_.empty()) {
-      sum = float_range_.Clamp(static_cast<float>(sum));
+      sum = float_range_.Clamp(sum);
     } else if (wide) {
       sum = stored_range_.Clamp(Saturate<int32_t>(RescaleWide(sum, multipliers_[channel])));
     } else {

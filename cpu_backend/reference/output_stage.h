@@ -26,7 +26,7 @@ class OutputStage {
   const Tensor* output_ = nullptr;
   std::span<double> bias_;
   std::span<FixedPointMultiplier> multipliers_;  // Empty for floats.
-  Range<float> float_range_;
+  Range<double> float_range_;
   Range<int32_t> stored_range_;
 };
 

@@ -12,11 +12,10 @@ using enum OpType;
 /// Calls `visitor` with the values of input 0. Stored integers are in the order of their reals.
 template <typename Visitor>
 Status VisitValues(const KernelContext& op, Visitor visitor) {
-  const auto visit = [&]<typename T>(T /*tag*/) -> Status {
+  return VisitWideStored(op.input(0).type(), [&]<typename T>() -> Status {
     NND_ASSIGN(const T* const values, WideInput<T>(op, 0));
     return visitor(values);
-  };
-  return kFloatTensors.contains(op.input(0).type()) ? visit(float{}) : visit(int64_t{});
+  });
 }
 
 Status FindBest(const KernelContext& op) {

@@ -62,15 +62,40 @@ Status ReduceAs(const KernelContext& op) {
     default: fold(0, [](Sum a, Sum b) { return WideAdd(a, b); }); break;
   }
   const int64_t count = op.type() == kMean ? input.elements() / output.elements() : 1;
-  // The mean of no elements is NaN, or 0 for integers.
-  const auto divisor = static_cast<Sum>(std::is_integral_v<T> && count == 0 ? 1 : count);
+  const auto divisor = static_cast<Sum>(count);
   std::transform(totals.begin(), totals.end(), results,
                  [=](Sum total) { return static_cast<T>(total / divisor); });
   StoreWide(results, output);
   return {};
 }
 
+/// The sum need not fit in 64 bits, so the high and low halves of the values are added apart.
+/// The mean of no elements is 0.
+Status AverageIntegers(const KernelContext& op) {
+  const Tensor& input = op.input(0);
+  const Tensor& output = op.output(0);
+  NND_ASSIGN(const Shape reduced, ParseReducedShape(op));
+  NND_ASSIGN(const int64_t* const values, WideInput<int64_t>(op, 0));
+  NND_ASSIGN(const std::span<int64_t> highs, op.Scratch<int64_t>(output.elements()));
+  NND_ASSIGN(const std::span<int64_t> lows, op.Scratch<int64_t>(output.elements()));
+  const LoopNest nest = LoopNest::Broadcasting(input.shape, {reduced});
+  Fold(nest, values, highs, 0, [](int64_t sum, int64_t x) { return WideAdd(sum, x >> 32); });
+  Fold(nest, values, lows, 0, [](int64_t sum, int64_t x) { return WideAdd(sum, x & UINT32_MAX); });
+  const int64_t count = std::max<int64_t>(input.elements() / output.elements(), 1);
+  for (size_t i = 0; i < highs.size(); ++i) {
+    // Long division, rounding down, and then up again if a negative mean has a fraction.
+    const int64_t high = highs[i] / count - (highs[i] % count < 0 ? 1 : 0);
+    const int64_t rest = WideAdd((highs[i] - high * count) << 32, lows[i]);
+    const int64_t floor =
+        WideAdd(high << 32, static_cast<int64_t>(static_cast<uint64_t>(rest) / count));
+    highs[i] = floor < 0 && static_cast<uint64_t>(rest) % count != 0 ? floor + 1 : floor;
+  }
+  StoreWide(highs.data(), output);
+  return {};
+}
+
 Status Reduce(const KernelContext& op) {
+  if (op.type() == kMean && kIndexTensors.contains(op.input(0).type())) return AverageIntegers(op);
   return VisitWide(op.input(0).type(), [&]<typename T>() { return ReduceAs<T>(op); });
 }
 

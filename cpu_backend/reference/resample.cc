@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/runs.h"
+#include "cpu_backend/reference/visit.h"
 
 namespace nnd {
 namespace {
@@ -46,6 +48,25 @@ double SourceCoordinate(ResizeCoordinates coordinates, const ResizedAxis& axis, 
   return (axis.start + share * (axis.end - axis.start)) * (input - 1);
 }
 
+/// A scale such as 0.2F is a little off the fraction that it stands for, and an exact quotient by
+/// it falls just short of a whole pixel. One that is rounded to float does not.
+double NearestCoordinate(ResizeCoordinates coordinates, const ResizedAxis& axis, int64_t index) {
+  constexpr int64_t kMaxExactHalves = 1 << 22;
+  if (!axis.scale_given || std::max(axis.input, axis.output) > kMaxExactHalves) {
+    return SourceCoordinate(coordinates, axis, index);
+  }
+  const auto at = static_cast<float>(index);
+  const auto scale = static_cast<float>(axis.scale);
+  switch (coordinates) {
+    case ResizeCoordinates::kHalfPixel: return (at + 0.5F) / scale - 0.5F;
+    case ResizeCoordinates::kPytorchHalfPixel:
+      return axis.output > 1 ? (at + 0.5F) / scale - 0.5F : 0;
+    case ResizeCoordinates::kAsymmetric: return at / scale;
+    case ResizeCoordinates::kHalfPixelForNearest: return (at + 0.5F) / scale;
+    default: return static_cast<float>(SourceCoordinate(coordinates, axis, index));
+  }
+}
+
 double RoundNearest(NearestRounding rounding, double x) {
   switch (rounding) {
     case NearestRounding::kHalfDown: return std::ceil(x - 0.5);
@@ -81,52 +102,60 @@ void VisitResizeTaps(const ResizeNdParams& params, const ResizedAxis& axis, doub
 }
 
 /// Interpolates `from`, of `shape`, along one axis. `to` starts as zeros.
+template <typename T>
 Status ResizeAxis(const KernelContext& op, const ResizeNdParams& params, const ResizedAxis& axis,
-                  const Shape& shape, const float* from, float* to) {
+                  const Shape& shape, const T* from, T* to) {
   const int64_t outer = shape.elements(0, axis.axis);
   const int64_t inner = shape.elements(axis.axis + 1, shape.rank());
   for (int64_t index = 0; index < axis.output; ++index) {
     NND_TRY(op.Checkpoint());
-    const double x = SourceCoordinate(params.coordinates, axis, index);
+    const double x = params.interpolation == Interpolation::kNearest
+                         ? NearestCoordinate(params.coordinates, axis, index)
+                         : SourceCoordinate(params.coordinates, axis, index);
     const auto update = [&](int64_t source, auto combine) {
       for (int64_t row = 0; row < outer; ++row) {
-        const float* in = from + (row * axis.input + source) * inner;
-        float* out = to + (row * axis.output + index) * inner;
+        const T* in = from + (row * axis.input + source) * inner;
+        T* out = to + (row * axis.output + index) * inner;
         for (int64_t at = 0; at < inner; ++at) out[at] = combine(out[at], in[at]);
       }
     };
     if (Extrapolates(params, axis, x)) {
-      update(0, [&](float, float) { return params.extrapolation; });
+      update(0, [&](T, T) { return T{params.extrapolation}; });
       continue;
     }
     double total = 0;
     VisitResizeTaps(params, axis, x, [&](Tap tap) { total += tap.weight; });
     VisitResizeTaps(params, axis, x, [&](Tap tap) {
-      const auto weight = static_cast<float>(tap.weight / total);
-      update(tap.index, [weight](float sum, float value) { return sum + weight * value; });
+      const auto weight = static_cast<T>(tap.weight / total);
+      update(tap.index, [weight](T sum, T value) { return sum + weight * value; });
     });
   }
   return {};
 }
 
-Status ResizeNd(const KernelContext& op) {
+template <typename T>
+Status ResizeNdAs(const KernelContext& op) {
   NND_ASSIGN(ResizeNdParams params, ParseResizeNd(op));
   // Shrinking first keeps every stage within the size of the input or the output.
   std::ranges::sort(params.axes, {}, [](const ResizedAxis& axis) {
     return std::pair(axis.output >= axis.input, axis.axis);
   });
   Shape shape = op.input(0).shape;
-  const float* stage = op.input(0).as<float>();
+  const T* stage = op.input(0).as<T>();
   for (const ResizedAxis& axis : params.axes) {
     // Past 2^24, rounding to float can change a size even at a scale of 1.
     if (axis.output == axis.input && axis.scale == 1 && axis.start == 0 && axis.end == 1) continue;
-    NND_ASSIGN(const auto next, op.Scratch<float>(shape.elements() / axis.input * axis.output));
+    NND_ASSIGN(const auto next, op.Scratch<T>(shape.elements() / axis.input * axis.output));
     NND_TRY(ResizeAxis(op, params, axis, shape, stage, next.data()));
     shape[axis.axis] = axis.output;
     stage = next.data();
   }
-  std::copy_n(stage, op.output(0).elements(), op.output(0).as<float>());
+  std::copy_n(stage, op.output(0).elements(), op.output(0).as<T>());
   return {};
+}
+
+Status ResizeNd(const KernelContext& op) {
+  return VisitFloat(op.input(0).type(), [&]<typename T>() { return ResizeNdAs<T>(op); });
 }
 
 /// Finds the samples of GRID_SAMPLE, one axis after another.
@@ -147,7 +176,7 @@ struct GridSampler {
   }
 
   /// Replaces each of `taps` by its samples along one more axis.
-  void Expand(float coordinate, int64_t size, std::vector<Tap>& taps) const {
+  void Expand(double coordinate, int64_t size, std::vector<Tap>& taps) const {
     const auto length = static_cast<double>(size);
     double x = align_corners ? (coordinate + 1.0) / 2 * (length - 1)
                              : ((coordinate + 1.0) * length - 1) / 2;
@@ -162,6 +191,8 @@ struct GridSampler {
       const double index = Confine(sample, size);
       if (index < 0 || index >= length) continue;
       const double weight = nearest ? 1 : KernelWeight(interpolation, -0.75, sample - x);
+      // It would turn a neighbour's infinity into NaN.
+      if (weight == 0) continue;
       for (const Tap& tap : taps) {
         expanded.push_back({tap.index * size + static_cast<int64_t>(index), tap.weight * weight});
       }
@@ -170,7 +201,8 @@ struct GridSampler {
   }
 };
 
-Status GridSample(const KernelContext& op) {
+template <typename T>
+Status GridSampleAs(const KernelContext& op) {
   NND_ASSIGN(const int64_t interpolation, op.Int(2));
   NND_ASSIGN(const int64_t padding, op.Int(3));
   NND_ASSIGN(const bool align_corners, op.Bool(4));
@@ -182,7 +214,8 @@ Status GridSample(const KernelContext& op) {
   const int64_t points = op.output(0).shape.elements(2, shape.rank());
   for (int64_t point = 0; point < shape[0] * points; ++point) {
     NND_TRY(op.Checkpoint());
-    const float* coordinates = op.input(1).as<float>() + point * spatial;
+    std::array<double, kMaxRank> coordinates{};
+    LoadReal(op.input(1), {point * static_cast<int64_t>(spatial)}, {coordinates.data(), spatial});
     std::vector<Tap> taps(1);
     for (size_t i = 0; i < spatial; ++i) {
       sampler.Expand(coordinates[spatial - 1 - i], shape[2 + i], taps);
@@ -190,12 +223,15 @@ Status GridSample(const KernelContext& op) {
     for (int64_t channel = 0; channel < shape[1]; ++channel) {
       const int64_t row = point / points * shape[1] + channel;
       double sum = 0;
-      for (const Tap& tap : taps)
-        sum += tap.weight * op.input(0).as<float>()[row * plane + tap.index];
-      op.output(0).as<float>()[row * points + point % points] = static_cast<float>(sum);
+      for (const Tap& tap : taps) sum += tap.weight * op.input(0).as<T>()[row * plane + tap.index];
+      op.output(0).as<T>()[row * points + point % points] = static_cast<T>(sum);
     }
   }
   return {};
+}
+
+Status GridSample(const KernelContext& op) {
+  return VisitFloat(op.input(0).type(), [&]<typename T>() { return GridSampleAs<T>(op); });
 }
 
 constexpr Kernel kKernels[] = {

@@ -11,6 +11,7 @@ namespace {
 template <typename Visitor>
 void VisitNumber(OperandType type, Visitor visitor) {
   if (type == OperandType::kTensorFloat32) return visitor.template operator()<float>();
+  if (type == OperandType::kTensorFloat64) return visitor.template operator()<double>();
   VisitInteger(type, visitor);
 }
 

@@ -1,4 +1,4 @@
-// Reads and writes evenly spaced elements of a float32, integer or quantized tensor as doubles, so
+// Reads and writes evenly spaced elements of a tensor of any type but float16 as doubles, so
 // that one kernel serves every type. Doubles hold all those values exactly, int64 aside.
 #pragma once
 

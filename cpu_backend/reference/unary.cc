@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "cpu_backend/reference/visit.h"
 #include "cpu_backend/reference/wide.h"
 
 namespace nnd {
@@ -19,16 +20,26 @@ Status MapWith(const KernelContext& op, T (*function)(T, T), T parameter = 0) {
   return {};
 }
 
+template <auto kFunction, typename T>
+Status MapAs(const KernelContext& op) {
+  return MapWith<T>(op, [](T x, T /*parameter*/) -> T { return kFunction(x); });
+}
+
 template <auto kFunction>
 Status MapReals(const KernelContext& op) {
-  return MapWith<float>(op, [](float x, float /*parameter*/) -> float { return kFunction(x); });
+  return VisitFloat(op.input(0).type(), [&]<typename T>() { return MapAs<kFunction, T>(op); });
 }
 
 template <auto kFunction>
 Status MapNumbers(const KernelContext& op) {
-  if (kRealTensors.contains(op.input(0).type())) return MapReals<kFunction>(op);
-  return MapWith<int64_t>(op,
-                          [](int64_t x, int64_t /*parameter*/) -> int64_t { return kFunction(x); });
+  return VisitWide(op.input(0).type(), [&]<typename T>() { return MapAs<kFunction, T>(op); });
+}
+
+/// For a function of the C library, which has a name for each precision.
+template <float (*kSingle)(float), double (*kDouble)(double)>
+Status MapLibrary(const KernelContext& op) {
+  return op.input(0).type() == OperandType::kTensorFloat64 ? MapAs<kDouble, double>(op)
+                                                           : MapAs<kSingle, float>(op);
 }
 
 template <int kMin, int kMax>
@@ -38,27 +49,32 @@ constexpr auto kSignum = []<typename T>(T x) { return x > 0 ? T{1} : (x < 0 ? T{
 constexpr auto kNegate = []<typename T>(T x) { return WideMul(x, T{-1}); };
 constexpr auto kMagnitude = []<typename T>(T x) { return std::signbit(x) ? kNegate(x) : x; };
 
-float Logistic(float x) { return 1 / (1 + std::exp(-x)); }
-float HardSwish(float x) { return x * (std::clamp(x + 3, 0.F, 6.F) / 6); }
-float Rsqrt(float x) { return 1 / std::sqrt(x); }
-float Softplus(float x) { return std::max(x, 0.F) + std::log1p(std::exp(-std::abs(x))); }
+constexpr auto kSigmoid = []<typename T>(T x) { return 1 / (1 + std::exp(-x)); };
+constexpr auto kHardGate = []<typename T>(T x) { return x * (std::clamp<T>(x + 3, 0, 6) / 6); };
+constexpr auto kInverseRoot = []<typename T>(T x) { return 1 / std::sqrt(x); };
+constexpr auto kSmoothRectify = []<typename T>(T x) {
+  return std::max<T>(x, 0) + std::log1p(std::exp(-std::abs(x)));
+};
 
-float ExactGelu(float x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<float>); }
-float TanhGelu(float x) {
-  constexpr float kSlope = std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
-  return x / 2 * (1 + std::tanh(kSlope * (x + 0.044715F * x * x * x)));
-}
+constexpr auto kExactGelu = []<typename T>(T x) {
+  return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<T>);
+};
+/// (1 + tanh(u)) / 2 is the sigmoid of 2u, which does not cancel for negative u.
+constexpr auto kTanhGelu = []<typename T>(T x) {
+  constexpr T kSlope = 2 * std::numbers::sqrt2_v<T> * std::numbers::inv_sqrtpi_v<T>;
+  return x * kSigmoid(kSlope * (x + static_cast<T>(0.044715) * x * x * x));
+};
 
 Status Gelu(const KernelContext& op) {
   NND_ASSIGN(const bool approximate, op.Bool(1));
-  return approximate ? MapReals<TanhGelu>(op) : MapReals<ExactGelu>(op);
+  return approximate ? MapReals<kTanhGelu>(op) : MapReals<kExactGelu>(op);
 }
 
 Status Elu(const KernelContext& op) {
   NND_ASSIGN(const float alpha, op.Float(1));
-  return MapWith<float>(
-      op, [](float x, float a) { return std::max(x, 0.F) + (x < 0 ? a * std::expm1(x) : 0); },
-      alpha);
+  return VisitFloat(op.input(0).type(), [&]<typename T>() {
+    return MapWith<T>(op, [](T x, T a) { return x < 0 ? a * std::expm1(x) : x; }, alpha);
+  });
 }
 
 constexpr Kernel kKernels[] = {
@@ -70,29 +86,29 @@ constexpr Kernel kKernels[] = {
     {kSign, MapNumbers<kSignum>},
     {kElu, Elu},
     {kGelu, Gelu},
-    {kLogistic, MapReals<Logistic>},
-    {kHardSwish, MapReals<HardSwish>},
-    {kRsqrt, MapReals<Rsqrt>},
-    {kSoftplus, MapReals<Softplus>},
-    {kTanh, MapReals<tanhf>},
-    {kFloor, MapReals<floorf>},
-    {kCeil, MapReals<ceilf>},
-    {kRound, MapReals<nearbyintf>},
-    {kExp, MapReals<expf>},
-    {kLog, MapReals<logf>},
-    {kSqrt, MapReals<sqrtf>},
-    {kErf, MapReals<erff>},
-    {kSin, MapReals<sinf>},
-    {kCos, MapReals<cosf>},
-    {kTan, MapReals<tanf>},
-    {kAsin, MapReals<asinf>},
-    {kAcos, MapReals<acosf>},
-    {kAtan, MapReals<atanf>},
-    {kSinh, MapReals<sinhf>},
-    {kCosh, MapReals<coshf>},
-    {kAsinh, MapReals<asinhf>},
-    {kAcosh, MapReals<acoshf>},
-    {kAtanh, MapReals<atanhf>},
+    {kLogistic, MapReals<kSigmoid>},
+    {kHardSwish, MapReals<kHardGate>},
+    {kRsqrt, MapReals<kInverseRoot>},
+    {kSoftplus, MapReals<kSmoothRectify>},
+    {kTanh, MapLibrary<tanhf, tanh>},
+    {kFloor, MapLibrary<floorf, floor>},
+    {kCeil, MapLibrary<ceilf, ceil>},
+    {kRound, MapLibrary<nearbyintf, nearbyint>},
+    {kExp, MapLibrary<expf, exp>},
+    {kLog, MapLibrary<logf, log>},
+    {kSqrt, MapLibrary<sqrtf, sqrt>},
+    {kErf, MapLibrary<erff, erf>},
+    {kSin, MapLibrary<sinf, sin>},
+    {kCos, MapLibrary<cosf, cos>},
+    {kTan, MapLibrary<tanf, tan>},
+    {kAsin, MapLibrary<asinf, asin>},
+    {kAcos, MapLibrary<acosf, acos>},
+    {kAtan, MapLibrary<atanf, atan>},
+    {kSinh, MapLibrary<sinhf, sinh>},
+    {kCosh, MapLibrary<coshf, cosh>},
+    {kAsinh, MapLibrary<asinhf, asinh>},
+    {kAcosh, MapLibrary<acoshf, acosh>},
+    {kAtanh, MapLibrary<atanhf, atanh>},
 };
 
 }  // namespace

@@ -23,6 +23,13 @@ decltype(auto) VisitFloatOrQuant8(OperandType type, Visitor&& visitor) {
   return VisitQuant8(type, visitor);
 }
 
+/// T is double for TENSOR_FLOAT64, and float for any other type.
+template <typename Visitor>
+decltype(auto) VisitFloat(OperandType type, Visitor&& visitor) {
+  if (type == OperandType::kTensorFloat64) return visitor.template operator()<double>();
+  return visitor.template operator()<float>();
+}
+
 /// Requires: `type` is an integer, quantized or boolean tensor. Booleans are uint8_t.
 template <typename Visitor>
 decltype(auto) VisitInteger(OperandType type, Visitor&& visitor) {

@@ -31,6 +31,8 @@ void LoadWide(const Tensor& tensor, float* values) {
     std::copy_n(tensor.as<float>(), tensor.elements(), values);
   } else if (tensor.type() == kTensorFloat16) {
     for (const Half value : tensor.view<Half>()) *values++ = static_cast<float>(value);
+  } else if (tensor.type() == kTensorFloat64) {
+    for (const double value : tensor.view<double>()) *values++ = static_cast<float>(value);
   } else if (tensor.type() == kTensorQuant8SymmPerChannel) {
     LoadPerChannel(tensor, values);
   } else {
@@ -42,6 +44,10 @@ void LoadWide(const Tensor& tensor, float* values) {
       }
     });
   }
+}
+
+void LoadWide(const Tensor& tensor, double* values) {
+  std::copy_n(tensor.as<double>(), tensor.elements(), values);
 }
 
 void LoadWide(const Tensor& tensor, int64_t* values) {
@@ -59,6 +65,8 @@ void StoreWide(const float* values, const Tensor& tensor) {
     std::copy_n(values, tensor.elements(), tensor.as<float>());
   } else if (tensor.type() == kTensorFloat16) {
     for (Half& value : tensor.view<Half>()) value = Half(*values++);
+  } else if (tensor.type() == kTensorFloat64) {
+    std::copy_n(values, tensor.elements(), tensor.as<double>());
   } else {
     const float scale = tensor.scale();
     const int32_t zero_point = tensor.zero_point();
@@ -66,6 +74,10 @@ void StoreWide(const float* values, const Tensor& tensor) {
       for (T& value : tensor.view<T>()) value = Quantize<T>(*values++, scale, zero_point);
     });
   }
+}
+
+void StoreWide(const double* values, const Tensor& tensor) {
+  if (values != tensor.as<double>()) std::copy_n(values, tensor.elements(), tensor.as<double>());
 }
 
 void StoreWide(const int64_t* values, const Tensor& tensor) {
@@ -81,7 +93,9 @@ void StoreWide(const int64_t* values, const Tensor& tensor) {
 
 template <typename T>
 Result<T*> WideStorage(const KernelContext& op, const Tensor& tensor) {
-  constexpr OperandType kType = std::is_same_v<T, float> ? kTensorFloat32 : kTensorInt64;
+  constexpr OperandType kType = std::is_same_v<T, float>    ? kTensorFloat32
+                                : std::is_same_v<T, double> ? kTensorFloat64
+                                                            : kTensorInt64;
   if (tensor.type() == kType) return tensor.as<T>();
   NND_ASSIGN(const std::span<T> scratch, op.Scratch<T>(tensor.elements()));
   return scratch.data();
@@ -96,8 +110,10 @@ Result<const T*> WideInput(const KernelContext& op, size_t index) {
 }
 
 template Result<float*> WideStorage(const KernelContext&, const Tensor&);
+template Result<double*> WideStorage(const KernelContext&, const Tensor&);
 template Result<int64_t*> WideStorage(const KernelContext&, const Tensor&);
 template Result<const float*> WideInput(const KernelContext&, size_t);
+template Result<const double*> WideInput(const KernelContext&, size_t);
 template Result<const int64_t*> WideInput(const KernelContext&, size_t);
 
 Result<const std::byte*> RescaledInput(const KernelContext& op, size_t index) {

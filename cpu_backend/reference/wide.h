@@ -1,5 +1,6 @@
-// Lets one kernel serve every type, by computing in one of two wide ones:
-//   float     real values, of float and quantized tensors;
+// Lets one kernel serve every type, by computing in one of three wide ones:
+//   float     real values, of float32, float16 and quantized tensors;
+//   double    those of float64 tensors;
 //   int64_t   stored values, of integer, quantized and boolean tensors.
 #pragma once
 
@@ -13,12 +14,14 @@
 
 namespace nnd {
 
-/// Converts all of `tensor`. Booleans become 0 or 1.
+/// Converts all of `tensor`. Booleans become 0 or 1. Only float64 is loaded or stored as double.
 void LoadWide(const Tensor& tensor, float* values);
+void LoadWide(const Tensor& tensor, double* values);
 void LoadWide(const Tensor& tensor, int64_t* values);
 
 /// Fills `tensor`, unless `values` already is its storage. Reals round and saturate; integers wrap.
 void StoreWide(const float* values, const Tensor& tensor);
+void StoreWide(const double* values, const Tensor& tensor);
 void StoreWide(const int64_t* values, const Tensor& tensor);
 
 /// Room for the values of `tensor` as T: its own storage if that is their type, or else scratch.
@@ -33,7 +36,14 @@ Result<const T*> WideInput(const KernelContext& op, size_t index);
 template <typename Visitor>
 decltype(auto) VisitWide(OperandType type, Visitor&& visitor) {
   if (kRealTensors.contains(type)) return visitor.template operator()<float>();
+  if (type == OperandType::kTensorFloat64) return visitor.template operator()<double>();
   return visitor.template operator()<int64_t>();
+}
+
+/// The same, but quantized tensors count as their stored integers.
+template <typename Visitor>
+decltype(auto) VisitWideStored(OperandType type, Visitor&& visitor) {
+  return VisitWide(kScaledTensors.contains(type) ? OperandType::kTensorInt64 : type, visitor);
 }
 
 /// The elements of input `index` in the scale of output 0, which has the same type.

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/visit.h"
 
 namespace nnd {
 namespace {
@@ -121,8 +122,8 @@ Status Convolve(const KernelContext& op) {
 
 Status ConvolveNd(const KernelContext& op) {
   // Unsigned arithmetic has the bits of signed, and may wrap.
-  return op.input(0).type() == OperandType::kTensorInt32 ? Convolve<uint32_t>(op)
-                                                         : Convolve<float>(op);
+  if (op.input(0).type() == OperandType::kTensorInt32) return Convolve<uint32_t>(op);
+  return VisitFloat(op.input(0).type(), [&]<typename T>() { return Convolve<T>(op); });
 }
 
 int64_t ColumnMajor(int64_t position, std::span<const SpatialAxis> axes) {
@@ -133,16 +134,21 @@ int64_t ColumnMajor(int64_t position, std::span<const SpatialAxis> axes) {
   return result;
 }
 
-/// The position of the first maximum, or -1 if there are no taps.
-int64_t FindMaximum(const float* plane, std::span<const Tap> taps) {
+/// The position of the first maximum, or -1 if there are no taps. Any number beats NaN.
+template <typename T>
+int64_t FindMaximum(const T* plane, std::span<const Tap> taps) {
   int64_t best = -1;
   for (const Tap& tap : taps) {
-    if (best < 0 || plane[tap.position] > plane[best]) best = tap.position;
+    const T value = plane[tap.position];
+    if (best < 0 || value > plane[best] || (std::isnan(plane[best]) && !std::isnan(value))) {
+      best = tap.position;
+    }
   }
   return best;
 }
 
-Status PoolNd(const KernelContext& op) {
+template <typename T>
+Status PoolNdAs(const KernelContext& op) {
   NND_ASSIGN(const WindowNdParams params, ParseWindowNd(op));
   NND_ASSIGN(Windows windows, Windows::Create(op, params));
   const int64_t planes = op.input(0).shape.elements(0, 2);
@@ -153,23 +159,27 @@ Status PoolNd(const KernelContext& op) {
                            : params.kind == PoolKind::kAverage ? static_cast<double>(taps.size())
                                                                : windows.padded_taps();
     for (int64_t index = 0; index < planes; ++index) {
-      const float* plane = op.input(0).as<float>() + index * windows.extent();
+      const T* plane = op.input(0).as<T>() + index * windows.extent();
       const int64_t at = index * windows.count() + window;
-      float& result = op.output(0).as<float>()[at];
+      T& result = op.output(0).as<T>()[at];
       if (params.kind >= PoolKind::kAverage) {
         double sum = 0;
         for (const Tap& tap : taps) sum += plane[tap.position];
-        result = taps.empty() ? 0 : static_cast<float>(sum / divisor);
+        result = taps.empty() ? 0 : static_cast<T>(sum / divisor);
         continue;
       }
       int64_t best = FindMaximum(plane, taps);
-      result = best < 0 ? std::numeric_limits<float>::lowest() : plane[best];
+      result = best < 0 ? std::numeric_limits<T>::lowest() : plane[best];
       if (op.outputs().size() == 1) continue;
       if (best > 0 && params.kind != PoolKind::kMax) best = ColumnMajor(best, params.axes);
       op.output(1).as<int64_t>()[at] = best < 0 ? -1 : index * windows.extent() + best;
     }
   }
   return {};
+}
+
+Status PoolNd(const KernelContext& op) {
+  return VisitFloat(op.input(0).type(), [&]<typename T>() { return PoolNdAs<T>(op); });
 }
 
 constexpr Kernel kKernels[] = {

@@ -156,10 +156,7 @@ Result<Specializer::Facts> Specializer::Walk(uint32_t index, Facts inputs,
     }
     const uint32_t origin = index == 0 && !options_.origins.empty() ? options_.origins[at] : at;
     Result<Facts> outputs = Visit(site);
-    if (!outputs.ok()) {
-      return outputs.status().Within(
-          fmt::format("operation {} ({})", origin, Name(operation.type)));
-    }
+    if (!outputs.ok()) return InOperation(outputs.status(), source, operation, origin);
     if (!inlined) target.origins.resize(target.subgraph.operations.size(), origin);
     for (size_t i = 0; i < outputs->size(); ++i) {
       facts[operation.outputs[i]] = std::move((*outputs)[i]);

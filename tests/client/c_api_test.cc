@@ -1,7 +1,9 @@
 // What NNAPI adds to the rules of the C++ API.
+#include <android/NeuralNetworksOEM.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <cstdlib>
 
 #include "tests/client/c_model.h"
@@ -55,6 +57,107 @@ TEST_F(CApiTest, OnlyNnapisOwnGraphIsAccepted) {
   EXPECT_EQ(model.Finish({x}, x), kBadData);
   EXPECT_EQ(model.Finish({x}, y), kOk);
   EXPECT_EQ(model.Operation(ANEURALNETWORKS_ABS, {x}, y), kBadState);
+}
+
+TEST_F(CApiTest, AnActivationComputesWithTheQuantizationDeclared) {
+  const std::pair<int32_t, double (*)(double)> activations[] = {
+      {ANEURALNETWORKS_TANH, [](double x) { return std::tanh(x); }},
+      {ANEURALNETWORKS_LOGISTIC, [](double x) { return 1 / (1 + std::exp(-x)); }},
+      {ANEURALNETWORKS_L2_NORMALIZATION, [](double x) { return x / std::sqrt(6); }},
+      {ANEURALNETWORKS_SOFTMAX,
+       [](double x) { return std::exp(x) / (std::exp(-1) + 1 + std::exp(1) + std::exp(2)); }}};
+  for (const auto& [type, function] : activations) {
+    CModel model;
+    std::vector<uint32_t> inputs{model.Operand(ANEURALNETWORKS_TENSOR_QUANT8_ASYMM, {1, 4}, 1, 1)};
+    const uint32_t y = model.Operand(ANEURALNETWORKS_TENSOR_QUANT8_ASYMM, {1, 4}, 0.02F, 60);
+    const float beta = 1;
+    if (type == ANEURALNETWORKS_SOFTMAX) {
+      inputs.push_back(model.Operand(ANEURALNETWORKS_FLOAT32));
+      Check(ANeuralNetworksModel_setOperandValue(model.get(), inputs[1], &beta, sizeof(beta)));
+    }
+    ASSERT_EQ(model.Operation(type, inputs, y), kOk) << type;
+    ASSERT_EQ(model.Finish({inputs[0]}, y), kOk);
+    for (const char* device : {"nnd-cpu", "nnapi-reference"}) {
+      const auto execution = Make<ANeuralNetworksExecution>(ANeuralNetworksExecution_create,
+                                                            model.Compile(device).get());
+      const uint8_t in[] = {0, 1, 2, 3};
+      uint8_t out[4] = {};
+      Check(ANeuralNetworksExecution_setInput(execution.get(), 0, nullptr, in, 4));
+      Check(ANeuralNetworksExecution_setOutput(execution.get(), 0, nullptr, out, 4));
+      ASSERT_EQ(ANeuralNetworksExecution_compute(execution.get()), kOk);
+      for (const uint8_t i : in) {
+        EXPECT_NEAR(out[i], 60 + function(i - 1) / 0.02, 1) << type << " on " << device;
+      }
+    }
+  }
+}
+
+TEST_F(CApiTest, BoxesMayHaveAnyQuantization) {
+  CModel model;
+  const auto boxes = [&] {
+    return model.Operand(ANEURALNETWORKS_TENSOR_QUANT16_ASYMM, {1, 4}, 0.5F);
+  };
+  const std::vector<uint32_t> inputs{
+      boxes(), model.Operand(ANEURALNETWORKS_TENSOR_QUANT8_ASYMM, {1, 4}, 1),
+      model.Int32(0, ANEURALNETWORKS_TENSOR_INT32),
+      model.Operand(ANEURALNETWORKS_TENSOR_QUANT16_ASYMM, {1, 2}, 2)};
+  const uint32_t y = model.Operand(ANEURALNETWORKS_TENSOR_QUANT16_ASYMM, {1, 4}, 0.25F);
+  ASSERT_EQ(model.Operation(ANEURALNETWORKS_AXIS_ALIGNED_BBOX_TRANSFORM, inputs, y), kOk);
+  ASSERT_EQ(model.Finish({inputs[0], inputs[1], inputs[3]}, y), kOk);
+  const auto execution =
+      Make<ANeuralNetworksExecution>(ANeuralNetworksExecution_create, model.Compile().get());
+  const uint16_t box[] = {2, 4, 40, 12};
+  const uint8_t deltas[4] = {};
+  const uint16_t image[] = {5, 5};
+  std::array<uint16_t, 4> out{};
+  Check(ANeuralNetworksExecution_setInput(execution.get(), 0, nullptr, box, sizeof(box)));
+  Check(ANeuralNetworksExecution_setInput(execution.get(), 1, nullptr, deltas, sizeof(deltas)));
+  Check(ANeuralNetworksExecution_setInput(execution.get(), 2, nullptr, image, sizeof(image)));
+  Check(ANeuralNetworksExecution_setOutput(execution.get(), 0, nullptr, out.data(), sizeof(out)));
+  ASSERT_EQ(ANeuralNetworksExecution_compute(execution.get()), kOk);
+  EXPECT_EQ(out, (std::array<uint16_t, 4>{4, 8, 40, 24}));
+}
+
+TEST_F(CApiTest, RanksThatCannotBeAreRefused) {
+  CModel model;
+  const uint32_t axis = model.Int32(0);
+  const uint32_t axes = model.Int32(0, ANEURALNETWORKS_TENSOR_INT32);
+  const uint32_t open = model.Floats({});
+  const uint32_t row = model.Floats({2});
+  const uint32_t square = model.Floats({2, 2});
+  EXPECT_EQ(model.Operation(ANEURALNETWORKS_PACK, {axis, row, row}, row), kBadData);
+  EXPECT_EQ(model.Operation(ANEURALNETWORKS_PACK, {axis, open, row, square}, open), kBadData);
+  EXPECT_EQ(model.Operation(ANEURALNETWORKS_PACK, {axis, open, row}, square), kOk);
+  EXPECT_EQ(model.Operation(ANEURALNETWORKS_REVERSE, {row, axes}, square), kBadData);
+  EXPECT_EQ(model.Operation(ANEURALNETWORKS_REVERSE, {row, axes}, open), kOk);
+}
+
+TEST_F(CApiTest, WhatIsFoundOnlyWhileRunningIsOpFailed) {
+  CModel model;
+  const auto list = [&](int32_t value) { return model.Int32(value, ANEURALNETWORKS_TENSOR_INT32); };
+  const uint32_t x = model.Floats({4});
+  const uint32_t stride = model.Operand(ANEURALNETWORKS_TENSOR_INT32, {1});
+  const uint32_t y = model.Floats({1});
+  const uint32_t none = model.Int32(0);
+  const uint32_t drop = model.Int32(1);
+  Check(model.Operation(ANEURALNETWORKS_STRIDED_SLICE,
+                        {x, list(1), list(0), stride, none, none, drop}, y));
+  Check(model.Finish({x, stride}, y));
+  const auto compilation = model.Compile();
+  const auto burst = Make<ANeuralNetworksBurst>(ANeuralNetworksBurst_create, compilation.get());
+  const auto execution =
+      Make<ANeuralNetworksExecution>(ANeuralNetworksExecution_create, compilation.get());
+  const int32_t backwards = -1;
+  Check(ANeuralNetworksExecution_setReusable(execution.get(), true));
+  Check(ANeuralNetworksExecution_setInput(execution.get(), 0, nullptr, input_.data(), 16));
+  Check(ANeuralNetworksExecution_setInput(execution.get(), 1, nullptr, &backwards, 4));
+  Check(ANeuralNetworksExecution_setOutput(execution.get(), 0, nullptr, output_.data(), 4));
+  EXPECT_EQ(ANeuralNetworksExecution_compute(execution.get()), ANEURALNETWORKS_OP_FAILED);
+  EXPECT_EQ(ANeuralNetworksExecution_burstCompute(execution.get(), burst.get()),
+            ANEURALNETWORKS_OP_FAILED);
+  const auto event =
+      Make<ANeuralNetworksEvent>(ANeuralNetworksExecution_startCompute, execution.get());
+  EXPECT_EQ(ANeuralNetworksEvent_wait(event.get()), ANEURALNETWORKS_OP_FAILED);
 }
 
 TEST_F(CApiTest, AFailedFinishIsFinal) {

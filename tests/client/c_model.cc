@@ -22,8 +22,10 @@ CModel CModel::Sum(const std::vector<uint32_t>& output_dims) {
   return model;
 }
 
-uint32_t CModel::Operand(int32_t type, const std::vector<uint32_t>& dims) {
-  const ANeuralNetworksOperandType described{type, static_cast<uint32_t>(dims.size()), dims.data()};
+uint32_t CModel::Operand(int32_t type, const std::vector<uint32_t>& dims, float scale,
+                         int32_t zero_point) {
+  const ANeuralNetworksOperandType described{type, static_cast<uint32_t>(dims.size()), dims.data(),
+                                             scale, zero_point};
   Check(ANeuralNetworksModel_addOperand(get(), &described));
   return operands_++;
 }

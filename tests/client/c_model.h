@@ -44,7 +44,8 @@ class CModel {
 
   ANeuralNetworksModel* get() const { return model_.get(); }
 
-  uint32_t Operand(int32_t type, const std::vector<uint32_t>& dims = {});
+  uint32_t Operand(int32_t type, const std::vector<uint32_t>& dims = {}, float scale = 0,
+                   int32_t zero_point = 0);
   uint32_t Floats(const std::vector<uint32_t>& dims) {
     return Operand(ANEURALNETWORKS_TENSOR_FLOAT32, dims);
   }

@@ -26,11 +26,17 @@ constexpr std::string_view kMarker =
 std::string ShortNames(TypeSet types) {
   using enum OperandType;
   constexpr std::pair<OperandType, std::string_view> kNames[] = {
-      {kTensorFloat32, "f32"},      {kTensorFloat16, "f16"},
-      {kTensorInt32, "i32"},        {kTensorInt64, "i64"},
-      {kTensorQuant8Asymm, "u8"},   {kTensorQuant8AsymmSigned, "i8"},
-      {kTensorQuant8Symm, "s8"},    {kTensorQuant8SymmPerChannel, "c8"},
-      {kTensorQuant16Asymm, "u16"}, {kTensorQuant16Symm, "s16"},
+      {kTensorFloat64, "f64"},
+      {kTensorFloat32, "f32"},
+      {kTensorFloat16, "f16"},
+      {kTensorInt32, "i32"},
+      {kTensorInt64, "i64"},
+      {kTensorQuant8Asymm, "u8"},
+      {kTensorQuant8AsymmSigned, "i8"},
+      {kTensorQuant8Symm, "s8"},
+      {kTensorQuant8SymmPerChannel, "c8"},
+      {kTensorQuant16Asymm, "u16"},
+      {kTensorQuant16Symm, "s16"},
       {kTensorBool8, "bool"}};
   std::string text;
   for (const auto& [type, name] : kNames) {

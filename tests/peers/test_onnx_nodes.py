@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import nnd
 import numpy as np
@@ -106,3 +106,49 @@ def test_each_opset_has_its_own_meaning(cases, module_daemon, tmp_path):
     print(f"\nIn other opsets: {passed} of {len(variants)} pass")
     assert not wrong, "\n".join(wrong)
     assert passed >= 0.85 * len(variants) > 500
+
+
+def with_open_ranks(case):
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    for port, x in zip(model.graph.input, case.inputs, strict=True):
+        if x.dtype.kind == "f":
+            port.type.tensor_type.ClearField("shape")
+    return replace(case, model=model)
+
+
+def test_ranks_need_not_be_known_at_load(cases, module_daemon, tmp_path):
+    plain = [case for case in cases if "expanded" not in case.name]
+    passed, wrong = judge(map(with_open_ranks, plain), "nnd-cpu", tmp_path / "model.onnx")
+    assert not wrong, "\n".join(wrong)
+    assert passed >= judge(plain, "nnd-cpu", tmp_path / "model.onnx")[0] - 20
+
+
+def in_float64(case):
+    """With inputs that float32 cannot hold, if ONNX Runtime has such a kernel."""
+    floats = [x.dtype == np.float32 for x in case.inputs]
+    if len(case.model.graph.node) > 1 or not any(floats) or re.search(NO_JUDGE, case.name):
+        return
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    for port in [*model.graph.input, *model.graph.output]:
+        if port.type.tensor_type.elem_type == onnx.TensorProto.FLOAT:
+            port.type.tensor_type.elem_type = onnx.TensorProto.DOUBLE
+    inputs = [
+        np.asarray(x.astype(np.float64) * (1 - 1e-9)) if real else x
+        for x, real in zip(case.inputs, floats, strict=True)
+    ]
+    feeds = {port.name: x for port, x in zip(model.graph.input, inputs, strict=True)}
+    try:
+        outputs = session(model.SerializeToString()).run(None, feeds)
+    except Exception:  # Their errors have no other common class.
+        return
+    yield Case(f"{case.name} in float64", model, inputs, outputs, 1e-11, 1e-14)
+
+
+def test_float64_is_never_narrowed(cases, module_daemon, tmp_path):
+    variants = [variant for case in cases for variant in in_float64(case)]
+    passed, wrong = judge(variants, "nnd-cpu", tmp_path / "model.onnx")
+    print(f"\nIn float64: {passed} of {len(variants)} pass")
+    assert not wrong, "\n".join(wrong)
+    assert passed >= 0.9 * len(variants) > 300

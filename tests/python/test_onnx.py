@@ -9,63 +9,43 @@ X = np.float32([[[1, -2], [3, 0.5]], [[0, 4], [-1, 2]]])
 PORTS = [value("x")], [value("y")]
 
 
-@pytest.fixture
-def load(module_daemon, tmp_path):
-    def write_and_load(content, **options):
-        (tmp_path / "model.onnx").write_bytes(content)
-        return nnd.load(tmp_path / "model.onnx", **options)
-
-    return write_and_load
-
-
-@pytest.fixture(params=["nnd-cpu", "nnapi-reference"])
-def check(load, request):
-    def run_and_compare(content, inputs, *expected):
-        outputs = load(content, devices=[request.param]).run(inputs)
-        for output, wanted in zip(outputs, expected, strict=True):
-            assert output.shape == np.shape(wanted)
-            np.testing.assert_allclose(output, wanted, rtol=1e-5, atol=1e-6)
-
-    return run_and_compare
-
-
 @pytest.mark.parametrize(("opset", "axes"), [(12, (1, 2)), (13, 1)])
-def test_softmax_follows_its_opset(check, opset, axes):
+def test_softmax_follows_its_opset(check_onnx, opset, axes):
     content = model([node("Softmax", "x", "y", axis=1)], *PORTS, opset=opset)
-    check(content, X, np.exp(X) / np.exp(X).sum(axes, keepdims=True))
+    check_onnx(content, X, np.exp(X) / np.exp(X).sum(axes, keepdims=True))
 
 
-def test_parameters_are_attributes_or_inputs_by_opset(check):
+def test_parameters_are_attributes_or_inputs_by_opset(check_onnx):
     old = [node("Clip", "x", "c", max=2.0), node("ReduceSum", "c", "y", axes=[0], keepdims=0)]
     new = [node("Clip", "x _ two", "c"), node("ReduceSum", "c axes", "y", keepdims=0)]
     constants = [tensor("two", np.float32(2)), tensor("axes", [0])]
-    check(model(old, *PORTS, opset=9), X, X.clip(max=2).sum(0))
-    check(model(new, *PORTS, constants, opset=13), X, X.clip(max=2).sum(0))
+    check_onnx(model(old, *PORTS, opset=9), X, X.clip(max=2).sum(0))
+    check_onnx(model(new, *PORTS, constants, opset=13), X, X.clip(max=2).sum(0))
 
 
-def test_a_convolution_with_symbolic_sizes(check):
+def test_a_convolution_with_symbolic_sizes(check_onnx):
     random = np.random.default_rng(0)
     x, w = random.random((2, 3, 7, 6), np.float32), random.random((4, 3, 3, 2), np.float32)
     conv = node("Conv", "x w", "y", pads=[1, 0, 0, 1], strides=[2, 1])
     content = model([conv], [value("x", ["n", 3, "h", "w"])], [value("y")], [tensor("w", w)])
     padded = np.pad(x, [(0, 0), (0, 0), (1, 0), (0, 1)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 2), (2, 3))[:, :, ::2]
-    check(content, x, np.einsum("nchwij,ocij->nohw", windows, w))
+    check_onnx(content, x, np.einsum("nchwij,ocij->nohw", windows, w))
 
 
 @pytest.mark.parametrize("flag", [False, True])
-def test_branches_see_outer_values_and_may_differ_in_shape(check, flag):
+def test_branches_see_outer_values_and_may_differ_in_shape(check_onnx, flag):
     branches = {
         "then_branch": graph([node("Concat", "x x", "t", axis=0)], [], [value("t")]),
         "else_branch": graph([node("Neg", "x", "e")], [], [value("e")]),
     }
     inputs = [value("x", [2, 2, 2]), value("flag", [], "bool")]
     content = model([node("If", "flag", "y", **branches)], inputs, [value("y")])
-    check(content, [X, flag], np.concatenate([X, X]) if flag else -X)
+    check_onnx(content, [X, flag], np.concatenate([X, X]) if flag else -X)
 
 
 @pytest.mark.parametrize("count", [0, 3])
-def test_a_loop_carries_and_collects(check, count):
+def test_a_loop_carries_and_collects(check_onnx, count):
     body = graph(
         [node("Add", "sum x", "next"), node("Neg", "x", "kept")],
         [value("i", [], "int64"), value("go", [], "bool"), value("sum")],
@@ -74,31 +54,31 @@ def test_a_loop_carries_and_collects(check, count):
     inputs = [value("x", [2, 2, 2]), value("count", [], "int64")]
     loop = node("Loop", "count _ x", "y all", body=body)
     content = model([loop], inputs, [value("y"), value("all")])
-    check(content, [X, count], X * (count + 1), np.broadcast_to(-X, (count, *X.shape)))
+    check_onnx(content, [X, count], X * (count + 1), np.broadcast_to(-X, (count, *X.shape)))
 
 
-def test_quantizing_rounds_halves_to_even(check):
+def test_quantizing_rounds_halves_to_even(check_onnx):
     nodes = [node("QuantizeLinear", "x s z", "q"), node("DequantizeLinear", "q s z", "y")]
     constants = [tensor("s", np.float32(2)), tensor("z", np.uint8(3))]
-    check(model(nodes, *PORTS, constants), np.float32([1, 3, -99, 999]), [0, 4, -6, 504])
+    check_onnx(model(nodes, *PORTS, constants), np.float32([1, 3, -99, 999]), [0, 4, -6, 504])
 
 
-def test_weights_of_four_bits_can_only_be_dequantized(check, load):
+def test_weights_of_four_bits_can_only_be_dequantized(check_onnx, load_onnx):
     packed = field(1, 3) + field(2, 22) + field(8, "w") + field(9, b"\x78\x0f")
     constants = [packed, tensor("s", np.float32(2))]
     nodes = [node("DequantizeLinear", "w s", "real"), node("Add", "x real", "y")]
-    check(model(nodes, *PORTS, constants), np.float32([0]), [-16, 14, -2])
+    check_onnx(model(nodes, *PORTS, constants), np.float32([0]), [-16, 14, -2])
     with pytest.raises(nnd.Error, match=r"QuantizeLinear \(on integers of 4 bits"):
-        load(model([node("QuantizeLinear", "x s w", "y")], *PORTS, constants))
+        load_onnx(model([node("QuantizeLinear", "x s w", "y")], *PORTS, constants))
 
 
-def test_float16_is_rounded_only_by_casts_and_outputs(check):
+def test_float16_is_rounded_only_by_casts_and_outputs(check_onnx):
     weights = np.full((100, 2), 300, np.float16)
     nodes = [node("MatMul", "x w", "large"), node("Div", "large large", "y")]
     ports = [value("x", [1, 100], "float16")], [value("y", dtype="float16")]
-    check(model(nodes, *ports, [tensor("w", weights)]), weights.T[:1], [[1, 1]])
+    check_onnx(model(nodes, *ports, [tensor("w", weights)]), weights.T[:1], [[1, 1]])
     nodes = [node("Cast", "x", "half", to=10), node("Cast", "half", "y", to=1)]
-    check(model(nodes, *PORTS), np.float32([2049]), [2048])
+    check_onnx(model(nodes, *PORTS), np.float32([2049]), [2048])
 
 
 @pytest.mark.parametrize(
@@ -109,15 +89,15 @@ def test_float16_is_rounded_only_by_casts_and_outputs(check):
     ],
     ids=["normal", "uniform"],
 )
-def test_random_numbers_are_fresh_and_well_spread(load, operator, mean, deviation):
-    draw = load(model([operator], [value("x", [300, 400])], [value("y")]))
+def test_random_numbers_are_fresh_and_well_spread(load_onnx, operator, mean, deviation):
+    draw = load_onnx(model([operator], [value("x", [300, 400])], [value("y")]))
     first, second = (draw.run(np.zeros((300, 400), np.float32))[0] for _ in range(2))
     assert first.shape == (300, 400)
     assert (first.mean(), first.std()) == pytest.approx((mean, deviation), abs=0.05)
     assert np.mean(first == second) < 0.001
 
 
-def test_sequences_are_cut_listed_and_joined(check, load):
+def test_sequences_are_cut_listed_and_joined(check_onnx, load_onnx):
     nodes = [
         node("SplitToSequence", "x two", "parts", axis=1),
         node("SequenceAt", "parts last", "rest"),
@@ -134,19 +114,19 @@ def test_sequences_are_cut_listed_and_joined(check, load):
     outputs = [value("rest"), value("count", dtype="int64"), value("stack")]
     x = np.arange(10, dtype=np.float32).reshape(2, 5)
     inputs = [value("x", ["n", "m"])]
-    check(model(nodes, inputs, outputs, constants), x, x[:, 4:], 3, [[-2, 2], [-7, 7]])
+    check_onnx(model(nodes, inputs, outputs, constants), x, x[:, 4:], 3, [[-2, 2], [-7, 7]])
     with pytest.raises(nnd.Error, match="unsupported operations: output 'both'"):
-        load(model(nodes, inputs, [field(1, "both")], constants))
+        load_onnx(model(nodes, inputs, [field(1, "both")], constants))
 
 
-def test_an_output_may_depend_on_the_data_for_its_size(check):
+def test_an_output_may_depend_on_the_data_for_its_size(check_onnx):
     x = np.float32(np.arange(60_000) % 3)
     content = model([node("NonZero", "x", "y")], [value("x")], [value("y", dtype="int64")])
-    check(content, x, np.nonzero(x))
+    check_onnx(content, x, np.nonzero(x))
 
 
-def test_alternating_shapes_compiles_each_once(load, module_daemon):
-    relu = load(model([node("Relu", "x", "y")], [value("x", ["n", 77])], [value("y")]))
+def test_alternating_shapes_compiles_each_once(load_onnx, module_daemon):
+    relu = load_onnx(model([node("Relu", "x", "y")], [value("x", ["n", 77])], [value("y")]))
     counts = [module_daemon.device("nnd-cpu")["compilations"]]
     for _ in range(3):
         for rows in (2, 5):
@@ -159,10 +139,10 @@ def adding_external(**entries):
     return model([node("Add", "x w", "y")], *PORTS, [external_tensor("w", [2], **entries)])
 
 
-def test_external_data_is_read_from_the_models_folder(check, tmp_path):
+def test_external_data_is_read_from_the_models_folder(check_onnx, tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/w.bin").write_bytes(b"odd" + np.float32([5, 7]).tobytes())
-    check(adding_external(location="data/w.bin", offset=3, length=8), X, X + [5, 7])
+    check_onnx(adding_external(location="data/w.bin", offset=3, length=8), X, X + [5, 7])
 
 
 def test_a_model_and_its_data_may_be_links_into_one_folder(module_daemon, tmp_path):
@@ -176,19 +156,19 @@ def test_a_model_and_its_data_may_be_links_into_one_folder(module_daemon, tmp_pa
     np.testing.assert_array_equal(nnd.load(tmp_path / "snapshot/m.onnx").run(X)[0], X + [5, 7])
 
 
-def test_external_data_stays_inside_the_folder(load, tmp_path, tmp_path_factory):
+def test_external_data_stays_inside_the_folder(load_onnx, tmp_path, tmp_path_factory):
     outside = tmp_path_factory.mktemp("outside") / "w.bin"
     outside.write_bytes(bytes(8))
     (tmp_path / "link").symlink_to(outside)
     for location in (outside, f"../{outside.parent.name}/w.bin", "link"):
         with pytest.raises(nnd.Error, match="outside the model's folder"):
-            load(adding_external(location=location))
+            load_onnx(adding_external(location=location))
     (tmp_path / "short").write_bytes(bytes(8))
     with pytest.raises(nnd.Error, match="needs 8 bytes from offset 1 of 'short', which has 8"):
-        load(adding_external(location="short", offset=1))
+        load_onnx(adding_external(location="short", offset=1))
 
 
-def test_one_message_lists_everything_unsupported(load):
+def test_one_message_lists_everything_unsupported(load_onnx):
     inner = graph([node("StringSplit", "x", "s")], [], [value("s")])
     nodes = [
         node("my.domain.Magic", "x", "a"),
@@ -197,7 +177,7 @@ def test_one_message_lists_everything_unsupported(load):
         node("Sum", "a b c", "y"),
     ]
     with pytest.raises(nnd.Error) as caught:
-        load(model(nodes, [value("x"), value("z", dtype="complex64")], [value("y")]))
+        load_onnx(model(nodes, [value("x"), value("z", dtype="complex64")], [value("y")]))
     assert str(caught.value).endswith(
         "unsupported operations: Relu (attribute sharpness), StringSplit, "
         "input 'z' (element type complex64), my.domain.Magic"
@@ -252,19 +232,19 @@ BAD_FILES = {
 
 
 @pytest.mark.parametrize("message", BAD_FILES)
-def test_a_bad_file_is_refused_with_its_cause(load, message):
+def test_a_bad_file_is_refused_with_its_cause(load_onnx, message):
     with pytest.raises(nnd.Error, match=f"model.onnx: .*{message}"):
-        load(BAD_FILES[message])
+        load_onnx(BAD_FILES[message])
 
 
-def test_every_truncation_is_refused(load):
+def test_every_truncation_is_refused(load_onnx):
     content = adding(tensor("w", X))
     for size in range(len(content)):
         with pytest.raises(nnd.Error, match="model.onnx"):
-            load(content[:size])
+            load_onnx(content[:size])
 
 
-def test_a_long_chain_loads(load):
+def test_a_long_chain_loads(load_onnx):
     nodes = [node("Neg", f"v{n}", f"v{n + 1}") for n in range(20_001)]
-    chain = load(model(nodes[::-1], [value("v0", X.shape)], [value("v20001")]))
+    chain = load_onnx(model(nodes[::-1], [value("v0", X.shape)], [value("v20001")]))
     np.testing.assert_array_equal(chain.run(X)[0], -X)

@@ -42,6 +42,8 @@ TestTensor Stored(OperandType type, const Shape& shape, const std::vector<double
     for (const double value : values) {
       if constexpr (std::is_integral_v<T>) {
         stored.push_back(Saturate<T>(value));
+      } else if constexpr (std::is_same_v<T, double>) {
+        stored.push_back(value);
       } else {
         stored.push_back(T(static_cast<float>(value)));
       }
@@ -52,6 +54,7 @@ TestTensor Stored(OperandType type, const Shape& shape, const std::vector<double
   switch (type) {
     case kFloat32:
     case kTensorFloat32: return make.operator()<float>();
+    case kTensorFloat64: return make.operator()<double>();
     case kFloat16:
     case kTensorFloat16: return make.operator()<Half>();
     case kInt32:

@@ -55,6 +55,7 @@ std::vector<double> Numbers(const TestTensor& tensor) {
   switch (tensor.type) {
     case kFloat32:
     case kTensorFloat32: return NumbersOf<float>(tensor);
+    case kTensorFloat64: return NumbersOf<double>(tensor);
     case kInt32:
     case kTensorInt32: return NumbersOf<int32_t>(tensor);
     case kUint32: return NumbersOf<uint32_t>(tensor);

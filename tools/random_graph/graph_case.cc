@@ -111,6 +111,7 @@ double ElementAt(OperandType type, const Bytes& bytes, size_t index) {
     case kTensorFloat16: return static_cast<float>(Load<Half>(bytes, index));
     case kInt32:
     case kTensorInt32: return Load<int32_t>(bytes, index);
+    case kTensorFloat64: return Load<double>(bytes, index);
     case kUint32: return Load<uint32_t>(bytes, index);
     case kTensorInt64: return static_cast<double>(Load<int64_t>(bytes, index));
     case kTensorQuant16Symm: return Load<int16_t>(bytes, index);

@@ -40,6 +40,8 @@ Value Reinterpret(Value x, float scale, int32_t zero_point);
 Value Plain(Value x);
 /// Narrow integers as int32, because the quantized types' arithmetic saturates.
 Value Widen(Value x);
+/// Integers as the narrowest float that holds them, as far as one does.
+Value AsFloat(Value x);
 
 // Element by element, with broadcasting.
 
@@ -82,6 +84,8 @@ Value Reshape(Value x, List<int64_t> shape);
 Value Unsqueeze(Value x, List<int64_t> axes);
 Value Squeeze(Value x, List<int64_t> axes);
 Value Transpose(Value x, List<int64_t> order);
+/// `x`, declared with `rank` if its own is not known. With another, the run fails.
+Value WithRank(Value x, int64_t rank);
 Value BroadcastTo(Value x, Value shape);
 Value Concat(List<Value> parts, int64_t axis = 0);
 /// `sizes` may be omitted, for equal parts; the last may then be shorter.
@@ -103,6 +107,8 @@ std::vector<int64_t> AxisRange(int64_t first, int64_t last);
 Value AllAxes(Value x);
 Value Reduce(OpType type, Value x, Value axes, bool keep_dims);
 Value Reduce(OpType type, Value x, List<int64_t> axes, bool keep_dims);
+/// Along the first axis.
+Value CumulativeSum(Value x);
 /// SOFTMAX or LOG_SOFTMAX.
 Value Softmax(OpType type, Value x, int64_t axis);
 

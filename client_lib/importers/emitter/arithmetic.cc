@@ -80,6 +80,7 @@ Value Zeros(Emitter& g, OperandType type, int64_t count) {
 }
 
 Value Number(Emitter& g, OperandType type, double value) {
+  if (type == kTensorFloat64) return g.Constant({type, 0}, BytesOf(value));
   const auto real = static_cast<float>(value);
   if (type == kTensorFloat32) return g.Constant({type, 0}, BytesOf(real));
   if (type == kTensorFloat16) return g.Constant({type, 0}, BytesOf(Half(real)));
@@ -89,7 +90,9 @@ Value Number(Emitter& g, OperandType type, double value) {
   return g.Constant({type, 0}, Bytes::Copy(low_bytes));
 }
 
-bool IsFloat(OperandType type) { return type == kTensorFloat32 || type == kTensorFloat16; }
+bool IsFloat(OperandType type) {
+  return type == kTensorFloat32 || type == kTensorFloat16 || type == kTensorFloat64;
+}
 bool IsNarrow(OperandType type) { return Declaration(type, 0).scale != 0; }
 
 Value Cast(Value x, OperandType type) {
@@ -110,6 +113,11 @@ Value Reinterpret(Value x, float scale, int32_t zero_point) {
 
 Value Plain(Value x) { return IsNarrow(x.type()) ? Reinterpret(x, 1, 0) : x; }
 Value Widen(Value x) { return IsNarrow(x.type()) ? Cast(x, kTensorInt32) : x; }
+
+Value AsFloat(Value x) {
+  if (IsFloat(x.type())) return x;
+  return Cast(x, ElementBytes(x.type()) > 2 ? kTensorFloat64 : kTensorFloat32);
+}
 
 Value Unary(OpType type, Value x) { return Emit(type, {x}, x.Like()); }
 
@@ -152,6 +160,11 @@ Value MatMul(Value a, Value b) {
   if (a.rank() < 2 || a.rank() != b.rank()) return Emit(kMatMul, {a, b}, output);
   const Value plain = BoolParameter(a.emitter(), false);
   return Emit(kBatchMatmul, {a, b, plain, plain}, output);
+}
+
+Value CumulativeSum(Value x) {
+  const Value no = BoolParameter(x.emitter(), false);
+  return Emit(kCumulativeSum, {x, IntParameter(x.emitter(), 0), no, no}, x.Like());
 }
 
 std::vector<int64_t> AxisRange(int64_t first, int64_t last) {

@@ -15,6 +15,8 @@ using enum OperandType;
 constexpr uint32_t kNone = UINT32_MAX;
 /// Smaller constants are copied if they are misaligned, so that shape rules can read them.
 constexpr size_t kMaxRealignedBytes = 1024;
+/// Each operation holds a copy, and a name in a file may have any length.
+constexpr size_t kMaxOriginBytes = 256;
 constexpr uint64_t kMinFreezeBytes = 32 << 20;
 
 bool Aligned(const Operand& operand) {
@@ -43,11 +45,14 @@ int64_t LoadInt(const Operand& operand, size_t index) {
   }
 }
 
-float LoadFloat(const Operand& operand, size_t index) {
-  if (operand.type == kTensorFloat32 || operand.type == kFloat32)
-    return Load<float>(operand, index);
-  if (operand.type == kTensorFloat16) return static_cast<float>(Load<Half>(operand, index));
-  return static_cast<float>(LoadInt(operand, index));
+double LoadReal(const Operand& operand, size_t index) {
+  switch (operand.type) {
+    case kFloat32:
+    case kTensorFloat32: return Load<float>(operand, index);
+    case kTensorFloat16: return static_cast<float>(Load<Half>(operand, index));
+    case kTensorFloat64: return Load<double>(operand, index);
+    default: return static_cast<double>(LoadInt(operand, index));
+  }
 }
 
 /// A rank past the limit is left unknown, for the operation's own rules to refuse.
@@ -92,7 +97,7 @@ int64_t Value::dim(int64_t axis) const {
 }
 
 std::optional<std::vector<int64_t>> Value::ints() const {
-  if (!constant() || elements() > kMaxParameterSize || kFloatTensors.contains(type())) return {};
+  if (!constant() || elements() > kMaxParameterSize || kAnyFloatTensors.contains(type())) return {};
   std::vector<int64_t> values(elements());
   for (size_t i = 0; i < values.size(); ++i) values[i] = LoadInt(operand(), i);
   return values;
@@ -101,13 +106,13 @@ std::optional<std::vector<int64_t>> Value::ints() const {
 std::optional<std::vector<float>> Value::floats() const {
   if (!constant() || elements() > kMaxParameterSize) return {};
   std::vector<float> values(elements());
-  for (size_t i = 0; i < values.size(); ++i) values[i] = LoadFloat(operand(), i);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(LoadReal(operand(), i));
   return values;
 }
 
-std::optional<float> Value::number() const {
+std::optional<double> Value::number() const {
   if (!constant() || elements() != 1) return {};
-  return LoadFloat(operand(), 0);
+  return LoadReal(operand(), 0);
 }
 
 Declaration Value::Like(const Shape& shape) const {
@@ -119,7 +124,10 @@ Declaration Value::Like(const Shape& shape) const {
 
 Declaration Value::Like(int64_t rank) const { return Like(OfRank(rank)); }
 
-Emitter::Emitter(Emitter* parent) : parent_(parent), root_(parent ? parent->root_ : this) {}
+Emitter::Emitter(Emitter* parent)
+    : parent_(parent),
+      root_(parent ? parent->root_ : this),
+      origin_(parent ? parent->origin_ : "") {}
 Emitter::~Emitter() = default;
 
 Value Emitter::Fail(const Status& error) {
@@ -128,6 +136,19 @@ Value Emitter::Fail(const Status& error) {
 }
 
 Status Emitter::TakeError() { return std::exchange(root_->error_, {}); }
+
+void Emitter::SetOrigin(std::string origin) {
+  origin_ = std::move(origin);
+  if (origin_.size() <= kMaxOriginBytes) return;
+  // Names differ most at their ends. Cuts fall between the characters of UTF-8.
+  const auto start_of_character = [&](size_t at) {
+    while (at > 0 && (origin_[at] & 0xc0) == 0x80) --at;
+    return at;
+  };
+  const size_t head = start_of_character(kMaxOriginBytes / 4);
+  origin_.replace(head, start_of_character(origin_.size() - kMaxOriginBytes / 2) - head, "...");
+  origin_.resize(std::min(origin_.size(), kMaxOriginBytes));
+}
 
 Value Emitter::Add(Operand operand) {
   if (operand.value.size() <= kMaxRealignedBytes && !Aligned(operand)) {
@@ -219,6 +240,7 @@ std::vector<Value> Emitter::Emit(OpType type, List<Value> inputs, List<Declarati
     results.push_back(Add(output, Lifetime::kTemporary));
     operation.outputs.push_back(results.back().index());
   }
+  if (!results.empty()) operands_[results[0].index()].name = origin_;
   const Status status = failed() ? root_->error_ : Check(operation);
   for (Value& result : results) {
     writers_[result.index()] = static_cast<uint32_t>(operations_.size());
@@ -240,6 +262,27 @@ std::optional<std::vector<Value>> Emitter::WrittenBy(Value value, OpType type) {
   std::vector<Value> inputs;
   for (const uint32_t index : operations_[writer].inputs) inputs.emplace_back(*this, index);
   return inputs;
+}
+
+std::vector<Shape> Emitter::ShapesGiven(List<Value> inputs, List<Value> examples,
+                                        List<Value> values) const {
+  std::vector<Operand> operands(operands_.begin(), operands_.end());
+  for (size_t i = 0; i < inputs.size(); ++i)
+    operands[inputs[i].index()].shape = examples[i].shape();
+  for (const Operation& operation : operations_) {
+    const OpSpec* const spec = FindOp(operation.type);
+    const auto aligned = [&](uint32_t index) { return Aligned(operands[index]); };
+    if (failed() || spec == nullptr || !std::ranges::all_of(operation.inputs, aligned)) continue;
+    DeclaredOperation declared(operands, operation);
+    const OpContext op = declared.context();
+    if (!spec->validate(op).ok() || !InferShapes(*spec, op).ok()) continue;
+    for (size_t i = 0; i < operation.outputs.size(); ++i) {
+      operands[operation.outputs[i]].shape = op.output(i).shape;
+    }
+  }
+  std::vector<Shape> shapes;
+  for (const Value value : values) shapes.push_back(operands[value.index()].shape);
+  return shapes;
 }
 
 Value Emitter::Adopt(Value value) {

@@ -12,6 +12,7 @@
 #include <optional>
 #include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "nnd/graph.h"
@@ -68,7 +69,7 @@ class Value {
   std::optional<std::vector<int64_t>> ints() const;
   std::optional<std::vector<float>> floats() const;
   /// The number in a constant of one element.
-  std::optional<float> number() const;
+  std::optional<double> number() const;
 
   /// Declares a value of this type and quantization.
   Declaration Like(const Shape& shape) const;
@@ -95,6 +96,12 @@ class Emitter {
   bool failed() const { return !root_->error_.ok(); }
   Status TakeError();
 
+  /// Says which part of the file the operations from here on stand for, such as "Add node 'sum'".
+  /// It becomes the name of their first outputs, and so what errors call them while they run. An
+  /// emitter starts with its parent's.
+  void SetOrigin(std::string origin);
+  const std::string& origin() const { return origin_; }
+
   Value Add(Operand operand);
   Value Add(const Declaration& declaration, Lifetime lifetime);
   Value Constant(const Declaration& declaration, const Bytes& bytes);
@@ -110,6 +117,10 @@ class Emitter {
   std::optional<OpType> Writer(Value value) const;
   /// The inputs of the operation that writes `value`, if it is of `type`.
   std::optional<std::vector<Value>> WrittenBy(Value value, OpType type);
+
+  /// What can be inferred of the shapes of `values`, if `inputs` had the shapes of `examples`.
+  std::vector<Shape> ShapesGiven(List<Value> inputs, List<Value> examples,
+                                 List<Value> values) const;
 
   /// Makes a value of an enclosing graph usable here. Constants are shared; others become inputs.
   Value Adopt(Value value);
@@ -131,6 +142,7 @@ class Emitter {
   Emitter* parent_;
   Emitter* root_;
   Status error_;
+  std::string origin_;
   size_t total_operands_ = 0;
   std::deque<Operand> operands_;  // A deque, so that references last.
   std::vector<Operation> operations_;

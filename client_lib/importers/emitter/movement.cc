@@ -196,6 +196,11 @@ Value Transpose(Value x, List<int64_t> order) {
   return Emit(kTranspose, {x, Int32s(x.emitter(), axes)}, x.Like(shape));
 }
 
+Value WithRank(Value x, int64_t rank) {
+  if (x.rank() >= 0) return x;
+  return Emit(kTranspose, {x, Int32s(x.emitter(), AxisRange(0, rank))}, x.Like(rank));
+}
+
 Value BroadcastTo(Value x, Value shape) {
   const bool ranked = x.rank() >= 0 && shape.elements() >= 0;
   return Emit(kBroadcastTo, {x, shape},
@@ -267,9 +272,9 @@ Value Take(Value x, int64_t axis, Value indices) {
 Value Pad(Value x, Value pads, Value value, PadFill fill) {
   Emitter& g = x.emitter();
   const auto known = pads.ints();
-  const auto number = value.omitted() ? 0 : value.number();
+  const auto number = value.omitted() ? 0.0 : value.number();
   if (!known || known->empty() || std::ssize(*known) != 2 * x.rank() || !AllAtLeast(*known, 0) ||
-      fill > PadFill::kReflect || !number || !IsFloat(x.type())) {
+      fill > PadFill::kReflect || !number || !IsFloat(x.type()) || x.type() == kTensorFloat64) {
     const Value table = Transpose(Reshape(pads, {2, -1}), {1, 0});
     return Emit(kPadMode, {x, table, value, IntParameter(g, static_cast<int64_t>(fill))},
                 x.Like(x.rank()));

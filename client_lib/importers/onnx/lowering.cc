@@ -24,10 +24,7 @@ void Survey(const GraphDef& graph, Translation& translation, ImportedModel& impo
 /// What the file says of one of the model's inputs or outputs. Empty if its type is unsupported.
 Result<std::optional<Declaration>> Declare(const ValueDef& value, std::string_view side,
                                            Translation& translation) {
-  // Doubles are narrowed inside a model, but a caller must not be handed less than it asked for.
-  const Result<OperandType> type = value.type == DataType::kDouble
-                                       ? Unsupported("element type float64")
-                                       : ToOperandType(value.type);
+  const Result<OperandType> type = ToOperandType(value.type);
   if (!type.ok()) {
     translation.unsupported.insert(
         fmt::format("{} '{}' ({})", side, value.name, type.status().message()));
@@ -83,6 +80,7 @@ Result<Subgraph> LowerMainGraph(const ModelDef& model, Translation& translation)
   NND_ASSIGN(const auto results, scope.Run(graph));
   std::vector<Value> outputs;
   for (size_t i = 0; i < results.size(); ++i) {
+    g.SetOrigin(fmt::format("output '{}'", graph.outputs[i].name));
     NND_ASSIGN(const Value output, CheckOutput(graph.outputs[i], results[i], g, translation));
     outputs.push_back(output);
   }

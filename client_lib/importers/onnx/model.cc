@@ -33,8 +33,8 @@ void CollectReads(const NodeDef& node, std::vector<std::string_view>& names) {
 
 Result<OperandType> ToOperandType(DataType type) {
   switch (type) {
-    case DataType::kFloat:
-    case DataType::kDouble: return OperandType::kTensorFloat32;
+    case DataType::kFloat: return OperandType::kTensorFloat32;
+    case DataType::kDouble: return OperandType::kTensorFloat64;
     case DataType::kUint8: return OperandType::kTensorQuant8Asymm;
     case DataType::kInt8: return OperandType::kTensorQuant8AsymmSigned;
     case DataType::kUint16: return OperandType::kTensorQuant16Asymm;

@@ -33,7 +33,7 @@ enum class DataType : int32_t {
   kInt4 = 22,
 };
 
-/// The tensor type that holds `type`, or kUnsupported. Doubles become float32.
+/// The tensor type that holds `type`, or kUnsupported.
 Result<OperandType> ToOperandType(DataType type);
 
 struct TensorDef {

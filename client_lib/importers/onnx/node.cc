@@ -110,7 +110,7 @@ OperandType Node::Type(std::string_view attribute, OperandType otherwise) const 
   if (code == DataType::kNotATensor) return otherwise;
   const Result<OperandType> type = ToOperandType(code);
   if (!type.ok()) return g().Fail(type.status()).type();
-  return IsFloat(*type) ? kTensorFloat32 : *type;
+  return *type == kTensorFloat16 ? kTensorFloat32 : *type;
 }
 
 Status Node::ReturnAll(List<Value> outputs) {
@@ -118,9 +118,10 @@ Status Node::ReturnAll(List<Value> outputs) {
   return {};
 }
 
-Value Node::Delegate(std::string_view name, List<Value> inputs) const {
+Value Node::Delegate(std::string_view name, List<Value> inputs,
+                     std::span<const Attribute> attributes) const {
   const Operator& op = *FindOperator(name);
-  Node node(scope_, op, {inputs.begin(), inputs.end()}, attributes_, 1);
+  Node node(scope_, op, {inputs.begin(), inputs.end()}, attributes, 1);
   const Status status = op.lower(node);
   return status.ok() ? node.outputs_[0] : g().Fail(status);
 }
@@ -139,6 +140,16 @@ Result<int64_t> KnownAxis(Value x, int64_t axis) {
 
 Value MoveAxis(Value x, int64_t from, int64_t to) {
   if (from == to) return x;
+  if (x.rank() < 0) {
+    const Value axes = AllAxes(x);
+    const Value moved = Take(axes, 0, Int64s(x.emitter(), {from}));
+    const Value place = Take(axes, 0, Int64s(x.emitter(), {to}));
+    const auto ones = [](Value condition) { return Cast(condition, kTensorInt64); };
+    const Value among_others = axes - ones(Binary(kGreater, axes, place));
+    const Value others = among_others + ones(Binary(kGreaterEqual, among_others, moved));
+    const Value order = Select(Binary(kEqual, axes, place), moved, others);
+    return Emit(kTranspose, {x, Cast(order, kTensorInt32)}, x.Like(kNoRank));
+  }
   const Result<int64_t> source = KnownAxis(x, from);
   const Result<int64_t> target = KnownAxis(x, to);
   if (!source.ok()) return x.emitter().Fail(source.status());

@@ -82,7 +82,11 @@ class Node {
   const std::vector<Value>& outputs() const { return outputs_; }
 
   /// The first output of operator `name`, given other inputs and this node's attributes.
-  Value Delegate(std::string_view name, List<Value> inputs) const;
+  Value Delegate(std::string_view name, List<Value> inputs) const {
+    return Delegate(name, inputs, attributes_);
+  }
+  Value Delegate(std::string_view name, List<Value> inputs,
+                 std::span<const Attribute> attributes) const;
 
  private:
   Scope& scope_;
@@ -97,7 +101,7 @@ class Node {
 Result<int64_t> KnownRank(Value x);
 /// `axis` as an index from 0 into the known rank of `x`.
 Result<int64_t> KnownAxis(Value x, int64_t axis);
-/// Transposes `x` so that axis `from` becomes axis `to`.
+/// Transposes `x`, of any rank, so that axis `from` becomes axis `to`.
 Value MoveAxis(Value x, int64_t from, int64_t to);
 
 /// `values` [channels] in a shape that broadcasts along axis 1 of `x`.

@@ -18,6 +18,7 @@ using Message = protozero::pbf_reader;
 // A field's number and encoding, to switch on. One with an unexpected encoding is skipped.
 constexpr uint32_t Number(uint32_t field) { return tag_and_type(field, pbf_wire_type::varint); }
 constexpr uint32_t Fixed32(uint32_t field) { return tag_and_type(field, pbf_wire_type::fixed32); }
+constexpr uint32_t Fixed64(uint32_t field) { return tag_and_type(field, pbf_wire_type::fixed64); }
 constexpr uint32_t Nested(uint32_t field) {
   return tag_and_type(field, pbf_wire_type::length_delimited);
 }
@@ -126,16 +127,6 @@ Bytes PackInts(const std::vector<int64_t>& values, size_t size) {
   std::vector<std::byte> packed(values.size() * size);
   for (size_t i = 0; i < values.size(); ++i) std::memcpy(&packed[i * size], &values[i], size);
   return Bytes::Of(packed);
-}
-
-Bytes NarrowDoubles(const Bytes& doubles) {
-  std::vector<float> floats(doubles.size() / sizeof(double));
-  for (size_t i = 0; i < floats.size(); ++i) {
-    double value = 0;
-    std::memcpy(&value, doubles.data() + i * sizeof(double), sizeof(double));
-    floats[i] = static_cast<float>(value);
-  }
-  return Bytes::Of(floats);
 }
 
 /// A byte holds two, the first in its low half.
@@ -280,6 +271,7 @@ class Reader {
         case Nested(1): AppendInts(message, tensor.dims); break;
         case Number(2): tensor.type = static_cast<DataType>(message.get_int32()); break;
         case Fixed32(4): AppendFloats(message, storage.floats); break;
+        case Fixed64(10): storage.ints.push_back(message.get_sfixed64()); break;
         // Packed floats and doubles look just like raw data.
         case Nested(4):
         case Nested(9):
@@ -308,10 +300,8 @@ class Reader {
     if (!type.ok()) return {};
     NND_ASSIGN(const Shape shape, Shape::Checked(tensor.dims));
     if (!shape.known()) return BadData("it has a negative dimension");
-    const bool doubles = tensor.type == DataType::kDouble;
     const uint64_t held_bytes = SizeBytes(*type, shape);
-    const uint64_t size_bytes =
-        tensor.four_bit ? (held_bytes + 1) / 2 : held_bytes * (doubles ? 2 : 1);
+    const uint64_t size_bytes = tensor.four_bit ? (held_bytes + 1) / 2 : held_bytes;
     if (storage.external) {
       NND_ASSIGN(tensor.data, external_.Read(storage.location, storage.offset,
                                              storage.length.value_or(size_bytes)));
@@ -324,7 +314,6 @@ class Reader {
       return BadData("it holds {} bytes, expected {} for shape {}", tensor.data.size(), size_bytes,
                      ToString(shape));
     }
-    if (doubles) tensor.data = NarrowDoubles(tensor.data);
     if (tensor.four_bit) {
       tensor.data = WidenNibbles(tensor.data, held_bytes, tensor.type == DataType::kInt8);
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client_lib/importers/onnx/sequences.h"
 #include "core/validate.h"
 
 namespace nnd::onnx {
@@ -45,7 +46,9 @@ Result<Scope::MaybeValue> Scope::Lookup(std::string_view name) const {
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
     const auto found = scope->values_.find(name);
     if (found == scope->values_.end()) continue;
-    return found->second ? emitter_.Adopt(*found->second) : MaybeValue();
+    if (!found->second) return MaybeValue();
+    const Value value = *found->second;
+    return IsSequence(value) ? AdoptSequence(emitter_, value) : emitter_.Adopt(value);
   }
   return BadData("the value '{}' is never defined", name);
 }
@@ -79,14 +82,18 @@ Status Scope::RunNode(const NodeDef& node) {
                 kMaxOperands, kMaxInlinedSize);
   }
   const std::string name = QualifiedName(node.domain, node.op_type);
+  const bool unnamed = node.name.empty() && !node.outputs.empty();
+  const std::string outer_origin = emitter_.origin();
+  emitter_.SetOrigin(fmt::format("{} node '{}'", name, unnamed ? node.outputs[0] : node.name));
+  const std::string origin = emitter_.origin();
   Result<std::vector<MaybeValue>> outputs = Lower(node, name);
+  emitter_.SetOrigin(outer_origin);
   if (Status first = emitter_.TakeError(); !first.ok()) outputs = std::move(first);
   const Status& status = outputs.status();
   if (status.code() == Code::kUnsupported) {
     translation_.unsupported.insert(fmt::format("{} ({})", name, status.message()));
   } else if (!status.ok() && status.code() != Code::kIncomplete) {
-    const bool unnamed = node.name.empty() && !node.outputs.empty();
-    return status.Within(fmt::format("{} node '{}'", name, unnamed ? node.outputs[0] : node.name));
+    return status.Within(origin);
   }
   for (size_t index = 0; index < node.outputs.size(); ++index) {
     if (node.outputs[index].empty()) continue;

@@ -6,6 +6,11 @@
 namespace nnd::onnx {
 namespace {
 
+/// Input `index`. If its rank is not known, it is 3 where `attribute` has to give the heads.
+Value Ranked(const Node& n, size_t index, std::string_view attribute) {
+  return WithRank(n.In(index), n.Int(attribute, 0) > 0 ? 3 : 4);
+}
+
 /// From [batch, tokens, heads * size], if that is what `x` is.
 Value SplitHeads(const Node& n, Value x, std::string_view attribute) {
   if (x.rank() != 3) return x;
@@ -25,9 +30,8 @@ Value ShareHeads(Value x, Value query) {
   return Take(x, 1, Iota(Dim(query, 1)) / (Dim(query, 1) / Dim(x, 1)));
 }
 
-Value Blocked(Value allowed) {
-  Emitter& g = allowed.emitter();
-  return Select(allowed, Number(g, kTensorFloat32, 0), Number(g, kTensorFloat32, -INFINITY));
+Value Blocked(Value allowed, Value like) {
+  return Select(allowed, NumberLike(like, 0), NumberLike(like, -INFINITY));
 }
 
 /// What is added to the scores: the mask, and minus infinity where a position rules a key out.
@@ -37,7 +41,8 @@ std::optional<Value> ScoreBias(const Node& n, Value query, Value key) {
   const Value keys = Iota(Dim(key, 2));
   if (n.Has(3)) {
     const Value given = n.In(3);
-    const Value mask = given.type() == kTensorBool8 ? Blocked(given) : Cast(given, kTensorFloat32);
+    const Value mask =
+        given.type() == kTensorBool8 ? Blocked(given, query) : Cast(given, query.type());
     const Value missing = Concat({Dims(mask, 0, -1), Dim(key, 2) - Dim(mask, -1)});
     add(Concat({mask, BroadcastTo(NumberLike(mask, -INFINITY), missing)}, -1));
   }
@@ -46,23 +51,23 @@ std::optional<Value> ScoreBias(const Node& n, Value query, Value key) {
   if (n.Has(6)) {
     const Value lengths = Reshape(n.In(6), {-1, 1, 1, 1});
     positions = positions + (lengths - Dim(query, 2));
-    add(Blocked(Binary(kLess, keys, lengths)));
+    add(Blocked(Binary(kLess, keys, lengths), query));
   }
   const auto left = static_cast<double>(n.Int("left_window_size", -1));
   const auto right = static_cast<double>(n.Flag("is_causal") ? 0 : n.Int("right_window_size", -1));
-  if (left >= 0) add(Blocked(Binary(kGreaterEqual, keys, positions + -left)));
-  if (right >= 0) add(Blocked(Binary(kLessEqual, keys, positions + right)));
+  if (left >= 0) add(Blocked(Binary(kGreaterEqual, keys, positions + -left), query));
+  if (right >= 0) add(Blocked(Binary(kLessEqual, keys, positions + right), query));
   return bias;
 }
 
 Status LowerAttention(Node& n) {
-  for (const size_t index : {0, 1, 2}) NND_TRY(KnownRank(n.In(index)).status());
-  const auto wide = [](Value x) { return Cast(x, kTensorFloat32); };
+  const Value given = Ranked(n, 0, "q_num_heads");
+  const auto wide = [&](Value x) { return Cast(x, given.type()); };
   const auto present = [&](size_t index) {
-    const Value x = SplitHeads(n, n.In(index), "kv_num_heads");
+    const Value x = SplitHeads(n, Ranked(n, index, "kv_num_heads"), "kv_num_heads");
     return n.Has(index + 3) ? Concat({n.In(index + 3), x}, 2) : x;
   };
-  const Value query = wide(SplitHeads(n, n.In(0), "q_num_heads"));
+  const Value query = SplitHeads(n, given, "q_num_heads");
   const Value key = present(1);
   const Value value = present(2);
   const Value scale =
@@ -80,14 +85,14 @@ Status LowerAttention(Node& n) {
   const Value stages[] = {raw, capped, scores, weights};
   const auto stage = static_cast<size_t>(n.Int("qk_matmul_output_mode", 0));
   if (stage >= std::size(stages)) return BadData("qk_matmul_output_mode is not 0 to 3");
-  const Value y = JoinHeads(MatMul(weights, ShareHeads(wide(value), query)), n.In(0));
-  return n.ReturnAll({Cast(y, n.In(0).type()), key, value, Cast(stages[stage], n.In(0).type())});
+  const Value y = JoinHeads(MatMul(weights, ShareHeads(wide(value), query)), given);
+  return n.ReturnAll({y, key, value, stages[stage]});
 }
 
 Status LowerRotaryEmbedding(Node& n) {
   Emitter& g = n.g();
-  NND_TRY(KnownRank(n.In(0)).status());
-  const Value x = SplitHeads(n, n.In(0), "num_heads");
+  const Value given = Ranked(n, 0, "num_heads");
+  const Value x = SplitHeads(n, given, "num_heads");
   const auto cache = [&](size_t index) {
     return Unsqueeze(n.Has(3) ? Take(n.In(index), 0, n.In(3)) : n.In(index), {1});
   };
@@ -105,7 +110,7 @@ Status LowerRotaryEmbedding(Node& n) {
                                Unsqueeze(sin * real + cos * imaginary, {axis})},
                               axis);
   const Value y = Reshape(turned, ShapeOf(part));
-  return n.Return(JoinHeads(asked > 0 ? Concat({y, Slice(x, 3, size, kMaxDim)}, 3) : y, n.In(0)));
+  return n.Return(JoinHeads(asked > 0 ? Concat({y, Slice(x, 3, size, kMaxDim)}, 3) : y, given));
 }
 
 constexpr Operator kOperators[] = {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "client_lib/importers/onnx/scope.h"
+#include "client_lib/importers/onnx/sequences.h"
 
 namespace nnd::onnx {
 namespace {
@@ -21,6 +22,20 @@ std::vector<Value> AdoptAll(Emitter& g, std::vector<Value> values) {
   return values;
 }
 
+bool SequencesMatch(List<Value> a, List<Value> b) {
+  return std::ranges::equal(a, b, {}, IsSequence, IsSequence);
+}
+
+/// What the file declares of the outputs of a node's `body`, from `first` on.
+std::vector<Shape> DeclaredShapes(const Node& n, size_t first) {
+  std::vector<Shape> shapes;
+  for (const ValueDef& output : std::span(n.Find("body")->graph->outputs).subspan(first)) {
+    const Result<Shape> shape = output.dims ? Shape::Checked(*output.dims) : Shape::UnknownRank();
+    shapes.push_back(shape.ok() ? *shape : Shape::UnknownRank());
+  }
+  return shapes;
+}
+
 Status LowerIf(Node& n) {
   Emitter& g = n.g();
   Scope& scope = n.scope();
@@ -34,17 +49,22 @@ Status LowerIf(Node& n) {
     return BadData("its branches have {} and {} outputs", then_outputs->size(),
                    else_outputs.size());
   }
+  if (!SequencesMatch(*then_outputs, else_outputs)) {
+    return BadData("one branch gives a sequence where the other gives a tensor");
+  }
+  const std::vector<Value> then_results = PackSequences(*then_outputs);
+  const std::vector<Value> else_results = PackSequences(else_outputs);
   std::vector<Declaration> outputs;
-  for (size_t i = 0; i < else_outputs.size(); ++i) {
-    outputs.push_back(Either((*then_outputs)[i], else_outputs[i]));
+  for (size_t i = 0; i < else_results.size(); ++i) {
+    outputs.push_back(Either(then_results[i], else_results[i]));
   }
   AdoptAll(then_g, else_g.captures());
   const std::vector<Value> captures = then_g.captures();
   std::vector<Value> inputs{n.In(0),
-                            scope.Refer(then_g.Finish(AdoptAll(then_g, captures), *then_outputs)),
-                            scope.Refer(else_g.Finish(AdoptAll(else_g, captures), else_outputs))};
+                            scope.Refer(then_g.Finish(AdoptAll(then_g, captures), then_results)),
+                            scope.Refer(else_g.Finish(AdoptAll(else_g, captures), else_results))};
   inputs.insert(inputs.end(), captures.begin(), captures.end());
-  return n.ReturnAll(g.Emit(kIf, inputs, outputs));
+  return n.ReturnAll(UnpackSequences(g.Emit(kIf, inputs, outputs), else_outputs));
 }
 
 /// Builds a WHILE. Its state is the count of iterations, whether to go on, the carried values, and
@@ -66,15 +86,19 @@ class LoopBuilder {
   const std::vector<Value>& state() const { return state_; }
 
   /// `results` are the next carried values, then those to collect. Returns the last of the former,
-  /// then the latter stacked along a new first axis.
-  Result<std::vector<Value>> Finish(std::optional<Value> limit, Value proceed,
-                                    List<Value> results) {
-    if (results.size() < carried_) {
-      return BadData("its body gives {} values, expected at least {}", results.size(), carried_);
-    }
+  /// then the latter stacked along a new first axis. `hints` has a shape for each of the latter.
+  Result<std::vector<Value>> Finish(std::optional<Value> limit, Value proceed, List<Value> results,
+                                    List<Shape> hints) {
+    const std::span<const Value> collected = results.subspan(carried_);
+    if (std::ranges::any_of(collected, IsSequence)) return BadData("it collects a sequence");
+    const std::vector<Shape> first_shapes = body_.ShapesGiven(state_, initial_, collected);
     std::vector<Value> next{state_[0] + 1, Reshape(proceed, {})};
     next.insert(next.end(), results.begin(), results.begin() + carried_);
-    for (const Value value : results.subspan(carried_)) Collect(value, next);
+    for (size_t i = 0; i < collected.size(); ++i) {
+      const Shape& found = first_shapes[i];
+      Collect(collected[i], found.CompatibleWith(hints[i]) ? found.FilledFrom(hints[i]) : found,
+              next);
+    }
     std::vector<Declaration> declared;
     for (const Value value : state_) declared.push_back(value.Like());
     for (size_t i = 0; i < next.size(); ++i) {
@@ -97,11 +121,11 @@ class LoopBuilder {
     return state_.emplace_back(body_.Add(declaration, Lifetime::kInput));
   }
 
-  void Collect(Value value, std::vector<Value>& next) {
+  /// `expected` is the value's shape if there is no iteration, with 0 for what is not known.
+  void Collect(Value value, const Shape& expected, std::vector<Value>& next) {
     Emitter& g = n_.g();
-    // This is the shape if there is no iteration.
     std::vector<int64_t> dims;
-    for (const int64_t dim : value.shape()) dims.push_back(std::max<int64_t>(dim, 0));
+    for (const int64_t dim : expected) dims.push_back(std::max<int64_t>(dim, 0));
     const Value elements = AddState(Zeros(g, value.type(), 0), value.Like(1));
     AddState(Int64s(g, dims), {kTensorInt64, Shape{std::max(value.rank(), kUnknownDim)}});
     next.insert(next.end(), {Concat({elements, Reshape(value, {-1})}), ShapeOf(value)});
@@ -141,14 +165,31 @@ std::vector<Value> InputRange(const Node& n, size_t first, size_t last) {
   return inputs;
 }
 
+/// The `results` of a body, from `first` on, start with the next of the `carried` values.
+Status ExpectCarried(List<Value> results, size_t first, List<Value> carried) {
+  if (results.size() < first + carried.size()) {
+    return BadData("its body gives {} values, expected at least {}", results.size(),
+                   first + carried.size());
+  }
+  if (SequencesMatch(results.subspan(first, carried.size()), carried)) return {};
+  return BadData("its body changes a value's type");
+}
+
 Status LowerLoop(Node& n) {
   const Value proceed = n.Has(1) ? n.In(1) : Number(n.g(), kTensorBool8, 1);
-  LoopBuilder loop(n, proceed, InputRange(n, 2, n.input_count()), true);
-  NND_ASSIGN(const auto results, n.scope().RunNested(n.Find("body"), loop.body(), loop.state()));
-  if (results.empty()) return BadData("its body has no outputs");
-  NND_ASSIGN(const auto outputs, loop.Finish(n.Has(0) ? n.In(0) : std::optional<Value>(),
-                                             results[0], std::span(results).subspan(1)));
-  return n.ReturnAll(outputs);
+  const std::vector<Value> carried = InputRange(n, 2, n.input_count());
+  LoopBuilder loop(n, proceed, PackSequences(carried), true);
+  std::vector<Value> inputs = UnpackSequences(std::span(loop.state()).subspan(2), carried);
+  inputs.insert(inputs.begin(), loop.state().begin(), loop.state().begin() + 2);
+  NND_ASSIGN(const auto results, n.scope().RunNested(n.Find("body"), loop.body(), inputs));
+  NND_TRY(ExpectCarried(results, 1, carried));
+  const std::span<const Value> values = std::span(results).subspan(1);
+  std::vector<Value> next = PackSequences(values.first(carried.size()));
+  next.insert(next.end(), values.begin() + std::ssize(carried), values.end());
+  NND_ASSIGN(const auto outputs,
+             loop.Finish(n.Has(0) ? n.In(0) : std::optional<Value>(), results[0], next,
+                         DeclaredShapes(n, 1 + carried.size())));
+  return n.ReturnAll(UnpackSequences(outputs, carried));
 }
 
 Status LowerScan(Node& n) {
@@ -156,6 +197,9 @@ Status LowerScan(Node& n) {
   const int64_t scanned = n.RequiredInt("num_scan_inputs");
   if (scanned < 1 || scanned > static_cast<int64_t>(n.input_count())) {
     return BadData("it scans {} of {} inputs", scanned, n.input_count());
+  }
+  if (std::ranges::any_of(InputRange(n, 0, n.input_count()), IsSequence)) {
+    return BadData("one of its inputs is a sequence");
   }
   const size_t carried = n.input_count() - scanned;
   const auto entry = [&](std::string_view attribute, size_t index) -> int64_t {
@@ -172,8 +216,10 @@ Status LowerScan(Node& n) {
     inputs.push_back(Take(loop.body().Adopt(ordered), axis, loop.state()[0]));
   }
   NND_ASSIGN(const auto results, n.scope().RunNested(n.Find("body"), loop.body(), inputs));
+  NND_TRY(ExpectCarried(results, 0, InputRange(n, 0, carried)));
   const Value length = Dim(n.In(carried), entry("scan_input_axes", 0));
-  NND_ASSIGN(std::vector<Value> outputs, loop.Finish(length, loop.state()[1], results));
+  NND_ASSIGN(std::vector<Value> outputs,
+             loop.Finish(length, loop.state()[1], results, DeclaredShapes(n, carried)));
   for (size_t i = 0; carried + i < outputs.size(); ++i) {
     Value& y = outputs[carried + i];
     if (entry("scan_output_directions", i) != 0) y = Reverse(y, 0);

@@ -21,7 +21,7 @@ struct Convolution {
   static Result<Convolution> Read(const Node& n) {
     const Value x = n.In(0);
     const Value weights = n.In(1);
-    NND_ASSIGN(auto window, WindowAttributes::Read(n, std::max(weights.rank(), x.rank())));
+    NND_ASSIGN(auto window, WindowAttributes::Read(n, ConvolutionRank(n)));
     const int64_t groups = n.Int("group", 1);
     if (groups < 1) return BadData("it has {} groups", groups);
     return Convolution{x, weights, n.Optional(2, x.type()), std::move(window), groups};
@@ -51,7 +51,7 @@ Value EmitGeneral(OpType type, const Convolution& c, List<Value> extra = {}) {
 }
 
 Value Convolve(const Convolution& c) {
-  if (!c.window.planar() || !IsFloat(c.x.type())) return EmitGeneral(kConvNd, c);
+  if (!c.window.planar() || c.x.type() != kTensorFloat32) return EmitGeneral(kConvNd, c);
   if (c.window.axes() == 1) return Squeeze(Convolve(c.Lifted()), {2});
   Emitter& g = c.x.emitter();
   const int64_t channels = c.weights.dim(0);
@@ -146,8 +146,8 @@ Status LowerConvTranspose(Node& n) {
   std::vector<int64_t> shape = n.Ints("output_shape");
   if (shape.size() == axes + 2) shape.erase(shape.begin(), shape.begin() + 2);
   Convolution trimmed = c;
-  bool planar = axes <= 2 && extra.size() == axes && shape.empty() &&
-                c.window.padding == WindowPadding::kExplicit;
+  bool planar = axes <= 2 && c.x.type() == kTensorFloat32 && extra.size() == axes &&
+                shape.empty() && c.window.padding == WindowPadding::kExplicit;
   for (size_t axis = 0; planar && axis < axes; ++axis) {
     trimmed.window.ends[axis] -= extra[axis];
     planar = trimmed.window.ends[axis] >= 0;

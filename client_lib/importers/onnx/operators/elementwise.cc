@@ -6,8 +6,15 @@
 namespace nnd::onnx {
 namespace {
 
-/// For formulas that are written for floats, and applied to any numbers.
-Value AsFloat(Value x) { return IsFloat(x.type()) ? x : Cast(x, kTensorFloat32); }
+/// Input `index`. Before opset 7, the second one's axes may start at a given one of the first's.
+Value Aligned(const Node& n, size_t index) {
+  const Value x = n.In(index);
+  if (index != 1 || !n.Flag("broadcast") || n.Find("axis") == nullptr) return x;
+  const Value ones = Dims(n.In(0), n.Int("axis", 0)) * 0 + 1;
+  const Value none = Omitted(n.g(), kTensorInt64);
+  const Value shape = ShapeOf(x);
+  return Reshape(x, Concat({shape, Slice(ones, Dim(shape, 0), Dim(ones, 0), none, none)}));
+}
 
 Status LowerUnary(Node& n) {
   return n.Return(Cast(Unary(n.type(), Widen(n.In(0))), n.In(0).type()));
@@ -17,13 +24,20 @@ Status LowerFunction(Node& n) {
   return n.Return(Cast(Unary(n.type(), AsFloat(n.In(0))), n.In(0).type()));
 }
 
-Status LowerBinary(Node& n) { return n.Return(Binary(n.type(), n.In(0), n.In(1))); }
+Status LowerBinary(Node& n) { return n.Return(Binary(n.type(), n.In(0), Aligned(n, 1))); }
+
+/// Before opset 7 there is one slope, or one for each channel.
+Status LowerPrelu(Node& n) {
+  const Value x = n.In(0);
+  const bool by_channel = n.opset() < 7 && n.In(1).rank() <= 1 && x.rank() != 0;
+  return n.Return(Binary(kPrelu, x, by_channel ? AlongChannels(n.In(1), x) : n.In(1)));
+}
 
 /// Any number of inputs.
 Status LowerArithmetic(Node& n) {
   Value result = Widen(n.In(0));
   for (size_t index = 1; index < n.input_count(); ++index) {
-    result = Binary(n.type(), result, Widen(n.In(index)));
+    result = Binary(n.type(), result, Widen(Aligned(n, index)));
   }
   return n.Return(Cast(result, n.In(0).type()));
 }
@@ -33,18 +47,34 @@ Status LowerMean(Node& n) {
   return n.Return(Binary(kDiv, n.outputs()[0], static_cast<double>(n.input_count())));
 }
 
-Status LowerDiv(Node& n) { return n.Return(n.In(0) / n.In(1)); }
+Status LowerDiv(Node& n) { return n.Return(n.In(0) / Aligned(n, 1)); }
 
 Status LowerMod(Node& n) {
   return n.Return(Binary(kMod, n.In(0), n.In(1), {BoolParameter(n.g(), !n.Flag("fmod"))}));
 }
 
+/// The narrowest type in which neither the base nor the exponent loses anything.
+OperandType PowerType(Value x, Value y) {
+  if (x.type() == y.type() && ElementBytes(x.type()) > 2) return x.type();
+  if (!IsFloat(x.type()) && !IsFloat(y.type())) return kTensorInt64;
+  const bool small = y.number() && !IsFloat(y.type()) && std::abs(*y.number()) <= 0x1p24;
+  const auto single = [](Value v) { return v.type() == kTensorFloat32 || IsNarrow(v.type()); };
+  return single(x) && (small || single(y)) ? kTensorFloat32 : kTensorFloat64;
+}
+
 Status LowerPow(Node& n) {
   const Value x = n.In(0);
-  const Value y = n.In(1);
-  if (y.number() == 2 && (y.rank() == 0 || y.rank() <= x.rank())) return n.Return(x * x);
-  const OperandType type = IsFloat(y.type()) ? AsFloat(x).type() : x.type();
-  return n.Return(Cast(Binary(kPow, Cast(x, type), Cast(y, type)), x.type()));
+  const Value y = Aligned(n, 1);
+  if (y.number() == 2 && (y.rank() == 0 || (y.rank() > 0 && y.rank() <= x.rank()))) {
+    return n.Return(x * x);
+  }
+  const OperandType type = PowerType(x, y);
+  const Value power = Cast(Binary(kPow, Cast(x, type), Cast(y, type)), x.type());
+  if (x.type() != kTensorInt64 || type == kTensorInt64) return n.Return(power);
+  // Not even float64 holds every int64, so whole exponents are applied as integers.
+  const Value whole = Cast(y, kTensorInt64);
+  const Value is_whole = Binary(kEqual, Cast(whole, y.type()), y);
+  return n.Return(Select(is_whole, Binary(kPow, x, whole), power));
 }
 
 Status LowerBitShift(Node& n) {
@@ -78,8 +108,11 @@ Status LowerIsInf(Node& n) {
 }
 
 Status LowerDropout(Node& n) {
-  if (n.Has(2) && n.In(2).number() != 0) return Unsupported("in training mode");
-  return n.ReturnAll({n.Stored(0), BroadcastTo(Number(n.g(), kTensorBool8, 1), ShapeOf(n.In(0)))});
+  if ((n.Has(2) && n.In(2).number() != 0) || !n.Flag("is_test", n.opset() >= 7)) {
+    return Unsupported("in training mode");
+  }
+  const Value kept = Number(n.g(), n.opset() < 10 ? n.In(0).type() : kTensorBool8, 1);
+  return n.ReturnAll({n.Stored(0), BroadcastTo(kept, ShapeOf(n.In(0)))});
 }
 
 Status LowerClip(Node& n) {
@@ -108,13 +141,15 @@ Value Elu(Value x, float alpha) {
 Status LowerElu(Node& n) { return n.Return(Elu(n.In(0), n.Float("alpha", 1))); }
 
 Status LowerSelu(Node& n) {
-  return n.Return(Elu(n.In(0), n.Float("alpha", 1.6732632F)) * n.Float("gamma", 1.0507010F));
+  const bool first = n.opset() < 6;
+  return n.Return(Elu(n.In(0), n.Float("alpha", first ? 1.6732F : 1.6732632F)) *
+                  n.Float("gamma", first ? 1.0507F : 1.0507010F));
 }
 
 Status LowerCelu(Node& n) {
   const float alpha = n.Float("alpha", 1);
   const Value x = n.In(0);
-  const Value below = (Unary(kExp, Binary(kDiv, x, alpha)) + -1) * alpha;
+  const Value below = n.Delegate("Expm1", {Binary(kDiv, x, alpha)}) * alpha;
   return n.Return(Unary(kRelu, x) + Binary(kMinimum, below, 0));
 }
 
@@ -129,10 +164,13 @@ Status LowerThresholdedRelu(Node& n) {
 }
 
 Status LowerShrink(Node& n) {
-  const Value x = AsFloat(n.In(0));
-  const Value outside = Binary(kGreater, Unary(kAbs, x), n.Float("lambd", 0.5F));
-  const Value moved = x - Unary(kSign, x) * n.Float("bias", 0);
-  return n.Return(Cast(Select(outside, moved, NumberLike(x, 0)), n.In(0).type()));
+  const Value real = AsFloat(n.In(0));
+  const float limit = n.Float("lambd", 0.5F);
+  const float bias = n.Float("bias", 0);
+  const bool whole = !IsFloat(n.In(0).type()) && bias == std::floor(bias);
+  const Value x = whole ? Cast(n.In(0), kTensorInt64) : real;
+  const Value above = Select(Binary(kGreater, real, limit), x + -bias, NumberLike(x, 0));
+  return n.Return(Cast(Select(Binary(kLess, real, -limit), x + bias, above), n.In(0).type()));
 }
 
 Status LowerLog1p(Node& n) {
@@ -173,12 +211,14 @@ Status LowerBiasGelu(Node& n) {
   return n.Return(Gelu(n.Has(1) ? n.In(0) + n.In(1) : n.In(0), n.name().ends_with("FastGelu")));
 }
 
+constexpr std::string_view kBroadcast = "axis broadcast";
+
 constexpr Operator kOperators[] = {
     {"Abs", LowerUnary, "", kAbs},
     {"Acos", LowerFunction, "", kAcos},
     {"Acosh", LowerFunction, "", kAcosh},
-    {"Add", LowerArithmetic, "", kAdd},
-    {"And", LowerBinary, "", kLogicalAnd},
+    {"Add", LowerArithmetic, kBroadcast, kAdd},
+    {"And", LowerBinary, kBroadcast, kLogicalAnd},
     {"Asin", LowerFunction, "", kAsin},
     {"Asinh", LowerFunction, "", kAsinh},
     {"Atan", LowerFunction, "", kAtan},
@@ -195,17 +235,17 @@ constexpr Operator kOperators[] = {
     {"Clip", LowerClip, "min max"},
     {"Cos", LowerFunction, "", kCos},
     {"Cosh", LowerFunction, "", kCosh},
-    {"Div", LowerDiv},
-    {"Dropout", LowerDropout, "ratio seed"},
+    {"Div", LowerDiv, kBroadcast},
+    {"Dropout", LowerDropout, "is_test ratio seed"},
     {"Elu", LowerElu, "alpha"},
-    {"Equal", LowerBinary, "", kEqual},
+    {"Equal", LowerBinary, kBroadcast, kEqual},
     {"Erf", LowerFunction, "", kErf},
     {"Exp", LowerFunction, "", kExp},
     {"Expm1", LowerExpm1},
     {"Floor", LowerFunction, "", kFloor},
     {"GeGLU", LowerGelu, "approximate"},
     {"Gelu", LowerGelu, "approximate"},
-    {"Greater", LowerBinary, "", kGreater},
+    {"Greater", LowerBinary, kBroadcast, kGreater},
     {"GreaterOrEqual", LowerBinary, "", kGreaterEqual},
     {"HardSigmoid", LowerHardSigmoid, "alpha beta"},
     {"HardSwish", LowerFunction, "", kHardSwish},
@@ -213,7 +253,7 @@ constexpr Operator kOperators[] = {
     {"IsInf", LowerIsInf, "detect_negative detect_positive"},
     {"IsNaN", LowerIsNan},
     {"LeakyRelu", LowerLeakyRelu, "alpha"},
-    {"Less", LowerBinary, "", kLess},
+    {"Less", LowerBinary, kBroadcast, kLess},
     {"LessOrEqual", LowerBinary, "", kLessEqual},
     {"Log", LowerFunction, "", kLog},
     {"Log1p", LowerLog1p},
@@ -222,14 +262,14 @@ constexpr Operator kOperators[] = {
     {"Min", LowerArithmetic, "", kMinimum},
     {"Mish", LowerMish},
     {"Mod", LowerMod, "fmod"},
-    {"Mul", LowerArithmetic, "", kMul},
+    {"Mul", LowerArithmetic, kBroadcast, kMul},
     {"Neg", LowerUnary, "", kNeg},
     {"Not", LowerUnary, "", kLogicalNot},
     {"OptionalGetElement", LowerIdentity},
     {"OptionalHasElement", LowerHasElement},
-    {"Or", LowerBinary, "", kLogicalOr},
-    {"Pow", LowerPow},
-    {"PRelu", LowerBinary, "", kPrelu},
+    {"Or", LowerBinary, kBroadcast, kLogicalOr},
+    {"Pow", LowerPow, kBroadcast},
+    {"PRelu", LowerPrelu},
     {"Reciprocal", LowerReciprocal},
     {"Relu", LowerUnary, "", kRelu},
     {"Round", LowerFunction, "", kRound},
@@ -242,7 +282,7 @@ constexpr Operator kOperators[] = {
     {"Softplus", LowerFunction, "", kSoftplus},
     {"Softsign", LowerSoftsign},
     {"Sqrt", LowerFunction, "", kSqrt},
-    {"Sub", LowerArithmetic, "", kSub},
+    {"Sub", LowerArithmetic, kBroadcast, kSub},
     {"Sum", LowerArithmetic, "", kAdd},
     {"SwiGLU", LowerSwish, "alpha"},
     {"Swish", LowerSwish, "alpha"},
@@ -250,7 +290,7 @@ constexpr Operator kOperators[] = {
     {"Tanh", LowerFunction, "", kTanh},
     {"ThresholdedRelu", LowerThresholdedRelu, "alpha"},
     {"Where", LowerWhere},
-    {"Xor", LowerBinary, "", kNotEqual},
+    {"Xor", LowerBinary, kBroadcast, kNotEqual},
     {"com.microsoft.BiasGelu", LowerBiasGelu},
     {"com.microsoft.FastGelu", LowerBiasGelu},
     {"com.microsoft.Gelu", LowerGelu},

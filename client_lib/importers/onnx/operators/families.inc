@@ -1,5 +1,8 @@
 // For NND_ONNX_FAMILY(Name), name.cc in this folder defines NameOperators().
+NND_ONNX_FAMILY(Deformation)
+NND_ONNX_FAMILY(Einsum)
 NND_ONNX_FAMILY(Elementwise)
+NND_ONNX_FAMILY(Fused)
 NND_ONNX_FAMILY(Layout)
 NND_ONNX_FAMILY(Indexing)
 NND_ONNX_FAMILY(Generation)

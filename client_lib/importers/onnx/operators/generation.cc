@@ -28,8 +28,9 @@ Status LowerConstantOfShape(Node& n) {
 
 Status LowerRange(Node& n) {
   const OperandType type = n.In(0).type();
+  // The count is rounded up from the exact quotient, which float32 may round to a whole number.
   const auto input = [&](size_t index) {
-    return Reshape(IsFloat(type) ? Cast(n.In(index), kTensorFloat32) : Widen(n.In(index)), {});
+    return Reshape(IsFloat(type) ? Cast(n.In(index), kTensorFloat64) : Widen(n.In(index)), {});
   };
   const Value start = input(0);
   return n.Return(Cast(Emit(kRange, {start, input(1), input(2)}, start.Like(1)), type));
@@ -53,16 +54,16 @@ Status LowerEyeLike(Node& n) {
 
 Status LowerAffineGrid(Node& n) {
   Emitter& g = n.g();
-  const Value theta = Cast(n.In(0), kTensorFloat32);
-  const int64_t spatial = theta.dim(1);
+  const Value theta = n.In(0);
+  const int64_t spatial = theta.dim(1) > 0 ? theta.dim(1) : n.In(1).elements() - 2;
   if (spatial != 2 && spatial != 3) return Unsupported("unless it is known to have 2 or 3 axes");
   const Value sizes = Slice(n.In(1), 0, 2, 2 + spatial);
   const Value column_shape = Concat({sizes, Int64s(g, {1})});
   std::vector<Value> columns;
   for (int64_t axis = spatial; axis-- > 0;) {
     const Value size = Take(sizes, 0, Int64s(g, {axis}));
-    const Value count = Cast(size, kTensorFloat32);
-    const Value doubled = Cast(Iota(size), kTensorFloat32) * 2;
+    const Value count = Cast(size, theta.type());
+    const Value doubled = Cast(Iota(size), theta.type()) * 2;
     const Value line =
         n.Flag("align_corners") ? doubled / Binary(kMaximum, count + -1, 1) : (doubled + 1) / count;
     columns.push_back(
@@ -71,8 +72,7 @@ Status LowerAffineGrid(Node& n) {
   columns.push_back(BroadcastTo(NumberLike(theta, 1), column_shape));
   const Value points = Reshape(Concat(columns, -1), {-1, spatial + 1});
   const Value grid = MatMul(points, Transpose(theta, {0, 2, 1}));
-  return n.Return(
-      Cast(Reshape(grid, Concat({Dim(theta, 0), sizes, Int64s(g, {spatial})})), n.In(0).type()));
+  return n.Return(Reshape(grid, Concat({Dim(theta, 0), sizes, Int64s(g, {spatial})})));
 }
 
 /// Numbers between 0 and 1, of 24 random bits each. RANDOM_MULTINOMIAL draws 12 at a time.
@@ -96,14 +96,16 @@ Value Uniform(Value shape) {
 /// RandomUniform and RandomNormal, and their forms that take the shape of an input.
 Status LowerRandom(Node& n) {
   const Value shape = n.Has(0) ? ShapeOf(n.Stored(0)) : Int64s(n.g(), n.Ints("shape"));
+  const OperandType type = n.Type("dtype", n.Has(0) ? n.In(0).type() : kTensorFloat32);
+  if (!IsFloat(type)) return BadData("it would draw {}, expected floats", Name(type));
   if (n.name().starts_with("RandomUniform")) {
     const float low = n.Float("low", 0);
-    return n.Return(Uniform(shape) * (n.Float("high", 1) - low) + low);
+    return n.Return(Cast(Uniform(shape), type) * (n.Float("high", 1) - low) + low);
   }
   // The transform of Box and Muller.
   const Value radius = Unary(kSqrt, Unary(kLog, Uniform(shape) * -1 + 1) * -2);
   const Value normal = radius * Unary(kSin, Uniform(shape) * (2 * std::numbers::pi));
-  return n.Return(normal * n.Float("scale", 1) + n.Float("mean", 0));
+  return n.Return(Cast(normal, type) * n.Float("scale", 1) + n.Float("mean", 0));
 }
 
 constexpr Operator kOperators[] = {

@@ -70,14 +70,15 @@ Status LowerUnique(Node& n) {
                   {values.Like(1), Declaration(kTensorInt64, 1)});
   };
   const auto places = [&](Value order) { return sort(order)[1]; };
-  const Value x = Reshape(n.In(0), {-1});
+  const Value x = n.Find("axis") ? WithRank(n.In(0), 1) : Reshape(n.In(0), {-1});
+  if (x.rank() != 1) return Unsupported("along an axis of more than a vector");
+  NND_TRY(KnownAxis(x, n.Int("axis", 0)).status());
   const std::vector<Value> sorted = sort(x);
   const Value changes =
       Binary(kNotEqual, Slice(sorted[0], 0, 1, kMaxDim), Slice(sorted[0], 0, 0, -1));
   const Value is_start = Concat({Slice(sorted[1], 0, 0, 1) * 0 + 1, Cast(changes, kTensorInt64)});
   const Value starts = Squeeze(NonZero(is_start), {0});
-  const Value no = BoolParameter(g, false);
-  const Value runs = Emit(kCumulativeSum, {is_start, IntParameter(g, 0), no, no}, is_start.Like());
+  const Value runs = CumulativeSum(is_start);
   Value firsts = Take(sorted[1], 0, starts);
   Value inverse = Take(runs + -1, 0, places(sorted[1]));
   Value counts = Slice(Concat({starts, Dim(x, 0)}), 0, 1, kMaxDim) - starts;
@@ -128,7 +129,7 @@ constexpr Operator kOperators[] = {
     {"ScatterND", LowerScatter, "reduction", kScatterNd},
     {"SoftmaxCrossEntropyLoss", LowerCrossEntropyLoss, "ignore_index reduction"},
     {"TopK", LowerTopK, "axis k largest sorted"},
-    {"Unique", LowerUnique, "sorted"},
+    {"Unique", LowerUnique, "axis sorted"},
 };
 
 }  // namespace

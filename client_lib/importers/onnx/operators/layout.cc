@@ -54,13 +54,16 @@ Status LowerUnsqueeze(Node& n) {
 }
 
 Status LowerTranspose(Node& n) {
+  const Value x = n.Stored(0);
   std::vector<int64_t> order = n.Ints("perm");
+  if (order.empty() && x.rank() < 0) {
+    return n.Return(Emit(kTranspose, {x, Cast(Reverse(AllAxes(x), 0), kTensorInt32)}, x.Like()));
+  }
   if (order.empty()) {
-    NND_ASSIGN(const int64_t rank, KnownRank(n.Stored(0)));
-    order = AxisRange(0, rank);
+    order = AxisRange(0, x.rank());
     std::reverse(order.begin(), order.end());
   }
-  return n.Return(Transpose(n.Stored(0), order));
+  return n.Return(Transpose(x, order));
 }
 
 Status LowerConcat(Node& n) {
@@ -69,7 +72,7 @@ Status LowerConcat(Node& n) {
   // Exporters join empty tensors of other ranks.
   const auto empty = [](Value part) { return part.shape() == Shape{0}; };
   if (!std::all_of(parts.begin(), parts.end(), empty)) std::erase_if(parts, empty);
-  return n.Return(Concat(parts, n.RequiredInt("axis")));
+  return n.Return(Concat(parts, n.opset() < 4 ? n.Int("axis", 1) : n.RequiredInt("axis")));
 }
 
 Status LowerSplit(Node& n) {
@@ -86,6 +89,7 @@ Status LowerSlice(Node& n) {
 Status LowerExpand(Node& n) { return n.Return(BroadcastTo(n.Stored(0), n.In(1))); }
 
 Status LowerTile(Node& n) {
+  if (n.opset() < 6) return Unsupported("before opset 6");
   const Value x = n.Stored(0);
   return n.Return(Emit(kTile, {x, Cast(n.In(1), kTensorInt32)}, x.Like(x.rank())));
 }

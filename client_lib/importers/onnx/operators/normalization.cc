@@ -22,7 +22,7 @@ Value ScaleChannels(Value x, Value scale, Value bias) {
 Status LowerBatchNormalization(Node& n) {
   if (n.Flag("training_mode")) return Unsupported("in training mode");
   if (!n.Flag("spatial", true)) return Unsupported("with statistics for each position");
-  const auto input = [&](size_t index) { return Cast(n.In(index), kTensorFloat32); };
+  const auto input = [&](size_t index) { return Cast(n.In(index), n.In(0).type()); };
   const Value scale = input(1) / Unary(kSqrt, input(4) + Epsilon(n));
   return n.Return(ScaleChannels(n.In(0), scale, input(2) - input(3) * scale));
 }
@@ -68,12 +68,12 @@ Status LowerLayerNormalization(Node& n) {
   const int64_t axis = n.Int("axis", -1);
   const Value y = Normalize(n.type(), x, n.In(1), n.Optional(2, x.type()), axis, Epsilon(n));
   if (n.output_count() == 1 || n.type() == kRmsNorm) return n.Return(y);
-  const Value wide = Cast(x, kTensorFloat32);
   const Value axes = Slice(AllAxes(x), 0, axis, kMaxDim);
-  const Value mean = Reduce(kMean, wide, axes, true);
-  const Value centered = wide - mean;
+  const Value mean = Reduce(kMean, x, axes, true);
+  const Value centered = x - mean;
   const Value variance = Reduce(kMean, centered * centered, axes, true);
-  return n.ReturnAll({y, mean, Unary(kRsqrt, variance + Epsilon(n))});
+  const OperandType stashed = n.Type("stash_type", kTensorFloat32);
+  return n.ReturnAll({y, Cast(mean, stashed), Cast(Unary(kRsqrt, variance + Epsilon(n)), stashed)});
 }
 
 Status LowerSkipLayerNormalization(Node& n) {
@@ -88,11 +88,12 @@ Status LowerSkipLayerNormalization(Node& n) {
 }
 
 Status LowerMeanVarianceNormalization(Node& n) {
-  const Value x = Cast(n.In(0), kTensorFloat32);
+  if (n.opset() < 9) return Unsupported("before opset 9");
+  const Value x = n.In(0);
   const std::vector<int64_t> axes = n.Ints("axes", {0, 2, 3});
   const Value centered = x - Reduce(kMean, x, axes, true);
   const Value deviation = Unary(kSqrt, Reduce(kMean, centered * centered, axes, true));
-  return n.Return(Cast(centered / (deviation + n.Float("epsilon", 1e-9F)), n.In(0).type()));
+  return n.Return(centered / (deviation + n.Float("epsilon", 1e-9F)));
 }
 
 Status LowerLpNormalization(Node& n) {

@@ -18,7 +18,7 @@ struct PoolWindow {
 
 std::optional<Value> Planar(OpType type, Value x, PoolWindow pool) {
   WindowAttributes& window = pool.window;
-  if (!window.planar() || window.dilated()) return {};
+  if (!window.planar() || window.dilated() || x.type() == kTensorFloat64) return {};
   if (window.axes() == 1) {
     window.AddUnitHeight();
     pool.kernel.insert(pool.kernel.begin(), 1);
@@ -56,7 +56,7 @@ Status LowerMaxPool(Node& n) {
   const bool with_indices = n.output_count() > 1;
   if (const auto y = with_indices ? std::nullopt : Planar(kMaxPool2d, x, pool)) return n.Return(*y);
   const PoolKind kind = n.Flag("storage_order") ? PoolKind::kMaxColumnMajor : PoolKind::kMax;
-  std::vector<Value> outputs = General(kind, Cast(x, kTensorFloat32), pool, with_indices);
+  std::vector<Value> outputs = General(kind, AsFloat(x), pool, with_indices);
   outputs[0] = Cast(outputs[0], x.type());
   return n.ReturnAll(outputs);
 }

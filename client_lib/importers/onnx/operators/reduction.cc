@@ -1,4 +1,6 @@
 // Operators that combine the elements along some axes.
+#include <cfloat>
+
 #include "client_lib/importers/onnx/node.h"
 
 namespace nnd::onnx {
@@ -15,7 +17,7 @@ Value ReduceAsAsked(const Node& n, OpType type, Value x) {
 }
 
 Value Sum(const Node& n, Value x) { return ReduceAsAsked(n, kReduceSum, x); }
-Value FloatInput(const Node& n) { return Cast(n.In(0), kTensorFloat32); }
+Value FloatInput(const Node& n) { return AsFloat(n.In(0)); }
 Status ReturnLikeInput(Node& n, Value result) { return n.Return(Cast(result, n.In(0).type())); }
 
 Status LowerReduce(Node& n) {
@@ -24,11 +26,6 @@ Status LowerReduce(Node& n) {
     return n.Return(ReduceAsAsked(n, n.type() == kReduceMax ? kReduceAny : kReduceAll, x));
   }
   return ReturnLikeInput(n, ReduceAsAsked(n, n.type(), x));
-}
-
-Status LowerMean(Node& n) {
-  const Value x = IsFloat(n.In(0).type()) ? n.In(0) : FloatInput(n);
-  return ReturnLikeInput(n, ReduceAsAsked(n, kMean, x));
 }
 
 Status LowerL1(Node& n) { return n.Return(Sum(n, Unary(kAbs, n.In(0)))); }
@@ -44,7 +41,8 @@ Status LowerLogSumExp(Node& n) {
   const Value x = FloatInput(n);
   // Subtracting the maximum avoids overflow. It is kept finite, so that differences are numbers.
   const Value maximum = Reduce(kReduceMax, x, ReducedAxes(n), true);
-  const Value shift = Binary(kMinimum, Binary(kMaximum, maximum, -3e38), 3e38);
+  const double largest = x.type() == kTensorFloat64 ? DBL_MAX : FLT_MAX;
+  const Value shift = Binary(kMinimum, Binary(kMaximum, maximum, -largest), largest);
   const Value logarithm = Unary(kLog, Sum(n, Unary(kExp, x - shift)));
   return ReturnLikeInput(n, logarithm + Sum(n, shift));
 }
@@ -111,7 +109,7 @@ constexpr Operator kOperators[] = {
     {"ReduceLogSum", LowerLogSum, kReduce},
     {"ReduceLogSumExp", LowerLogSumExp, kReduce},
     {"ReduceMax", LowerReduce, kReduce, kReduceMax},
-    {"ReduceMean", LowerMean, kReduce},
+    {"ReduceMean", LowerReduce, kReduce, kMean},
     {"ReduceMin", LowerReduce, kReduce, kReduceMin},
     {"ReduceProd", LowerReduce, kReduce, kReduceProd},
     {"ReduceSum", LowerReduce, kReduce, kReduceSum},

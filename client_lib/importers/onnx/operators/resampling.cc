@@ -30,12 +30,8 @@ Resizing ReadResizing(const Node& n) {
   const Interpolation interpolation = ReadInterpolation(n, Interpolation::kNearest);
   if (n.name() == "Upsample" || n.opset() < 11) {
     const AttributeDef* listed = n.Find("scales");
-    Resizing old{none, listed ? Float32s(n.g(), listed->floats) : n.In(1),
-                 Omitted(n.g(), kTensorInt64), interpolation};
-    for (const float scale : old.scales.floats().value_or(std::vector<float>())) {
-      if (scale < 1) old.rounding = NearestRounding::kCeil;
-    }
-    return old;
+    return {none, listed ? Float32s(n.g(), listed->floats) : n.In(1), Omitted(n.g(), kTensorInt64),
+            interpolation};
   }
   const auto coordinates = static_cast<ResizeCoordinates>(
       n.Choice("coordinate_transformation_mode",
@@ -126,25 +122,63 @@ std::optional<Value> Planar(Value x, const Resizing& r) {
               ImageLike(x, 4, x.dim(1)));
 }
 
-Status LowerResize(Node& n) {
+/// `x` holds floats. `outside` is the value beyond a cropped input.
+Value Interpolate(const Node& n, Value x, const Resizing& r, float outside) {
   Emitter& g = n.g();
-  const Resizing r = ReadResizing(n);
-  const Value x = Cast(n.In(0), kTensorFloat32);
   const int64_t aspect =
       n.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   const Value axes = n.Find("axes") ? Int64s(g, n.Ints("axes")) : Omitted(g, kTensorInt64);
-  const auto code = [&](auto value) { return IntParameter(g, static_cast<int64_t>(value)); };
-  std::optional<Value> y;
-  if (aspect == 0 && axes.omitted() && !n.Flag("antialias")) y = Planar(x, r);
-  if (!y) {
-    y = Emit(kResizeNd,
-             {x, r.region, r.scales, r.sizes, axes, code(r.interpolation), code(r.coordinates),
-              code(r.rounding), code(aspect), FloatParameter(g, n.Float("cubic_coeff_a", -0.75F)),
-              FloatParameter(g, n.Float("extrapolation_value", 0)),
-              BoolParameter(g, n.Flag("exclude_outside")), BoolParameter(g, n.Flag("antialias"))},
-             x.Like(x.rank()));
+  if (aspect == 0 && axes.omitted() && !n.Flag("antialias")) {
+    if (const auto y = Planar(x, r)) return *y;
   }
-  return n.Return(Cast(*y, n.In(0).type()));
+  const auto code = [&](auto value) { return IntParameter(g, static_cast<int64_t>(value)); };
+  return Emit(kResizeNd,
+              {x, r.region, r.scales, r.sizes, axes, code(r.interpolation), code(r.coordinates),
+               code(r.rounding), code(aspect), FloatParameter(g, n.Float("cubic_coeff_a", -0.75F)),
+               FloatParameter(g, outside), BoolParameter(g, n.Flag("exclude_outside")),
+               BoolParameter(g, n.Flag("antialias"))},
+              x.Like(x.rank()));
+}
+
+/// Before opset 11, nearest sampling rounds up along the axes that shrink, and down along the rest.
+Value ResizeFloats(const Node& n, Value x, Resizing r, float outside) {
+  const auto scales = r.scales.floats();
+  const bool grows = scales && std::ranges::all_of(*scales, [](float s) { return s >= 1; });
+  if (n.opset() >= 11 || r.interpolation != Interpolation::kNearest || grows) {
+    return Interpolate(n, x, r, outside);
+  }
+  Resizing shrinking = r;
+  shrinking.scales = Binary(kMinimum, r.scales, 1);
+  shrinking.rounding = NearestRounding::kCeil;
+  r.scales = Binary(kMaximum, r.scales, 1);
+  return Interpolate(n, Interpolate(n, x, shrinking, outside), r, outside);
+}
+
+/// Interpolated values as integers of `type`: antialiased ones are rounded, and others truncated.
+Value ToIntegers(const Node& n, Value y, OperandType type) {
+  const Value nearest = Unary(kFloor, y + 0.5);
+  if (n.Flag("antialias")) return Cast(nearest, type);
+  // Weights that add up to nearly 1 must not take 1 off a flat area.
+  const double noise = y.type() == kTensorFloat64 ? 1e-5 : 1e-4;
+  return Cast(Select(Binary(kLess, Unary(kAbs, y - nearest), noise), nearest, y), type);
+}
+
+Status LowerResize(Node& n) {
+  const Resizing r = ReadResizing(n);
+  const Value x = n.In(0);
+  const float outside = n.Float("extrapolation_value", 0);
+  const bool nearest = r.interpolation == Interpolation::kNearest;
+  if (nearest && x.type() == kTensorInt64) {
+    // No float holds every int64, but float64 holds either half.
+    const auto resize = [&](Value half, float value) {
+      return Cast(ResizeFloats(n, AsFloat(half), r, value), kTensorInt64);
+    };
+    const Value high = resize(Binary(kShiftRight, x, 32), 0);
+    return n.Return(Binary(kShiftLeft, high, 32) +
+                    resize(Binary(kBitwiseAnd, x, UINT32_MAX), outside));
+  }
+  const Value y = ResizeFloats(n, AsFloat(x), r, outside);
+  return n.Return(nearest || IsFloat(x.type()) ? Cast(y, x.type()) : ToIntegers(n, y, x.type()));
 }
 
 Status LowerGridSample(Node& n) {
@@ -167,7 +201,7 @@ struct RegionSamples {
   /// `axis` is 0 for the width, and 1 for the height.
   static RegionSamples Along(const Node& n, int64_t axis) {
     Emitter& g = n.g();
-    const auto real = [](Value x) { return Cast(x, kTensorFloat32); };
+    const auto real = [&](Value x) { return Cast(x, n.In(1).type()); };
     const bool centered = n.Choice("coordinate_transformation_mode",
                                    {"output_half_pixel", "half_pixel"}, n.opset() >= 16) == 1;
     const auto edge = [&](int64_t column) {
@@ -180,7 +214,7 @@ struct RegionSamples {
     const int64_t ratio = n.Int("sampling_ratio", 0);
     const Value count = ratio > 0 ? NumberLike(bin, ratio) : Unary(kCeil, bin);
     // Every region gets as many samples as the one that needs most; those to spare weigh nothing.
-    const Value counts = Concat({Float32s(g, {1}), Reshape(count, {-1})});
+    const Value counts = Concat({Reshape(NumberLike(bin, 1), {1}), Reshape(count, {-1})});
     const Value most = ratio > 0 ? Int64s(g, {ratio}) : Reduce(kReduceMax, counts, {0}, true);
     const Value index = real(Iota(Cast(most, kTensorInt64)));
     const Value share = NumberLike(bin, 1) / Binary(kMaximum, count, 1);
@@ -199,7 +233,7 @@ Status LowerRoiAlign(Node& n) {
   n.Choice("mode", {"avg"});
   const RegionSamples x = RegionSamples::Along(n, 0);
   const RegionSamples y = RegionSamples::Along(n, 1);
-  const Value z = (Cast(n.In(2), kTensorFloat32) * 2 + 1) / Cast(Dim(n.In(0), 0), kTensorFloat32);
+  const Value z = (Cast(n.In(2), n.In(1).type()) * 2 + 1) / Cast(Dim(n.In(0), 0), n.In(1).type());
   // [regions, rows, samples, columns, samples]
   const Value weights = Unsqueeze(y.weights, {3, 4}) * Unsqueeze(x.weights, {1, 2});
   const Value shape = ShapeOf(weights);

@@ -1,107 +1,121 @@
-// Sequences, which nnd's graph lacks. One is the output of a stand-in operation, whose inputs its
-// readers look at instead. So nothing needs that operation, and the emitter drops it.
-#include "client_lib/importers/onnx/node.h"
+// Operators on sequences. Elements stay values of the graph for as long as positions are constant.
+#include "client_lib/importers/onnx/sequences.h"
 
 namespace nnd::onnx {
 namespace {
 
-/// Its inputs are the elements.
-const auto kListed = static_cast<OpType>(ExtensionType(1, 0));
-/// Its inputs are a tensor, the axis to cut, the sizes of the parts, and whether they keep the
-/// axis.
-const auto kCut = static_cast<OpType>(ExtensionType(1, 1));
+/// Each change copies a list, so a longer one is packed.
+constexpr size_t kMaxListedLength = 1024;
 
-Status ReturnSequence(Node& n, OpType form, List<Value> inputs) {
-  return n.ReturnAll(n.g().Emit(form, inputs, {Declaration(kTensorOemByte, kNoRank)}));
+/// Input 0.
+Result<Value> SequenceOf(const Node& n) {
+  if (!IsSequence(n.Stored(0))) return Unsupported("on a sequence that is an input of the model");
+  return n.Stored(0);
 }
 
-/// Of input 0.
-Result<std::vector<Value>> Elements(const Node& n) {
-  // Each change copies the list.
-  constexpr size_t kMaxLength = 1024;
-  auto elements = n.g().WrittenBy(n.Stored(0), kListed);
-  if (!elements) return Unsupported("on a sequence that is not listed in the same graph");
-  if (elements->size() > kMaxLength) return Unsupported("of over {} elements", kMaxLength);
-  return *std::move(elements);
+Result<Value> ElementOf(const Node& n, size_t index) {
+  if (IsSequence(n.Stored(index))) return BadData("input {} is a sequence", index);
+  return n.Stored(index);
 }
 
-/// Input `index`, as a position from 0 to `last` in a sequence of `size`.
-Result<int64_t> Position(const Node& n, size_t index, int64_t size, int64_t last) {
-  if (!n.Has(index) && last >= 0) return last;
-  const auto given = n.In(index).ints();
-  if (!given || given->size() != 1) return Unsupported("at a position that is not constant");
-  const int64_t at = given->front();
-  if (at < -size || at > last) return BadData("it names position {} of {}", at, size);
-  return at < 0 ? at + size : at;
+/// Input `index`, in the shape [1].
+Value PositionOf(const Node& n, size_t index) {
+  const Value position = Reshape(n.In(index), {1});
+  const auto known = position.ints();
+  return known ? Int64s(n.g(), *known) : Cast(position, kTensorInt64);
 }
+
+/// A listed sequence's elements, and a constant position among them.
+struct ListedPlace {
+  std::vector<Value> elements;
+  int64_t at = 0;
+
+  /// `spare` is 1 if the position may be one past the end, and otherwise 0.
+  static std::optional<ListedPlace> Of(const Node& n, size_t index, int64_t spare) {
+    auto elements = ListedElements(n.Stored(0));
+    if (!elements || elements->size() > kMaxListedLength) return {};
+    const int64_t size = std::ssize(*elements);
+    const auto given = n.Has(index) ? PositionOf(n, index).ints() : std::vector{size - 1 + spare};
+    if (!given) return {};
+    const int64_t at = given->front();
+    if (at < -size || at >= size + spare) {
+      n.g().Fail(BadData("it names position {} of {}", at, size));
+      return {};
+    }
+    return ListedPlace{*std::move(elements), at < 0 ? at + size : at};
+  }
+};
 
 Status LowerConstruct(Node& n) {
   std::vector<Value> elements;
-  for (size_t index = 0; index < n.input_count(); ++index) elements.push_back(n.Stored(index));
-  return ReturnSequence(n, kListed, elements);
+  for (size_t index = 0; index < n.input_count(); ++index) {
+    NND_ASSIGN(const Value element, ElementOf(n, index));
+    elements.push_back(element);
+  }
+  const OperandType type = elements.empty() ? n.Type("dtype", kTensorFloat32) : elements[0].type();
+  return n.Return(ListedSequence(n.g(), type, elements));
 }
 
 Status LowerInsert(Node& n) {
-  NND_ASSIGN(auto elements, Elements(n));
-  NND_ASSIGN(const int64_t at, Position(n, 2, std::ssize(elements), std::ssize(elements)));
-  elements.insert(elements.begin() + at, n.Stored(1));
-  return ReturnSequence(n, kListed, elements);
+  NND_ASSIGN(const Value sequence, SequenceOf(n));
+  NND_ASSIGN(const Value element, ElementOf(n, 1));
+  if (auto place = ListedPlace::Of(n, 2, 1)) {
+    place->elements.insert(place->elements.begin() + place->at, element);
+    return n.Return(ListedSequence(n.g(), element.type(), place->elements));
+  }
+  const Value position = n.Has(2) ? PositionOf(n, 2) : Omitted(n.g(), kTensorInt64);
+  return n.Return(PackedSequence::Of(sequence).Insert(position, element).AsSequence());
 }
 
 Status LowerErase(Node& n) {
-  NND_ASSIGN(auto elements, Elements(n));
-  NND_ASSIGN(const int64_t at, Position(n, 1, std::ssize(elements), std::ssize(elements) - 1));
-  elements.erase(elements.begin() + at);
-  return ReturnSequence(n, kListed, elements);
+  NND_ASSIGN(const Value sequence, SequenceOf(n));
+  if (auto place = ListedPlace::Of(n, 1, 0)) {
+    place->elements.erase(place->elements.begin() + place->at);
+    return n.Return(ListedSequence(n.g(), ElementTypeOf(sequence), place->elements));
+  }
+  const Value position = n.Has(1) ? PositionOf(n, 1) : Int64s(n.g(), {-1});
+  return n.Return(PackedSequence::Of(sequence).Erase(position).AsSequence());
 }
 
 Status LowerConcat(Node& n) {
-  NND_ASSIGN(auto elements, Elements(n));
-  if (elements.empty()) return BadData("the sequence is empty");
+  NND_ASSIGN(const Value sequence, SequenceOf(n));
   const int64_t axis = n.RequiredInt("axis");
+  auto elements = ListedElements(sequence);
+  if (!elements) return n.Return(PackedSequence::Of(sequence).Join(axis, n.Flag("new_axis")));
+  if (elements->empty()) return BadData("the sequence is empty");
   if (n.Flag("new_axis")) {
-    for (Value& element : elements) element = Unsqueeze(element, {axis});
+    for (Value& element : *elements) element = Unsqueeze(element, {axis});
   }
-  return n.Return(Concat(elements, axis));
+  return n.Return(Concat(*elements, axis));
 }
 
 Status LowerSplit(Node& n) {
-  Emitter& g = n.g();
+  NND_ASSIGN(const Value x, ElementOf(n, 0));
   const int64_t axis = n.Int("axis", 0);
-  Value sizes = n.Has(1) ? Cast(n.In(1), kTensorInt64) : Number(g, kTensorInt64, 1);
+  Value sizes = n.Has(1) ? Cast(n.In(1), kTensorInt64) : Number(n.g(), kTensorInt64, 1);
   NND_ASSIGN(const int64_t rank, KnownRank(sizes));
   if (rank == 0) {
-    const Value whole = Dim(n.Stored(0), axis);
+    const Value whole = Dim(x, axis);
     sizes = Binary(kMinimum, whole - Iota((whole + sizes + -1) / sizes) * sizes, sizes);
   }
-  const Value keeps = BoolParameter(g, n.Has(1) || n.Flag("keepdims", true));
-  return ReturnSequence(n, kCut, {n.Stored(0), Int64s(g, {axis}), sizes, keeps});
+  return n.Return(CutSequence{x, axis, sizes, n.Has(1) || n.Flag("keepdims", true)}.AsSequence());
 }
 
 Status LowerAt(Node& n) {
-  Emitter& g = n.g();
-  if (const auto cut = g.WrittenBy(n.Stored(0), kCut)) {
-    const Value axis = (*cut)[1];
-    const Value sizes = (*cut)[2];
-    const Value no = BoolParameter(g, false);
-    const Value ends = Emit(kCumulativeSum, {sizes, IntParameter(g, 0), no, no}, sizes.Like());
-    const Value at = Reshape(n.In(1), {1});
-    const Value end = Take(ends, 0, at);
-    const Value part =
-        Slice((*cut)[0], end - Take(sizes, 0, at), end, axis, Omitted(g, end.type()));
-    return n.Return((*cut)[3].number() == 0 ? Squeeze(part, *axis.ints()) : part);
-  }
-  NND_ASSIGN(const auto elements, Elements(n));
-  NND_ASSIGN(const int64_t at, Position(n, 1, std::ssize(elements), std::ssize(elements) - 1));
-  return n.Return(elements[at]);
+  NND_ASSIGN(const Value sequence, SequenceOf(n));
+  const Value position = PositionOf(n, 1);
+  if (const auto cut = CutSequence::Of(sequence)) return n.Return(cut->At(position));
+  if (const auto place = ListedPlace::Of(n, 1, 0)) return n.Return(place->elements[place->at]);
+  return n.Return(PackedSequence::Of(sequence).At(position));
 }
 
 Status LowerLength(Node& n) {
-  if (const auto cut = n.g().WrittenBy(n.Stored(0), kCut)) {
-    return n.Return(Reshape(Dim((*cut)[2], 0), {}));
+  NND_ASSIGN(const Value sequence, SequenceOf(n));
+  if (const auto elements = ListedElements(sequence)) {
+    return n.Return(Number(n.g(), kTensorInt64, static_cast<double>(elements->size())));
   }
-  NND_ASSIGN(const auto elements, Elements(n));
-  return n.Return(Number(n.g(), kTensorInt64, static_cast<double>(elements.size())));
+  const auto cut = CutSequence::Of(sequence);
+  return n.Return(Reshape(cut ? Dim(cut->sizes, 0) : PackedSequence::Of(sequence).Length(), {}));
 }
 
 constexpr Operator kOperators[] = {

@@ -32,10 +32,12 @@ Status LowerStft(Node& n) {
 
 /// a0 - a1 cos(t) + a2 cos(2t), over one period of t.
 Status ReturnCosineWindow(Node& n, double a0, double a1, double a2 = 0) {
-  const Value period = Cast(n.In(0), kTensorFloat32) + (n.Flag("periodic", true) ? 0 : -1);
-  const Value t = Cast(Iota(n.In(0)), kTensorFloat32) * (2 * std::numbers::pi) / period;
+  const OperandType type = n.Type("output_datatype", kTensorFloat32);
+  const OperandType real = type == kTensorFloat64 ? type : kTensorFloat32;
+  const Value period = Cast(n.In(0), real) + (n.Flag("periodic", true) ? 0 : -1);
+  const Value t = Cast(Iota(n.In(0)), real) * (2 * std::numbers::pi) / period;
   const Value window = Unary(kCos, t) * -a1 + Unary(kCos, t * 2) * a2 + a0;
-  return n.Return(Cast(window, n.Type("output_datatype", kTensorFloat32)));
+  return n.Return(Cast(window, type));
 }
 
 Status LowerHannWindow(Node& n) { return ReturnCosineWindow(n, 0.5, 0.5); }

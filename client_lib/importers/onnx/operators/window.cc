@@ -62,6 +62,12 @@ void WindowAttributes::AppendGeneral(std::vector<Value>& inputs) const {
                                IntParameter(g, static_cast<int64_t>(padding))});
 }
 
+int64_t ConvolutionRank(const Node& n) {
+  const int64_t rank = std::max(n.In(0).rank(), n.In(1).rank());
+  const int64_t axes = std::ssize(n.Ints("kernel_shape"));
+  return rank < 0 && axes > 0 ? axes + 2 : rank;
+}
+
 Declaration ImageLike(Value x, int64_t rank, int64_t channels) {
   Shape shape = Shape::UnknownDims(rank);
   shape[0] = x.dim(0);

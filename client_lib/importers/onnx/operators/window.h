@@ -31,6 +31,9 @@ struct WindowAttributes {
   void AppendGeneral(std::vector<Value>& inputs) const;
 };
 
+/// That of input 0 or 1, or what the attributes say of it. kNoRank if nothing does.
+int64_t ConvolutionRank(const Node& n);
+
 /// Like `x`, with `rank` axes of which only the batch and `channels` are known.
 Declaration ImageLike(Value x, int64_t rank, int64_t channels);
 
