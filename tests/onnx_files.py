@@ -65,11 +65,14 @@ def value(name, shape=None, dtype="float32"):
 
 
 def attribute(name, content):
+    """Field 20 says which other one holds the content."""
     if isinstance(content, np.ndarray):
-        return field(1, name) + field(5, tensor("", content))
+        return field(1, name) + field(5, tensor("", content)) + field(20, 4)
     if isinstance(content, list):
-        return field(1, name) + field({float: 7, int: 8}[type(content[0])], *content)
-    return field(1, name) + field({float: 2, int: 3, str: 4, Graph: 6}[type(content)], content)
+        number, kind = {float: (7, 6), int: (8, 7)}[type(content[0])]
+        return field(1, name) + field(number, *content) + field(20, kind)
+    number = {float: 2, int: 3, str: 4, Graph: 6}[type(content)]
+    return field(1, name) + field(number, content) + field(20, number - 1)
 
 
 def node(operator, inputs, outputs, name="", **attributes):

@@ -17,16 +17,18 @@ Status Softmax(const KernelContext& op) {
     const Run run{params.lanes.offset(lane), params.lanes.inner};
     LoadReal(op.input(0), run, values);
     // Shifting by the largest value keeps the exponentials from overflowing.
-    double largest = values[0];
-    for (const double value : values) largest = std::max(largest, value);
-    double total = 0;
+    const double* const top = &*std::ranges::max_element(values);
+    const double largest = *top;
+    // That one's term is 1, or NaN. Beside it, small terms would be lost to the logarithm.
+    double others = 0;
     for (double& value : values) {
       const double exponent = (value - largest) * params.beta;
       const double power = std::exp(exponent);
-      total += power;
+      others += &value == top ? power - 1 : power;
       value = logarithm ? exponent : power;
     }
-    const double log_total = std::log(total);
+    const double total = 1 + others;
+    const double log_total = std::log1p(others);
     for (double& value : values) value = logarithm ? value - log_total : value / total;
     StoreReal(values, op.output(0), run);
   }

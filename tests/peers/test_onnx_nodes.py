@@ -17,10 +17,15 @@ OPSETS = range(9, 22)
 ROUNDING = {
     "test_dft_inverse.*": 1e-6,
     "test_logsoftmax_small_log_probability_float32_.*_expanded.*": 1e-7,
+    "test_logsoftmax_small_log_probability_float64_.*_expanded.*": 1e-16,
     "test_attention_4d_causal_fp16_expanded": 1e-3,
 }
+# Their expected values are one random draw.
+RANDOM = "test_bernoulli(_double)?_expanded"
 # Where ONNX Runtime departs from the specification, or rounds far more than nnd.
 NO_JUDGE = "averagepool_1d_dilations_same|mvn_zero_variance|onehot_(negative|out_of_range)|dft|stft"
+# Where it computes some of a float64 operator in float32.
+NARROWS = "attention"
 
 
 @dataclass
@@ -51,6 +56,7 @@ def cases():
         Case(test.name, test.model, *map(arrays, test.data_sets[0]), test.rtol, test.atol)
         for test in tests
         if all(map(is_numeric, [*test.model.graph.input, *test.model.graph.output]))
+        and not re.fullmatch(RANDOM, test.name)
     ]
 
 
@@ -127,7 +133,7 @@ def test_ranks_need_not_be_known_at_load(cases, module_daemon, tmp_path):
 def in_float64(case):
     """With inputs that float32 cannot hold, if ONNX Runtime has such a kernel."""
     floats = [x.dtype == np.float32 for x in case.inputs]
-    if len(case.model.graph.node) > 1 or not any(floats) or re.search(NO_JUDGE, case.name):
+    if len(case.model.graph.node) > 1 or not any(floats) or re.search(f"{NO_JUDGE}|{NARROWS}", case.name):
         return
     model = onnx.ModelProto()
     model.CopyFrom(case.model)

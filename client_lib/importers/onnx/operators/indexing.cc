@@ -70,7 +70,7 @@ Status LowerUnique(Node& n) {
                   {values.Like(1), Declaration(kTensorInt64, 1)});
   };
   const auto places = [&](Value order) { return sort(order)[1]; };
-  const Value x = n.Find("axis") ? WithRank(n.In(0), 1) : Reshape(n.In(0), {-1});
+  const Value x = n.Find("axis") ? n.In(0) : Reshape(n.In(0), {-1});
   if (x.rank() != 1) return Unsupported("along an axis of more than a vector");
   NND_TRY(KnownAxis(x, n.Int("axis", 0)).status());
   const std::vector<Value> sorted = sort(x);

@@ -41,9 +41,7 @@ Status LowerMatMul(Node& n) {
 }
 
 Status LowerGemm(Node& n) {
-  const Value a = !n.Flag("transA") || n.In(0).rank() == 1 ? n.In(0)
-                  : n.In(0).rank() > 2                     ? MoveAxis(n.In(0), -1, -2)
-                                                           : Transpose(n.In(0), {1, 0});
+  const Value a = n.Flag("transA") && n.In(0).rank() != 1 ? MoveAxis(n.In(0), -1, -2) : n.In(0);
   const Value b = n.In(1);
   const bool transposed = n.Flag("transB");
   const float alpha = n.Float("alpha", 1);
