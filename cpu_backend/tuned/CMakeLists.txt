@@ -3,6 +3,12 @@ nnd_library(nnd_tuned PUBLIC nnd_core PRIVATE nnd_reference nnd_specialize ${XNN
             TEST nnd_tuned_testing
             FOLDERS gemm ir passes runtime simd steps)
 
+if(NND_BUILD_TESTS)
+  add_test(NAME nnd_pthreadpool_symbols
+           COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=${XNNPACK} -DPROGRAM=$<TARGET_FILE:nnd>
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/steps/xnnpack_symbols_test.cmake)
+endif()
+
 # A file named for an instruction set is compiled for it, and called only if the machine has it.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -ffp-contract=fast -mavx2 -mfma -mf16c)
