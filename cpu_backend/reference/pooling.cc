@@ -33,9 +33,12 @@ struct RootMeanSquare {
   }
 };
 
+/// NaN only if the window holds nothing else.
 struct Maximum {
-  static constexpr double kStart = -std::numeric_limits<double>::infinity();
-  static double Add(double total, double value, double /*zero*/) { return std::max(total, value); }
+  static constexpr double kStart = std::numeric_limits<double>::quiet_NaN();
+  static double Add(double total, double value, double /*zero*/) {
+    return std::isnan(total) ? value : std::max(total, value);
+  }
   static double Finish(double total, double /*count*/, double /*zero*/) { return total; }
 };
 

@@ -217,11 +217,8 @@ Value Quantize(Value x, const Scaling& scaling, OperandType type) {
     output.scale = known->scales[0];
     output.zero_point = static_cast<int32_t>(known->zero_points[0]);
     if (const MaybeValue fused = Fuser(output).Fuse(x)) return *fused;
-    // QUANTIZE rounds halves away from zero, and ONNX to even. They are common only with a scale
-    // that is a power of two.
-    int exponent = 0;
-    if (std::frexp(output.scale, &exponent) != 0.5F) return Emit(kQuantize, {x}, output);
   }
+  // Never NNAPI's QUANTIZE, which takes halves away from zero. ONNX takes them to even.
   return EmitLinear(kQuantizeLinear, x, scaling, type, output);
 }
 

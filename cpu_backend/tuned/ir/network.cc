@@ -62,6 +62,14 @@ void Network::RemoveUnusedNodes() {
   std::erase_if(nodes, [](const Node& node) { return node.outputs.empty(); });
 }
 
+bool HasFloat64(const Network& network, const Node& node) {
+  const auto is_float64 = [&](TensorId id) {
+    return network[id].type == OperandType::kTensorFloat64;
+  };
+  return std::ranges::any_of(node.inputs, is_float64) ||
+         std::ranges::any_of(node.outputs, is_float64);
+}
+
 NodeOperation::NodeOperation(const Network& network, const Node& node)
     : inputs_(Declare(network, node.inputs)),
       outputs_(Declare(network, node.outputs)),

@@ -55,9 +55,15 @@ struct Pooling : PoolingParams {
   Combiner combiner{};
 };
 
+enum class Sampling : uint8_t {
+  kNearest,
+  kLinear,       ///< At positions computed in float32, as NNAPI has them.
+  kExactLinear,  ///< One that falls on a pixel gives its neighbours no weight at all.
+};
+
 /// Of NHWC images of one encoding.
 struct Resizing : ResizeParams {
-  bool nearest = false;
+  Sampling sampling = Sampling::kLinear;
 };
 
 /// An LSTM or a GRU along sequences, in float32. Input 0 has a row of CellUpdate::sums for each
@@ -142,6 +148,9 @@ struct Network {
   /// Drops the nodes that no output depends on, and those whose `outputs` were cleared.
   void RemoveUnusedNodes();
 };
+
+/// Whether any tensor of `node` is float64, which has no fast arithmetic.
+bool HasFloat64(const Network& network, const Node& node);
 
 /// A plain node as the Parse functions of core/ops take it. Only constants have values.
 class NodeOperation {

@@ -81,9 +81,34 @@ void RemoveUnusedInputs(Node& node) {
   node.inputs = std::move(used);
 }
 
-/// Merges `term` with an argument that nothing else uses, where one kernel does both.
-void MergeWithArgument(const Chain& chain, std::span<const int> uses, Term& term) {
+/// Whether the results of `term` are only near the true ones.
+bool Approximates(const Term& term) {
   using enum Function;
+  if (term.is(kPower)) return std::abs(term.params.scale) != 0.5F;
+  return (term.function >= kExp && term.function <= kTanhGelu) || term.is(kSoftmax);
+}
+
+/// Which terms are rounded to whole numbers or compared, with nothing approximate on the way. Their
+/// last bit decides a tie, so each operation must round as it does alone.
+std::vector<bool> FindDecisive(const Chain& chain) {
+  using enum Function;
+  constexpr Function kSteps[] = {kFloor,    kCeil, kRound,     kEqual,
+                                 kNotEqual, kLess, kLessEqual, kQuantizeEven};
+  std::vector<bool> decisive(chain.terms.size());
+  for (size_t index = chain.terms.size(); index-- > 0;) {
+    const Term& term = chain.terms[index];
+    if (Approximates(term)) continue;
+    if (!decisive[index] && std::ranges::count(kSteps, term.function) == 0) continue;
+    for (const int argument : term.arguments) decisive[argument] = true;
+  }
+  return decisive;
+}
+
+/// Merges term `index` with an argument that nothing else uses, where one kernel does both.
+void MergeWithArgument(Chain& chain, std::span<const int> uses, const std::vector<bool>& decisive,
+                       size_t index) {
+  using enum Function;
+  Term& term = chain.terms[index];
   for (size_t side = 0; side < term.arguments.size(); ++side) {
     const Term& inner = chain.terms[term.arguments[side]];
     if (inner.load || uses[term.arguments[side]] != 1) continue;
@@ -94,7 +119,7 @@ void MergeWithArgument(const Chain& chain, std::span<const int> uses, Term& term
       term.params.max = clamp.Clamp(inner.params.max);
       return;
     }
-    if (inner.clamps()) continue;
+    if (inner.clamps() || decisive[index]) continue;
     if (term.is(kAffine) && term.params.scale == 1 && inner.is(kAffine) &&
         inner.params.offset == 0) {
       term.params.scale = inner.params.scale;
@@ -117,8 +142,7 @@ std::vector<bool> FindApproximate(const Chain& chain) {
   for (const int result : chain.results) approximate[result] = false;
   for (size_t index = chain.terms.size(); index-- > 0;) {
     const Term& term = chain.terms[index];
-    if ((term.function >= kExp && term.function <= kTanhGelu) || term.function == kSoftmax)
-      continue;
+    if (Approximates(term)) continue;
     if (approximate[index] && term.function <= kAffine) continue;
     for (const int argument : term.arguments) approximate[argument] = false;
   }
@@ -126,13 +150,14 @@ std::vector<bool> FindApproximate(const Chain& chain) {
 }
 
 /// Multiplies instead of dividing, where the quotient was not exact to begin with.
-void AvoidDivisions(const Network& network, Node& node, std::span<const int> uses) {
+void AvoidDivisions(const Network& network, Node& node, std::span<const int> uses,
+                    const std::vector<bool>& decisive) {
   using enum Function;
   Chain& chain = *node.as<Chain>();
   const std::vector<bool> approximate = FindApproximate(chain);
   for (size_t index = 0; index < chain.terms.size(); ++index) {
     Term& term = chain.terms[index];
-    if (!term.is(kDivide)) continue;
+    if (!term.is(kDivide) || decisive[index]) continue;
     const Term& divisor = chain.terms[term.arguments[1]];
     if (divisor.load) {
       const std::optional<float> value = network.FloatValue(node.inputs[divisor.load->input]);
@@ -162,8 +187,11 @@ void Simplify(const Rewriter& rewriter, Node& node) {
   for (const Term& term : chain.terms) {
     for (const int argument : term.arguments) ++uses[argument];
   }
-  AvoidDivisions(rewriter.network(), node, uses);
-  for (Term& term : chain.terms) MergeWithArgument(chain, uses, term);
+  const std::vector<bool> decisive = FindDecisive(chain);
+  AvoidDivisions(rewriter.network(), node, uses, decisive);
+  for (size_t index = 0; index < chain.terms.size(); ++index) {
+    MergeWithArgument(chain, uses, decisive, index);
+  }
   chain.RemoveUnusedTerms();
   RemoveUnusedInputs(node);
 }

@@ -131,6 +131,14 @@ Result<bool> AdaptToIntegers(const Network& network, Node& node, const Target& t
              node.inputs, [&](TensorId id) { return network.SameEncoding(id, node.outputs[0]); });
 }
 
+/// Whether the integer form of `node` would round halves up. Those of convolutions go to even.
+bool RoundsHalvesUp(const Node& node) {
+  if (const auto* pooling = node.as<Pooling>()) return pooling->combiner == Combiner::kSum;
+  if (const auto* reduction = node.as<Reduction>()) return reduction->combiner == Combiner::kSum;
+  if (const auto* resizing = node.as<Resizing>()) return resizing->sampling != Sampling::kNearest;
+  return node.as<Chain>() != nullptr;
+}
+
 /// Replaces a QUANTIZE, and the node before it, by that node's integer form.
 Result<bool> Fuse(Rewriter& rewriter, Node& quantize) {
   const Network& network = rewriter.network();
@@ -148,6 +156,7 @@ Result<bool> Fuse(Rewriter& rewriter, Node& quantize) {
   }
   const Node* producer = rewriter.producer(quantize.inputs[0]);
   if (producer == nullptr || rewriter.readers(quantize.inputs[0]) != 1) return false;
+  if (term->is(Function::kQuantizeEven) && RoundsHalvesUp(*producer)) return false;
   Node fused = *producer;
   fused.outputs = {output};
   for (TensorId& input : fused.inputs) {

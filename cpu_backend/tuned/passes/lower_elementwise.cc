@@ -100,18 +100,6 @@ Result<bool> LowerGelu(const Site& site) {
   return by_tanh.ok() && EmitFunction(site, *by_tanh ? Function::kTanhGelu : Function::kGelu, {0});
 }
 
-/// max(x, 0) + log(1 + exp(-|x|)), within 1e-7 of a result near 0.
-Result<bool> LowerSoftplus(const Site& site) {
-  using enum Function;
-  if (!IsFloat32(site.input(0))) return false;
-  Chain chain;
-  const int x = chain.Load(0);
-  const int power = chain.Apply(kExp, {chain.Apply(kAffine, {chain.Apply(kAbs, {x})}, Affine(-1))});
-  const int curve = chain.Apply(kLog, {chain.Apply(kAffine, {power}, Affine(1, 1))});
-  chain.Apply(kAdd, {chain.Apply(kAffine, {x}, {.min = 0}), curve});
-  return EmitChain(site, std::move(chain), {site.node.inputs[0]});
-}
-
 /// `function` of a tensor and the number `value`, if that is an affine map.
 std::optional<SpanParams> AsAffine(Function function, float value, bool value_is_first,
                                    Range<float> clamp) {
@@ -178,22 +166,16 @@ Result<bool> LowerBinary(const Site& site) {
 
 Result<bool> LowerPower(const Site& site) {
   const std::optional<float> exponent = site.network.FloatValue(site.node.inputs[1]);
-  if (!exponent) return EmitTable(site);
+  if (!exponent || !IsFloat32(site.input(0))) return EmitTable(site);
   if (*exponent == 2) return EmitFunction(site, Function::kMultiply, {0, 0});
-  if (*exponent == 0.5F) return EmitFunction(site, Function::kSqrt, {0});
-  if (*exponent == -0.5F) return EmitFunction(site, Function::kRsqrt, {0});
   if (*exponent == -1) return EmitFunction(site, Function::kReciprocal, {0});
+  if (*exponent != 0 && std::abs(*exponent) < 1) {
+    return EmitFunction(site, Function::kPower, {0}, {.scale = *exponent});
+  }
+  if (*exponent != 3) return false;
   Chain chain;
   const int x = chain.Load(0);
-  if (*exponent == 3) {
-    chain.Apply(Function::kMultiply, {chain.Apply(Function::kMultiply, {x, x}), x});
-  } else if (*exponent != 0 && std::abs(*exponent) < 1) {
-    // A larger exponent would magnify the error of the logarithm.
-    const int logarithm = chain.Apply(Function::kLog, {x});
-    chain.Apply(Function::kExp, {chain.Apply(Function::kAffine, {logarithm}, Affine(*exponent))});
-  } else {
-    return false;
-  }
+  chain.Apply(Function::kMultiply, {chain.Apply(Function::kMultiply, {x, x}), x});
   return EmitChain(site, std::move(chain), {site.node.inputs[0]});
 }
 
@@ -278,7 +260,7 @@ constexpr Lowering kLowerings[] = {
     {kNeg, LowerNegation},
     {kElu, LowerElu},
     {kGelu, LowerGelu},
-    {kSoftplus, LowerSoftplus},
+    {kSoftplus, LowerUnary<Function::kSoftplus>},
     {kAbs, LowerUnary<Function::kAbs>},
     {kSqrt, LowerUnary<Function::kSqrt>},
     {kRsqrt, LowerUnary<Function::kRsqrt>},

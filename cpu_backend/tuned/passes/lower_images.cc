@@ -19,7 +19,8 @@ bool EmitInNhwc(const Site& site, Form form) {
 Result<bool> LowerPooling(const Site& site) {
   const Result<PoolingParams> params = ParsePooling(site.op);
   if (!params.ok()) return false;
-  const Combiner combiner = site.node.type == OpType::kMaxPool2d ? Combiner::kMax : Combiner::kSum;
+  const Combiner combiner =
+      site.node.type == OpType::kMaxPool2d ? Combiner::kMaxNumber : Combiner::kSum;
   const int64_t taps = params->window.y.size * params->window.x.size;
   // The step passes checkpoints only between rows of the output.
   constexpr double kMaxRowElements = 1 << 28;
@@ -37,7 +38,9 @@ Result<bool> LowerResize(const Site& site) {
   return params.ok() && std::max(params->output.height, params->output.width) <= kMaxSide &&
          IsFloat32OrQuant8(site.input(0)) &&
          site.network.SameEncoding(site.node.inputs[0], site.node.outputs[0]) &&
-         EmitInNhwc(site, Resizing{*params, site.node.type == OpType::kResizeNearestNeighbor});
+         EmitInNhwc(site, Resizing{*params, site.node.type == OpType::kResizeNearestNeighbor
+                                                ? Sampling::kNearest
+                                                : Sampling::kLinear});
 }
 
 /// RESIZE_ND, where it is RESIZE_BILINEAR of NCHW images.
@@ -60,8 +63,8 @@ Result<bool> LowerResizeNd(const Site& site) {
   const auto image = [](const Shape& s) { return ImageDims{s[0], s[2], s[3], s[1], true}; };
   return (centered || coordinates == kAlignCorners || coordinates == kAsymmetric) &&
          std::ranges::all_of(params->axes, planar) &&
-         EmitInNhwc(site,
-                    Resizing{{image(from), image(to), coordinates == kAlignCorners, centered}});
+         EmitInNhwc(site, Resizing{{image(from), image(to), coordinates == kAlignCorners, centered},
+                                   Sampling::kExactLinear});
 }
 
 constexpr Lowering kLowerings[] = {

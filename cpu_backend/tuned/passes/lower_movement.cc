@@ -161,7 +161,7 @@ Result<bool> LowerPad(const Site& site) {
   TensorId value = 0;
   if (!has_value) {
     value = IntegerElement(site, site.output().quantization.zero_point);
-  } else if (site.input(2).type == OperandType::kInt32) {
+  } else if (site.input(2).type == OperandType::kInt32 && !HasFloat64(site.network, site.node)) {
     value = IntegerElement(site, *site.op.Int(2));
   } else if (site.input(2).value.size() == ElementBytes(site.output().type)) {
     value = site.network.AddConstant(site.output().type, {}, site.input(2).value);

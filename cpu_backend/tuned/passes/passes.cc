@@ -27,12 +27,15 @@ constexpr Stage kStages[] = {
     {JoinConvolutions, Pass::kJoinConvolutions},
 };
 
+const Lowering* FindIn(std::span<const Lowering> lowerings, OpType type) {
+  const auto found = std::ranges::find(lowerings, type, &Lowering::type);
+  return found != lowerings.end() ? &*found : nullptr;
+}
+
 const Lowering* FindLowering(OpType type) {
   for (const auto family : {ConvolutionLowerings, ImageLowerings, ElementwiseLowerings,
                             RowLowerings, MovementLowerings, RecurrentLowerings}) {
-    const std::span<const Lowering> lowerings = family();
-    const auto found = std::ranges::find(lowerings, type, &Lowering::type);
-    if (found != lowerings.end()) return &*found;
+    if (const Lowering* lowering = FindIn(family(), type)) return lowering;
   }
   return nullptr;
 }
@@ -48,7 +51,9 @@ Status RunPasses(Network& network, const Target& target) {
 
 Status Lower(Network& network, const Target& target) {
   return Rewriter::Run(network, target, [&](Rewriter& rewriter, Node& node) -> Result<bool> {
-    const Lowering* lowering = node.plain() ? FindLowering(node.type) : nullptr;
+    if (!node.plain()) return false;
+    const Lowering* lowering = HasFloat64(network, node) ? FindIn(MovementLowerings(), node.type)
+                                                         : FindLowering(node.type);
     if (lowering == nullptr) return false;
     return lowering->lower({rewriter, network, node, *NodeOperation(network, node)});
   });

@@ -58,7 +58,7 @@ inline void ReduceByteWindows(const WindowReduction& w, const uint8_t* input, ui
   const SpanParams p = w.params;
   if (w.combiner == Combiner::kSum) {
     ReduceWindows<kLanes>(
-        w, input, output, Ints{},
+        w, input, output, SplatInt(w.initial_sum),
         [&](Ints sum, const uint8_t* pixel) { return sum + BytesAt(pixel, 0, p.a_flip); },
         [&](Ints sum) { return RoundToBytes(ToFloats(sum) * p.scale + p.offset, p); });
     return;
@@ -82,6 +82,8 @@ inline void ReduceWindow(const WindowReduction& w, const std::byte* input, std::
     ReduceFloatWindows<Combiner::kSum>(w, input, output);
   } else if (w.combiner == Combiner::kMax) {
     ReduceFloatWindows<Combiner::kMax>(w, input, output);
+  } else if (w.combiner == Combiner::kMaxNumber) {
+    ReduceFloatWindows<Combiner::kMaxNumber>(w, input, output);
   } else {
     ReduceFloatWindows<Combiner::kMin>(w, input, output);
   }
@@ -152,8 +154,7 @@ inline void FindLargestFloats(const float* input, int64_t rows, int64_t columns,
     Ints first = SplatInt(size - 1);
     for (int32_t i = 0; i < size; i += kLanes) {
       const Floats values = Load(input + i);
-      // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
-      const Ints found = (values == best) | (values != values);
+      const Ints found = (values == best) | IsNan(values);
       first = found != 0 ? Min(first, LaneNumbers() + i) : first;
     }
     indices[row] = Fold<int32_t>(first, [](auto a, auto b) { return Min(a, b); });

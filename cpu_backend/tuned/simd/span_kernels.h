@@ -30,10 +30,8 @@ NND_INLINE Floats Arithmetic(Floats a, Floats b) {
   if constexpr (kFunction == Function::kSubtract) return a - b;
   if constexpr (kFunction == Function::kMultiply) return a * b;
   if constexpr (kFunction == Function::kDivide) return a / b;
-  // NOLINTBEGIN(misc-redundant-expression): only NaN differs from itself.
-  if constexpr (kFunction == Function::kMaximum) return b != b ? b : Max(a, b);
-  if constexpr (kFunction == Function::kMinimum) return b != b ? b : Min(a, b);
-  // NOLINTEND(misc-redundant-expression)
+  if constexpr (kFunction == Function::kMaximum) return IsNan(b) ? b : Max(a, b);
+  if constexpr (kFunction == Function::kMinimum) return IsNan(b) ? b : Min(a, b);
   if constexpr (kFunction == Function::kPrelu) return a < Floats{} ? a * b : a;
 }
 
@@ -61,8 +59,9 @@ NND_INLINE Floats Floor(Floats x) {
 }
 NND_INLINE Floats Ceil(Floats x) { return -Floor(-x); }
 NND_INLINE Floats HardSwish(Floats x) {
-  return x * Clamp(x * (1.0F / 6) + 0.5F, Floats{}, Splat(1));
+  return x * (Clamp(x + 3.0F, Floats{}, Splat(6)) * (1.0F / 6));
 }
+NND_INLINE Floats NegativeHalfPower(Floats x) { return 1.0F / HalfPower(x); }
 
 template <Floats (*kCompute)(Floats)>
 void UnarySpan(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count,
@@ -99,11 +98,20 @@ void ToFloatSpan(const void* a, const void* b, const void* c, void* out, int64_t
       return ToFloats(IntsAt(a, i));
     } else if constexpr (kFunction == Function::kDequantize) {
       return (ToFloats(BytesAt(a, i, p.a_flip)) + p.offset) * p.scale;
+    } else if constexpr (kFunction == Function::kPower) {
+      return FractionalPower(FloatsAt(a, i), p.scale);
     } else {
-      const Floats x = FloatsAt(a, i);
-      return x < Floats{} ? p.scale * (Exp(x) - 1.0F) : x;
+      return Elu(FloatsAt(a, i), p.scale);
     }
   });
+}
+
+inline void PowerSpan(const void* a, const void* b, const void* c, void* out, int64_t count,
+                      const SpanParams& params) {
+  const SpanKernel kernel = params.scale == 0.5F    ? UnarySpan<HalfPower>
+                            : params.scale == -0.5F ? UnarySpan<NegativeHalfPower>
+                                                    : ToFloatSpan<Function::kPower>;
+  kernel(a, b, c, out, count, params);
 }
 
 /// Clamps, and rounds halves up. Requires: `value` is not NaN.
@@ -121,8 +129,9 @@ void ToByteSpan(const void* a, const void* b, const void* /*c*/, void* out, int6
                           p);
     } else {
       Floats x = FloatsAt(a, i) / p.scale;
-      x = x == x ? x : Floats{};  // NOLINT(misc-redundant-expression): NaN becomes the zero point.
-      x = Clamp(x, Splat(p.min - p.offset), Splat(p.max - p.offset));
+      const Floats min = Splat(p.min - p.offset);
+      if constexpr (kFunction == Function::kQuantize) x = IsNan(x) ? Floats{} : x;
+      x = Min(Max(min, x), Splat(p.max - p.offset));
       const Ints rounded = kFunction == Function::kQuantize ? RoundAway(x) : ToInts(RoundEven(x));
       return ToBytes((rounded + static_cast<int32_t>(p.offset)) ^ p.out_flip);
     }
@@ -155,11 +164,12 @@ inline void LookUpSpan(const void* a, const void* /*b*/, const void* /*c*/, void
 #endif
 }
 
-/// NaN wins.
 template <Combiner kCombiner>
 struct Combine {
-  static constexpr float kIdentity =
-      kCombiner == Combiner::kSum ? 0 : (kCombiner == Combiner::kMax ? -kInfinity : kInfinity);
+  static constexpr float kIdentity = kCombiner == Combiner::kSum   ? 0
+                                     : kCombiner == Combiner::kMax ? -kInfinity
+                                     : kCombiner == Combiner::kMin ? kInfinity
+                                                                   : __builtin_nanf("");
 
   template <typename V>
   NND_INLINE V operator()(V a, V b) const {
@@ -167,6 +177,7 @@ struct Combine {
     // NOLINTBEGIN(misc-redundant-expression): only NaN differs from itself.
     if constexpr (kCombiner == Combiner::kMax) return b != b ? b : Max(a, b);
     if constexpr (kCombiner == Combiner::kMin) return b != b ? b : Min(a, b);
+    if constexpr (kCombiner == Combiner::kMaxNumber) return a != a ? b : Max(a, b);
     // NOLINTEND(misc-redundant-expression)
   }
 };
@@ -284,6 +295,8 @@ inline SpanKernel FindSpanKernel(Function function) {
     case kLogistic: return UnarySpan<Logistic>;
     case kErf: return UnarySpan<Erf>;
     case kGelu: return UnarySpan<Gelu>;
+    case kSoftplus: return UnarySpan<Softplus>;
+    case kPower: return PowerSpan;
     case kTanhGelu: return UnarySpan<TanhGelu>;
     case kHardSwish: return UnarySpan<HardSwish>;
     case kElu: return ToFloatSpan<kElu>;

@@ -221,5 +221,20 @@ NND_INLINE T Fold(Vector<T, kCount> value, Combine combine) {
   }
 }
 
+/// Whether a comparison holds in any lane.
+NND_INLINE bool Any(Ints holds) {
+#if NND_VECTOR_BITS == 512
+  return _mm512_movepi32_mask(Bits<__m512i>(holds)) != 0;
+#elif NND_VECTOR_BITS == 256
+  return _mm256_movemask_ps(Bits<__m256>(holds)) != 0;
+#else
+  const auto halves = Bits<Vector<uint64_t> >(holds);
+  return (halves[0] | halves[1]) != 0;
+#endif
+}
+
+// NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
+NND_INLINE Ints IsNan(Floats x) { return x != x; }
+
 }  // namespace
 }  // namespace nnd::tuned

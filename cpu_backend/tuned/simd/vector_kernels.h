@@ -36,6 +36,8 @@ enum class Function : uint8_t {
   kLogistic,
   kErf,
   kGelu,
+  kSoftplus,
+  kPower,  ///< With `scale` as the exponent, between -1 and 1 but not 0.
   kTanhGelu,
   kHardSwish,
   kElu,  ///< With `scale` as alpha.
@@ -51,7 +53,7 @@ enum class Function : uint8_t {
   kFromInt32,
   kDequantize,    ///< (a + offset) * scale, of bytes.
   kQuantize,      ///< To bytes: a / scale, rounded with ties away from zero, + offset, clamped.
-  kQuantizeEven,  ///< The same with ties to even.
+  kQuantizeEven,  ///< The same with ties to even. NaN gives `min` instead of `offset`.
   kAddBytes,      ///< Of bytes, to bytes: a * scale + b * b_scale + offset, rounded and clamped.
   kLookUp,        ///< table[a], of bytes.
   // From `count` rows of `columns` to one value each.
@@ -80,7 +82,8 @@ struct SpanParams {
 using SpanKernel = void (*)(const void* a, const void* b, const void* c, void* out, int64_t count,
                             const SpanParams& params);
 
-enum class Combiner : uint8_t { kSum, kMax, kMin };
+/// NaN wins, except that kMaxNumber gives it only where there is nothing else.
+enum class Combiner : uint8_t { kSum, kMax, kMin, kMaxNumber };
 
 /// Combines a window of pixels channel by channel, for each of several positions. Strides count
 /// elements. The result is `combined * scale + offset`, clamped, and rounded for bytes.
@@ -95,6 +98,7 @@ struct WindowReduction {
   int64_t positions = 1;
   int64_t input_step = 0;
   int64_t output_step = 0;
+  int32_t initial_sum = 0;  ///< Of bytes.
   SpanParams params;
 };
 

@@ -9,12 +9,23 @@
 namespace nnd::tuned {
 namespace {
 
-/// The range of some floats and 0. Any NaN among them leaves only the 0.
-Range<float> FindRange(const VectorKernels& kernels, const float* values, int64_t count) {
+/// The range of some numbers and 0.
+struct Extent {
+  float min = 0;
+  float max = 0;
+  bool has_nan = false;  ///< Which does not count towards it.
+};
+
+Extent FindExtent(const VectorKernels& kernels, const float* values, int64_t count) {
   Range<float> range{};
   kernels.span(Function::kRowMin)(values, nullptr, nullptr, &range.min, 1, {.columns = count});
   kernels.span(Function::kRowMax)(values, nullptr, nullptr, &range.max, 1, {.columns = count});
-  return {std::min(0.0F, range.min), std::max(0.0F, range.max)};
+  if (!std::isnan(range.min)) return {std::min(0.0F, range.min), std::max(0.0F, range.max)};
+  range = {};
+  for (const float value : std::span(values, count)) {
+    range = {std::min(range.min, value), std::max(range.max, value)};
+  }
+  return {range.min, range.max, true};
 }
 
 /// Clamps to [0, 255]. NaN gives 0.
@@ -64,7 +75,7 @@ class HybridProductStep final : public Step {
 
  private:
   ByteRow QuantizeRow(const float* row, void* floats, uint8_t* bytes) const {
-    const auto [min, max] = FindRange(kernels_, row, params_.depth);
+    const auto [min, max, has_nan] = FindExtent(kernels_, row, params_.depth);
     const float magnitude = std::max(-min, max);
     const double exact_scale = asymmetric_ ? (double{max} - min) / 255 : magnitude / 127;
     const float scale = magnitude == 0 ? 1 : static_cast<float>(exact_scale);
@@ -79,7 +90,8 @@ class HybridProductStep final : public Step {
         floats, nullptr, nullptr, bytes, params_.depth,
         {.min = asymmetric_ ? 0.0F : 1.0F, .max = 255, .offset = 128});
     ByteRow terms = matrix_.Describe(bytes, 0, zero_point);
-    terms.scale = scale;
+    // Bytes cannot carry a NaN, so the scale does.
+    terms.scale = (has_nan && magnitude > 0) || std::isinf(magnitude) ? NAN : scale;
     return terms;
   }
 
@@ -136,7 +148,7 @@ class DynamicQuantizeStep final : public Step {
 
   Status Run(const Frame& frame) const override {
     const auto* const input = frame.input<float>(0);
-    const auto [min, max] = FindRange(kernels_, input, count_);
+    const auto [min, max, has_nan] = FindExtent(kernels_, input, count_);
     const float scale = max > min ? (max - min) / 255 : 1;
     const int32_t zero_point = ToByte(std::nearbyint(-min / scale));
     *frame.output<float>(1) = scale;

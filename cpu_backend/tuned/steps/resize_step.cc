@@ -7,14 +7,35 @@
 namespace nnd::tuned {
 namespace {
 
-std::vector<Blend> Sample(const ResizeParams& params, bool nearest, int64_t input_size,
-                          int64_t output_size, int64_t stride) {
+ResizeSample ExactSample(const ResizeParams& params, int64_t input_size, int64_t output_size,
+                         int64_t at) {
+  int64_t numerator = at * input_size;
+  int64_t denominator = output_size;
+  if (params.align_corners) {
+    numerator -= at;
+    denominator = std::max<int64_t>(output_size - 1, 1);
+  } else if (params.half_pixel_centers) {
+    numerator = std::max<int64_t>(2 * numerator + input_size - output_size, 0);
+    denominator *= 2;
+  }
+  const int64_t low = numerator / denominator;
+  const int64_t rest = numerator % denominator;
+  if (rest == 0 || low == input_size - 1) return {low, low, 0};
+  return {low, low + 1, static_cast<float>(rest) / static_cast<float>(denominator)};
+}
+
+std::vector<Blend> Sample(const Resizing& params, int64_t input_size, int64_t output_size,
+                          int64_t stride) {
+  const auto linear = params.sampling == Sampling::kExactLinear ? ExactSample : BilinearSample;
   std::vector<Blend> blends;
   for (int64_t at = 0; at < output_size; ++at) {
     const ResizeSample sample =
-        nearest ? ResizeSample{NearestSample(params, input_size, output_size, at)}
-                : BilinearSample(params, input_size, output_size, at);
-    blends.push_back({sample.low * stride, sample.high * stride, sample.weight});
+        params.sampling == Sampling::kNearest
+            ? ResizeSample{NearestSample(params, input_size, output_size, at)}
+            : linear(params, input_size, output_size, at);
+    // A lone pixel is two halves of itself, since a weight of 0 would make NaN of an infinity.
+    blends.push_back({sample.low * stride, sample.high * stride,
+                      sample.low == sample.high ? 0.5F : sample.weight});
   }
   return blends;
 }
@@ -24,12 +45,12 @@ class ResizeStep final : public Step {
   ResizeStep(const StepRequest& request, const Resizing& params)
       : input_(params.input),
         output_(params.output),
-        nearest_(params.nearest),
+        nearest_(params.sampling == Sampling::kNearest),
         bytes_(IsQuant8(request.input(0))),
         element_bytes_(ElementBytes(request.input(0).type)),
         threads_(request.target.threads),
-        rows_(Sample(params, nearest_, input_.height, output_.height, 1)),
-        columns_(Sample(params, nearest_, input_.width, output_.width, input_.channels)),
+        rows_(Sample(params, input_.height, output_.height, 1)),
+        columns_(Sample(params, input_.width, output_.width, input_.channels)),
         kernels_(request.kernels()),
         widen_(kernels_.span(Function::kDequantize)) {
     SetOutputRange(span_, request.output(0));

@@ -42,6 +42,8 @@ constexpr OperationMaker kOperationMakers[] = {
 MadeStep MakeStep(const StepRequest& request) {
   if (request.node.as<Interpreted>() != nullptr) return MakeReferenceStep(request);
   if (request.node.plain()) {
+    const bool looks_up = request.node.is(OpType::kGather) || request.node.is(OpType::kTake);
+    if (!looks_up && HasFloat64(request.network, request.node)) return MakeReferenceStep(request);
     for (const OperationMaker& maker : kOperationMakers) {
       if (maker.type != request.node.type) continue;
       if (MadeStep step = maker.make(request); !step.ok() || *step != nullptr) return step;

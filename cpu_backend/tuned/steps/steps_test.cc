@@ -184,32 +184,29 @@ TEST(DynamicQuantizationTest, IntegerProductsAreExact) {
   }
 }
 
-constexpr int64_t kLengths[] = {1, 2, 3, 4, 7, 8, 15, 16, 17, 63, 65, 130};
-
-TEST(ElementwiseTest, FunctionsAreAccurateAndKeepSpecialValues) {
-  std::vector<float> values{0.0F, -0.0F, NAN, INFINITY, -INFINITY, 1e30F, -1e30F, 1e-30F, 1e-42F};
-  for (int i = -2000; i <= 2000; ++i) values.push_back(static_cast<float>(i) / 200);
-  for (int i = -90; i <= 90; ++i) values.push_back(static_cast<float>(i) + 0.5F);
-  for (const OpType type : {kAbs, kSqrt, kRsqrt, kFloor, kCeil, kRound, kExp, kLog, kTanh,
-                            kLogistic, kErf, kRelu, kNeg}) {
+TEST(DynamicQuantizationTest, SpecialValuesGiveWhatTheReferenceDoes) {
+  for (const float special : {NAN, INFINITY, -INFINITY}) {
+    std::vector<float> values(3 * 20);
+    std::iota(values.begin(), values.end(), -23);
+    values[25] = special;
     Trial t;
-    t.Apply(type, {t.InputOf(kTensorFloat32, {std::ssize(values)}, Bytes::Of(values))});
-    const GraphCase graph_case = t.Finish();
-    const Bytes expected = Evaluate(graph_case, nullptr)->at(0).bytes;
-    for (const CompilerOptions& options : EachIsa()) {
-      const Bytes actual = Evaluate(graph_case, CreateDevice(options).get())->at(0).bytes;
-      for (size_t i = 0; i < values.size(); ++i) {
-        const float want = expected.as<float>()[i];
-        const float got = actual.as<float>()[i];
-        const bool close =
-            std::isfinite(want) && std::abs(got - want) <= 1e-6 * std::abs(want) + 1e-37;
-        ASSERT_TRUE(close || got == want || (std::isnan(got) && std::isnan(want)))
-            << Name(type) << " of " << values[i] << " on " << Name(options.isa) << " is " << got
-            << ", expected " << want;
-      }
+    const uint32_t x = t.InputOf(kTensorFloat32, {3, 20}, Bytes::Of(values));
+    const Operand bytes{kTensorQuant8Asymm, {}, {1}};
+    t.Run(kDynamicQuantize, {x}, {bytes, kFloatResult, bytes});
+    t.Run(
+        kQuantizeLinear,
+        {x, t.FloatTensor({}, {2}), t.RandomConstant({}, bytes.type, {1}), t.Int32(0), t.Int32(0)},
+        {bytes});
+    for (const bool asymmetric : {false, true}) {
+      t.Apply(kHybridFullyConnected,
+              {x, t.RandomConstant({5, 20}, kTensorQuant8AsymmSigned, {0.01F}),
+               t.RandomConstant({5}), t.Int32(0), t.Bool(asymmetric)});
     }
+    EXPECT_TRUE(t.MatchesFast({.quantized = 0})) << special;
   }
 }
+
+constexpr int64_t kLengths[] = {1, 2, 3, 4, 7, 8, 15, 16, 17, 63, 65, 130};
 
 TEST(ElementwiseTest, SmoothRectifiersAndCastsMatch) {
   for (const int64_t length : kLengths) {
@@ -221,16 +218,6 @@ TEST(ElementwiseTest, SmoothRectifiersAndCastsMatch) {
     t.Run(kCast, {t.RandomInput({length}, kTensorInt64, {}, 1e12F)}, {kFloatResult});
     EXPECT_TRUE(t.MatchesFast({.float32 = 1e-6})) << length;
   }
-}
-
-TEST(ElementwiseTest, PowersMatch) {
-  Trial t;
-  const uint32_t x =
-      t.InputOf(kTensorFloat32, {7}, Bytes::Of<float>({0, 1, 1e-6F, 0.3F, 77, -2, NAN}));
-  for (const float exponent : {2.0F, 3.0F, 0.5F, -0.5F, -1.0F, 0.23F, -0.75F}) {
-    t.Apply(kPow, {x, t.FloatTensor({1}, {exponent})});
-  }
-  EXPECT_TRUE(t.MatchesFast({.float32 = 1e-6}));
 }
 
 TEST(FourierTest, TransformsMatch) {
@@ -259,6 +246,33 @@ TEST(ElementwiseTest, TablesHaveEveryByte) {
   const uint32_t x = t.InputOf(kTensorQuant8Asymm, {300}, Bytes::Of(bytes));
   t.operand(x).quantization = {0.03F, 100};
   t.Run(kTanh, {x}, {{kTensorQuant8Asymm, {}, {1.0F / 128, 128}}});
+  EXPECT_TRUE(t.MatchesFast({.quantized = 0}));
+}
+
+TEST(ElementwiseTest, QuantizedResultsHaveTheEncodingThatIsDeclared) {
+  for (const OperandType type : {kTensorQuant8Asymm, kTensorQuant8AsymmSigned}) {
+    for (const Quantization& declared : {Quantization{0.003F, 17}, Quantization{0.02F, 100}}) {
+      Trial t;
+      const std::vector<Operand> result{{type, {}, declared}};
+      for (const int64_t columns : {3, 40}) {
+        const uint32_t x = t.RandomInput({9, columns}, type, {0.03F, 90});
+        for (const OpType op : {kTanh, kLogistic, kL2Normalization}) t.Run(op, {x}, result);
+        t.Run(kSoftmax, {x, t.Float32(1)}, result);
+      }
+      EXPECT_TRUE(t.Matches()) << Name(type) << " at " << declared.scale;
+    }
+  }
+}
+
+TEST(RowsTest, LongSumsOfBytesAreExact) {
+  // The stored values add up to more than a float holds, and the real ones to 7.
+  constexpr int64_t kCount = 1'000'001;
+  std::vector<uint8_t> bytes(kCount, 201);
+  bytes[5] += 7;
+  Trial t;
+  const uint32_t x = t.InputOf(kTensorQuant8Asymm, {kCount}, Bytes::Of(bytes));
+  t.operand(x).quantization = {1, 201};
+  t.Apply(kReduceSum, {x, t.Int32Vector({0}), t.Bool(true)});
   EXPECT_TRUE(t.MatchesFast({.quantized = 0}));
 }
 

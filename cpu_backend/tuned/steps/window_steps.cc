@@ -20,21 +20,23 @@ class SumScaling {
   SumScaling(const Operand& input, const Operand& output, bool mean) : mean_(mean) {
     if (!IsQuant8(input)) return;
     ratio_ = input.quantization.scale / output.quantization.scale;
-    input_zero_ = UnsignedZeroPoint(input);
+    input_zero_ = input.quantization.zero_point + SignFlip(input);
     output_zero_ = UnsignedZeroPoint(output);
   }
 
   void Apply(WindowReduction& window) const {
     if (window.combiner != Combiner::kSum) return;
-    const auto count = static_cast<float>(window.rows * window.columns);
-    window.params.scale = mean_ ? ratio_ / count : ratio_;
-    window.params.offset = output_zero_ - input_zero_ * ratio_ * (mean_ ? 1 : count);
+    const int64_t count = window.rows * window.columns;
+    // The zero points come off in integers: a float would round their sum, and the difference.
+    window.initial_sum = static_cast<int32_t>(-count * input_zero_);
+    window.params.scale = mean_ ? ratio_ / static_cast<float>(count) : ratio_;
+    window.params.offset = output_zero_;
   }
 
  private:
   bool mean_;
   float ratio_ = 1;
-  float input_zero_ = 0;
+  int32_t input_zero_ = 0;
   float output_zero_ = 0;
 };
 
