@@ -266,6 +266,22 @@ TEST(IntegerProductTest, ExtremeValuesDoNotSaturate) {
   }
 }
 
+TEST(IntegerProductTest, LargeDepthwiseWindowsAreExact) {
+  // The sum passes 2^24 on its way to 77.
+  constexpr int64_t kTaps = 31 * 31;
+  Trial t;
+  const uint32_t input = t.InputOf(kTensorQuant8Asymm, {1, 31, 31, 2},
+                                   Bytes::Of(std::vector<uint8_t>(2 * kTaps, 255)));
+  t.operand(input).quantization = {1, 0};
+  const uint32_t filter = t.Constant(kTensorQuant8Asymm, {1, 31, 31, 2},
+                                     Bytes::Of(std::vector<uint8_t>(2 * kTaps, 255)), {1, 0});
+  const uint32_t bias = t.Constant(
+      kTensorInt32, {2}, Bytes::Of(std::vector<int32_t>(2, 77 - 255 * 255 * kTaps)), {1, 0});
+  t.Apply(kDepthwiseConv2d,
+          {input, filter, bias, t.Int32(2), t.Int32(1), t.Int32(1), t.Int32(1), t.Int32(0)});
+  EXPECT_TRUE(t.MatchesFast({.quantized = 0}));
+}
+
 TEST(FloatProductTest, LongSumsStayAccurate) {
   // Summed in one run, these would be off by 1 part in 7000.
   constexpr int64_t kDepth = 1 << 14;

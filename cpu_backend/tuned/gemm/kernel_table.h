@@ -19,8 +19,8 @@ inline constexpr Kernels kKernels{
     .stage = Stage,
     .sum_windows = SumWindows,
     .sum_bytes = SumAllBytes,
-    .winograd2 = {TransformFilter<2>, TransformInput<2>, TransformOutput<2>},
-    .winograd4 = {TransformFilter<4>, TransformInput<4>, TransformOutput<4>},
+    .winograd2 = {TransformFilter<2>, TransformInput<2>, MeasurePixels<2>, TransformOutput<2>},
+    .winograd4 = {TransformFilter<4>, TransformInput<4>, MeasurePixels<4>, TransformOutput<4>},
 };
 
 }  // namespace

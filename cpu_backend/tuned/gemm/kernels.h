@@ -16,6 +16,7 @@ inline constexpr int64_t kWordBytes = 4;
 /// How a word of input meets a vector of weights. No integer product or sum saturates.
 enum class Arithmetic : uint8_t {
   kFloats,  ///< A float, times a float for each column.
+  kGapped,  ///< The same, but skipping the weights that are gaps. See Product::has_gaps.
   kLanes,   ///< Depthwise: each column has its own float of input. Exact for 8-bit values.
   kPairs,   ///< Two int16, times two for each column, into int32.
   kQuads,   ///< Four uint8, times four int8 for each column, into int32.
@@ -74,6 +75,9 @@ struct Product {
   int64_t columns = 0;
   /// To be fetched into the cache meanwhile.
   const std::byte* next_panel = nullptr;
+  /// Floats only: whether a weight of +0 is a gap, where a column's own window lacks that word. An
+  /// infinity or a NaN there does not reach the sum. The filter's own zeros are then -0.
+  bool has_gaps = false;
 
   const Finish* finish = nullptr;
   std::byte* output = nullptr;
@@ -106,14 +110,24 @@ struct Staging {
   int64_t to_row_bytes = 0;  ///< The source is dense.
 };
 
+/// Of the pixels under a square's windows. A pixel's energy is the sum over its channels of the
+/// value squared times the channel's gain. Gains come in whole vectors.
+struct PatchEnergy {
+  float total;
+  float least_window;  ///< No window has less.
+};
+
 /// Winograd's minimal filtering, of a 3x3 window for a square of outputs. Each of the
 /// `(side + 2)^2` transformed values has a plane of its own, `plane_floats` from the last.
 struct WinogradKernels {
   /// `count` floats, a multiple of the lanes, for each of 9 taps that follow each other.
   void (*transform_filter)(const float* taps, int64_t count, float* planes, int64_t plane_floats);
   /// One pointer for each pixel under the square's windows. Writes whole vectors.
-  void (*transform_input)(const float* const* pixels, int64_t channels, float* planes,
-                          int64_t plane_floats);
+  PatchEnergy (*transform_input)(const float* const* pixels, int64_t channels, const float* gains,
+                                 float* planes, int64_t plane_floats);
+  /// Writes the energy of each of those pixels, then zeros up to a whole vector.
+  void (*measure_pixels)(const float* const* pixels, int64_t channels, const float* gains,
+                         float* energies);
   /// Writes the first `height` by `width` pixels of a square, as `product` says. Its panel is the
   /// bias, and its one spot the first pixel.
   void (*transform_output)(const float* planes, int64_t plane_floats, const Product& product,

@@ -1,6 +1,7 @@
 #include "cpu_backend/tuned/gemm/layer.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "cpu_backend/tuned/ir/network.h"
@@ -31,12 +32,31 @@ bool IsGrid(const Window& window, int64_t output_width) {
          output_width >= Grid::kMinColumns * window.x.dilation;
 }
 
+/// Whether each sum of a quantized depthwise convolution stays among the integers that a float
+/// holds, with room for a bias. A bias that needs more leaves a step of the output far above 1.
+bool SumsFitFloats(const Convolution& c) {
+  constexpr int64_t kMaxTotal = (1 << 23) / UINT8_MAX;
+  if (c.taps() * UINT8_MAX <= kMaxTotal) return true;
+  const uint8_t flip = SignFlip(c.filter);
+  const int32_t zero = c.filter.quantization.zero_point + flip;
+  for (int64_t channel = 0; channel < c.output.channels; ++channel) {
+    int64_t total = 0;
+    for (const uint8_t weight :
+         c.filter.value.as<uint8_t>().subspan(channel * c.taps(), c.taps())) {
+      total += std::abs((weight ^ flip) - zero);
+    }
+    if (total > kMaxTotal) return false;
+  }
+  return true;
+}
+
 Surface SourceOf(const LayerPlan& plan, const Operand& input, const Kernels& kernels) {
   Surface source{.row_pixels = plan.input.width +
                                std::max(plan.window.x.pad_before, plan.window.x.pad_after)};
   int64_t channels = plan.input.channels;
   switch (plan.arithmetic) {
-    case Arithmetic::kFloats: break;
+    case Arithmetic::kFloats:
+    case Arithmetic::kGapped: break;
     case Arithmetic::kLanes:
       if (!IsFloat32(input)) source.element = Element::kLevel;
       if (channels > kernels.lanes / 2) channels = SpreadChannels(channels, kernels);
@@ -80,7 +100,7 @@ int64_t ChooseFold(const LayerPlan& plan, const Convolution& c, const Kernels& k
     const bool dense = plan.source.pixel_bytes == channels * kWordBytes;
     return dense && along.stride == 1 ? std::clamp<int64_t>(kernels.lanes / channels, 1, size) : 1;
   }
-  // The zeros in a folded filter would carry a NaN from one row of a matrix to the next.
+  // Folding a row of one tap saves no multiplications.
   if (c.groups != 1 || plan.taps_per_run != along.size ||
       (plan.arithmetic == Arithmetic::kFloats && along.size == 1)) {
     return 1;
@@ -161,9 +181,10 @@ LayerPlan::LayerPlan(const LayerSpec& spec, const Kernels& kernels, Position pos
   const Convolution& c = spec.convolution;
   window.y.pad_after = UsedPadAfter(window.y, input.height, output.height);
   window.x.pad_after = UsedPadAfter(window.x, input.width, output.width);
-  const bool depthwise = c.group_inputs() == 1 && c.group_outputs() == 1 &&
-                         (c.groups > 1 || (window.x.stride == 1 && window.y.stride == 1)) &&
-                         (IsFloat32(*spec.input) || !c.residual);
+  const bool depthwise =
+      c.group_inputs() == 1 && c.group_outputs() == 1 &&
+      (c.groups > 1 || (window.x.stride == 1 && window.y.stride == 1)) &&
+      (IsFloat32(*spec.input) ? !spec.has_gaps : !c.residual && SumsFitFloats(c));
   arithmetic = depthwise                ? Arithmetic::kLanes
                : IsFloat32(*spec.input) ? Arithmetic::kFloats
                                         : kernels.integers;
@@ -186,6 +207,7 @@ LayerPlan::LayerPlan(const LayerSpec& spec, const Kernels& kernels, Position pos
   // Other layers of a pipeline ask for any number of rows.
   if (!column || (position.first && position.target == nullptr))
     fold = ChooseFold(*this, c, kernels);
+  has_gaps = spec.has_gaps || (arithmetic == Arithmetic::kFloats && fold > 1);
   run_words = RunWords(*this, c, fold);
   grid = depthwise && fold == 1 && IsGrid(window, output.width);
   const int64_t groups = depthwise ? 1 : c.groups;
@@ -283,6 +305,7 @@ void Layer::Multiply(const Band& band, const Spot* spots, int64_t count) const {
                   .run_count = plan_.run_count,
                   .run_bytes = plan_.run_words * kWordBytes,
                   .spot_terms = plan_.weight_offset != 0 ? terms : nullptr,
+                  .has_gaps = plan_.has_gaps,
                   .finish = &finish_,
                   .output_pixel_bytes = plan_.target.pixel_bytes,
                   .residual_pixel_bytes = residual_pixel_bytes_};

@@ -17,7 +17,11 @@ struct LayerSpec {
   const Operand* input = nullptr;
   const Operand* output = nullptr;
   const Operand* residual = nullptr;
+  bool has_gaps = false;  ///< Whether the filter is as Product::has_gaps says.
 };
+
+/// Turns the zeros of a float filter into -0, so that they are not taken for gaps.
+Status MarkOwnZeros(Operand& filter, const Target& target);
 
 /// Rows of an image in memory.
 struct Surface {
@@ -69,6 +73,7 @@ struct LayerPlan {
   /// The images are one pixel wide, so it is rows that are adjacent in memory.
   bool column = false;
   int64_t fold = 1;
+  bool has_gaps = false;     ///< See Product. Folding floats makes some.
   bool grid = false;         ///< Whether it runs on Kernels::multiply_grid.
   int64_t taps_per_run = 1;  ///< Before folding.
   int64_t run_count = 0;
@@ -123,6 +128,6 @@ class Layer {
 };
 
 /// The weights of `spec`, as `plan.weights` lays them out.
-Result<Weights> PackWeights(const LayerSpec& spec, const LayerPlan& plan, const Target& target);
+Result<Weights> PackWeights(LayerSpec spec, const LayerPlan& plan, const Target& target);
 
 }  // namespace nnd::tuned::gemm

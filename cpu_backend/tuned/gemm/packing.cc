@@ -93,7 +93,16 @@ class Packer {
 
 }  // namespace
 
-Result<Weights> PackWeights(const LayerSpec& spec, const LayerPlan& plan, const Target& target) {
+Status MarkOwnZeros(Operand& filter, const Target& target) {
+  NND_ASSIGN(const NewConstant marked, NewConstant::Allocate(filter.value.size(), target.account));
+  std::ranges::transform(filter.value.as<float>(), marked.as<float>(),
+                         [](float weight) { return weight == 0 ? -0.0F : weight; });
+  filter.value = marked.bytes;
+  return {};
+}
+
+Result<Weights> PackWeights(LayerSpec spec, const LayerPlan& plan, const Target& target) {
+  if (plan.has_gaps && !spec.has_gaps) NND_TRY(MarkOwnZeros(spec.convolution.filter, target));
   const Packer packer(spec, plan, *KernelsFor(target.isa));
   NND_ASSIGN(Weights packed, Weights::Allocate(plan.weights.size_bytes, target));
   const int64_t words = packer.reads_filter() ? 0 : plan.weights.widest_row_words * plan.words();

@@ -15,15 +15,23 @@ class Tile {
  public:
   static constexpr bool kInteger =
       kArithmetic == Arithmetic::kPairs || kArithmetic == Arithmetic::kQuads;
+  static constexpr bool kReal =
+      kArithmetic == Arithmetic::kFloats || kArithmetic == Arithmetic::kGapped;
   static constexpr int64_t kPanelRowBytes = kVectors * kVectorBytes;
 
   /// Computes `tiles` of them, from spot `first` on. Each word fetches the line at `ahead`.
-  static void Run(const Product& p, int64_t first, int64_t tiles, const std::byte* ahead,
-                  int64_t ahead_step) {
+  [[gnu::noinline]] static void Run(const Product& p, int64_t first, int64_t tiles,
+                                    const std::byte* ahead, int64_t ahead_step) {
     for (; tiles > 0; --tiles, first += kRows) {
       Tile tile;
       tile.Start(p, first);
       tile.Accumulate(p, p.spots + first, ahead, ahead_step);
+      if constexpr (kArithmetic == Arithmetic::kFloats) {
+        if (p.has_gaps && __builtin_expect(tile.HoldsNan(), 0)) {
+          Tile<Arithmetic::kGapped, 1, kVectors>::Run(p, first, kRows, ahead, 0);
+          continue;
+        }
+      }
       tile.Write(p, [spots = p.spots + first](int row) -> int64_t { return spots[row].pixel; });
     }
   }
@@ -49,6 +57,8 @@ class Tile {
       asm("vpaddd %1, %0, %0"
           : "+v"(sum)
           : "v"(MultiplyPairs(Bits<Words>(input), Bits<Words>(weights))));
+    } else if constexpr (kArithmetic == Arithmetic::kGapped) {
+      sum = MultiplyAdd(Bits<Ints>(weights) == 0 ? Floats{} : input, weights, sum);
     } else {
       sum = MultiplyAdd(input, weights, sum);
     }
@@ -57,7 +67,7 @@ class Tile {
   /// `pixel(row)` is as in a Spot.
   NND_INLINE void Write(const Product& p, const auto& pixel) {
     const Element element = p.finish->element;
-    if (kArithmetic == Arithmetic::kFloats || (!kInteger && element == Element::kWord)) {
+    if (kReal || (!kInteger && element == Element::kWord)) {
       FinishFloats(p, pixel);
       return StoreAll<4>(p, pixel);
     }
@@ -105,7 +115,7 @@ class Tile {
       const int64_t run_end = at + p.run_bytes;
       do {
         int64_t end = run_end;
-        if constexpr (kArithmetic == Arithmetic::kFloats) {
+        if constexpr (kReal) {
           if (__builtin_expect(room == 0, 0)) {
             if (has_totals) AddTotals(totals);
             MoveToTotals(totals);
@@ -124,9 +134,20 @@ class Tile {
           row += kPanelRowBytes;
           at += kWordBytes;
         } while (kArithmetic != Arithmetic::kLanes && at != end);
-      } while (kArithmetic == Arithmetic::kFloats && at != run_end);
+      } while (kReal && at != run_end);
     } while (++run != last_run);
     if (has_totals) AddTotals(totals);
+  }
+
+  /// Or infinities of both signs.
+  NND_INLINE bool HoldsNan() const {
+    Floats total = -Floats{};
+    NND_UNROLL for (int v = 0; v < kVectors; ++v) {
+      Floats column = sums_[0][v];
+      NND_UNROLL for (int r = 1; r < kRows; ++r) column += sums_[r][v];
+      total += column;
+    }
+    return Any(IsNan(total));
   }
 
   NND_INLINE void AddTotals(const Floats* totals) {

@@ -151,10 +151,12 @@ bool TakesTransposed(const Convolution& c, Isa isa) {
 }
 
 MadeStep MakeTransposedStep(const LayerSpec& spec, const Target& target) {
-  const Convolution& c = spec.convolution;
+  Convolution c = spec.convolution;
   const CellAxis y(c.window.y, c.output.height);
   const CellAxis x(c.window.x, c.output.width);
   LayerSpec cells{CellConvolution(c, y, x), spec.input, spec.output};
+  cells.has_gaps = IsFloat32(c.filter) && cells.convolution.taps() * y.stride * x.stride > c.taps();
+  if (cells.has_gaps) NND_TRY(MarkOwnZeros(c.filter, target));
   NND_TRY(SpreadWeights(c, y, x, cells.convolution, target));
   NND_ASSIGN(Pipeline pipeline, Pipeline::Prepare({std::move(cells)}, target));
   return std::make_unique<TransposedStep>(spec, y, x, std::move(pipeline), target.isa);

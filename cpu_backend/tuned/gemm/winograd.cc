@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+
+#include "cpu_backend/tuned/gemm/outliers.h"
 
 namespace nnd::tuned::gemm {
 namespace {
 
 constexpr int64_t kTaps = 9;
 constexpr int64_t kMaxPlanes = 36;
+constexpr int64_t kMaxSquarePixels = 16;
 
 int64_t PlaneCount(int side) { return (side + 2) * (side + 2); }
 
@@ -16,7 +20,8 @@ int64_t SquareCount(const ImageDims& output, int side) {
 }
 
 /// Squares are transformed a block at a time. Then for each panel, each plane of the block is
-/// multiplied by that plane of the weights, and the products are transformed back.
+/// multiplied by that plane of the weights, and the products are transformed back. A square that
+/// holds an outlier is computed directly instead, from a second copy of the weights.
 class WinogradStep final : public Step {
  public:
   WinogradStep(const LayerSpec& spec, int side, const Target& target)
@@ -30,7 +35,9 @@ class WinogradStep final : public Step {
         squares_(SquareCount(output_, side)),
         residual_channels_(spec.convolution.residual ? spec.convolution.residual->channels : 0),
         finish_(FinishOf(spec, {})),
-        panels_(kernels_, 1, output_.channels, 1 + planes_ * plane_rows(), input_.channels),
+        panels_(kernels_, 1, output_.channels, planes_ * plane_rows(), input_.channels),
+        direct_panels_(kernels_, 1, output_.channels, kPanelHeaderRows + kTaps * input_.channels,
+                       input_.channels),
         threads_(target.threads) {
     const int64_t square_floats = RoundUp(input_.channels, kernels_.lanes);
     const int64_t square_bytes = planes_ * (square_floats + panels_.widest_row_words) * kWordBytes;
@@ -53,20 +60,23 @@ class WinogradStep final : public Step {
 
   Status Pack(const Convolution& c, const Target& target) {
     NND_ASSIGN(Weights packed, Weights::Allocate(panels_.size_bytes, target));
+    NND_ASSIGN(Weights direct, Weights::Allocate(direct_panels_.size_bytes, target));
     const int64_t depth = kTaps * input_.channels;
-    NND_ASSIGN(const Buffer taps, Buffer::Allocate(depth * panels_.widest_row_words * kWordBytes,
-                                                   target.account, "packing weights"));
-    for (const Panel& panel : panels_.panels) {
-      auto* const to = reinterpret_cast<float*>(packed.data() + panel.offset_bytes);
-      std::copy_n(&c.bias.as<float>()[panel.first_column], panel.columns, to);
-      if (panel.columns < panel.row_words) std::fill_n(taps.data(), taps.size(), std::byte{0});
+    for (size_t index = 0; index < panels_.panels.size(); ++index) {
+      const Panel& panel = panels_.panels[index];
+      auto* const biases =
+          reinterpret_cast<float*>(direct.data() + direct_panels_.panels[index].offset_bytes);
+      auto* const planes = reinterpret_cast<float*>(packed.data() + panel.offset_bytes);
+      const int64_t header = kPanelHeaderRows * panel.row_words;
+      std::copy_n(&c.bias.as<float>()[panel.first_column], panel.columns, biases);
       CopyWords(target.isa, &c.filter.value.as<float>()[panel.first_column * depth], depth,
-                panel.columns, 1, depth, taps.data(), panel.row_words);
-      transforms_.transform_filter(taps.as<float>(), input_.channels * panel.row_words,
-                                   to + (1 + kPanelHeaderRows) * panel.row_words,
-                                   plane_rows() * panel.row_words);
+                panel.columns, 1, depth, biases + header, panel.row_words);
+      transforms_.transform_filter(biases + header, input_.channels * panel.row_words,
+                                   planes + header, plane_rows() * panel.row_words);
     }
     weights_ = std::move(packed).Share(target);
+    direct_weights_ = std::move(direct).Share(target);
+    NND_ASSIGN(outliers_, OutlierTest::For(c, side_, target));
     NND_ASSIGN(zeros_,
                Buffer::Allocate(input_.channels * kWordBytes, target.account, "a convolution"));
     return {};
@@ -74,7 +84,7 @@ class WinogradStep final : public Step {
 
   std::string_view name() const override { return "winograd convolution"; }
   uint64_t thread_scratch_bytes() const override {
-    return planes_ * (input_plane_floats_ + product_plane_floats_) * kWordBytes;
+    return scratch_floats() * kWordBytes + spots_.size();
   }
 
   Status Run(const Frame& frame) const override {
@@ -85,18 +95,18 @@ class WinogradStep final : public Step {
                            static_cast<double>(std::ssize(spots_) * panels_.size_bytes) /
                            static_cast<double>(panels * kernels_.lanes * kWordBytes);
     frame.team().For(blocks_ * panels, item_ns, [&](int64_t begin, int64_t end, int thread) {
-      auto* const inputs = reinterpret_cast<float*>(frame.thread_scratch().of(thread));
-      float* const products = inputs + planes_ * input_plane_floats_;
+      const Scratch scratch = ScratchAt(frame.thread_scratch().of(thread));
       for (int64_t item = begin; item < end; ++item) {
         const int64_t block = item / panels;
         const int64_t first = squares_ * block / blocks_;
         const int64_t count = squares_ * (block + 1) / blocks_ - first;
         if (std::exchange(held_blocks[thread], block) != block) {
-          TransformInputs(frame.input<float>(0), first, count, inputs);
+          TransformInputs(frame.input<float>(0), first, count, scratch);
         }
-        const Panel& panel = panels_.panels[item % panels];
-        Multiply(panel, count, inputs, products);
-        TransformOutputs(frame, panel, first, count, products);
+        if (std::find(scratch.direct, scratch.direct + count, false) != scratch.direct + count) {
+          Multiply(panels_.panels[item % panels], count, scratch.inputs, scratch.products);
+        }
+        WriteSquares(frame, direct_panels_.panels[item % panels], first, count, scratch);
       }
     });
     return {};
@@ -109,7 +119,27 @@ class WinogradStep final : public Step {
     int64_t x;
   };
 
-  /// A panel is a row of biases, then a Product::panel for each plane.
+  /// Of one thread.
+  struct Scratch {
+    float* inputs;
+    float* products;
+    float* patch;  // The pixels under one square's windows, side by side.
+    bool* direct;  // For each square of the block.
+  };
+
+  using Patch = std::array<const float*, kMaxPlanes>;
+
+  int64_t scratch_floats() const {
+    return planes_ * (input_plane_floats_ + product_plane_floats_ + input_.channels);
+  }
+  Scratch ScratchAt(std::byte* memory) const {
+    auto* const inputs = reinterpret_cast<float*>(memory);
+    float* const products = inputs + planes_ * input_plane_floats_;
+    return {inputs, products, products + planes_ * product_plane_floats_,
+            reinterpret_cast<bool*>(inputs + scratch_floats())};
+  }
+
+  /// A panel is a Product::panel for each plane.
   int64_t plane_rows() const { return kPanelHeaderRows + input_.channels; }
 
   Corner CornerOf(int64_t square) const {
@@ -118,24 +148,38 @@ class WinogradStep final : public Step {
     return {square / across / down, square / across % down * side_, square % across * side_};
   }
 
-  void TransformInputs(const float* image, int64_t first, int64_t count, float* planes) const {
-    std::array<const float*, kMaxPlanes> pixels;
+  Patch PatchAt(const float* image, const Corner& corner) const {
+    const int64_t top = corner.y - window_.y.pad_before;
+    const int64_t left = corner.x - window_.x.pad_before;
+    Patch pixels;
+    const float** pixel = pixels.data();
+    for (int64_t y = top; y < top + side_ + 2; ++y) {
+      const bool inside = y >= 0 && y < input_.height;
+      const float* row = inside ? image + input_.offset(corner.batch, y, 0) : nullptr;
+      for (int64_t x = left; x < left + side_ + 2; ++x) {
+        *pixel++ =
+            inside && x >= 0 && x < input_.width ? row + x * input_.channels : zeros_.as<float>();
+      }
+    }
+    return pixels;
+  }
+
+  int64_t RowsAt(const Corner& corner) const {
+    return std::min<int64_t>(side_, output_.height - corner.y);
+  }
+  int64_t ColumnsAt(const Corner& corner) const {
+    return std::min<int64_t>(side_, output_.width - corner.x);
+  }
+
+  void TransformInputs(const float* image, int64_t first, int64_t count,
+                       const Scratch& scratch) const {
     for (int64_t i = 0; i < count; ++i) {
       const Corner corner = CornerOf(first + i);
-      const int64_t top = corner.y - window_.y.pad_before;
-      const int64_t left = corner.x - window_.x.pad_before;
-      const float** pixel = pixels.data();
-      for (int64_t y = top; y < top + side_ + 2; ++y) {
-        const bool inside = y >= 0 && y < input_.height;
-        const float* row = inside ? image + input_.offset(corner.batch, y, 0) : nullptr;
-        for (int64_t x = left; x < left + side_ + 2; ++x) {
-          *pixel++ =
-              inside && x >= 0 && x < input_.width ? row + x * input_.channels : zeros_.as<float>();
-        }
-      }
-      transforms_.transform_input(pixels.data(), input_.channels,
-                                  planes + spots_[i].window_bytes / kWordBytes,
-                                  input_plane_floats_);
+      const Patch pixels = PatchAt(image, corner);
+      const PatchEnergy energy = transforms_.transform_input(
+          pixels.data(), input_.channels, outliers_.gains(),
+          scratch.inputs + spots_[i].window_bytes / kWordBytes, input_plane_floats_);
+      scratch.direct[i] = outliers_.Finds(energy, pixels.data(), RowsAt(corner), ColumnsAt(corner));
     }
   }
 
@@ -149,7 +193,7 @@ class WinogradStep final : public Step {
                     .run_count = 1,
                     .run_bytes = input_.channels * kWordBytes,
                     .columns = panel.row_words,
-                    .next_panel = weights_->data() + panel.offset_bytes + row_bytes,
+                    .next_panel = weights_->data() + panel.offset_bytes,
                     .finish = &kAsTheyAre,
                     .output_pixel_bytes = row_bytes};
     for (int64_t plane = 0; plane < planes_; ++plane) {
@@ -161,12 +205,13 @@ class WinogradStep final : public Step {
     }
   }
 
-  void TransformOutputs(const Frame& frame, const Panel& panel, int64_t first, int64_t count,
-                        const float* products) const {
+  /// `panel` is a direct one.
+  void WriteSquares(const Frame& frame, const Panel& panel, int64_t first, int64_t count,
+                    const Scratch& scratch) const {
     const Spot spot{};
     Product product{
         .spots = &spot,
-        .panel = weights_->data() + panel.offset_bytes,
+        .panel = direct_weights_->data() + panel.offset_bytes,
         .columns = panel.columns,
         .finish = &finish_,
         .output_pixel_bytes = output_.channels * kWordBytes,
@@ -181,10 +226,38 @@ class WinogradStep final : public Step {
         product.residual =
             frame.input(1) + (pixel * residual_channels_ + panel.first_column) * kWordBytes;
       }
-      transforms_.transform_output(products + i * panel.row_words, product_plane_floats_, product,
-                                   output_.height - corner.y, output_.width - corner.x,
-                                   output_.width);
+      if (scratch.direct[i]) {
+        ConvolveDirectly(frame.input<float>(0), corner, product, scratch.patch);
+      } else {
+        transforms_.transform_output(scratch.products + i * panel.row_words, product_plane_floats_,
+                                     product, RowsAt(corner), ColumnsAt(corner), output_.width);
+      }
     }
+  }
+
+  /// `product` lacks its windows. Its output and residual start at `corner`.
+  void ConvolveDirectly(const float* image, const Corner& corner, Product product,
+                        float* patch) const {
+    const Patch pixels = PatchAt(image, corner);
+    const auto pixel_bytes = static_cast<uint32_t>(input_.channels * kWordBytes);
+    for (int64_t i = 0; i < planes_; ++i) {
+      std::memcpy(patch + i * input_.channels, pixels[i], pixel_bytes);
+    }
+    const uint32_t row_bytes = (side_ + 2) * pixel_bytes;
+    const std::array<uint32_t, 3> runs{0, row_bytes, 2 * row_bytes};
+    std::array<Spot, kMaxSquarePixels> spots;
+    for (uint32_t y = 0; y < RowsAt(corner); ++y) {
+      for (uint32_t x = 0; x < ColumnsAt(corner); ++x) {
+        spots[product.spot_count++] = {y * row_bytes + x * pixel_bytes,
+                                       static_cast<uint32_t>(y * output_.width + x)};
+      }
+    }
+    product.input = reinterpret_cast<const std::byte*>(patch);
+    product.spots = spots.data();
+    product.runs = runs.data();
+    product.run_count = std::ssize(runs);
+    product.run_bytes = int64_t{3} * pixel_bytes;
+    kernels_.multiply_floats(product);
   }
 
   const Kernels& kernels_;
@@ -198,12 +271,15 @@ class WinogradStep final : public Step {
   const int64_t residual_channels_;
   const Finish finish_;
   const PanelSet panels_;
+  const PanelSet direct_panels_;  // Of the same columns.
   const int threads_;
   int64_t blocks_ = 0;
   int64_t input_plane_floats_ = 0;
   int64_t product_plane_floats_ = 0;
   std::vector<Spot> spots_;
   std::shared_ptr<const Weights> weights_;
+  std::shared_ptr<const Weights> direct_weights_;
+  OutlierTest outliers_;
   Buffer zeros_;  // A pixel of padding.
 };
 

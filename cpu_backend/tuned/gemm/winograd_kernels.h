@@ -95,15 +95,63 @@ void TransformFilter(const float* taps, int64_t count, float* planes, int64_t pl
   }
 }
 
+NND_INLINE float SumLanes(Floats values) {
+  return Fold<float>(values, [](auto a, auto b) { return a + b; });
+}
+
+/// The lanes that are not `inside` hold another pixel's channels, or anything.
+NND_INLINE Floats AddEnergy(Floats energy, Floats squares, Floats gains, Ints inside) {
+  return MultiplyAdd(Bits<Floats>(Bits<Ints>(squares) & inside), gains, energy);
+}
+
 template <int kSide>
-[[gnu::flatten]] void TransformInput(const float* const* pixels, int64_t channels, float* planes,
-                                     int64_t plane_floats) {
+[[gnu::flatten]] PatchEnergy TransformInput(const float* const* pixels, int64_t channels,
+                                            const float* gains, float* planes,
+                                            int64_t plane_floats) {
   constexpr int kSpan = kSide + 2;
+  // Every window holds one of the four pixels in the middle.
+  constexpr int kMiddle = kSide / 2;
+  Floats total{};
+  Floats middle[4] = {};
   for (int64_t i = 0; i < channels; i += kLanes) {
+    const Ints inside = LanesBelow(channels - i);
+    Floats squares{};
     TransformSquare<kSpan, kSpan>(
-        [&](int y, int x) { return Load(pixels[y * kSpan + x] + i); },
+        [&](int y, int x) {
+          const Floats value = Load(pixels[y * kSpan + x] + i);
+          squares = y == 0 ? value * value : MultiplyAdd(value, value, squares);
+          if (y == kSpan - 1) total = AddEnergy(total, squares, Load(gains + i), inside);
+          return value;
+        },
         [](const auto& from, auto& to) { InputLine(from, to); },
         [&](int y, int x, Floats v) { Store(v, planes + (y * kSpan + x) * plane_floats + i); });
+    NND_UNROLL for (int k = 0; k < 4; ++k) {
+      const Floats value = Load(pixels[(kMiddle + k / 2) * kSpan + kMiddle + k % 2] + i);
+      middle[k] = AddEnergy(middle[k], value * value, Load(gains + i), inside);
+    }
+  }
+  // Those of the smaller square hold all four.
+  if constexpr (kSide == 2) {
+    return {SumLanes(total), SumLanes(middle[0] + middle[1] + middle[2] + middle[3])};
+  }
+  return {SumLanes(total), Min(Min(SumLanes(middle[0]), SumLanes(middle[1])),
+                               Min(SumLanes(middle[2]), SumLanes(middle[3])))};
+}
+
+template <int kSide>
+void MeasurePixels(const float* const* pixels, int64_t channels, const float* gains,
+                   float* energies) {
+  constexpr int kPixels = (kSide + 2) * (kSide + 2);
+  for (int first = 0; first < kPixels; first += kLanes) {
+    Floats parts[kLanes] = {};
+    for (int64_t i = 0; i < channels; i += kLanes) {
+      const Ints inside = LanesBelow(channels - i);
+      for (int k = 0; k < Min(kLanes, kPixels - first); ++k) {
+        const Floats value = Load(pixels[first + k] + i);
+        parts[k] = AddEnergy(parts[k], value * value, Load(gains + i), inside);
+      }
+    }
+    Store(FoldEach(parts, [](Floats a, Floats b) { return a + b; }), energies + first);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "cpu_backend/tuned/steps/nan_repair.h"
 #include "cpu_backend/tuned/steps/steps.h"
 #include "cpu_backend/tuned/steps/xnnpack_threads.h"
 
@@ -194,6 +195,10 @@ MadeStep MakeXnnpackStep(const StepRequest& request) {
   }
   auto step = std::make_unique<XnnpackStep>(*convolution, request.input(0));
   NND_TRY(step->Create(*convolution, request.input(0), request.output(0), request.target.account));
+#if !defined(__aarch64__) && !defined(__arm__)
+  // Only Arm's instructions for the clamp at the end of XNNPACK's kernels keep a NaN.
+  if (IsFloat32(request.input(0))) return WithNanRepair(std::move(step), request);
+#endif
   return step;
 }
 
