@@ -3,6 +3,7 @@
 import nnd
 import numpy as np
 import pytest
+from harness import nnctl
 from onnx_files import model, node, tensor, value
 
 SCALES = np.float32([2 / 255, 10, 0.1, 1 / 3, 0.25, 7e-5])
@@ -72,6 +73,30 @@ def test_a_resize_between_quantizations_takes_halves_to_even(run):
     x, scale, zero = np.arange(64, dtype=np.uint8).reshape(1, 1, 1, 64), np.float32(3), np.uint8(0)
     y = run(nodes, x, "uint8", s=scale, z=zero, factors=np.float32([1, 1, 1, 0.5]))
     np.testing.assert_array_equal(y, x[..., ::2])
+
+
+@pytest.mark.parametrize(("weight_scale", "in_floats"), [(0.01, False), (1e-12, True)])
+def test_a_quantized_convolution_needs_only_nnapi(module_daemon, tmp_path, weight_scale, in_floats):
+    """With the finer scale its bias fits no int32, so it runs in floats."""
+    nodes = [
+        node("DequantizeLinear", "x s z", "real"),
+        node("DequantizeLinear", "w ws z", "weights"),
+        node("Conv", "real weights b", "sums"),
+        node("QuantizeLinear", "sums s z", "y"),
+    ]
+    constants = [
+        tensor("s", np.float32(0.1)),
+        tensor("z", np.uint8(3)),
+        tensor("w", np.ones((1, 2, 1, 1), np.uint8)),
+        tensor("ws", np.float32(weight_scale)),
+        tensor("b", np.float32([1])),
+    ]
+    ports = [value("x", [1, 2, 3, 3], "uint8")], [value("y", dtype="uint8")]
+    (tmp_path / "model.onnx").write_bytes(model(nodes, *ports, constants))
+    profile = nnctl("profile", tmp_path / "model.onnx", "--runs", "1").stdout
+    assert "CONV_2D" in profile
+    assert "QUANTIZE_LINEAR" not in profile
+    assert ("DEQUANTIZE" in profile) == in_floats
 
 
 def test_dynamic_quantizing_takes_halves_to_even(run):

@@ -111,6 +111,14 @@ class Fuser {
     return Emit(*type, inputs, output);
   }
 
+  /// Whether `x` is a convolution of integers. Fuse leaves one in floats if its bias does not fit.
+  bool IsGroup(Value x) const {
+    const auto type = x.emitter().Writer(x);
+    if (type != kConv2d && type != kDepthwiseConv2d && type != kGroupedConv2d) return false;
+    std::vector<Value> inputs = *x.emitter().WrittenBy(x, *type);
+    return SubstituteData(inputs, 1) && Source(inputs[1]);
+  }
+
  private:
   int32_t Lowest() const { return target_.type == kTensorQuant8Asymm ? 0 : INT8_MIN; }
 
@@ -216,9 +224,12 @@ Value Quantize(Value x, const Scaling& scaling, OperandType type) {
   if (known && known->scales.size() == 1 && kQuant8Tensors.contains(type)) {
     output.scale = known->scales[0];
     output.zero_point = static_cast<int32_t>(known->zero_points[0]);
-    if (const MaybeValue fused = Fuser(output).Fuse(x)) return *fused;
+    const Fuser fuser(output);
+    if (const MaybeValue fused = fuser.Fuse(x)) return *fused;
+    // NNAPI's QUANTIZE takes halves away from zero, and ONNX to even. Only a group may differ so,
+    // as it would if it were fused, for the sake of drivers that have nothing else.
+    if (fuser.IsGroup(x)) return Emit(kQuantize, {x}, output);
   }
-  // Never NNAPI's QUANTIZE, which takes halves away from zero. ONNX takes them to even.
   return EmitLinear(kQuantizeLinear, x, scaling, type, output);
 }
 
