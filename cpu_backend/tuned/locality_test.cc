@@ -1,4 +1,6 @@
 // A huge value, an infinity or a NaN moves only the outputs that are computed from it.
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <random>
 

@@ -25,8 +25,8 @@ class OutlierTest {
 
  private:
   bool Tolerates(PatchEnergy energy) const {
-    // The error is up to 2e-6 of the root of the total, so this keeps it to 5e-5 of an output.
-    constexpr float kMaxRatio = 512;
+    // The error grows with the root of the total. This keeps it below 1e-4 of a usual output.
+    constexpr float kMaxRatio = 256;
     return energy.total < kMaxRatio * (energy.least_window + bias_energy_);
   }
   float LeastWindow(const float* const* pixels, int64_t rows, int64_t columns) const;

@@ -265,10 +265,10 @@ TEST(ElementwiseTest, QuantizedResultsHaveTheEncodingThatIsDeclared) {
 }
 
 TEST(RowsTest, LongSumsOfBytesAreExact) {
-  // The stored values add up to more than a float holds, and the real ones to 7.
+  // The stored values add up to more than a float holds, and the real ones to 3.
   constexpr int64_t kCount = 1'000'001;
   std::vector<uint8_t> bytes(kCount, 201);
-  bytes[5] += 7;
+  bytes[5] += 3;
   Trial t;
   const uint32_t x = t.InputOf(kTensorQuant8Asymm, {kCount}, Bytes::Of(bytes));
   t.operand(x).quantization = {1, 201};
