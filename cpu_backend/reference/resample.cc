@@ -68,9 +68,11 @@ double NearestCoordinate(ResizeCoordinates coordinates, const ResizedAxis& axis,
 }
 
 double RoundNearest(NearestRounding rounding, double x) {
+  // Wide enough for a tie that a float32 scale just misses.
+  constexpr double kTie = 1e-6;
   switch (rounding) {
-    case NearestRounding::kHalfDown: return std::ceil(x - 0.5);
-    case NearestRounding::kHalfUp: return std::floor(x + 0.5);
+    case NearestRounding::kHalfDown: return std::ceil(x - 0.5 - kTie);
+    case NearestRounding::kHalfUp: return std::floor(x + 0.5 + kTie);
     case NearestRounding::kFloor: return std::floor(x);
     case NearestRounding::kCeil: break;
   }

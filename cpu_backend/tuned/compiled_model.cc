@@ -144,9 +144,7 @@ class StagedRun {
     const uint64_t start_ns = observer_ != nullptr ? NowNs() : 0;
     Result<std::vector<Value>> results =
         operation.type == OpType::kIf ? RunBranch(operation) : RunReference(operation);
-    if (!results.ok()) {
-      return results.status().Within(fmt::format("operation {} ({})", index, Name(operation.type)));
-    }
+    if (!results.ok()) return InOperation(results.status(), subgraph_, operation, index);
     for (size_t i = 0; i < results->size(); ++i) values_[operation.outputs[i]] = (*results)[i];
     if (observer_ != nullptr) {
       observer_->OnOperation(index, operation.type == OpType::kIf ? "if" : "reference", start_ns,

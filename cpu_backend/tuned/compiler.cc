@@ -72,7 +72,7 @@ class StageBuilder {
     Target target = job_.target;
     if (EstimateNs(network_, target.isa) < target.min_threaded_ns) target.threads = 1;
     NND_TRY(RunPasses(network_, target));
-    NND_ASSIGN(stage.program, Schedule(std::move(network_), target));
+    NND_ASSIGN(stage.program, Schedule(std::move(network_), subgraph_, target));
     return stage;
   }
 

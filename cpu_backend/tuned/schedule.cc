@@ -43,8 +43,8 @@ void SeparateOutputs(Network& network) {
 
 class Scheduler {
  public:
-  Scheduler(Network& network, const Target& target)
-      : network_(network), target_(target), homes_(network.tensors.size()) {
+  Scheduler(Network& network, const Subgraph& source, const Target& target)
+      : network_(network), source_(source), target_(target), homes_(network.tensors.size()) {
     for (TensorId id = 0; id < homes_.size(); ++id) {
       homes_[id].holder = id;
       if (network.constant(id) || network.omitted(id)) homes_[id].base = Place::kAbsolute;
@@ -64,7 +64,7 @@ class Scheduler {
       for (Node& node : network_.nodes) MakeViews(node);
       std::erase_if(network_.nodes, [](const Node& node) { return node.outputs.empty(); });
     }
-    Program program{.input_count = network_.inputs.size(), .threads = target_.threads};
+    Program program{.source = &source_, .input_count = network_.inputs.size(), .threads = target_.threads};
     for (const TensorId output : network_.outputs) {
       program.output_shapes.push_back(network_.shape(output));
       program.output_bytes.push_back(network_.size_bytes(output));
@@ -147,13 +147,13 @@ class Scheduler {
     }
     MadeStep step = MakeStep(request);
     if (!step.ok()) {
-      return step.status().Within(fmt::format("operation {} ({})", node.origin, Name(node.type)));
+      return InOperation(step.status(), source_, source_.operations[node.origin], node.origin);
     }
     if (const auto* convolution = node.as<Convolution>()) UnmapPoolPages(convolution->filter.value);
     blocks.push_back({(*step)->scratch_bytes(), index, index});
     program.thread_scratch_bytes = std::max(
         program.thread_scratch_bytes, RoundUp((*step)->thread_scratch_bytes(), kTensorAlignment));
-    program.entries.push_back({.step = *std::move(step), .origin = node.origin, .type = node.type});
+    program.entries.push_back({.step = *std::move(step), .origin = node.origin});
     return {};
   }
 
@@ -169,6 +169,7 @@ class Scheduler {
   }
 
   Network& network_;
+  const Subgraph& source_;
   const Target& target_;
   std::vector<Home> homes_;
   uint64_t header_bytes_ = 0;
@@ -176,9 +177,9 @@ class Scheduler {
 
 }  // namespace
 
-Result<Program> Schedule(Network network, const Target& target) {
+Result<Program> Schedule(Network network, const Subgraph& source, const Target& target) {
   SeparateOutputs(network);
-  return Scheduler(network, target).Build();
+  return Scheduler(network, source, target).Build();
 }
 
 }  // namespace nnd::tuned

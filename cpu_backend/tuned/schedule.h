@@ -8,6 +8,6 @@ namespace nnd::tuned {
 
 /// With Pass::kViews, blocks that a rearrangement would copy whole share their storage instead.
 /// Requires: `network` has been through RunPasses.
-Result<Program> Schedule(Network network, const Target& target);
+Result<Program> Schedule(Network network, const Subgraph& source, const Target& target);
 
 }  // namespace nnd::tuned

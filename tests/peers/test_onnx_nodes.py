@@ -25,7 +25,7 @@ RANDOM = "test_bernoulli(_double)?_expanded"
 # Where ONNX Runtime departs from the specification, or rounds far more than nnd.
 NO_JUDGE = "averagepool_1d_dilations_same|mvn_zero_variance|onehot_(negative|out_of_range)|dft|stft"
 # Where it computes some of a float64 operator in float32.
-NARROWS = "attention"
+NARROWS = "attention|gelu_tanh|group_normalization|shrink"
 
 
 @dataclass

@@ -1,7 +1,6 @@
 #include "cpu_backend/tuned/runtime/program.h"
 
-#include "core/errors.h"
-#include "nnd/op_type.h"
+#include "core/ops/op_context.h"
 
 namespace nnd::tuned {
 
@@ -19,7 +18,7 @@ Status Program::Run(std::byte* arena, Team& team, ExecutionObserver* observer) c
         Frame(bases, places.data() + entry.first_input, places.data() + entry.first_output,
               arena + entry.scratch_offset, team, thread_scratch));
     if (!status.ok()) {
-      return status.Within(fmt::format("operation {} ({})", entry.origin, Name(entry.type)));
+      return InOperation(status, *source, source->operations[entry.origin], entry.origin);
     }
     if (team.interrupted()) return team.Checkpoint();
     if (observer != nullptr) {

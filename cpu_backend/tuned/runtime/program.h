@@ -19,9 +19,10 @@ struct Program {
     uint64_t scratch_offset = 0;
     /// The operation that profiles and errors name.
     uint32_t origin = 0;
-    OpType type{};
   };
 
+  /// What it was compiled from, which outlives it.
+  const Subgraph* source = nullptr;
   std::vector<Entry> entries;
   std::vector<Place> places;
   std::vector<Bytes> constants;  ///< Keeps alive what `places` point to.
