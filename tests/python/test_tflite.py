@@ -103,7 +103,7 @@ def running_sum(path):
         [tensor("x"), handle, tensor("before"), tensor("after")],
         [0],
         [3],
-        operator("CALL_ONCE", [], [], 1),
+        operator("CALL_ONCE", [], [], "CallOnce", subgraph=1),
         operator("VAR_HANDLE", [], [1]),
         operator("READ_VARIABLE", [1], [2]),
         operator("ADD", [0, 2], [3]),
@@ -138,7 +138,12 @@ def test_state_outlasts_a_bad_input_a_child_and_a_restart(running_sum, module_da
 
 def choose(first, second):
     tensors = [tensor("flag", [1], "bool"), tensor("x"), tensor("y")]
-    return subgraph(tensors, [0, 1], [2], operator("IF", [0, 1], [2], first, second))
+    return subgraph(
+        tensors,
+        [0, 1],
+        [2],
+        operator("IF", [0, 1], [2], "If", then_subgraph=first, else_subgraph=second),
+    )
 
 
 def test_if_runs_one_branch(path):
@@ -167,7 +172,12 @@ def test_one_message_lists_everything_unsupported(path):
 def calling(callee):
     """Takes a flag, and runs subgraph `callee` whatever it is."""
     tensors = [tensor("flag", [1], "bool"), tensor("y", [1], "bool")]
-    return subgraph(tensors, [0], [1], operator("IF", [0, 0], [1], callee, callee))
+    return subgraph(
+        tensors,
+        [0],
+        [1],
+        operator("IF", [0, 0], [1], "If", then_subgraph=callee, else_subgraph=callee),
+    )
 
 
 def flag():

@@ -1,171 +1,195 @@
 #include "client_lib/importers/tflite/options_reader.h"
 
-#include <type_traits>
+#include "schema_generated.h"
 
 namespace nnd::tflite {
 namespace {
 
-/// A field that is not needed.
-struct Skip {};
+template <typename T>
+std::vector<T> Copy(const flatbuffers::Vector<T>* list) {
+  if (list == nullptr) return {};
+  return {list->data(), list->data() + list->size()};
+}
 
-/// Reads a table's fields, in the order of their ids, as the types of the targets. A target whose
-/// field is absent keeps its value.
-class Fields {
- public:
-  Fields(const flatbuffers::Table& table, const flatbuffers::Verifier& verifier)
-      : table_(table), verifier_(verifier) {}
+template <typename Table>
+void ReadActivation(const Table& table, Options& o) {
+  o.activation = static_cast<Fused>(table.activation());
+}
 
-  template <typename... Targets>
-  bool operator()(Targets&&... targets) const {
-    flatbuffers::voffset_t id = 0;
-    return (Read(flatbuffers::FieldIndexToOffset(id++), targets) && ...);
+template <typename Table>
+void ReadWindow(const Table& table, Options& o) {
+  ReadActivation(table, o);
+  o.padding = static_cast<Padding>(table.padding());
+  o.stride_w = table.stride_w();
+  o.stride_h = table.stride_h();
+}
+
+template <typename Table>
+void ReadDilatedWindow(const Table& table, Options& o) {
+  ReadWindow(table, o);
+  o.dilation_w = table.dilation_w();
+  o.dilation_h = table.dilation_h();
+}
+
+template <typename Table>
+void ReadResize(const Table& table, Options& o) {
+  o.align_corners = table.align_corners();
+  o.half_pixel_centers = table.half_pixel_centers();
+}
+
+template <typename Table>
+void ReadLstm(const Table& table, Options& o) {
+  ReadActivation(table, o);
+  o.cell_clip = table.cell_clip();
+  o.projection_clip = table.projection_clip();
+}
+
+void ReadLayer(const schema::Operator& op, Options& o) {
+  if (const auto* table = op.options_as_Conv2d()) ReadDilatedWindow(*table, o);
+  if (const auto* table = op.options_as_DepthwiseConv2d()) ReadDilatedWindow(*table, o);
+  if (const auto* table = op.options_as_TransposeConv()) ReadWindow(*table, o);
+  if (const auto* table = op.options_as_ResizeBilinear()) ReadResize(*table, o);
+  if (const auto* table = op.options_as_ResizeNearest()) ReadResize(*table, o);
+  if (const auto* table = op.options_as_Conv3d()) {
+    ReadDilatedWindow(*table, o);
+    o.stride_d = table->stride_d();
+    o.dilation_d = table->dilation_d();
   }
-
- private:
-  static bool Read(flatbuffers::voffset_t /*field*/, Skip /*target*/) { return true; }
-
-  template <typename T>
-    requires std::is_scalar_v<T>
-  bool Read(flatbuffers::voffset_t field, T& target) const {
-    using Stored = std::conditional_t<sizeof(T) == 1, int8_t, T>;
-    if (!table_.VerifyField<Stored>(verifier_, field, sizeof(Stored))) return false;
-    target = static_cast<T>(table_.GetField<Stored>(field, static_cast<Stored>(target)));
-    return true;
+  if (const auto* table = op.options_as_Pool2d()) {
+    ReadWindow(*table, o);
+    o.filter_w = table->filter_w();
+    o.filter_h = table->filter_h();
   }
-
-  template <typename List, typename T = typename List::value_type>
-  bool Read(flatbuffers::voffset_t field, List& target) const {
-    if (!table_.VerifyOffset(verifier_, field)) return false;
-    const auto* const list = table_.GetPointer<const flatbuffers::Vector<T>*>(field);
-    if (!verifier_.VerifyVector(list)) return false;
-    if (list != nullptr) target.assign(list->data(), list->data() + list->size());
-    return true;
+  if (const auto* table = op.options_as_FullyConnected()) {
+    ReadActivation(*table, o);
+    o.shuffled_weights = table->shuffled_weights();
+    o.keep_dims = table->keep_dims();
+    o.asymmetric_inputs = table->asymmetric_inputs();
   }
+  if (const auto* table = op.options_as_BatchMatMul()) {
+    o.transpose_a = table->transpose_a();
+    o.transpose_b = table->transpose_b();
+    o.asymmetric_inputs = table->asymmetric_inputs();
+  }
+}
 
-  const flatbuffers::Table& table_;
-  const flatbuffers::Verifier& verifier_;
-};
+void ReadMovement(const schema::Operator& op, Options& o) {
+  if (const auto* table = op.options_as_SpaceToDepth()) o.block_size = table->size();
+  if (const auto* table = op.options_as_DepthToSpace()) o.block_size = table->size();
+  if (const auto* table = op.options_as_Pack()) o.axis = table->axis();
+  if (const auto* table = op.options_as_Unpack()) o.axis = table->axis();
+  if (const auto* table = op.options_as_OneHot()) o.axis = table->axis();
+  if (const auto* table = op.options_as_Reshape()) o.dims = Copy(table->dims());
+  if (const auto* table = op.options_as_Squeeze()) o.dims = Copy(table->dims());
+  if (const auto* table = op.options_as_MirrorPad()) o.symmetric = table->symmetric();
+  if (const auto* table = op.options_as_Concatenation()) {
+    ReadActivation(*table, o);
+    o.axis = table->axis();
+  }
+  if (const auto* table = op.options_as_Gather()) {
+    o.axis = table->axis();
+    o.batch_dims = table->batch_dims();
+  }
+  if (const auto* table = op.options_as_ReverseSequence()) {
+    o.axis = table->time_axis();
+    o.batch_axis = table->batch_axis();
+  }
+  if (const auto* table = op.options_as_StridedSlice()) {
+    o.begin_mask = table->begin_mask();
+    o.end_mask = table->end_mask();
+    o.ellipsis_mask = table->ellipsis_mask();
+    o.new_axis_mask = table->new_axis_mask();
+    o.shrink_mask = table->shrink_mask();
+    o.end_is_offset = table->end_is_offset();
+  }
+}
 
-/// The options tables that have fields in use.
-enum Kind : int {
-  kConv2d = 1,
-  kDepthwiseConv2d = 2,
-  kLshProjection = 4,
-  kPool2d = 5,
-  kSvdf = 6,
-  kRnn = 7,
-  kFullyConnected = 8,
-  kSoftmax = 9,
-  kConcatenation = 10,
-  kAdd = 11,
-  kL2Norm = 12,
-  kLocalResponseNorm = 13,
-  kLstm = 14,
-  kResizeBilinear = 15,
-  kReshape = 17,
-  kSpaceToDepth = 19,
-  kMul = 21,
-  kGather = 23,
-  kReducer = 27,
-  kSub = 28,
-  kDiv = 29,
-  kSqueeze = 30,
-  kSequenceRnn = 31,
-  kStridedSlice = 32,
-  kTransposeConv = 49,
-  kFakeQuant = 58,
-  kPack = 59,
-  kOneHot = 61,
-  kUnpack = 64,
-  kBidirectionalLstm = 69,
-  kBidirectionalRnn = 70,
-  kSequenceLstm = 71,
-  kResizeNearest = 74,
-  kLeakyRelu = 75,
-  kMirrorPad = 77,
-  kReverseSequence = 87,
-  kIf = 92,
-  kWhile = 93,
-  kDepthToSpace = 94,
-  kBatchMatMul = 101,
-  kCumsum = 102,
-  kCallOnce = 103,
-  kConv3d = 106,
-  kVarHandle = 111,
-  kBucketize = 115,
-  kGelu = 116,
-  kComposite = kMoreOptions + 21,
-};
+void ReadFunction(const schema::Operator& op, Options& o) {
+  for (const schema::Activated* table :
+       {op.options_as_Add(), op.options_as_Sub(), op.options_as_Mul(), op.options_as_Div(),
+        op.options_as_L2Norm()}) {
+    if (table != nullptr) ReadActivation(*table, o);
+  }
+  if (const auto* table = op.options_as_Reducer()) o.keep_dims = table->keep_dims();
+  if (const auto* table = op.options_as_Softmax()) o.beta = table->beta();
+  if (const auto* table = op.options_as_LeakyRelu()) o.alpha = table->alpha();
+  if (const auto* table = op.options_as_Gelu()) o.approximate = table->approximate();
+  if (const auto* table = op.options_as_Bucketize()) o.boundaries = Copy(table->boundaries());
+  if (const auto* table = op.options_as_LshProjection()) o.projection_type = table->type();
+  if (const auto* table = op.options_as_Cumsum()) {
+    o.exclusive = table->exclusive();
+    o.reverse = table->reverse();
+  }
+  if (const auto* table = op.options_as_LocalResponseNorm()) {
+    o.radius = table->radius();
+    o.bias = table->bias();
+    o.alpha = table->alpha();
+    o.beta = table->beta();
+  }
+  if (const auto* table = op.options_as_FakeQuant()) {
+    o.min = table->min();
+    o.max = table->max();
+    o.bits = table->bits();
+  }
+}
+
+void ReadRecurrent(const schema::Operator& op, Options& o) {
+  if (const auto* table = op.options_as_Rnn()) ReadActivation(*table, o);
+  if (const auto* table = op.options_as_Svdf()) {
+    ReadActivation(*table, o);
+    o.rank = table->rank();
+    o.asymmetric_inputs = table->asymmetric_inputs();
+  }
+  if (const auto* table = op.options_as_SequenceRnn()) {
+    ReadActivation(*table, o);
+    o.time_major = table->time_major();
+  }
+  if (const auto* table = op.options_as_BidirectionalRnn()) {
+    ReadActivation(*table, o);
+    o.time_major = table->time_major();
+    o.merge_outputs = table->merge_outputs();
+  }
+  if (const auto* table = op.options_as_Lstm()) {
+    ReadLstm(*table, o);
+    o.asymmetric_inputs = table->asymmetric_inputs();
+  }
+  if (const auto* table = op.options_as_SequenceLstm()) {
+    ReadLstm(*table, o);
+    o.time_major = table->time_major();
+    o.asymmetric_inputs = table->asymmetric_inputs();
+  }
+  if (const auto* table = op.options_as_BidirectionalLstm()) {
+    ReadLstm(*table, o);
+    o.time_major = table->time_major();
+    o.merge_outputs = table->merge_outputs();
+  }
+}
+
+void ReadControlFlow(const schema::Operator& op, Options& o) {
+  if (const auto* table = op.options_as_CallOnce()) o.subgraph = table->subgraph();
+  if (const auto* table = op.more_options_as_Composite()) o.subgraph = table->decomposition();
+  if (const auto* table = op.options_as_If()) {
+    o.subgraph = table->then_subgraph();
+    o.second_subgraph = table->else_subgraph();
+  }
+  if (const auto* table = op.options_as_While()) {
+    o.subgraph = table->condition();
+    o.second_subgraph = table->body();
+  }
+  if (const auto* table = op.options_as_VarHandle()) {
+    o.container = flatbuffers::GetString(table->container());
+    o.shared_name = flatbuffers::GetString(table->shared_name());
+  }
+}
 
 }  // namespace
 
-bool ReadOptions(const flatbuffers::Table& table, int kind, const flatbuffers::Verifier& verifier,
-                 Options& options) {
-  const Fields read(table, verifier);
-  Options& o = options;
-  switch (kind) {
-    case kAdd:
-    case kSub:
-    case kMul:
-    case kDiv:
-    case kL2Norm:
-    case kRnn: return read(o.activation);
-    case kConv2d:
-      return read(o.padding, o.stride_w, o.stride_h, o.activation, o.dilation_w, o.dilation_h);
-    case kDepthwiseConv2d:
-      return read(o.padding, o.stride_w, o.stride_h, Skip(), o.activation, o.dilation_w,
-                  o.dilation_h);
-    case kConv3d:
-      return read(o.padding, o.stride_d, o.stride_w, o.stride_h, o.activation, o.dilation_d,
-                  o.dilation_w, o.dilation_h);
-    case kTransposeConv: return read(o.padding, o.stride_w, o.stride_h, o.activation);
-    case kPool2d:
-      return read(o.padding, o.stride_w, o.stride_h, o.filter_w, o.filter_h, o.activation);
-    case kResizeBilinear: return read(Skip(), Skip(), o.align_corners, o.half_pixel_centers);
-    case kResizeNearest: return read(o.align_corners, o.half_pixel_centers);
-    case kSpaceToDepth:
-    case kDepthToSpace: return read(o.block_size);
-    case kFullyConnected:
-      return read(o.activation, o.shuffled_weights, o.keep_dims, o.asymmetric_inputs);
-    case kBatchMatMul: return read(o.transpose_a, o.transpose_b, o.asymmetric_inputs);
-    case kConcatenation: return read(o.axis, o.activation);
-    case kPack:
-    case kUnpack: return read(Skip(), o.axis);
-    case kOneHot: return read(o.axis);
-    case kGather: return read(o.axis, o.batch_dims);
-    case kReverseSequence: return read(o.axis, o.batch_axis);
-    case kReducer: return read(o.keep_dims);
-    case kReshape:
-    case kSqueeze: return read(o.dims);
-    case kStridedSlice:
-      return read(o.begin_mask, o.end_mask, o.ellipsis_mask, o.new_axis_mask, o.shrink_mask,
-                  o.end_is_offset);
-    case kMirrorPad: return read(o.symmetric);
-    case kCumsum: return read(o.exclusive, o.reverse);
-    case kSoftmax: return read(o.beta);
-    case kLeakyRelu: return read(o.alpha);
-    case kLocalResponseNorm: return read(o.radius, o.bias, o.alpha, o.beta);
-    case kGelu: return read(o.approximate);
-    case kFakeQuant: return read(o.min, o.max, o.bits);
-    case kBucketize: return read(o.boundaries);
-    case kLshProjection: return read(o.projection_type);
-    case kSvdf: return read(o.rank, o.activation, o.asymmetric_inputs);
-    case kSequenceRnn: return read(o.time_major, o.activation);
-    case kBidirectionalRnn: return read(o.time_major, o.activation, o.merge_outputs);
-    case kLstm:
-      return read(o.activation, o.cell_clip, o.projection_clip, Skip(), o.asymmetric_inputs);
-    case kSequenceLstm:
-      return read(o.activation, o.cell_clip, o.projection_clip, o.time_major, o.asymmetric_inputs);
-    case kBidirectionalLstm:
-      o.time_major = true;
-      return read(o.activation, o.cell_clip, o.projection_clip, o.merge_outputs, o.time_major);
-    case kIf:
-    case kWhile: return read(o.subgraph, o.second_subgraph);
-    case kCallOnce: return read(o.subgraph);
-    case kComposite: return read(Skip(), o.subgraph);
-    case kVarHandle: return read(o.container, o.shared_name);
-    default: return true;
+Options ReadOptions(const schema::Operator& table) {
+  Options options;
+  for (const auto read : {ReadLayer, ReadMovement, ReadFunction, ReadRecurrent, ReadControlFlow}) {
+    read(table, options);
   }
+  return options;
 }
 
 }  // namespace nnd::tflite

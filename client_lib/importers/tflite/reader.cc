@@ -26,8 +26,6 @@ uint32_t Count(const Vector<T>* list) {
   return list == nullptr ? 0 : list->size();
 }
 
-Status Damaged() { return BadData("the .tflite file is truncated or damaged"); }
-
 class Reader {
  public:
   explicit Reader(const Bytes& file)
@@ -37,7 +35,9 @@ class Reader {
                   /*max_depth=*/16, /*max_tables=*/std::min<size_t>(file.size(), UINT32_MAX)) {}
 
   Result<ModelDef> Read() {
-    if (!schema::VerifyModelBuffer(verifier_)) return Damaged();
+    if (!schema::VerifyModelBuffer(verifier_)) {
+      return BadData("the .tflite file is truncated or damaged");
+    }
     root_ = schema::GetModel(file_->data());
     if (root_->version() != kFormatVersion) {
       return BadData("its .tflite format is {}, expected {}", root_->version(), kFormatVersion);
@@ -152,33 +152,23 @@ class Reader {
     return {};
   }
 
-  bool ReadOptionsOf(const schema::Opaque* table, int kind, Options& options) {
-    if (table == nullptr) return true;
-    const bool read =
-        ReadOptions(*reinterpret_cast<const flatbuffers::Table*>(table), kind, verifier_, options);
-    Charge(sizeof(int32_t) * (options.dims.size() + options.boundaries.size()) +
-           options.container.size() + options.shared_name.size());
-    return read;
-  }
-
   Status Read(const schema::Operator& table, NodeDef& node) {
     if (const uint32_t count = Count(root_->operator_codes()); table.code_index() >= count) {
       return BadData("it names operator code {} of {}", table.code_index(), count);
     }
     const schema::OperatorCode& code = *root_->operator_codes()->Get(table.code_index());
     // Old files have only the short code, which stops at 127.
-    node.code = std::max<int32_t>(code.short_code(), code.code());
+    node.code = std::max<int32_t>(code.short_code(), static_cast<int32_t>(code.code()));
     node.custom_name = Text(code.custom_name());
     node.inputs = Copy(table.inputs());
     node.outputs = Copy(table.outputs());
     node.intermediates = Copy(table.intermediates());
     NND_ASSIGN(node.custom_options, ReadData(table.custom_options(), table.custom_options_offset(),
                                              table.custom_options_size()));
-    Charge(node.custom_options.size());
-    const bool read =
-        ReadOptionsOf(table.options(), table.options_kind(), node.options) &&
-        ReadOptionsOf(table.more_options(), kMoreOptions + table.more_options_kind(), node.options);
-    return read ? Status() : Damaged();
+    const Options& options = node.options = ReadOptions(table);
+    Charge(node.custom_options.size() + options.container.size() + options.shared_name.size() +
+           sizeof(int32_t) * (options.dims.size() + options.boundaries.size()));
+    return {};
   }
 
   Status Read(const schema::Subgraph& table, SubgraphDef& subgraph) {
