@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,16 @@ struct ImportOptions {
   /// The TFLite signature to run; empty for the first.
   std::string signature;
   FileAccess access = FileAccess::kMap;
+};
+
+/// What a file says of an input or output, beyond what the graph's operand holds.
+struct PortDetails {
+  /// A second name: the tensor's own, if a signature names it.
+  std::string alias;
+  /// What the operand's unknown dimensions are likely to be. A run may give others.
+  Shape expected_shape = Shape::UnknownRank();
+  /// Replaces the operand's, whose type cannot carry it.
+  std::optional<Quantization> quantization;
 };
 
 struct ImportedModel {
@@ -31,9 +42,9 @@ struct ImportedModel {
   std::vector<std::string> unsupported;
   /// For each custom operation, by the file's name, the extension that a driver claims it with.
   std::map<std::string, std::string> custom_operations;
-  /// Second names of the inputs and outputs, or none: the tensors' own, if a signature names them.
-  std::vector<std::string> input_aliases;
-  std::vector<std::string> output_aliases;
+  /// One for each input, or output, before the state; or none.
+  std::vector<PortDetails> input_details;
+  std::vector<PortDetails> output_details;
   /// Those that ImportOptions::signature may choose.
   std::vector<std::string> signatures;
 };

@@ -11,14 +11,17 @@ namespace nnd {
 namespace {
 
 Result<std::vector<Port>> PortsOf(const Subgraph& subgraph, std::span<const uint32_t> indices,
-                                  size_t state_count, std::span<const std::string> aliases) {
+                                  size_t state_count, std::span<const PortDetails> details) {
   std::vector<Port> ports;
   for (size_t i = 0; i + state_count < indices.size(); ++i) {
     const Operand& operand = subgraph.operands[indices[i]];
     const std::optional<ElementType> type = ElementTypeOf(operand.type);
     if (!type) return Unsupported("'{}' is of {}", operand.name, Name(operand.type));
-    ports.push_back({operand.name, *type, operand.shape, operand.quantization,
-                     i < aliases.size() ? aliases[i] : ""});
+    const PortDetails more = i < details.size() ? details[i] : PortDetails();
+    const bool expected = operand.shape.CompatibleWith(more.expected_shape);
+    ports.push_back({operand.name, *type,
+                     expected ? operand.shape.FilledFrom(more.expected_shape) : operand.shape,
+                     more.quantization.value_or(operand.quantization), more.alias});
   }
   return ports;
 }
@@ -42,8 +45,8 @@ Result<ModelPorts> ModelPorts::Of(const ImportedModel& imported) {
   const Subgraph& main = imported.graph.main();
   const size_t state_count = imported.initial_state.size();
   ModelPorts ports;
-  NND_ASSIGN(ports.inputs, PortsOf(main, main.inputs, state_count, imported.input_aliases));
-  NND_ASSIGN(ports.outputs, PortsOf(main, main.outputs, state_count, imported.output_aliases));
+  NND_ASSIGN(ports.inputs, PortsOf(main, main.inputs, state_count, imported.input_details));
+  NND_ASSIGN(ports.outputs, PortsOf(main, main.outputs, state_count, imported.output_details));
   return ports;
 }
 

@@ -17,6 +17,7 @@ namespace nnd {
 /// What the user of a model feeds and reads, in the file's order. Its state is left out.
 struct ModelPorts {
   std::vector<Port> inputs;
+  /// Where the graph leaves a dimension open, this may have the file's, which a run may contradict.
   std::vector<Port> outputs;
 
   static Result<ModelPorts> Of(const ImportedModel& imported);

@@ -11,6 +11,8 @@ namespace {
 
 // The first guess for an output of unknown shape. Pages that are never touched cost nothing.
 constexpr uint64_t kFirstOutputBytes = 64 << 10;
+// The most that is set aside on the word of the model's file.
+constexpr uint64_t kMaxGuessBytes = 64 << 20;
 
 const Subgraph& MainOf(const LoadedModel& model) {
   return model.compilation().model().graph().main();
@@ -28,8 +30,13 @@ Runner::Runner(std::shared_ptr<const LoadedModel> model, ExecutionOptions option
   for (size_t i = 0; i < main.inputs.size(); ++i) {
     inputs_.push_back({.size_bytes = FirstSize(main.input(i), 0)});
   }
+  const std::vector<Port>& ports = model_->ports().outputs;
   for (size_t i = 0; i < main.outputs.size(); ++i) {
-    outputs_.push_back({.size_bytes = FirstSize(main.output(i), kFirstOutputBytes)});
+    const Operand& operand = main.output(i);
+    const bool expected = i < ports.size() && ports[i].shape.known();
+    const uint64_t guess = expected ? SizeBytes(operand.type, ports[i].shape) : 0;
+    outputs_.push_back(
+        {.size_bytes = FirstSize(operand, std::clamp(guess, kFirstOutputBytes, kMaxGuessBytes))});
   }
 }
 

@@ -96,6 +96,23 @@ def test_open_dimensions_take_any_size_and_fixed_ones_do_not(path):
         model.run([np.zeros((1, 3), "f4")])
 
 
+def test_a_stale_output_shape_does_not_bind_the_model(path):
+    flags, found = tensor("flags", [50_000], "bool"), tensor("found", [1, 1], "int64")
+    model = nnd.load(write(path, subgraph([flags, found], [0], [1], operator("WHERE", [0], [1]))))
+    assert model.outputs[0].shape[0] is None
+    for count in (3, 0, 50_000):
+        assert results(model, np.arange(50_000) < count) == [[[i] for i in range(count)]]
+
+
+@pytest.mark.parametrize("fields", [{}, {"shape_signature": [2, 3]}])
+def test_the_files_output_shape_is_shown_and_a_run_may_give_another(path, fields):
+    tensors = [tensor("x", [6]), tensor("shape", [2], "int32"), tensor("y", [2, 3], **fields)]
+    model = nnd.load(write(path, subgraph(tensors, [0, 1], [2], operator("RESHAPE", [0, 1], [2]))))
+    assert list(model.outputs[0].shape) == [2, 3]
+    for shape in ((2, 3), (6, 1)):
+        assert model.run([np.zeros(6, "f4"), np.int32(shape)])[0].shape == shape
+
+
 @pytest.fixture
 def running_sum(path):
     handle = tensor("handle", [], "resource")

@@ -5,6 +5,7 @@
 #include "client_lib/importers/tflite/node.h"
 #include "client_lib/importers/tflite/tensors.h"
 #include "core/errors.h"
+#include "core/ops/op_table.h"
 
 namespace nnd::tflite {
 namespace {
@@ -75,10 +76,11 @@ class MainGraph {
     for (const size_t variable : state_) outputs.push_back(variables_.at(variable));
     Subgraph main = g_.Finish(inputs_, outputs);
     NND_TRY(g_.TakeError());
-    NND_TRY(DeclareOutputs(main));
+    DeclareState(main);
     ImportedModel& imported = translation_.imported;
-    imported.input_aliases = Name(main, main.inputs, subgraph_.inputs, signature_.input_names);
-    imported.output_aliases = Name(main, main.outputs, subgraph_.outputs, signature_.output_names);
+    imported.input_details = Name(main, main.inputs, subgraph_.inputs, signature_.input_names);
+    imported.output_details = Name(main, main.outputs, subgraph_.outputs, signature_.output_names);
+    NND_TRY(ExpectShapes(main, imported.output_details));
     return main;
   }
 
@@ -150,18 +152,28 @@ class MainGraph {
     return g_.TakeError();
   }
 
-  /// Fills in the dimensions of outputs that inference left unknown, where the file can be trusted.
-  Status DeclareOutputs(Subgraph& main) {
-    const bool fixed_inputs =
-        std::ranges::all_of(inputs_, [](Value input) { return input.shape().known(); });
-    const size_t count = subgraph_.outputs.size();
-    for (size_t i = 0; i < count; ++i) {
+  /// Notes the file's shapes of the outputs, unless they are likely to be stale. As in LiteRT, they
+  /// do not bind the model.
+  Status ExpectShapes(const Subgraph& main, std::vector<PortDetails>& details) {
+    const bool fixed =
+        std::ranges::all_of(inputs_, [](Value input) { return input.shape().known(); }) &&
+        std::ranges::none_of(main.operations, [](const Operation& operation) {
+          const OpSpec* const spec = FindOp(operation.type);
+          return spec != nullptr && spec->shapes_depend_on_data;
+        });
+    for (size_t i = 0; i < details.size(); ++i) {
       const TensorDef& tensor = subgraph_.tensors[subgraph_.outputs[i]];
       NND_ASSIGN(const Operand declared, Port("output", subgraph_.outputs[i]));
-      Shape& shape = main.operands[main.outputs[i]].shape;
-      const bool trusted = tensor.signature || (fixed_inputs && tensor.shape.rank() > 0);
-      if (trusted && shape.CompatibleWith(declared.shape)) shape = shape.FilledFrom(declared.shape);
+      if (tensor.signature || (fixed && tensor.shape.rank() > 0)) {
+        details[i].expected_shape = declared.shape;
+      }
     }
+    return {};
+  }
+
+  /// Each variable leaves a run with the shape that it came in with.
+  void DeclareState(Subgraph& main) {
+    const size_t count = subgraph_.outputs.size();
     for (size_t i = 0; i < state_.size(); ++i) {
       const Operand& before = main.input(subgraph_.inputs.size() + i);
       Operand& after = main.operands[main.outputs[count + i]];
@@ -170,20 +182,20 @@ class MainGraph {
       }
       after.shape = before.shape;
     }
-    return {};
   }
 
-  /// Names the first of `operands`, and returns their tensors' own names.
-  std::vector<std::string> Name(Subgraph& main, const std::vector<uint32_t>& operands,
+  /// Names the first of `operands`, after their signature or else their tensors.
+  std::vector<PortDetails> Name(Subgraph& main, const std::vector<uint32_t>& operands,
                                 const std::vector<int32_t>& tensors,
                                 const std::map<int32_t, std::string>& names) const {
-    std::vector<std::string> own;
+    std::vector<PortDetails> details;
     for (size_t i = 0; i < tensors.size(); ++i) {
-      own.push_back(subgraph_.tensors[tensors[i]].name);
+      const TensorDef& tensor = subgraph_.tensors[tensors[i]];
+      details.push_back({.alias = tensor.name});
       const auto name = names.find(tensors[i]);
-      main.operands[operands[i]].name = name == names.end() ? own.back() : name->second;
+      main.operands[operands[i]].name = name == names.end() ? tensor.name : name->second;
     }
-    return own;
+    return details;
   }
 
   Translation& translation_;
