@@ -409,6 +409,43 @@ def detection():
     yield case("NON_MAX_SUPPRESSION_V5", [*inputs, 0.0], ["int32", "float32", "int32"])
 
 
+def mixed():
+    """Operators whose tensors are of different widths, or have unusual zero points."""
+
+    def offset(*shape):
+        return fed(RANDOM.integers(-9000, 9000, shape), "int16", scale=3e-4, zero=-700)
+
+    for dtype in ("int8", "uint8"):
+        unit = Tensor("int16", scale=2**-16, zero=-32768)
+        yield case("SOFTMAX", [data(dtype, 2, 9)], unit, options("Softmax", beta=1), steps=16)
+        yield case("QUANTIZE", [data(dtype, 2, 9)], offset().like())
+    yield case("QUANTIZE", [data("float32", 2, 9)], offset().like())
+    yield case("QUANTIZE", [offset(2, 9)], quantized("int8"))
+    for scale in (1e-2, 1e-4, 7e-9):
+        yield case("QUANTIZE", [data("int16", 50)], Tensor("int32", scale=scale, zero=5))
+    for dtype in ("int8", "int16"):
+        sums = fed(RANDOM.integers(-(2**30), 2**30, 50), "int32", scale=5e-9, zero=-9)
+        yield case("QUANTIZE", [sums], quantized(dtype))
+    for dtype in ("int8", "uint8"):
+        channels = {"scale": [0.02, 0.03, 0.05], "zero": 9, "axis": 1}
+        yield case("QUANTIZE", [data("float32", 4, 3)], Tensor(dtype, shape=(4, 3), **channels))
+        yield case("DEQUANTIZE", [fed([[0, 7, 127]], dtype, **channels)], "float32")
+    yield case("PAD", [offset(2, 3), [[1, 0], [0, 2]]])
+    yield case("TRANSPOSE", [offset(2, 3), [1, 0]])
+    yield case("DIV", [offset(2, 30), data("int16", 30, low=1)], None, options("Div"))
+    dense = options("FullyConnected", fusedActivationFunction=RELU)
+    for result in (quantized("int16", 24), offset().like()):
+        yield case("FULLY_CONNECTED", [data("uint8", 2, 12), *layer("uint8", 5, 12)], result, dense)
+    x = data("int16", 4, 12)
+    weights = const(RANDOM.integers(-(2**14), 2**14, (2, 12)), "int16", scale=1e-5)
+    bias = const([10**9, -(10**8)], "int64", scale=x.scale * weights.scale)
+    yield case("FULLY_CONNECTED", [x, weights, bias], quantized("int16", 24), dense)
+    for flip in (False, True):
+        settings = options("BatchMatMul", adjX=flip, adjY=not flip)
+        inputs = [data("int8", 2, 1, 4, 4), data("int8", 3, 4, 4)]
+        yield case("BATCH_MATMUL", inputs, "int32", settings)
+
+
 def oddities():
     """What old converters wrote."""
     x = data("uint8", 1, 4, 4, 2)
@@ -437,6 +474,6 @@ def oddities():
 
 FAMILIES = [
     *(functions, conversions, pairs, layers, pictures, movement),
-    *(slicing, indexing, reductions, spectra, detection, oddities),
+    *(slicing, indexing, reductions, spectra, detection, mixed, oddities),
 ]
 CASES = [entry for family in FAMILIES for entry in family()]

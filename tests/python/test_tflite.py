@@ -73,6 +73,47 @@ def test_block_sparse_weights_are_made_dense(path):
         expanded(path, "DENSIFY", weights, buffer([1, 2, 3, 4]))
 
 
+def scaled(name, shape, dtype, scales, zero=0, axis=0, **fields):
+    quantization = {"scales": scales, "zero_points": [zero] * len(scales), "axis": axis}
+    return tensor(name, shape, dtype, quantization=quantization, **fields)
+
+
+def apply(path, name, *tensors, buffers=(), **options):
+    """A model of one operator, whose last tensor is its result."""
+    reads = list(range(len(tensors) - 1))
+    inputs = [i for i in reads if "buffer" not in tensors[i]]
+    step = operator(name, reads, [len(reads)], **options)
+    return nnd.load(write(path, subgraph(tensors, inputs, [len(reads)], step), buffers=buffers))
+
+
+def test_int16_may_have_a_zero_point(path):
+    x, y = scaled("x", [1, 2], "int8", [0.5]), scaled("y", [1, 2], "int16", [2**-16], -32768)
+    model = apply(path, "SOFTMAX", x, y, kind="Softmax", beta=2 * np.log(3))
+    assert results(model, np.int8([[4, 5]])) == [[[-16384, 16384]]]
+    assert (model.outputs[0].scale, model.outputs[0].zero_point) == (pytest.approx(2**-16), -32768)
+    with pytest.raises(nnd.Error, match="zero point is 32768, expected -32768 to 32767"):
+        apply(path, "SOFTMAX", x, scaled("y", [1, 2], "int16", [1], 32768), kind="Softmax", beta=1)
+
+
+def test_quantizing_to_and_from_int32_keeps_every_bit(path):
+    narrow, wide = scaled("x", [3], "int16", [40001]), scaled("y", [3], "int32", [1], 3)
+    steps = [32767, -1001, 0]
+    sums = [40001 * step + 3 for step in steps]
+    assert results(apply(path, "QUANTIZE", narrow, wide), np.int16(steps)) == [sums]
+    back = apply(path, "QUANTIZE", wide, narrow)
+    assert results(back, np.int32([sums[1] + 19_990, 2**31 - 1, -(2**31)])) == [
+        [-1001, 32767, -32768]
+    ]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_a_matrix_product_may_have_a_scale_for_each_column(path, dtype):
+    a, y = scaled("a", [1, 2], dtype, [0.5]), scaled("y", [1, 2], dtype, [0.25])
+    b = scaled("b", [2, 2], "int8", [1, 0.5], axis=1, buffer=1)
+    model = apply(path, "BATCH_MATMUL", a, b, y, buffers=[buffer([1, 2, 3, -4], "int8")])
+    assert results(model, np.array([[2, 3]], dtype)) == [[[22, -8]]]
+
+
 def test_a_signature_chooses_the_subgraph_and_names_its_ports(path):
     signatures = [
         {"name": "add", "subgraph": 1, "inputs": [{"name": "left", "tensor": 0}]},

@@ -192,6 +192,10 @@ class MainGraph {
     for (size_t i = 0; i < tensors.size(); ++i) {
       const TensorDef& tensor = subgraph_.tensors[tensors[i]];
       details.push_back({.alias = tensor.name});
+      if (tensor.scales.size() == 1 && tensor.scales[0] > 0 &&
+          (tensor.type == TensorType::kInt32 || HasForeignQuantization(tensor))) {
+        details.back().quantization = UniformQuantization(tensor);
+      }
       const auto name = names.find(tensors[i]);
       main.operands[operands[i]].name = name == names.end() ? tensor.name : name->second;
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client_lib/importers/tflite/tensors.h"
 #include "core/errors.h"
 
 namespace nnd::tflite {
@@ -14,7 +15,31 @@ const TensorDef& NoTensor() {
   return kNone;
 }
 
+/// QUANTIZE_LINEAR or DEQUANTIZE_LINEAR, with the scales and zero points of `tensor`.
+Value ConvertForeign(OpType type, Value x, const TensorDef& tensor, const Declaration& result) {
+  Emitter& g = x.emitter();
+  std::vector<int64_t> zero_points = tensor.zero_points;
+  zero_points.resize(tensor.scales.size(), zero_points.empty() ? 0 : zero_points[0]);
+  const OperandType stored = type == OpType::kQuantizeLinear ? result.type : x.type();
+  return Emit(type,
+              {x, Float32s(g, tensor.scales), Cast(Int64s(g, zero_points), stored),
+               IntParameter(g, tensor.quantized_axis), IntParameter(g, 0)},
+              result);
+}
+
+bool IsQuantized(const TensorDef& tensor) {
+  using enum TensorType;
+  return !tensor.scales.empty() &&
+         (tensor.type == kInt8 || tensor.type == kUint8 || tensor.type == kInt16);
+}
+
 }  // namespace
+
+Node Node::Dequantized() const {
+  Node node = *this;
+  node.dequantized_ = true;
+  return node;
+}
 
 const TensorDef& Node::tensor(size_t input) const {
   return has(input) ? scope_.tensor(def_.inputs[input]) : NoTensor();
@@ -30,6 +55,12 @@ Value Node::disguised(size_t input) const {
 }
 
 Value Node::in(size_t input) const {
+  const Value value = stored(input);
+  const bool narrow = IsNarrow(value.type()) || value.type() == kTensorQuant8SymmPerChannel;
+  return dequantized_ && narrow ? real(input) : value;
+}
+
+Value Node::stored(size_t input) const {
   const Value value = disguised(input);
   // What an unsupported operator left of an unsupported type is refused here too.
   if (!value.constant() || tensor(input).type == TensorType::kResource) {
@@ -52,7 +83,10 @@ Value Node::indices(size_t input) const {
 }
 
 Value Node::real(size_t input) const {
-  Value x = in(input);
+  Value x = stored(input);
+  if (HasForeignQuantization(tensor(input))) {
+    return ConvertForeign(OpType::kDequantizeLinear, x, tensor(input), {kTensorFloat32, x.shape()});
+  }
   const std::vector<float>& scales = tensor(input).scales;
   if (x.type() == kTensorInt32 && scales.size() == 1 && scales[0] > 0) {
     x = Reinterpret(x, scales[0], 0);
@@ -68,11 +102,11 @@ Value Node::real(size_t input) const {
 }
 
 Value Node::symmetric(size_t input) const {
-  const Value weights = in(input);
+  const Value weights = stored(input);
   if (weights.type() == kTensorQuant8SymmPerChannel) return weights;
   Declaration declaration = weights.Like();
   if (!weights.constant() || ElementBytes(weights.type()) != 1 || !IsNarrow(weights.type()) ||
-      declaration.zero_point != 0) {
+      declaration.zero_point != 0 || HasForeignQuantization(tensor(input))) {
     return Refuse("weights that are not symmetric 8-bit constants");
   }
   // Old files label such weights uint8.
@@ -97,6 +131,7 @@ int64_t Node::fixed_dim(size_t input, int64_t axis) const {
 }
 
 Declaration Node::out(const Shape& shape, size_t output) const {
+  if (dequantized_) return {kTensorFloat32, shape};
   return scope_.Declare(result(output), shape);
 }
 
@@ -107,6 +142,9 @@ Declaration Node::out(int64_t rank, size_t output) const {
 Value Node::Requantized(Value x) const {
   const Declaration wanted = out(x.shape());
   const Declaration found = x.Like();
+  if (found.type == kTensorFloat32 && !dequantized_ && HasForeignQuantization(result())) {
+    return ConvertForeign(OpType::kQuantizeLinear, x, result(), wanted);
+  }
   if (!IsNarrow(wanted.type) || (wanted.type == found.type && wanted.scale == found.scale &&
                                  wanted.zero_point == found.zero_point)) {
     return x;
@@ -132,6 +170,32 @@ Value Node::Activation() const {
 
 Value Node::Refuse(std::string_view why) const { return g().Fail(Unsupported("{}", why)); }
 
+Results LowerReal(const Node& n, Results (*lower)(const Node&)) {
+  bool quantized = IsQuantized(n.result());
+  bool foreign = HasForeignQuantization(n.result());
+  for (size_t i = 0; i < n.input_count(); ++i) {
+    quantized &= n.tensor(i).type != TensorType::kFloat32 || !n.has(i);
+    foreign |= HasForeignQuantization(n.tensor(i));
+  }
+  if (!quantized) {
+    // Float layers dequantize their weights themselves.
+    if (foreign && n.result().type != TensorType::kFloat32) return n.Refuse("a mix of types");
+    return lower(n);
+  }
+  Status refusal;
+  if (!foreign) {
+    Results direct = lower(n);
+    refusal = n.g().TakeError();
+    if (refusal.ok()) return direct;
+    if (refusal.code() != Code::kUnsupported) return n.g().Fail(refusal);
+  }
+  const Value result = n.Requantized(lower(n.Dequantized()).front());
+  if (!n.g().failed() || refusal.ok()) return result;
+  // The first error speaks of the file's own types.
+  const Status error = n.g().TakeError();
+  return n.g().Fail(error.code() == Code::kUnsupported ? refusal : error);
+}
+
 std::vector<int64_t> Distinct(std::vector<int64_t> axes) {
   std::sort(axes.begin(), axes.end());
   axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
@@ -142,9 +206,9 @@ const Operator* FindOperator(const NodeDef& node) {
   static const auto kBuiltins = [] {
     std::map<std::string_view, const Operator*> by_name;
     for (const std::span<const Operator> family :
-         {ControlFlowOperators(), DetectionOperators(), ElementwiseOperators(), IndexingOperators(),
-          LayerOperators(), MovementOperators(), RecurrentOperators(), ReductionOperators(),
-          SignalOperators(), SlicingOperators()}) {
+         {ControlFlowOperators(), ConversionOperators(), DetectionOperators(),
+          ElementwiseOperators(), IndexingOperators(), LayerOperators(), MovementOperators(),
+          RecurrentOperators(), ReductionOperators(), SignalOperators(), SlicingOperators()}) {
       for (const Operator& entry : family) by_name[entry.name] = &entry;
     }
     return by_name;

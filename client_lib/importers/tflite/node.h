@@ -21,6 +21,10 @@ class Node {
   /// See Operator::type.
   OpType type() const { return type_; }
 
+  /// The same operator on real numbers: `in` dequantizes, and `out` is float32.
+  Node Dequantized() const;
+  bool dequantized() const { return dequantized_; }
+
   size_t input_count() const { return def_.inputs.size(); }
   size_t output_count() const { return def_.outputs.size(); }
   bool has(size_t input) const { return input < input_count() && def_.inputs[input] != kNoTensor; }
@@ -60,9 +64,12 @@ class Node {
   Value Refuse(std::string_view why) const;
 
  private:
+  Value stored(size_t input) const;
+
   Scope& scope_;
   const NodeDef& def_;
   OpType type_;
+  bool dequantized_ = false;
 };
 
 /// `axis` counted from the start, if `rank` is known.
@@ -89,6 +96,14 @@ struct Results : Values {
   Results(Values values) : Values(std::move(values)) {}
 };
 
+/// Lowers an operator of one result, in which quantized values stand for real ones. A mix of
+/// quantized types that no operation takes is computed in float32.
+Results LowerReal(const Node& n, Results (*lower)(const Node&));
+template <Results (*kLower)(const Node&)>
+Results Real(const Node& n) {
+  return LowerReal(n, kLower);
+}
+
 struct Operator {
   std::string_view name;
   Results (*lower)(const Node&) = nullptr;
@@ -106,6 +121,7 @@ uint64_t Steps(const NodeDef& node);
 
 // The files of operators/.
 std::span<const Operator> ControlFlowOperators();
+std::span<const Operator> ConversionOperators();
 std::span<const Operator> DetectionOperators();
 std::span<const Operator> ElementwiseOperators();
 std::span<const Operator> IndexingOperators();

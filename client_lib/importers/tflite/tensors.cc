@@ -28,11 +28,28 @@ Result<OperandType> OperandTypeOf(TensorType type) {
   }
 }
 
-Status QuantizePerChannel(const TensorDef& tensor, Operand& operand) {
-  if (operand.type != kTensorQuant8AsymmSigned || !IsConstant(tensor) ||
-      std::ranges::count(tensor.zero_points, 0) != std::ssize(tensor.zero_points)) {
-    return Unsupported("per-channel scales on anything but symmetric int8 weights");
+bool IsSymmetricWeights(const TensorDef& tensor) {
+  return (tensor.type == TensorType::kInt8 || tensor.type == TensorType::kInt4) &&
+         IsConstant(tensor) &&
+         std::ranges::count(tensor.zero_points, 0) == std::ssize(tensor.zero_points);
+}
+
+Status CheckForeignQuantization(const TensorDef& tensor, OperandType type) {
+  if (tensor.zero_points.size() > 1 && tensor.zero_points.size() != tensor.scales.size()) {
+    return BadData("it has {} zero points for {} scales", tensor.zero_points.size(),
+                   tensor.scales.size());
   }
+  const int64_t count = int64_t{1} << (8 * ElementBytes(type));
+  const int64_t min = type == kTensorQuant8Asymm || type == kTensorQuant16Asymm ? 0 : -count / 2;
+  for (const int64_t zero_point : tensor.zero_points) {
+    if (zero_point < min || zero_point >= min + count) {
+      return BadData("its zero point is {}, expected {} to {}", zero_point, min, min + count - 1);
+    }
+  }
+  return {};
+}
+
+Status QuantizePerChannel(const TensorDef& tensor, Operand& operand) {
   const auto axis = static_cast<uint32_t>(tensor.quantized_axis);
   if (axis >= tensor.shape.rank() || tensor.shape[axis] != std::ssize(tensor.scales)) {
     return BadData("{} scales along axis {} do not fit shape {}", tensor.scales.size(),
@@ -155,17 +172,33 @@ Result<Operand> OperandOf(const TensorDef& tensor) {
   const bool narrow = ElementBytes(operand.type) <= 2 && operand.type != kTensorFloat16 &&
                       operand.type != kTensorBool8;
   if (!narrow) return operand;
-  if (tensor.scales.size() > 1) {
+  if (HasForeignQuantization(tensor)) {
+    NND_TRY(CheckForeignQuantization(tensor, operand.type));
+    operand.quantization.scale = tensor.scales.size() == 1 ? tensor.scales[0] : 1;
+  } else if (tensor.scales.size() > 1) {
     NND_TRY(QuantizePerChannel(tensor, operand));
-  } else if (tensor.scales.empty() || tensor.scales[0] == 0) {
-    operand.quantization.scale = 1;
   } else {
-    const int64_t zero_point = tensor.zero_points.empty() ? 0 : tensor.zero_points[0];
-    operand.quantization.scale = tensor.scales[0];
-    operand.quantization.zero_point = std::clamp<int64_t>(zero_point, INT32_MIN, INT32_MAX);
+    operand.quantization = UniformQuantization(tensor);
   }
   NND_TRY(ValidateOperandType(operand).status());
   return operand;
+}
+
+bool HasForeignQuantization(const TensorDef& tensor) {
+  using enum TensorType;
+  if (tensor.scales.size() <= 1) {
+    return tensor.type == kInt16 && UniformQuantization(tensor).zero_point != 0;
+  }
+  const bool narrow = tensor.type == kInt4 || tensor.type == kInt8 || tensor.type == kUint8 ||
+                      tensor.type == kInt16 || tensor.type == kUint16;
+  return narrow && !IsSymmetricWeights(tensor);
+}
+
+Quantization UniformQuantization(const TensorDef& tensor) {
+  if (tensor.scales.empty() || tensor.scales[0] == 0) return {.scale = 1};
+  const int64_t zero_point = tensor.zero_points.empty() ? 0 : tensor.zero_points[0];
+  return {tensor.scales[0],
+          static_cast<int32_t>(std::clamp<int64_t>(zero_point, INT32_MIN, INT32_MAX))};
 }
 
 bool IsConstant(const TensorDef& tensor) {

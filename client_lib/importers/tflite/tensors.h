@@ -9,6 +9,14 @@ namespace nnd::tflite {
 /// int4 is an int8. A type that nnd lacks is kUnsupported.
 Result<Operand> OperandOf(const TensorDef& tensor);
 
+/// Whether no operand type can carry the quantization of a narrow `tensor`: it is int16 with a zero
+/// point, or has a scale for each channel without being symmetric int8 weights. Its operand then
+/// has only the right stored values.
+bool HasForeignQuantization(const TensorDef& tensor);
+
+/// The first scale and zero point; a scale of 1 if the file gives none.
+Quantization UniformQuantization(const TensorDef& tensor);
+
 /// Whether `tensor` has a value that nothing needs to write.
 bool IsConstant(const TensorDef& tensor);
 

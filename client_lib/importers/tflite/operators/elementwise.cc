@@ -1,4 +1,4 @@
-// Functions of each element, arithmetic, comparisons and conversions.
+// Functions of each element, arithmetic and comparisons.
 #include <algorithm>
 #include <cmath>
 
@@ -69,7 +69,9 @@ Results FloorDiv(const Node& n) {
 Results FloorMod(const Node& n) { return Combine(n, kMod, n.in(0), n.in(1), {n.Bool(true)}); }
 
 Results SquaredDifference(const Node& n) {
-  const Value difference = n.real(0) - n.real(1);
+  // LiteRT ignores the scale of an int32.
+  const Value difference =
+      n.in(0).type() == kTensorInt32 ? n.in(0) - n.in(1) : n.real(0) - n.real(1);
   const Value square = difference * difference;
   return n.in(0).type() == kTensorFloat16 ? Cast(square, kTensorFloat16) : n.Requantized(square);
 }
@@ -92,26 +94,6 @@ Results SelectRows(const Node& n) {
 
 Results SelectElements(const Node& n) { return Select(n.in(0), n.in(1), n.in(2)); }
 
-Results CastTo(const Node& n) {
-  const bool from_complex = n.tensor(0).type == TensorType::kComplex64;
-  if (n.result().type == TensorType::kComplex64) {
-    if (from_complex) return n.disguised(0);
-    const Value real = Unsqueeze(Cast(n.in(0), kTensorFloat32), {-1});
-    return Concat({real, BroadcastTo(NumberLike(real, 0), ShapeOf(real))}, -1);
-  }
-  const Value x = from_complex ? ComplexPart(n, 0) : n.in(0);
-  // A float that is out of range has no defined result, so it need not wrap as integers do.
-  return IsFloat(x.type()) ? Emit(kCast, {x}, n.out(x.shape())) : Cast(x, n.out(x.shape()).type);
-}
-
-Results Dequantize(const Node& n) {
-  const Value x = n.real(0);
-  return Cast(x, n.out(x.shape()).type);
-}
-
-/// The reader of constants has already done it.
-Results Densify(const Node& n) { return n.in(0); }
-
 Results FakeQuantize(const Node& n) {
   const Options& options = n.options();
   if (options.bits < 2 || options.bits > 16 || !(options.min < options.max)) {
@@ -133,35 +115,34 @@ Results Bucketize(const Node& n) {
 }
 
 constexpr Operator kOperators[] = {
-    {"ABS", Function, kAbs},
-    {"CEIL", Function, kCeil},
-    {"COS", Function, kCos},
-    {"EXP", Function, kExp},
-    {"FLOOR", Function, kFloor},
-    {"HARD_SWISH", Function, kHardSwish},
-    {"LOG", Function, kLog},
-    {"LOGICAL_NOT", Function, kLogicalNot},
-    {"LOGISTIC", Function, kLogistic},
-    {"NEG", Function, kNeg},
-    {"QUANTIZE", Function, kQuantize},
-    {"RELU", Function, kRelu},
-    {"RELU6", Function, kRelu6},
-    {"RELU_N1_TO_1", Function, kRelu1},
-    {"ROUND", Function, kRound},
-    {"RSQRT", Function, kRsqrt},
-    {"SIGN", Function, kSign},
-    {"SIN", Function, kSin},
-    {"SQRT", Function, kSqrt},
-    {"TANH", Function, kTanh},
-    {"ELU", Elu},
-    {"GELU", Gelu},
-    {"LEAKY_RELU", LeakyRelu},
+    {"ABS", Real<Function>, kAbs},
+    {"CEIL", Real<Function>, kCeil},
+    {"COS", Real<Function>, kCos},
+    {"EXP", Real<Function>, kExp},
+    {"FLOOR", Real<Function>, kFloor},
+    {"HARD_SWISH", Real<Function>, kHardSwish},
+    {"LOG", Real<Function>, kLog},
+    {"LOGICAL_NOT", Real<Function>, kLogicalNot},
+    {"LOGISTIC", Real<Function>, kLogistic},
+    {"NEG", Real<Function>, kNeg},
+    {"RELU", Real<Function>, kRelu},
+    {"RELU6", Real<Function>, kRelu6},
+    {"RELU_N1_TO_1", Real<Function>, kRelu1},
+    {"ROUND", Real<Function>, kRound},
+    {"RSQRT", Real<Function>, kRsqrt},
+    {"SIGN", Real<Function>, kSign},
+    {"SIN", Real<Function>, kSin},
+    {"SQRT", Real<Function>, kSqrt},
+    {"TANH", Real<Function>, kTanh},
+    {"ELU", Real<Elu>},
+    {"GELU", Real<Gelu>},
+    {"LEAKY_RELU", Real<LeakyRelu>},
     {"RELU_0_TO_1", UnitRelu},
-    {"SQUARE", Square},
-    {"ADD", Arithmetic, kAdd},
-    {"DIV", Arithmetic, kDiv},
-    {"MUL", Arithmetic, kMul},
-    {"SUB", Arithmetic, kSub},
+    {"SQUARE", Real<Square>},
+    {"ADD", Real<Arithmetic>, kAdd},
+    {"DIV", Real<Arithmetic>, kDiv},
+    {"MUL", Real<Arithmetic>, kMul},
+    {"SUB", Real<Arithmetic>, kSub},
     {"ATAN2", Pairwise, kAtan2},
     {"BITWISE_XOR", Pairwise, kBitwiseXor},
     {"EQUAL", Pairwise, kEqual},
@@ -175,7 +156,7 @@ constexpr Operator kOperators[] = {
     {"MINIMUM", Pairwise, kMinimum},
     {"NOT_EQUAL", Pairwise, kNotEqual},
     {"POW", Pairwise, kPow},
-    {"PRELU", Pairwise, kPrelu},
+    {"PRELU", Real<Pairwise>, kPrelu},
     {"RIGHT_SHIFT", Pairwise, kShiftRight},
     {"ADD_N", AddAll},
     {"FLOOR_DIV", FloorDiv},
@@ -184,9 +165,6 @@ constexpr Operator kOperators[] = {
     {"SELECT", SelectRows},
     {"SELECT_V2", SelectElements},
     {"BUCKETIZE", Bucketize},
-    {.name = "CAST", .lower = CastTo, .disguises = true},
-    {"DENSIFY", Densify},
-    {"DEQUANTIZE", Dequantize},
     {"FAKE_QUANT", FakeQuantize},
 };
 

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "client_lib/importers/tflite/node.h"
+#include "client_lib/importers/tflite/tensors.h"
 #include "core/ops/window_nd.h"
 
 namespace nnd::tflite {
@@ -21,8 +22,20 @@ constexpr int64_t kMaxZeroBias = 4096;
 /// Input 1, for data like `x`.
 Value Weights(const Node& n, Value x) { return x.type() == kTensorFloat32 ? n.real(1) : n.in(1); }
 
-/// NNAPI wants a bias, and one on the scale of the sums.
-Value Bias(const Node& n, size_t input, Value x, Value weights, int64_t channels) {
+/// An integer bias is on the scale of the sums, whatever its own tensor says.
+Value RealBias(const Node& n, Value bias, size_t data) {
+  std::vector<float> scales = n.tensor(1).scales;
+  if (scales.empty()) scales = {1};
+  for (float& scale : scales) scale *= UniformQuantization(n.tensor(data)).scale;
+  return Cast(bias, kTensorFloat32) * Float32s(n.g(), scales);
+}
+
+/// The bias for `x`, which is input `data`. NNAPI wants one, on the scale of the sums.
+Value Bias(const Node& n, size_t data, Value x, Value weights, int64_t channels) {
+  const size_t input = data == 0 ? 2 : 3;
+  if (n.dequantized() && n.has(input) && !IsFloat(n.in(input).type())) {
+    return RealBias(n, n.in(input), data);
+  }
   const OperandType type = IsFloat(x.type()) ? x.type() : kTensorInt32;
   if (!n.has(input) && (channels < 1 || channels > kMaxZeroBias)) return Omitted(n.g(), type);
   const Value bias = n.has(input) ? n.in(input) : Zeros(n.g(), type, channels);
@@ -47,7 +60,7 @@ Results Convolution(const Node& n) {
   const int64_t depth = n.fixed_dim(1, 3);
   Values inputs{x,
                 weights,
-                Bias(n, 2, x, weights, n.fixed_dim(1, depthwise ? 3 : 0)),
+                Bias(n, 0, x, weights, n.fixed_dim(1, depthwise ? 3 : 0)),
                 PaddingScheme(n),
                 n.Int(options.stride_w),
                 n.Int(options.stride_h)};
@@ -69,7 +82,7 @@ Results TransposedConvolution(const Node& n) {
   const Value weights = Weights(n, x);
   return Emit(
       kTransposeConv2d,
-      {x, weights, Bias(n, 3, x, weights, n.fixed_dim(1, 0)), n.indices(0), PaddingScheme(n),
+      {x, weights, Bias(n, 2, x, weights, n.fixed_dim(1, 0)), n.indices(0), PaddingScheme(n),
        n.Int(options.stride_w), n.Int(options.stride_h), n.Activation(), n.Bool(false)},
       n.out(4));
 }
@@ -128,14 +141,30 @@ Results FullyConnected(const Node& n) {
   const bool hybrid = IsHybrid(n);
   const Value weights = hybrid ? n.symmetric(1) : Weights(n, x);
   const int64_t units = n.fixed_dim(1, 0);
-  Values inputs{x, weights, Bias(n, 2, x, weights, units), n.Activation()};
+  Values inputs{x, weights, Bias(n, 0, x, weights, units), n.Activation()};
   if (hybrid) inputs.push_back(n.Bool(options.asymmetric_inputs));
   const Value rows = Emit(hybrid ? kHybridFullyConnected : kFullyConnected, inputs, n.out(2));
   if (!options.keep_dims || x.rank() == 2) return rows;
   return Reshape(rows, Concat({Dims(x, 0, -1), Dim(weights, 0)}));
 }
 
+/// Input `input` as stored, with its last two axes exchanged if `transposed`.
+Value StoredMatrices(const Node& n, size_t input, bool transposed) {
+  const Value x = n.in(input);
+  if (!transposed) return x;
+  if (x.rank() < 2) return n.Refuse("a transposed matrix of unknown rank");
+  std::vector<int64_t> order = AxisRange(0, x.rank());
+  std::swap(order[x.rank() - 2], order.back());
+  return Transpose(x, order);
+}
+
 Results BatchMatMul(const Node& n) {
+  if (n.result().type == TensorType::kInt32 && n.tensor(0).type == TensorType::kInt8) {
+    // LiteRT sums the products of stored values, whatever their scales and zero points.
+    const Value a = StoredMatrices(n, 0, n.options().transpose_a);
+    const Value b = StoredMatrices(n, 1, n.options().transpose_b);
+    return Emit(kMatMulInteger, {a, b}, n.out(ProductShape(a, b)));
+  }
   const int64_t depth_axis = n.options().transpose_a ? -2 : -1;
   const Value a = LayerInput(n, 0, {depth_axis}, n.options().asymmetric_inputs);
   const Value b = Weights(n, a);
@@ -188,22 +217,22 @@ Results LocalResponseNormalization(const Node& n) {
 }
 
 constexpr Operator kOperators[] = {
-    {"CONV_2D", Convolution, kConv2d},
-    {"DEPTHWISE_CONV_2D", Convolution, kDepthwiseConv2d},
-    {"TRANSPOSE_CONV", TransposedConvolution},
+    {"CONV_2D", Real<Convolution>, kConv2d},
+    {"DEPTHWISE_CONV_2D", Real<Convolution>, kDepthwiseConv2d},
+    {"TRANSPOSE_CONV", Real<TransposedConvolution>},
     {kBiasedTransposeConv, BiasedTransposedConvolution},
     {"CONV_3D", Convolution3d, kConvNd},
     {"CONV_3D_TRANSPOSE", Convolution3d, kTransposeConvNd},
-    {"FULLY_CONNECTED", FullyConnected},
-    {"BATCH_MATMUL", BatchMatMul},
-    {"AVERAGE_POOL_2D", Pool, kAveragePool2d},
-    {"L2_POOL_2D", Pool, kL2Pool2d},
-    {"MAX_POOL_2D", Pool, kMaxPool2d},
+    {"FULLY_CONNECTED", Real<FullyConnected>},
+    {"BATCH_MATMUL", Real<BatchMatMul>},
+    {"AVERAGE_POOL_2D", Real<Pool>, kAveragePool2d},
+    {"L2_POOL_2D", Real<Pool>, kL2Pool2d},
+    {"MAX_POOL_2D", Real<Pool>, kMaxPool2d},
     {"RESIZE_BILINEAR", Resize, kResizeBilinear},
     {"RESIZE_NEAREST_NEIGHBOR", Resize, kResizeNearestNeighbor},
-    {"SOFTMAX", SoftmaxOf, kSoftmax},
-    {"LOG_SOFTMAX", SoftmaxOf, kLogSoftmax},
-    {"L2_NORMALIZATION", L2Normalization},
+    {"SOFTMAX", Real<SoftmaxOf>, kSoftmax},
+    {"LOG_SOFTMAX", Real<SoftmaxOf>, kLogSoftmax},
+    {"L2_NORMALIZATION", Real<L2Normalization>},
     {"LOCAL_RESPONSE_NORMALIZATION", LocalResponseNormalization},
 };
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "client_lib/importers/tflite/node.h"
+#include "client_lib/importers/tflite/tensors.h"
 
 namespace nnd::tflite {
 namespace {
@@ -94,8 +95,12 @@ Results WithList(const Node& n) {
 }
 
 Results PadWithValue(const Node& n) {
-  if (!n.has(2)) return WithList(n);
   const Value x = n.in(0);
+  if (!n.has(2)) {
+    if (!HasForeignQuantization(n.tensor(0))) return WithList(n);
+    const Value zero = n.Int(UniformQuantization(n.tensor(0)).zero_point);
+    return Emit(kPadV2, {x, n.indices(1), zero}, x.Like(x.rank()));
+  }
   Value value = n.in(2);
   if (const std::optional<float> number = value.number()) {
     if (IsFloat(x.type())) value = FloatParameter(n.g(), *number, x.type());
@@ -197,7 +202,7 @@ constexpr Operator kOperators[] = {
     {"MIRROR_PAD", MirrorPad},
     {"DEPTH_TO_SPACE", MoveDepth, kDepthToSpace},
     {"SPACE_TO_DEPTH", MoveDepth, kSpaceToDepth},
-    {"SPACE_TO_BATCH_ND", SpaceToBatch},
+    {"SPACE_TO_BATCH_ND", Real<SpaceToBatch>},
     {"BATCH_TO_SPACE_ND", BatchToSpace},
     {"SHAPE", ShapeOfInput},
     {"RANK", RankOfInput},

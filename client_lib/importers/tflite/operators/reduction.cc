@@ -51,13 +51,13 @@ Results CumulativeSum(const Node& n) {
 }
 
 constexpr Operator kOperators[] = {
-    {"MEAN", ReduceAxes, kMean},
-    {"SUM", ReduceAxes, kReduceSum},
-    {"REDUCE_ALL", ReduceAxes, kReduceAll},
-    {"REDUCE_ANY", ReduceAxes, kReduceAny},
-    {"REDUCE_MAX", ReduceAxes, kReduceMax},
-    {"REDUCE_MIN", ReduceAxes, kReduceMin},
-    {"REDUCE_PROD", ReduceAxes, kReduceProd},
+    {"MEAN", Real<ReduceAxes>, kMean},
+    {"SUM", Real<ReduceAxes>, kReduceSum},
+    {"REDUCE_ALL", Real<ReduceAxes>, kReduceAll},
+    {"REDUCE_ANY", Real<ReduceAxes>, kReduceAny},
+    {"REDUCE_MAX", Real<ReduceAxes>, kReduceMax},
+    {"REDUCE_MIN", Real<ReduceAxes>, kReduceMin},
+    {"REDUCE_PROD", Real<ReduceAxes>, kReduceProd},
     {"ARG_MAX", ArgExtreme, kArgmax},
     {"ARG_MIN", ArgExtreme, kArgmin},
     {"TOPK_V2", TopK},
