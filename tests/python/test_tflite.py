@@ -114,6 +114,35 @@ def test_a_matrix_product_may_have_a_scale_for_each_column(path, dtype):
     assert results(model, np.array([[2, 3]], dtype)) == [[[22, -8]]]
 
 
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize(
+    ("name", "dtype", "expected"),
+    [
+        *(("FLOOR_DIV", dtype, [-4, -3]) for dtype in ("int8", "int16", "int32", "int64")),
+        *(("FLOOR_MOD", dtype, [1, -1]) for dtype in ("int8", "int16", "int32", "int64")),
+        ("DIV", "int32", [-3, -2]),
+    ],
+)
+def test_dividing_integers_by_zero_is_an_error(path, name, dtype, expected, constant):
+    def divide(*divisors):
+        b = tensor("b", dtype=dtype, **{"buffer": 1} if constant else {})
+        tensors = [tensor("a", dtype=dtype), b, tensor("y", dtype=dtype)]
+        model = apply(path, name, *tensors, buffers=[buffer(divisors, dtype)])
+        return results(model, *np.array([[-7, 8], divisors], dtype)[: 1 if constant else 2])
+
+    assert divide(2, -3) == [expected]
+    with pytest.raises(nnd.Error, match="division by zero"):
+        divide(2, 0)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int16"])
+def test_dividing_by_a_quantized_zero_is_an_error(path, dtype):
+    model = apply(path, "DIV", *(scaled(name, [1], dtype, [0.5], 4) for name in "aby"))
+    assert results(model, *np.array([[0], [0]], dtype)) == [[6]]
+    with pytest.raises(nnd.Error, match="division by zero"):
+        model.run(list(np.array([[0], [4]], dtype)))
+
+
 def test_a_signature_chooses_the_subgraph_and_names_its_ports(path):
     signatures = [
         {"name": "add", "subgraph": 1, "inputs": [{"name": "left", "tensor": 0}]},

@@ -52,10 +52,21 @@ Results LeakyRelu(const Node& n) {
 
 Results Pairwise(const Node& n) { return Combine(n, n.type(), n.in(0), n.in(1)); }
 
+/// The quantized divisor of DIV, by way of an integer division that fails where it stands for zero.
+Value NonzeroDivisor(const Node& n) {
+  const Value b = n.in(1);
+  const Value steps =
+      n.dequantized() ? Cast(Unary(kSign, b), kTensorInt32) : Widen(b) + -b.Like().zero_point;
+  const Value ones = steps / steps;
+  if (n.dequantized()) return b * Cast(ones, b.type());
+  return Emit(kCast, {Widen(b) * ones}, b.Like());
+}
+
 Results Arithmetic(const Node& n) {
   const Value a = n.in(0);
   if (ElementBytes(a.type()) <= 2 || IsFloat(a.type())) {
-    return Combine(n, n.type(), a, n.in(1), {n.Activation()});
+    const bool checked = n.type() == kDiv && (n.dequantized() || IsNarrow(n.in(1).type()));
+    return Combine(n, n.type(), a, checked ? NonzeroDivisor(n) : n.in(1), {n.Activation()});
   }
   return n.Activated(n.type() == kDiv ? a / n.in(1) : Binary(n.type(), a, n.in(1)));
 }
@@ -63,7 +74,11 @@ Results Arithmetic(const Node& n) {
 Results FloorDiv(const Node& n) {
   const Value a = n.in(0);
   if (IsFloat(a.type())) return Unary(kFloor, a / n.in(1));
-  return Cast(Binary(kDiv, Widen(a), Widen(n.in(1))), a.type());
+  const Value b = n.in(1);
+  // NNAPI's DIV on int32 refuses a divisor of zero only if it is a constant.
+  const OperandType type = b.constant() && a.type() != kTensorInt64 ? kTensorInt32 : kTensorInt64;
+  if (a.type() != b.type()) return n.Refuse("a mix of types");
+  return Cast(Binary(kDiv, Cast(a, type), Cast(b, type)), a.type());
 }
 
 Results FloorMod(const Node& n) { return Combine(n, kMod, n.in(0), n.in(1), {n.Bool(true)}); }
