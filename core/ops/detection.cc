@@ -74,14 +74,14 @@ Result<FeatureLevel> ValidateProposals(const OpContext& op) {
 }
 
 Result<FeatureLevel> ValidatePostprocessing(const OpContext& op) {
-  NND_TRY(op.ExpectCounts({14}, 4));
+  NND_TRY(op.ExpectCounts({14, 15}, 4));
   const OperandType type = op.input(0).type();
   const OperandType real = RealScalarFor(type);
   NND_TRY(op.ExpectInputs({kFloatTensors, type, type, real, real, real, real, kBool, kInt32, kInt32,
-                           kInt32, real, real, kBool}));
+                           kInt32, real, real, kBool, kBool}));
   NND_TRY(ExpectChosenBoxes(op));
   NND_TRY(ExpectRanks(op, {3, 3, 2}));
-  return FeatureLevel::k3;
+  return op.inputs().size() == 15 ? FeatureLevel::k10 : FeatureLevel::k3;
 }
 
 Status InferPostprocessing(const OpContext& op) {
@@ -188,6 +188,9 @@ Result<PostprocessingParams> ParsePostprocessing(const OpContext& op) {
   NND_ASSIGN(params.nms.iou_threshold, NonNegativeFloat(op, 12));
   NND_ASSIGN(const bool background_has_label, op.Bool(13));
   params.first_label = background_has_label ? 1 : 0;
+  if (op.has_input(14)) {
+    NND_ASSIGN(params.ties_as_litert, op.Bool(14));
+  }
   return params;
 }
 

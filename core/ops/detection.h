@@ -58,6 +58,9 @@ struct PostprocessingParams {
   /// times as many detections.
   int64_t classes_per_box = 1;
   int32_t first_label = 0;  ///< Of the class after the background.
+  /// Input 14, a BOOL of level 10. Of equal scores, the lower anchor and then the lower class come
+  /// first. With this, the class decides first, and a box's classes come as from a heap.
+  bool ties_as_litert = false;
 };
 Result<PostprocessingParams> ParsePostprocessing(const OpContext& op);
 

@@ -205,7 +205,7 @@ class Postprocessor {
           ++label;
         }
       }
-      for (const ScoredBox& result : Best(ranking.From(0), params_.classes_per_box)) {
+      for (const ScoredBox& result : BestClasses(ranking.From(0))) {
         StoreScoredBox(op_, result, first + count);
         op_.output(2).as<int32_t>()[first + count++] = params_.first_label + result.label;
       }
@@ -214,6 +214,14 @@ class Postprocessor {
   }
 
  private:
+  std::span<ScoredBox> BestClasses(std::span<ScoredBox> classes) const {
+    if (!params_.ties_as_litert) return Best(classes, params_.classes_per_box);
+    const int64_t count = std::min(std::ssize(classes), params_.classes_per_box);
+    std::partial_sort(classes.begin(), classes.begin() + count, classes.end(),
+                      [](const ScoredBox& a, const ScoredBox& b) { return a.score > b.score; });
+    return classes.first(count);
+  }
+
   /// Those of the classes after the background.
   std::span<const float> Scores(int64_t anchor) const {
     const int64_t classes = op_.input(0).shape[2];
@@ -229,8 +237,9 @@ class Postprocessor {
     for (size_t at = 0; at < deltas.size(); ++at) deltas[at] /= params_.delta_scales[at];
     const auto [y, x, height, width] = LoadBox(op_.input(2), anchor);
     const Box box{y - height / 2, x - width / 2, y + height / 2, x + width / 2};
+    const bool by_class = params_.per_class && params_.ties_as_litert;
     list.Add({ApplyDeltas(box, deltas), scores[label], static_cast<int32_t>(label), 0,
-              anchor * std::ssize(scores) + label});
+              by_class ? label * anchors_ + anchor : anchor * std::ssize(scores) + label});
   }
 
   const OpContext& op_;

@@ -98,6 +98,23 @@ TEST(Detection, SuppressesWithEachKernel) {
   });
 }
 
+TEST(Detection, OrdersEqualScoresByAnchorOrAsLiteRt) {
+  const Operands inputs =
+      Operands{Floats({1, 2, 3}, {0, 0, 0.5, 0, 0.5, 0}), Filled(kTensorFloat32, {1, 2, 4}, 0),
+               Floats({2, 4}, {1, 1, 2, 2, 5, 5, 2, 2})} +
+      FloatScalars({1, 1, 1, 1}) + BoolScalar(true) + IntScalars({1, 1, 1}) +
+      FloatScalars({0.1, 0.5}) + BoolScalar(false);
+  const Operands by_anchor{Floats({1, 1}, {0.5}), Floats({1, 1, 4}, {0, 0, 2, 2}),
+                           Ints({1, 1}, {1}), IntList({1})};
+  const Operands by_class{Floats({1, 1}, {0.5}), Floats({1, 1, 4}, {4, 4, 6, 6}), Ints({1, 1}, {0}),
+                          IntList({1})};
+  ExpectResults({{kDetectionPostprocessing, inputs, by_anchor},
+                 {kDetectionPostprocessing, inputs + BoolScalar(true), by_class}});
+  ExpectLevels(
+      {{kDetectionPostprocessing, inputs, FeatureLevel::k3, by_anchor},
+       {kDetectionPostprocessing, inputs + BoolScalar(true), FeatureLevel::k10, by_class}});
+}
+
 TEST(Detection, ProposesAnAnchorAtEachPlace) {
   const Operands inputs =
       Operands{Floats({1, 1, 3, 1}, {0.5, 0.9, 0.7}), Filled(kTensorFloat32, {1, 1, 3, 4}, 0),

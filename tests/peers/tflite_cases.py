@@ -407,6 +407,11 @@ def detection():
     inputs = [boxes, data("float32", count), 30, 0.3, 0.0]
     yield case("NON_MAX_SUPPRESSION_V4", inputs, ["int32", "int32"])
     yield case("NON_MAX_SUPPRESSION_V5", [*inputs, 0.0], ["int32", "float32", "int32"])
+    # Neighbours overlap by exactly a half.
+    row = np.float32([[0, i, 1, i + 3] for i in range(count)])
+    ranks = np.float32(1 + RANDOM.permutation(count))
+    for threshold in (const(0.5), fed(0.5), const(0.0), const(1.0)):
+        yield case("NON_MAX_SUPPRESSION_V4", [fed(row), ranks, 30, threshold, 0.0], ["int32"] * 2)
 
 
 def mixed():
