@@ -39,6 +39,25 @@ Result<size_t> IndexOf(std::span<const Port> ports, std::string_view name, std::
                  fmt::to_string(fmt::join(names, ", ")));
 }
 
+/// Why the custom operator `name` cannot run, when no device has its `extension`.
+std::string Unclaimed(std::string_view name, std::string_view extension) {
+  struct Compiled {
+    std::string_view name;
+    std::string_view accelerator;
+    std::string_view suffix;
+  };
+  static constexpr Compiled kCompiled[] = {
+      {"edgetpu-custom-op", "a Coral Edge TPU", "_edgetpu"},
+      {"ethos-u", "an Arm Ethos-U", "_vela"},
+  };
+  const Compiled* const found = std::ranges::find(kCompiled, name, &Compiled::name);
+  if (found == std::end(kCompiled)) return fmt::format("no device has the extension {}", extension);
+  return fmt::format(
+      "this file was compiled for {}; use the .tflite file that it was compiled from, usually "
+      "named without '{}', or start a driver that has the extension {}",
+      found->accelerator, found->suffix, extension);
+}
+
 }  // namespace
 
 Result<ModelPorts> ModelPorts::Of(const ImportedModel& imported) {
@@ -106,7 +125,7 @@ Result<std::vector<std::string>> UnsupportedOperations(const ImportedModel& impo
     });
     if (claimed) continue;
     unsupported.push_back(
-        fmt::format("{} (no device has the extension {})", custom.first, custom.second));
+        fmt::format("{} ({})", custom.first, Unclaimed(custom.first, custom.second)));
   }
   return unsupported;
 }

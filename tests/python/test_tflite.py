@@ -256,6 +256,21 @@ def test_one_message_lists_everything_unsupported(path):
     assert (report["unsupported"], report["operations"]["SKIP_GRAM"]) == (expected, 2)
 
 
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("edgetpu-custom-op", "Edge TPU.*'_edgetpu'.*extension tflite.custom.edgetpu_custom_op"),
+        ("ethos-u", "Ethos-U.*'_vela'.*extension tflite.custom.ethos_u"),
+    ],
+)
+def test_a_file_compiled_for_an_accelerator_says_what_to_do(path, name, words):
+    commands, scratch = tensor("commands", [8], "uint8", buffer=1), tensor("scratch", [64], "uint8")
+    tensors = [commands, scratch, tensor("x", dtype="int8"), tensor("y", dtype="int8")]
+    main = subgraph(tensors, [2], [3], operator(name, [0, 1, 2], [3]))
+    with pytest.raises(nnd.Error, match=f"compiled for .*{words}"):
+        nnd.load(write(path, main, buffers=[buffer([1, 2])]))
+
+
 def calling(callee):
     """Takes a flag, and runs subgraph `callee` whatever it is."""
     tensors = [tensor("flag", [1], "bool"), tensor("y", [1], "bool")]

@@ -30,6 +30,20 @@ TEST(LoweringTest, ACustomOperatorIsAnExtensionOperationThatEndsWithItsOptions) 
   EXPECT_EQ(main.output(0).shape, (Shape{5, 6}));
 }
 
+TEST(LoweringTest, ACustomOperatorsWorkingMemoryIsOmittedButKeepsItsShape) {
+  const NodeDef node{
+      .code = kCustomCode, .custom_name = "ethos-u", .inputs = {2, 0}, .outputs = {1}};
+  const TensorDef scratch{.type = TensorType::kUint8, .shape = {4096}};
+  const SubgraphDef subgraph{{{.shape = {2}}, {.shape = {2}}, scratch}, {node}, {0}, {1}};
+  ASSERT_ASSIGN(const ImportedModel imported, LowerModel({{subgraph}}));
+  ASSERT_OK(ValidateGraph(imported.graph));
+  EXPECT_TRUE(imported.unsupported.empty());
+  const Subgraph& main = imported.graph.main();
+  const Operand& operand = main.operands[main.operations[0].inputs[0]];
+  EXPECT_EQ(operand.lifetime, Lifetime::kOmitted);
+  EXPECT_EQ(operand.shape, (Shape{4096}));
+}
+
 TEST(LoweringTest, AQuantizedConvolutionSuitsTheOldestDriversAndCopiesNoWeights) {
   const auto bytes = [](const Shape& shape, float scale, const Bytes& data = {}) {
     return TensorDef{.type = TensorType::kUint8, .shape = shape, .scales = {scale}, .data = data};

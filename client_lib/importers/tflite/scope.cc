@@ -102,6 +102,11 @@ Status Scope::Lower(const NodeDef& node) {
   return g_.TakeError();
 }
 
+bool Scope::CanRead(int32_t index) const {
+  const TensorDef& def = tensor(index);
+  return values_.contains(index) || translation_.variables.OfTensor(def) || IsConstant(def);
+}
+
 Value Scope::Read(int32_t index) {
   if (const auto found = values_.find(index); found != values_.end()) return found->second;
   const TensorDef& def = tensor(index);

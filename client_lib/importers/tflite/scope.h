@@ -59,6 +59,8 @@ class Scope {
   VariableValues& variables() const { return variables_; }
   const TensorDef& tensor(int32_t index) const { return subgraph_.tensors[index]; }
 
+  /// Whether the tensor has a value by now.
+  bool CanRead(int32_t index) const;
   Value Read(int32_t index);
   /// Also updates a variable tensor.
   void Write(int32_t index, Value value);

@@ -30,7 +30,15 @@ Results Extension(const Node& n) {
 
   Values inputs;
   for (size_t i = 0; i < n.input_count(); ++i) {
-    inputs.push_back(n.has(i) ? n.in(i) : Omitted(n.g(), OperandType::kTensorFloat32));
+    if (!n.has(i)) {
+      inputs.push_back(Omitted(n.g(), OperandType::kTensorFloat32));
+    } else if (n.scope().CanRead(n.def().inputs[i])) {
+      inputs.push_back(n.in(i));
+    } else {
+      // Working memory, as an Ethos-U operator asks for it.
+      const TensorDef& scratch = n.tensor(i);
+      inputs.push_back(n.g().Add(n.scope().Declare(scratch, scratch.shape), Lifetime::kOmitted));
+    }
   }
   constexpr OperandType kBytes = OperandType::kTensorQuant8Asymm;
   const Bytes& options = n.def().custom_options;
