@@ -30,6 +30,11 @@ Status Resize(litert::Context& context, litert::Tensor& tensor, const Shape& sha
   return OpFailed("LiteRT could not resize a tensor to {}", ToString(shape));
 }
 
+/// LiteRT gives even an empty tensor some memory, and then its Python API refuses to read it.
+void ReleaseIfEmpty(litert::Tensor& tensor) {
+  if (tensor.size_bytes == 0) std::free(std::exchange(tensor.data, nullptr));
+}
+
 /// As LiteRT's own kernels do it.
 void MakeDynamic(litert::Tensor& tensor) {
   using enum litert::AllocationType;
@@ -82,6 +87,7 @@ Status Kernel::Invoke(litert::Context& context) {
     const ArrayView result = runner_->output(i);
     if (tensor.allocation_type == litert::AllocationType::kDynamic) {
       NND_TRY(Resize(context, tensor, result.shape));
+      ReleaseIfEmpty(tensor);
     }
     const size_t room_bytes = tensor.data != nullptr ? tensor.size_bytes : 0;
     if (room_bytes != result.bytes.size()) {

@@ -194,6 +194,16 @@ def test_shapes_that_depend_on_values(executions):
     assert executions() >= 9
 
 
+def test_an_empty_output_can_be_read():
+    x, wanted, found = fed(reals(6)), fed([True] * 6), Tensor("int64")
+    content = content_of(Op("WHERE", [wanted], [found]), Op("GATHER_ND", [x, found], [Tensor()]))
+    ours = Delegated(content)
+    for count in (0, 0, 2, 0, 6, 0):
+        ours.run([np.arange(6) < count, x.value])
+        (output,) = ours.interpreter.get_output_details()
+        np.testing.assert_array_equal(ours.interpreter.get_tensor(output["index"]), x.value[:count])
+
+
 def test_a_named_device_gets_only_what_it_supports(npu, executions):
     x, y, z = fed(reals(2, 3)), Tensor(shape=(2, 3)), Tensor(shape=(2, 3))
     content = content_of(
