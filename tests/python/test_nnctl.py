@@ -75,13 +75,24 @@ def test_pictures_are_resized_as_by_pillow(tmp_path, size, stretch):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_photo_is_turned_as_its_camera_says(tmp_path, orientation):
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_a_photo_is_turned_as_its_camera_says(tmp_path, name, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    noise(24, 16).convert("L").save(tmp_path / "a.jpg", exif=exif)
-    expected = ImageOps.exif_transpose(Image.open(tmp_path / "a.jpg"))
-    found = as_input(tmp_path / "a.jpg", ["height", "width"], "uint8")
+    noise(24, 16).convert("L").save(tmp_path / name, exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(tmp_path / name))
+    found = as_input(tmp_path / name, ["height", "width"], "uint8")
     np.testing.assert_allclose(found.astype(int), expected, atol=2)
+
+
+def test_a_pngs_orientation_may_follow_its_pixels(tmp_path):
+    exif, file, picture = Image.Exif(), tmp_path / "a.png", noise(5, 3).convert("L")
+    exif[0x0112] = 6
+    picture.save(file, exif=exif)
+    content = file.read_bytes()
+    start, pixels, end = (content.index(kind) - 4 for kind in (b"eXIf", b"IDAT", b"IEND"))
+    file.write_bytes(content[:start] + content[pixels:end] + content[start:pixels] + content[end:])
+    np.testing.assert_array_equal(as_input(file, ["h", "w"], "uint8"), np.rot90(picture, -1))
 
 
 def test_pixels_are_scaled_for_the_input(tmp_path):

@@ -15,6 +15,9 @@ namespace nnd::nnctl {
 namespace {
 
 constexpr int64_t kMaxPixels = int64_t{1} << 28;
+// How files begin.
+constexpr std::string_view kPng = "\x89PNG";
+constexpr std::string_view kJpeg = "\xFF\xD8\xFF";
 
 struct Layout {
   Shape shape;
@@ -70,6 +73,8 @@ Result<std::vector<double>> PerChannel(std::string_view flag, const std::vector<
 /// Resamples the rows of `from`, and returns them as columns, so that two passes resize a picture.
 /// New pixels lie `step` apart, around the middle of the row, and backwards if it is negative. The
 /// filter is a triangle, widened when shrinking so that every pixel counts.
+///
+/// stb's resizer, as of 0.97, aborts on some ordinary crops, and treats edges unlike Pillow.
 template <typename T>
 std::vector<float> ResizeAndTranspose(const T* from, int64_t rows, int64_t length,
                                       int64_t new_length, double step, int64_t channels) {
@@ -112,9 +117,29 @@ struct Orientation {
   bool transpose = false;
 };
 
-Orientation ReadOrientation(const uint8_t* file, int size) {
-  const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(exif_data_new_from_data(file, size),
-                                                            exif_data_unref);
+/// A PNG's eXIf chunk, behind the header by which libexif knows it. Empty if there is none.
+std::string ExifOfPng(std::string_view file) {
+  constexpr std::string_view kHeader("Exif\0\0", 6);
+  constexpr size_t kMaxExifBytes = 1 << 16;
+  // After the signature, each chunk is a length, a type, the data and a checksum.
+  for (size_t at = 8; at + 12 <= file.size();) {
+    const auto* const chunk = reinterpret_cast<const uint8_t*>(file.data()) + at;
+    const size_t length = exif_get_long(chunk, EXIF_BYTE_ORDER_MOTOROLA);
+    if (file.substr(at + 4, 4) == "eXIf") {
+      const std::string_view data = file.substr(at + 8, std::min(length, kMaxExifBytes));
+      return std::string(data.starts_with(kHeader) ? "" : kHeader).append(data);
+    }
+    at += 12 + length;
+  }
+  return "";
+}
+
+Orientation ReadOrientation(std::string_view file) {
+  const std::string chunk = file.starts_with(kPng) ? ExifOfPng(file) : "";
+  const std::string_view source = file.starts_with(kJpeg) ? file : chunk;
+  const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(
+      exif_data_new_from_data(reinterpret_cast<const uint8_t*>(source.data()), source.size()),
+      exif_data_unref);
   const ExifEntry* const entry =
       exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
   if (entry == nullptr || entry->size < sizeof(ExifShort)) return {};
@@ -172,20 +197,21 @@ Status Undecodable() {
 
 bool IsImage(std::span<const std::byte> file) {
   const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
-  return text.starts_with("\x89PNG") || text.starts_with("\xFF\xD8\xFF");
+  return text.starts_with(kPng) || text.starts_with(kJpeg);
 }
 
 Result<Array> DecodeImage(std::span<const std::byte> file, const Port& port,
                           const PictureOptions& options) {
   const auto* const data = reinterpret_cast<const stbi_uc*>(file.data());
   const int size = static_cast<int>(std::min<size_t>(file.size(), INT_MAX));
+  const std::string_view text(reinterpret_cast<const char*>(data), size);
   int width = 0;
   int height = 0;
   if (stbi_info_from_memory(data, size, &width, &height, nullptr) == 0) return Undecodable();
   if (int64_t{width} * height > kMaxPixels) {
     return BadData("the picture is {} by {}; the limit is {} pixels", width, height, kMaxPixels);
   }
-  const Orientation orientation = ReadOrientation(data, size);
+  const Orientation orientation = ReadOrientation(text);
   NND_ASSIGN(const Layout layout, orientation.transpose ? FindLayout(port, width, height)
                                                         : FindLayout(port, height, width));
   if (int64_t{height} * (orientation.transpose ? layout.height : layout.width) > kMaxPixels) {
