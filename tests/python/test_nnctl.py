@@ -55,6 +55,18 @@ def test_every_kind_of_picture_gives_the_same_class(tmp_path, form):
     assert (best["index"], best["label"], best["score"] > 0.99) == (7, "seven", True)
 
 
+@pytest.mark.parametrize("mode", ["RGB", "L", "P", "1"])
+def test_a_bmp_is_read_from_either_end(tmp_path, mode):
+    file, picture = tmp_path / "a.bmp", noise(7, 5).convert(mode)
+    picture.save(file)
+    expected, content = np.asarray(picture.convert("RGB")), file.read_bytes()
+    np.testing.assert_array_equal(as_input(file, ["h", "w", 3], "uint8"), expected)
+    file.write_bytes(content[:22] + struct.pack("<i", -5) + content[26:])
+    np.testing.assert_array_equal(as_input(file, ["h", "w", 3], "uint8"), expected[::-1])
+    file.write_bytes(content[:-4])
+    assert f"truncated: it has {len(content) - 4} bytes" in failure("run", MODEL, file)
+
+
 def test_a_transparent_background_is_white(tmp_path):
     ink = Image.new("RGBA", (128, 128))
     ink.putalpha(ImageOps.invert(Image.open(SEVEN)))
@@ -215,7 +227,7 @@ def test_a_bad_input_gives_one_message(tmp_path):
         (file.read_bytes()[:-1], "255 bytes of data, expected 256"),
         (SEVEN.read_bytes()[:500], "cannot be decoded"),
         (b"RIFF\0\0\0\0WAVE", "cannot be decoded"),
-        (b"1,2,3", "not a .npy, PNG, JPEG or WAV file"),
+        (b"1,2,3", "not a .npy, PNG, JPEG, BMP or WAV file"),
     ]:
         file.write_bytes(content)
         assert message in failure("run", MODEL, file)

@@ -40,7 +40,8 @@ Result<std::shared_ptr<const LoadedModel>> ModelFlags::Load() const {
 }
 
 void InputFlags::Declare(Arguments& arguments) {
-  arguments.List("INPUT", "FILE", paths, "One .npy, PNG, JPEG or WAV file per input, in order");
+  arguments.List("INPUT", "FILE", paths,
+                 "One .npy, PNG, JPEG, BMP or WAV file per input, in order");
   arguments.List("--input", "NAME=FILE", named_paths,
                  "The file for one input, which INPUT then leaves out; may be repeated");
   arguments.Flag("--stretch", pictures.stretch,

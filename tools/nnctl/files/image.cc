@@ -18,6 +18,7 @@ constexpr int64_t kMaxPixels = int64_t{1} << 28;
 // How files begin.
 constexpr std::string_view kPng = "\x89PNG";
 constexpr std::string_view kJpeg = "\xFF\xD8\xFF";
+constexpr std::string_view kBmp = "BM";
 
 struct Layout {
   Shape shape;
@@ -188,6 +189,21 @@ Result<Array> Scale(const std::vector<float>& pixels, const Layout& layout, cons
   return MakeArray(port.type, layout.shape, values);
 }
 
+/// stb would take a BMP's missing rows for black. Requires: stb accepts its header.
+Status CheckBmpIsWhole(const uint8_t* file, uint64_t size_bytes, int width, int height) {
+  constexpr uint64_t kLeastBytes = 30;
+  constexpr uint32_t kOldHeaderBytes = 12;
+  uint64_t needed = kLeastBytes;
+  if (size_bytes >= kLeastBytes) {
+    const bool old = exif_get_long(file + 14, EXIF_BYTE_ORDER_INTEL) == kOldHeaderBytes;
+    const uint64_t bits = exif_get_short(file + (old ? 24 : 28), EXIF_BYTE_ORDER_INTEL);
+    const uint64_t row_bytes = (width * bits + 31) / 32 * 4;
+    needed = exif_get_long(file + 10, EXIF_BYTE_ORDER_INTEL) + row_bytes * height;
+  }
+  if (size_bytes >= needed) return {};
+  return BadData("the picture is truncated: it has {} bytes, expected {}", size_bytes, needed);
+}
+
 Status Undecodable() {
   const char* const reason = stbi_failure_reason();
   return BadData("the picture cannot be decoded: {}", reason == nullptr ? "damaged" : reason);
@@ -197,7 +213,7 @@ Status Undecodable() {
 
 bool IsImage(std::span<const std::byte> file) {
   const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
-  return text.starts_with(kPng) || text.starts_with(kJpeg);
+  return text.starts_with(kPng) || text.starts_with(kJpeg) || text.starts_with(kBmp);
 }
 
 Result<Array> DecodeImage(std::span<const std::byte> file, const Port& port,
@@ -208,9 +224,13 @@ Result<Array> DecodeImage(std::span<const std::byte> file, const Port& port,
   int width = 0;
   int height = 0;
   if (stbi_info_from_memory(data, size, &width, &height, nullptr) == 0) return Undecodable();
-  if (int64_t{width} * height > kMaxPixels) {
-    return BadData("the picture is {} by {}; the limit is {} pixels", width, height, kMaxPixels);
+  // A BMP that is stored from the top down has a negative height.
+  const int64_t rows = std::abs(int64_t{height});
+  if (width < 1 || rows < 1 || width * rows > kMaxPixels) {
+    return BadData("the picture is {} by {}; the limit is {} pixels", width, rows, kMaxPixels);
   }
+  height = static_cast<int>(rows);
+  if (text.starts_with(kBmp)) NND_TRY(CheckBmpIsWhole(data, size, width, height));
   const Orientation orientation = ReadOrientation(text);
   NND_ASSIGN(const Layout layout, orientation.transpose ? FindLayout(port, width, height)
                                                         : FindLayout(port, height, width));

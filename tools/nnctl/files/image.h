@@ -1,4 +1,4 @@
-// PNG and JPEG pictures as a model's input.
+// PNG, JPEG and BMP pictures as a model's input.
 #pragma once
 
 #include <vector>

@@ -16,7 +16,7 @@ Result<Array> Decode(const std::string& path, const Bytes& file, const Port& por
                      const PictureOptions& options) {
   if (IsImage(file.view())) return DecodeImage(file.view(), port, options);
   if (IsWav(file.view())) return ReadWav(path, port);
-  if (!IsNpy(file.view())) return BadData("it is not a .npy, PNG, JPEG or WAV file");
+  if (!IsNpy(file.view())) return BadData("it is not a .npy, PNG, JPEG, BMP or WAV file");
   NND_ASSIGN(Array array, ParseNpy(file));
   if (array.type != port.type || !array.shape.CompatibleWith(port.shape)) {
     return BadData("found {}, expected {} for input '{}'", Describe(array.type, array.shape),

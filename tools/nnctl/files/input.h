@@ -8,7 +8,7 @@
 
 namespace nnd::nnctl {
 
-/// Reads a .npy, PNG, JPEG or WAV file, told apart by content. Errors begin with `path`.
+/// Reads a .npy, PNG, JPEG, BMP or WAV file, told apart by content. Errors begin with `path`.
 Result<Array> ReadInputFile(const std::string& path, const Port& port,
                             const PictureOptions& options);
 
