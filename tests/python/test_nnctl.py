@@ -143,6 +143,18 @@ def test_sound_is_mixed_and_then_cut_or_padded(tmp_path, width, channels):
     np.testing.assert_allclose(as_input(file, [1, 60], "float32"), [[*expected, *[0] * 10]])
 
 
+def test_sound_that_does_not_fit_has_its_rate_said(tmp_path):
+    file = tmp_path / "a.wav"
+    with wave.open(str(file), "wb") as sound:
+        sound.setparams((1, 2, 44100, 0, "NONE", ""))
+        sound.writeframes(bytes(100))
+    for length, fate in ((20, "cut"), (60, "padded")):
+        note = nnctl("run", identity(tmp_path, [length]), file).stderr
+        assert f"50 samples at 44100 Hz and input 'x' takes {length}, so it is {fate}" in note
+    assert nnctl("run", identity(tmp_path, [50]), file).stderr == ""
+    assert "50 samples at 44100 Hz" in failure("run", identity(tmp_path, [5, 10]), file)
+
+
 @pytest.mark.parametrize(
     "content",
     [

@@ -6,6 +6,7 @@
 
 #include "core/errors.h"
 #include "tools/nnctl/files/input.h"
+#include "tools/nnctl/report.h"
 
 namespace nnd::nnctl {
 
@@ -72,11 +73,13 @@ Result<std::vector<Array>> InputFlags::Read(const std::vector<Port>& ports) cons
     }
   }
   std::vector<Array> arrays;
+  std::vector<std::string> notes;
   auto next = paths.begin();
   for (size_t i = 0; i < ports.size(); ++i) {
     const std::string& path = named.contains(i) ? named[i] : *next++;
-    NND_ASSIGN(arrays.emplace_back(), ReadInputFile(path, ports[i], pictures));
+    NND_ASSIGN(arrays.emplace_back(), ReadInputFile(path, ports[i], pictures, notes));
   }
+  for (const std::string& note : notes) PrintNote(note);
   return arrays;
 }
 

@@ -13,9 +13,9 @@ namespace {
 constexpr int64_t kMaxMadeUpElements = int64_t{1} << 28;
 
 Result<Array> Decode(const std::string& path, const Bytes& file, const Port& port,
-                     const PictureOptions& options) {
+                     const PictureOptions& options, std::vector<std::string>& notes) {
   if (IsImage(file.view())) return DecodeImage(file.view(), port, options);
-  if (IsWav(file.view())) return ReadWav(path, port);
+  if (IsWav(file.view())) return ReadWav(path, port, notes);
   if (!IsNpy(file.view())) return BadData("it is not a .npy, PNG, JPEG, BMP or WAV file");
   NND_ASSIGN(Array array, ParseNpy(file));
   if (array.type != port.type || !array.shape.CompatibleWith(port.shape)) {
@@ -28,9 +28,9 @@ Result<Array> Decode(const std::string& path, const Bytes& file, const Port& por
 }  // namespace
 
 Result<Array> ReadInputFile(const std::string& path, const Port& port,
-                            const PictureOptions& options) {
+                            const PictureOptions& options, std::vector<std::string>& notes) {
   NND_ASSIGN(const Bytes file, MapFile(path));
-  Result<Array> array = Decode(path, file, port, options);
+  Result<Array> array = Decode(path, file, port, options, notes);
   if (!array.ok()) return array.status().Within(path);
   return array;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "client_lib/array/array.h"
 #include "tools/nnctl/files/image.h"
@@ -9,8 +10,9 @@
 namespace nnd::nnctl {
 
 /// Reads a .npy, PNG, JPEG, BMP or WAV file, told apart by content. Errors begin with `path`.
+/// What the user should know of a file that did not quite fit is added to `notes`.
 Result<Array> ReadInputFile(const std::string& path, const Port& port,
-                            const PictureOptions& options);
+                            const PictureOptions& options, std::vector<std::string>& notes);
 
 /// The same values every time: noise for floats and 8-bit types, and 0 for the others, which may be
 /// indices. Unknown dimensions become 1.

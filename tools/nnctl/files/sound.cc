@@ -36,13 +36,22 @@ bool IsWav(std::span<const std::byte> file) {
   return text.size() >= 12 && text.substr(8, 4) == "WAVE";
 }
 
-Result<Array> ReadWav(const std::string& path, const Port& port) {
+Result<Array> ReadWav(const std::string& path, const Port& port, std::vector<std::string>& notes) {
   SF_INFO info{};
   const std::unique_ptr<SNDFILE, int (*)(SNDFILE*)> file(sf_open(path.c_str(), SFM_READ, &info),
                                                          sf_close);
   if (file == nullptr) return BadData("the sound cannot be decoded: {}", sf_strerror(nullptr));
   if (info.frames <= 0) return BadData("the sound has no samples");
-  NND_ASSIGN(const Shape shape, FitShape(port, std::min<int64_t>(info.frames, kMaxSamples + 1)));
+  const std::string found = fmt::format("{} samples at {} Hz", info.frames, info.samplerate);
+  const Result<Shape> fitted = FitShape(port, std::min<int64_t>(info.frames, kMaxSamples + 1));
+  if (!fitted.ok()) return fitted.status().Within(found);
+  const Shape& shape = *fitted;
+  if (shape.elements() != info.frames) {
+    notes.push_back(
+        fmt::format("{} has {} and input '{}' takes {}, so it is {}; it is not resampled", path,
+                    found, port.name, shape.elements(),
+                    shape.elements() < info.frames ? "cut" : "padded with silence"));
+  }
 
   const bool integer = Kind(port.type) != 'f' && !port.quantized();
   std::vector<double> values(shape.elements());
