@@ -173,7 +173,7 @@ def test_only_listed_users_may_be_drivers():
             driver.wait()
 
 
-def verify(folder, operators):
+def verify(folder, operators, *flags):
     """Verifies a chain of operators on the driver."""
     names = ["x", *(f"t{i}" for i in range(len(operators)))]
     nodes = [
@@ -183,7 +183,7 @@ def verify(folder, operators):
     model, x = folder / "chain.onnx", folder / "x.npy"
     model.write_bytes(ox.model(nodes, [ox.value("x", [8])], [ox.value(names[-1], [8])]))
     np.save(x, np.linspace(0.1, 0.8, 8, dtype="float32"))
-    done = nnctl("run", model, x, "--device", "npu", "--verify", "--json", check=False)
+    done = nnctl("run", model, x, "--device", "npu", *flags, "--verify", "--json", check=False)
     return done, json.loads(done.stdout)["verification"]
 
 
@@ -197,4 +197,24 @@ def test_verify_names_the_first_operation_that_diverges(launch, tmp_path, flaw, 
     assert (done.returncode, report["divergence"]["operation"]) == (1, operation)
     assert words in done.stderr
     done, report = verify(tmp_path, ["Add", "Add"])
-    assert (done.returncode, report) == (0, {"operations_compared": 2, "divergence": None})
+    assert (done.returncode, report["operations_compared"], report["divergence"]) == (0, 2, None)
+
+
+@pytest.mark.parametrize(("flaw", "operation"), [("bad-tanh", 2), ("bad-fusion", 3)])
+def test_verify_finds_a_flaw_in_a_driver_beside_the_cpu(launch, tmp_path, flaw, operation):
+    launch(BUILD / "tests/nnd-driver-flawed", "--flaw", flaw)
+    done, report = verify(tmp_path, ["Add", "Neg", "Tanh", "Add"], "--device", "nnd-cpu")
+    assert (done.returncode, report["divergence"]["operation"]) == (1, operation)
+    assert " on npu: " in done.stderr
+
+
+def test_verify_counts_what_a_slow_driver_supports_and_fails_at_nothing(daemon, tmp_path):
+    daemon.start_driver("npu", "--ops", "TANH", "--exec-time", 100)
+    done, report = verify(tmp_path, ["Tanh", "Add", "Tanh"], "--device", "nnd-cpu")
+    counts = {device["name"]: device["operations_compared"] for device in report["devices"]}
+    assert (done.returncode, counts) == (0, {"npu": 2, "nnd-cpu": 3})
+    assert "npu ran 2 of 3 operations" in done.stderr
+    assert daemon.device("npu")["executions"] == 3
+    for operators in (["Add", "Neg"], ["Identity"]):
+        done, _ = verify(tmp_path, operators, "--device", "nnd-cpu")
+        assert (done.returncode, "npu supports none of the model's" in done.stderr) == (1, True)

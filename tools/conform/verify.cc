@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <set>
 
 #include "core/errors.h"
 #include "core/ops/op_table.h"
@@ -72,34 +73,60 @@ class Verifier {
   }
 
   Verification Run() const {
-    Verification result;
-    for (const uint32_t& position : operations_) {
-      const Status status = Compare({&position, 1}, Scope::kOneOperation);
-      if (status.code() == Code::kUnsupported) continue;
-      ++result.operations_compared;
-      if (status.ok()) continue;
-      result.divergence = Blame(position, status);
-      return result;
+    Verification result{.operations = operations_.size()};
+    std::set<uint32_t> compared;
+    for (size_t i = 0; i < std::max<size_t>(options_.devices.size(), 1); ++i) {
+      CompileOptions options = options_;
+      if (!options_.devices.empty()) options.devices = {options_.devices[i]};
+      std::vector<uint32_t> taken;
+      result.divergence = CompareEach(options, taken);
+      if (!result.divergence && options_.devices.size() > 1) {
+        result.divergence = CompareJoined(taken, options);
+      }
+      compared.insert(taken.begin(), taken.end());
+      result.operations_compared = compared.size();
+      if (!options.devices.empty()) result.devices.push_back({options.devices[0], taken.size()});
+      if (result.divergence) return result;
     }
-    const auto run_first = [&](size_t count) {
-      const Status status = Compare(std::span(operations_).first(count), Scope::kSeveral);
-      return status.code() == Code::kUnsupported ? Status() : status;
-    };
-    if (operations_.empty() || run_first(operations_.size()).ok()) return result;
-    const auto counts = std::views::iota(size_t{1}, operations_.size());
-    const size_t good = static_cast<size_t>(
-        std::ranges::partition_point(counts, [&](size_t count) { return run_first(count).ok(); }) -
-        counts.begin());
-    result.divergence = Blame(operations_[good], run_first(good + 1));
-    result.divergence->description += " (only when it runs with the operations before it)";
+    result.divergence = CompareJoined(operations_, options_);
     return result;
   }
 
  private:
-  /// Fails with kUnsupported if the devices do not compile these operations by themselves.
-  Status Compare(std::span<const uint32_t> operations, Scope scope) const {
+  /// Adds to `taken` the operations that were compared.
+  std::optional<Divergence> CompareEach(const CompileOptions& options,
+                                        std::vector<uint32_t>& taken) const {
+    for (const uint32_t& position : operations_) {
+      const Status status = Compare({&position, 1}, Scope::kOneOperation, options);
+      if (status.code() == Code::kUnsupported) continue;
+      taken.push_back(position);
+      if (!status.ok()) return Blame(position, status, options);
+    }
+    return {};
+  }
+
+  std::optional<Divergence> CompareJoined(std::span<const uint32_t> operations,
+                                          const CompileOptions& options) const {
+    const auto run_first = [&](size_t count) {
+      const Status status = Compare(operations.first(count), Scope::kSeveral, options);
+      return status.code() == Code::kUnsupported ? Status() : status;
+    };
+    if (operations.empty() || run_first(operations.size()).ok()) return {};
+    const auto counts = std::views::iota(size_t{1}, operations.size());
+    const size_t good = static_cast<size_t>(
+        std::ranges::partition_point(counts, [&](size_t count) { return run_first(count).ok(); }) -
+        counts.begin());
+    Divergence divergence = Blame(operations[good], run_first(good + 1), options);
+    divergence.description += " (only when it runs with the operations before it)";
+    return divergence;
+  }
+
+  /// Fails with kUnsupported if the devices would not run these operations by themselves.
+  Status Compare(std::span<const uint32_t> operations, Scope scope,
+                 const CompileOptions& options) const {
     const GraphCase part = ExtractOperations(graph_, values_, operations);
-    const auto compilation = Compile(part.graph, options_);
+    if (part.inputs.empty()) return Unsupported("the daemon would fold them");
+    const auto compilation = Compile(part.graph, options);
     if (compilation.status().code() == Code::kBadData) return Unsupported("not by themselves");
     NND_TRY(compilation.status());
     NND_ASSIGN(const Values expected, EvaluateOnReference(part));
@@ -119,11 +146,13 @@ class Verifier {
     return {};
   }
 
-  Divergence Blame(uint32_t position, const Status& status) const {
+  Divergence Blame(uint32_t position, const Status& status, const CompileOptions& options) const {
     const Operation& operation = graph_.main().operations[position];
     const std::string& tensor = graph_.main().operands[operation.outputs[0]].name;
-    return {position, fmt::format("operation {} ({}{}{}): {}", position, Name(operation.type),
-                                  tensor.empty() ? "" : ", writing ", tensor, status.message())};
+    const std::string where = options.devices.size() == 1 ? " on " + options.devices[0] : "";
+    return {position,
+            fmt::format("operation {} ({}{}{}){}: {}", position, Name(operation.type),
+                        tensor.empty() ? "" : ", writing ", tensor, where, status.message())};
   }
 
   Graph graph_;

@@ -115,11 +115,37 @@ Result<conform::Verification> Verify(const LoadedModel& model, const std::vector
 
 Json ToJson(const conform::Verification& verification) {
   const auto& divergence = verification.divergence;
+  Json devices = Json::List();
+  for (const conform::DeviceCount& device : verification.devices) {
+    devices.Append(
+        Json::Object({{"name", device.name}, {"operations_compared", device.operations_compared}}));
+  }
   return Json::Object(
-      {{"operations_compared", verification.operations_compared},
+      {{"operations", verification.operations},
+       {"operations_compared", verification.operations_compared},
+       {"devices", devices},
        {"divergence", divergence ? Json::Object({{"operation", divergence->operation},
                                                  {"description", divergence->description}})
                                  : Json()}});
+}
+
+/// Fails unless every named device ran something, and all agreed with the reference.
+Status Conclude(const conform::Verification& verification) {
+  if (verification.divergence) {
+    return OpFailed("the first to differ from nnapi-reference is {}",
+                    verification.divergence->description);
+  }
+  for (const conform::DeviceCount& device : verification.devices) {
+    if (device.operations_compared == 0) {
+      return OpFailed("{} supports none of the model's {} operations, so it was not verified",
+                      device.name, verification.operations);
+    }
+    PrintNote(fmt::format("{} ran {} of {} operations", device.name, device.operations_compared,
+                          verification.operations));
+  }
+  PrintNote(fmt::format("{} operations and the whole model agree with nnapi-reference",
+                        verification.operations_compared));
+  return {};
 }
 
 class RunModel final : public Command {
@@ -167,15 +193,7 @@ class RunModel final : public Command {
     } else {
       PrintClasses(classes);
     }
-    if (verification.divergence) {
-      return OpFailed("the first to differ from nnapi-reference is {}",
-                      verification.divergence->description);
-    }
-    if (verify_) {
-      PrintNote(fmt::format("{} operations and the whole model agree with nnapi-reference",
-                            verification.operations_compared));
-    }
-    return {};
+    return verify_ ? Conclude(verification) : Status();
   }
 
  private:
