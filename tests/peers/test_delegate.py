@@ -130,10 +130,10 @@ def test_state_and_control_flow(graphs, tolerance, executions):
 
 
 def test_the_rest_is_left_to_litert(executions):
-    """Both partitions, and LiteRT's float64 between them, read the same packed weights."""
+    """Both partitions, and LiteRT's uint32 between them, read the same packed weights."""
     x, weights = fed(reals(4, 4)), Tensor(shape=(4, 4))
-    first, third, wide_weights = Tensor(shape=(4, 4)), Tensor(shape=(4, 4)), Tensor("float64")
-    wide, joined = Tensor("float64", shape=(4, 4)), Tensor(shape=(4, 4))
+    first, third, wide_weights = Tensor(shape=(4, 4)), Tensor(shape=(4, 4)), Tensor("uint32")
+    wide, joined = Tensor("uint32", shape=(4, 4)), Tensor(shape=(4, 4))
     shared = [Op("CAST", [weights], [wide_weights]), Op("CAST", [wide_weights], [joined])]
     for more in ([], shared):
         content = content_of(
@@ -153,7 +153,7 @@ def test_the_rest_is_left_to_litert(executions):
 
 
 def test_a_model_with_nothing_to_claim(executions):
-    content = content_of(Op("CAST", [fed(reals(3))], [Tensor("float64")]))
+    content = content_of(Op("CAST", [fed(reals(3))], [Tensor("uint32")]))
     check(Delegated(content), content, reals(3))
     assert executions() == 0
 
@@ -181,7 +181,7 @@ def test_resized_inputs(executions):
 
 
 def test_shapes_that_depend_on_values(executions):
-    found, wide, narrow = Tensor("int64"), Tensor("float64"), Tensor()
+    found, wide, narrow = Tensor("int64"), Tensor("uint32"), Tensor()
     content = content_of(
         Op("WHERE", [fed([True] * 6)], [found]),
         Op("CAST", [found], [wide]),

@@ -143,6 +143,25 @@ def test_dividing_by_a_quantized_zero_is_an_error(path, dtype):
         model.run(list(np.array([[0], [4]], dtype)))
 
 
+def test_float64_keeps_its_precision(path):
+    epoch = 1.7e9 + 0.25
+    x, shifted = tensor("x", [2], "float64"), tensor("shifted", [2], "float64")
+    constant, margins = (
+        tensor("epoch", [], "float64", buffer=1),
+        tensor("m", [1, 2], "int32", buffer=2),
+    )
+    tensors = [x, constant, shifted, tensor("narrow"), margins, tensor("padded", [3], "float64")]
+    steps = [
+        operator("SUB", [0, 1], [2]),
+        operator("CAST", [2], [3]),
+        operator("PADV2", [0, 4, 1], [5]),
+    ]
+    buffers = [buffer(epoch, "float64"), buffer([1, 0], "int32")]
+    model = nnd.load(write(path, subgraph(tensors, [0], [3, 5], *steps), buffers=buffers))
+    times = [epoch + 0.5, epoch + 3]
+    assert results(model, np.float64(times)) == [[0.5, 3], [epoch, *times]]
+
+
 def test_a_signature_chooses_the_subgraph_and_names_its_ports(path):
     signatures = [
         {"name": "add", "subgraph": 1, "inputs": [{"name": "left", "tensor": 0}]},

@@ -23,6 +23,7 @@ enum class TensorType : int8_t {
   kInt16 = 7,
   kComplex64 = 8,
   kInt8 = 9,
+  kFloat64 = 10,
   kResource = 13,
   kUint16 = 16,
   kInt4 = 17,

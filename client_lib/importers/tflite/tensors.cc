@@ -16,6 +16,7 @@ Result<OperandType> OperandTypeOf(TensorType type) {
   switch (type) {
     case TensorType::kFloat32: return kTensorFloat32;
     case TensorType::kFloat16: return kTensorFloat16;
+    case TensorType::kFloat64: return kTensorFloat64;
     case TensorType::kInt32: return kTensorInt32;
     case TensorType::kInt64: return kTensorInt64;
     case TensorType::kBool: return kTensorBool8;

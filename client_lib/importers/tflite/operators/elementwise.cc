@@ -124,8 +124,11 @@ Results FakeQuantize(const Node& n) {
 }
 
 Results Bucketize(const Node& n) {
-  const Value x = Unsqueeze(Cast(n.in(0), kTensorFloat32), {-1});
-  const Value passed = Binary(kGreaterEqual, x, Float32s(n.g(), n.options().boundaries));
+  // LiteRT, too, rounds an integer to float32 to compare it.
+  const OperandType type = n.in(0).type() == kTensorFloat64 ? kTensorFloat64 : kTensorFloat32;
+  const Value x = Unsqueeze(Cast(n.in(0), type), {-1});
+  const Value passed =
+      Binary(kGreaterEqual, x, Cast(Float32s(n.g(), n.options().boundaries), type));
   return Reduce(kReduceSum, Cast(passed, kTensorInt32), {-1}, false);
 }
 

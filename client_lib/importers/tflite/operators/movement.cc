@@ -15,6 +15,9 @@ Value MaybeComplex(const Node& n) { return IsComplex(n) ? n.disguised(0) : n.in(
 /// Steps over the axis that holds the parts of a complex number.
 int64_t OwnAxis(const Node& n, int64_t axis) { return axis < 0 && IsComplex(n) ? axis - 1 : axis; }
 
+/// Whether a scalar parameter can hold an element of `x`.
+bool HasFloatScalar(Value x) { return x.type() == kTensorFloat32 || x.type() == kTensorFloat16; }
+
 Results ReshapeTo(const Node& n) {
   std::vector<int64_t> dims(n.options().dims.begin(), n.options().dims.end());
   if (dims == std::vector<int64_t>{0}) dims.clear();  // The old spelling of rank 0.
@@ -103,7 +106,7 @@ Results PadWithValue(const Node& n) {
   }
   Value value = n.in(2);
   if (const std::optional<float> number = value.number()) {
-    if (IsFloat(x.type())) value = FloatParameter(n.g(), *number, x.type());
+    if (HasFloatScalar(x)) value = FloatParameter(n.g(), *number, x.type());
     if (IsNarrow(x.type()) && IsNarrow(value.type())) value = n.Int(static_cast<int>(*number));
   }
   return Emit(kPadV2, {x, n.indices(1), value}, x.Like(x.rank()));
@@ -160,7 +163,7 @@ Results RankOfInput(const Node& n) {
 Results Fill(const Node& n) {
   const Value shape = n.indices(0);
   const Value value = n.in(1);
-  const std::optional<float> number = IsFloat(value.type()) ? value.number() : std::nullopt;
+  const std::optional<float> number = HasFloatScalar(value) ? value.number() : std::nullopt;
   return Emit(kFill, {shape, number ? FloatParameter(n.g(), *number, value.type()) : value},
               value.Like(shape.elements()));
 }
