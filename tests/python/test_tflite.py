@@ -162,6 +162,11 @@ def test_float64_keeps_its_precision(path):
     assert results(model, np.float64(times)) == [[0.5, 3], [epoch, *times]]
 
 
+def test_floor_div_floors_the_exact_quotient(path):
+    model = apply(path, "FLOOR_DIV", *map(tensor, "aby"))
+    assert results(model, floats(1, -7), floats(0.1, 2)) == [[9, -4]]
+
+
 def test_a_signature_chooses_the_subgraph_and_names_its_ports(path):
     signatures = [
         {"name": "add", "subgraph": 1, "inputs": [{"name": "left", "tensor": 0}]},

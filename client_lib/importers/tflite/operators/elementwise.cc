@@ -73,11 +73,14 @@ Results Arithmetic(const Node& n) {
 
 Results FloorDiv(const Node& n) {
   const Value a = n.in(0);
-  if (IsFloat(a.type())) return Unary(kFloor, a / n.in(1));
   const Value b = n.in(1);
+  if (a.type() != b.type()) return n.Refuse("a mix of types");
+  if (IsFloat(a.type())) {
+    // In float32, a quotient just below a whole number would round up to it.
+    return Cast(Unary(kFloor, Cast(a, kTensorFloat64) / Cast(b, kTensorFloat64)), a.type());
+  }
   // NNAPI's DIV on int32 refuses a divisor of zero only if it is a constant.
   const OperandType type = b.constant() && a.type() != kTensorInt64 ? kTensorInt32 : kTensorInt64;
-  if (a.type() != b.type()) return n.Refuse("a mix of types");
   return Cast(Binary(kDiv, Cast(a, type), Cast(b, type)), a.type());
 }
 
