@@ -451,6 +451,53 @@ def mixed():
         yield case("BATCH_MATMUL", inputs, "int32", settings)
 
 
+def stored_integers():
+    """Values that float32 cannot hold, and operators that ignore quantization."""
+
+    def large(dtype, *shape, bits=0, **fields):
+        top = 2 ** (bits or {"int32": 28, "int64": 59}[dtype])
+        return fed(top + RANDOM.integers(0, 9, shape), dtype, **fields)
+
+    for mode in ({}, {"alignCorners": True}, {"halfPixelCenters": True}):
+        for size in (const([11, 3]), fed([2, 7])):
+            settings = options("ResizeNearestNeighbor", **mode)
+            yield case(
+                "RESIZE_NEAREST_NEIGHBOR", [large("int32", 2, 4, 5, 2), size], None, settings
+            )
+    for dtype in ("int32", "int64"):
+        x, y = large(dtype, 3, 4), large(dtype, 4)
+        for name in ("ADD", "SUB"):
+            yield case(name, [x, y], None, options(name.title()))
+        yield case("MUL", [x, fed(3, dtype)], None, options("Mul"))
+        for name in ("MAXIMUM", "MINIMUM"):
+            yield case(name, [x, y])
+        for name in ("EQUAL", "LESS"):
+            yield case(name, [x, y], "bool")
+        for name in ("SUM", "MEAN", "REDUCE_MAX", "REDUCE_MIN"):
+            yield case(name, [x, 1], None, options("Reducer"))
+        yield case("FLOOR_MOD", [x, fed(-7, dtype)])
+        yield case("CUMSUM", [x, 1], None, options("Cumsum"))
+        yield case("TOPK_V2", [x, 2], [dtype, "int32"])
+        yield case("UNIQUE", [large(dtype, 9)], [dtype, "int32"], options("Unique"))
+        yield case("CAST", [large(dtype, 9, bits=30)], "int64" if dtype == "int32" else "int32")
+        one = large(dtype, constant=True)
+        yield case("PADV2", [x, [[1, 0], [0, 1]], one])
+        yield case("FILL", [fed([2]), one], dtype)
+        yield case("ONE_HOT", [fed([0, 2]), 3, one, one], dtype, options("OneHot", axis=-1))
+        yield case("RANGE", [fed(one.value), const(one.value + 7, dtype), const(3, dtype)])
+        yield case("SCATTER_ND", [fed([[1], [0], [1]]), x, [2, 4]], dtype)
+    x = large("int32", 3, 4)
+    yield case("DIV", [x, fed(-3)], None, options("Div"))
+    yield case("FLOOR_DIV", [x, fed(-3)])
+    yield case("POW", [fed([7, -11]), 7])
+    yield case("ARG_MAX", [x, 1], "int32", options("ArgMax", outputType=2))
+    yield case("SQUARED_DIFFERENCE", [large("int32", 9, scale=0.5), large("int32", 9, scale=0.5)])
+    yield case("UNSORTED_SEGMENT_SUM", [x, fed([1, 0, 1]), 2])
+    yield case("FLOOR_MOD", [data("int8", 9), data("int8", 9, low=1)], steps=0)
+    yield case("WHERE", [fed([0, 5, 1], "int8", scale=0.5, zero=5)], "int64")
+    yield case("SCATTER_ND", [fed([[0], [0]]), fed([200, 100], "uint8"), [1]], "uint8")
+
+
 def oddities():
     """What old converters wrote."""
     x = data("uint8", 1, 4, 4, 2)
@@ -479,6 +526,6 @@ def oddities():
 
 FAMILIES = [
     *(functions, conversions, pairs, layers, pictures, movement),
-    *(slicing, indexing, reductions, spectra, detection, mixed, oddities),
+    *(slicing, indexing, reductions, spectra, detection, mixed, stored_integers, oddities),
 ]
 CASES = [entry for family in FAMILIES for entry in family()]

@@ -84,7 +84,9 @@ Results FloorDiv(const Node& n) {
   return Cast(Binary(kDiv, Cast(a, type), Cast(b, type)), a.type());
 }
 
-Results FloorMod(const Node& n) { return Combine(n, kMod, n.in(0), n.in(1), {n.Bool(true)}); }
+Results FloorMod(const Node& n) {
+  return Binary(kMod, Plain(n.in(0)), Plain(n.in(1)), {n.Bool(true)});
+}
 
 Results SquaredDifference(const Node& n) {
   // LiteRT ignores the scale of an int32.

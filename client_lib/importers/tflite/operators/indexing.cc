@@ -58,7 +58,7 @@ Value Scatter(const Node& n, Value into, Value indices, Value updates, ScatterRe
 Results ScatterIntoZeros(const Node& n) {
   const Value updates = Plain(n.in(1));
   const bool flags = updates.type() == kTensorBool8;
-  const Value numbers = flags ? Cast(updates, kTensorInt32) : updates;
+  const Value numbers = flags ? Cast(updates, kTensorInt32) : Widen(updates);
   const Value zeros = BroadcastTo(NumberLike(numbers, 0), n.indices(2));
   return Cast(Scatter(n, zeros, n.indices(0), numbers, ScatterReduction::kAdd), updates.type());
 }
@@ -100,7 +100,9 @@ Results OneHot(const Node& n) {
               n.in(2).Like(indices.rank() + 1));
 }
 
-Results Where(const Node& n) { return Transpose(Emit(kNonZero, {n.in(0)}, n.out(2)), {1, 0}); }
+Results Where(const Node& n) {
+  return Transpose(Emit(kNonZero, {Plain(n.in(0))}, n.out(2)), {1, 0});
+}
 
 /// The distinct values, by first appearance, and each element's place among them. Every pair of
 /// elements is compared.

@@ -190,10 +190,22 @@ Results Resize(const Node& n) {
   const auto side = [&](int64_t at) {
     return known ? n.Int((*known)[at]) : Slice(size, 0, at, at + 1);
   };
-  return Emit(n.type(),
-              {x, side(1), side(0), n.Bool(false), n.Bool(n.options().align_corners),
-               n.Bool(n.options().half_pixel_centers)},
-              x.Like(4));
+  const auto resized = [&](Value picture, Value height, Value width) {
+    return Emit(n.type(),
+                {picture, width, height, n.Bool(false), n.Bool(n.options().align_corners),
+                 n.Bool(n.options().half_pixel_centers)},
+                picture.Like(4));
+  };
+  if (x.type() != kTensorInt32 || n.type() != kResizeNearestNeighbor) {
+    return resized(x, side(0), side(1));
+  }
+  // No resize takes int32, and float32 would round it. So the positions are resized instead.
+  const auto sources = [&](int64_t axis) {
+    const Value column = Reshape(Cast(Iota(Dim(x, axis)), kTensorFloat32), {1, -1, 1, 1});
+    const Value one = known ? n.Int(1) : Int32s(n.g(), {1});
+    return Cast(Reshape(resized(column, side(axis - 1), one), {-1}), kTensorInt32);
+  };
+  return Take(Take(x, 1, sources(1)), 2, sources(2));
 }
 
 Results SoftmaxOf(const Node& n) {
