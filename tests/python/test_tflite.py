@@ -167,6 +167,19 @@ def test_floor_div_floors_the_exact_quotient(path):
     assert results(model, floats(1, -7), floats(0.1, 2)) == [[9, -4]]
 
 
+@pytest.mark.parametrize(
+    ("threshold", "kept"), [(0.5, [0, 2, 0]), (0.51, [0, 1, 2]), (0, [0, 0, 0])]
+)
+def test_suppression_drops_a_box_at_the_threshold(path, threshold, kept):
+    arrays = [floats([0, 0, 1, 3], [0, 1, 1, 4], [7, 7, 8, 8]), floats(3, 2, 1)]
+    arrays += [np.array(3, "i4"), np.array(threshold, "f4"), np.array(0, "f4")]
+    tensors = [tensor(f"x{i}", x.shape, x.dtype.name) for i, x in enumerate(arrays)]
+    tensors += [tensor("kept", [3], "int32"), tensor("count", [], "int32")]
+    step = operator("NON_MAX_SUPPRESSION_V4", [*range(5)], [5, 6])
+    model = nnd.load(write(path, subgraph(tensors, [*range(5)], [5], step)))
+    assert results(model, *arrays) == [kept]
+
+
 def test_a_signature_chooses_the_subgraph_and_names_its_ports(path):
     signatures = [
         {"name": "add", "subgraph": 1, "inputs": [{"name": "left", "tensor": 0}]},
