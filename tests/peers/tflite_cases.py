@@ -445,6 +445,29 @@ def mixed():
     weights = const(RANDOM.integers(-(2**14), 2**14, (2, 12)), "int16", scale=1e-5)
     bias = const([10**9, -(10**8)], "int64", scale=x.scale * weights.scale)
     yield case("FULLY_CONNECTED", [x, weights, bias], quantized("int16", 24), dense)
+    centred = {"scale": 1 / 128, "zero": 128}
+
+    def octets(*shape, **fields):
+        return fed(RANDOM.integers(1, 256, shape), "uint8", **{**centred, **fields})
+
+    inputs = [octets(4, 32), octets(8, 32, constant=True), const(range(8), "int32", scale=2**-14)]
+    results = [Tensor("int16", scale=2**-11), Tensor("uint8", shape=(4, 32))]
+    shuffled = Op("FULLY_CONNECTED", inputs, results, options("FullyConnected", weightsFormat=1))
+    yield Case(Graph(inputs[:1], [shuffled], results[:1]))
+    cell = fed(RANDOM.integers(-4000, 4000, (2, 4)), "int16", scale=2**-11)
+    bias = const(RANDOM.integers(-9000, 9000, 16), "int32", scale=2**-14)
+    for inputs, sums in [
+        (
+            [octets(2, 3), octets(2, 4), octets(16, 7, constant=True), bias, cell],
+            Tensor("int16", scale=2**-12),
+        ),
+        ([fed(reals(2, 3)), fed(reals(2, 4)), reals(16, 7), reals(16), fed(reals(2, 4))], Tensor()),
+    ]:
+        results = [inputs[1].like(), inputs[4].like(), inputs[0].like(), sums]
+        basic = Op(
+            "LSTM", inputs, results, options("LSTM", fusedActivationFunction=4, kernelType=1)
+        )
+        yield Case(Graph([inputs[0], inputs[1], inputs[4]], [basic], results[:2]), steps=2)
     for flip in (False, True):
         settings = options("BatchMatMul", adjX=flip, adjY=not flip)
         inputs = [data("int8", 2, 1, 4, 4), data("int8", 3, 4, 4)]

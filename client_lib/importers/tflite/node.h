@@ -34,7 +34,9 @@ class Node {
 
   Value in(size_t input) const;
   Values inputs() const;
-  /// The same, but it may be complex or a resource; see Scope.
+  /// The same as `in`, but never dequantized.
+  Value stored(size_t input) const;
+  /// The same, and it may be complex or a resource; see Scope.
   Value disguised(size_t input) const;
   /// An index, axis or shape tensor. A constant becomes int32, as NNAPI wants.
   Value indices(size_t input) const;
@@ -64,8 +66,6 @@ class Node {
   Value Refuse(std::string_view why) const;
 
  private:
-  Value stored(size_t input) const;
-
   Scope& scope_;
   const NodeDef& def_;
   OpType type_;

@@ -134,18 +134,37 @@ Results Convolution3d(const Node& n) {
   return n.Activated(Transpose(Emit(n.type(), inputs, n.out(5)), {0, 2, 3, 4, 1}));
 }
 
-Results FullyConnected(const Node& n) {
+/// The real values of weights that are stored as int8, in blocks of 4 units by 16 inputs.
+Value Unshuffled(const Node& n) {
+  const Value stored = n.stored(1);
+  if (!stored.constant() || stored.type() != kTensorQuant8Asymm || stored.rank() != 2) {
+    return n.Refuse("shuffled weights that are not a constant uint8 matrix");
+  }
+  const Value blocks = Reshape(Cast(stored, kTensorQuant8AsymmSigned),
+                               {stored.dim(0) / 4, stored.dim(1) / 16, 4, 16});
+  const Value rows = Reshape(Transpose(blocks, {0, 2, 1, 3}), stored.shape().dims());
+  return Cast(rows, kTensorFloat32) * stored.Like().scale;
+}
+
+Results Dense(const Node& n) {
   const Options& options = n.options();
-  if (options.shuffled_weights) return n.Refuse("shuffled weights");
   const Value x = n.in(0);
   const bool hybrid = IsHybrid(n);
-  const Value weights = hybrid ? n.symmetric(1) : Weights(n, x);
+  const Value weights = options.shuffled_weights ? Unshuffled(n)
+                        : hybrid                 ? n.symmetric(1)
+                                                 : Weights(n, x);
   const int64_t units = n.fixed_dim(1, 0);
   Values inputs{x, weights, Bias(n, 0, x, weights, units), n.Activation()};
   if (hybrid) inputs.push_back(n.Bool(options.asymmetric_inputs));
   const Value rows = Emit(hybrid ? kHybridFullyConnected : kFullyConnected, inputs, n.out(2));
   if (!options.keep_dims || x.rank() == 2) return rows;
   return Reshape(rows, Concat({Dims(x, 0, -1), Dim(weights, 0)}));
+}
+
+Results FullyConnected(const Node& n) {
+  if (!n.options().shuffled_weights) return Real<Dense>(n);
+  // The second output is working memory.
+  return Values{n.Requantized(Dense(n.Dequantized()).front()), n.in(0)};
 }
 
 /// Input `input` as stored, with its last two axes exchanged if `transposed`.
@@ -235,7 +254,7 @@ constexpr Operator kOperators[] = {
     {kBiasedTransposeConv, BiasedTransposedConvolution},
     {"CONV_3D", Convolution3d, kConvNd},
     {"CONV_3D_TRANSPOSE", Convolution3d, kTransposeConvNd},
-    {"FULLY_CONNECTED", Real<FullyConnected>},
+    {"FULLY_CONNECTED", FullyConnected},
     {"BATCH_MATMUL", Real<BatchMatMul>},
     {"AVERAGE_POOL_2D", Real<Pool>, kAveragePool2d},
     {"L2_POOL_2D", Real<Pool>, kL2Pool2d},

@@ -1,5 +1,6 @@
 // Recurrent layers. TFLite updates their state tensors in place; NNAPI returns the new state.
-// An integer SVDF computes in float, as do the hybrid layers that UnrolledLstm does not take.
+// An integer SVDF or basic LSTM computes in float, as do the hybrid layers that UnrolledLstm does
+// not take.
 #include "client_lib/importers/tflite/node.h"
 
 namespace nnd::tflite {
@@ -153,9 +154,29 @@ std::optional<Value> HybridLstm(const Node& n) {
   return by_time(Reshape(UnrolledLstm(n, by_time(x), steps), {steps, -1, n.in(1).dim(0)}));
 }
 
+/// LSTM's basic kernel, of (x, hidden, weights, bias, cell), in float32 or in uint8 with an int16
+/// cell. It returns the new hidden and cell values, and then two tensors of working memory.
+Results BasicLstm(const Node& n) {
+  const Value joined = Concat({n.real(0), n.real(1)}, 1);
+  const Value sums =
+      Emit(kFullyConnected, {joined, n.real(2), n.real(3), n.Int(0)}, {kTensorFloat32, 2});
+  const Values gates = Split(sums, 1, kGates, Omitted(n.g(), kTensorInt32));
+  const Value cell =
+      Unary(kLogistic, gates[0]) * Unary(kTanh, gates[1]) + Unary(kLogistic, gates[2]) * n.real(4);
+  Values results{Unary(kLogistic, gates[3]) * Unary(kTanh, cell), cell, joined, sums};
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Declaration result = n.out(results[i].shape(), i);
+    if (IsNarrow(result.type)) results[i] = Emit(kQuantize, {results[i]}, result);
+  }
+  if (n.g().failed()) return results;
+  n.scope().Write(n.def().inputs[1], results[0]);
+  n.scope().Write(n.def().inputs[4], results[1]);
+  return results;
+}
+
 Results Lstm(const Node& n) {
   const Options& options = n.options();
-  if (n.input_count() < kLstmNorms) return n.Refuse("the basic kernel");
+  if (n.input_count() < kLstmNorms) return BasicLstm(n);
   if (!IsFloat(n.in(0).type())) return IntegerLstm(n);
   if (const std::optional<Value> unrolled = HybridLstm(n)) return *unrolled;
   Values inputs;
