@@ -98,6 +98,36 @@ TEST(Detection, SuppressesWithEachKernel) {
   });
 }
 
+TEST(Detection, BoxesMeanWhatTheirQuantizationDeclares) {
+  const auto pixels = [](const Shape& shape, std::vector<double> values) {
+    for (double& value : values) value = 2 * value + 10;
+    return Stored(kTensorQuant16Asymm, shape, values, {0.5, 10});
+  };
+  const Operands transform{pixels({1, 4}, {1, 1, 3, 3}),
+                           Stored(kTensorQuant8Asymm, {1, 4}, {2, 0, 0, 0}, {0.25}), IntList({0}),
+                           pixels({1, 2}, {9, 9})};
+  const Operands moved{Stored(kTensorQuant16Asymm, {1, 4}, {2, 1, 4, 3}, {1})};
+  const Operands limit =
+      Operands{Stored(kTensorQuant8Asymm, {1, 2}, {0, 50}, {0.01}),
+               pixels({1, 8}, {0, 0, 0, 0, 1, 2, 3, 4}), IntList({0}), FloatScalar(0.3)} +
+      IntScalars({-1, 0}) + FloatScalars({0.5, 1, 0.1});
+  const TestTensor score = Stored(kTensorQuant8Asymm, {1}, {50}, {0.01});
+  const TestTensor box = Stored(kTensorQuant16Asymm, {1, 4}, {4, 8, 12, 16}, {0.25});
+  const Operands kept{score, box, IntList({1}), IntList({0})};
+  const Operands proposals =
+      Operands{Stored(kTensorQuant8Asymm, {1, 1, 1, 1}, {50}, {0.01}),
+               Stored(kTensorQuant8Asymm, {1, 1, 1, 4}, {0, 0, 0, 0}, {1}),
+               Stored(kTensorQuant16Symm, {1, 4}, {1, 2, 3, 4}, {1}), pixels({1, 2}, {9, 9})} +
+      FloatScalars({1, 1}) + IntScalars({0, 0}) + FloatScalars({0.7, 1}) + BoolScalar(false);
+  const Operands proposed{score, box, IntList({0})};
+  ExpectResults({{kAxisAlignedBboxTransform, transform, moved},
+                 {kBoxWithNmsLimit, limit, kept},
+                 {kGenerateProposals, proposals, proposed}});
+  ExpectLevels({{kAxisAlignedBboxTransform, transform, FeatureLevel::kExtended, moved},
+                {kBoxWithNmsLimit, limit, FeatureLevel::kExtended, kept},
+                {kGenerateProposals, proposals, FeatureLevel::kExtended, proposed}});
+}
+
 TEST(Detection, OrdersEqualScoresByAnchorOrAsLiteRt) {
   const Operands inputs =
       Operands{Floats({1, 2, 3}, {0, 0, 0.5, 0, 0.5, 0}), Filled(kTensorFloat32, {1, 2, 4}, 0),
