@@ -162,6 +162,13 @@ def test_float64_keeps_its_precision(path):
     assert results(model, np.float64(times)) == [[0.5, 3], [epoch, *times]]
 
 
+@pytest.mark.parametrize("dtype", ["int64", "float64"])
+def test_a_segments_maximum_is_not_cut_to_32_bits(path, dtype):
+    x, ids, count = tensor("x", [1], dtype), tensor("ids", [1], "int32"), tensor("n", [], "int32")
+    with pytest.raises(nnd.Error, match="values other than float32 and int32"):
+        apply(path, "UNSORTED_SEGMENT_MAX", x, ids, count, tensor("y", [1], dtype))
+
+
 def test_floor_div_floors_the_exact_quotient(path):
     model = apply(path, "FLOOR_DIV", *map(tensor, "aby"))
     assert results(model, floats(1, -7), floats(0.1, 2)) == [[9, -4]]

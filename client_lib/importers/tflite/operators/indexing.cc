@@ -80,16 +80,18 @@ Results Segments(const Node& n) {
   const Value count = n.has(2) ? Cast(Reshape(n.in(2), {1}), kTensorInt64)
                                : Binary(kMaximum, Reduce(kReduceMax, ids, {0}, true), -1) + 1;
   ScatterReduction how = n.type() == kMul ? ScatterReduction::kMul : ScatterReduction::kAdd;
-  double neutral = n.type() == kMul ? 1 : 0;
-  if (n.type() == kMaximum) {
-    how = ScatterReduction::kMax;
-    neutral = IsFloat(x.type()) ? -FLT_MAX : double{INT32_MIN};
-  } else if (n.type() == kMinimum) {
-    how = ScatterReduction::kMin;
-    neutral = IsFloat(x.type()) ? FLT_MAX : double{INT32_MAX};
+  Value neutral = NumberLike(x, n.type() == kMul ? 1 : 0);
+  if (n.type() == kMaximum || n.type() == kMinimum) {
+    how = n.type() == kMaximum ? ScatterReduction::kMax : ScatterReduction::kMin;
+    if (x.type() != kTensorFloat32 && x.type() != kTensorInt32) {
+      return n.Refuse("values other than float32 and int32");
+    }
+    const double lowest = IsFloat(x.type()) ? -FLT_MAX : double{INT32_MIN};
+    const double highest = IsFloat(x.type()) ? FLT_MAX : double{INT32_MAX};
+    neutral = NumberLike(x, n.type() == kMaximum ? lowest : highest);
   }
   // One more row at the front takes what is dropped.
-  const Value rows = BroadcastTo(NumberLike(x, neutral), Concat({count + 1, Dims(x, ids.rank())}));
+  const Value rows = BroadcastTo(neutral, Concat({count + 1, Dims(x, ids.rank())}));
   const Value targets = Unsqueeze(Binary(kMaximum, ids + 1, 0), {-1});
   return Slice(Scatter(n, rows, targets, x, how), 0, 1, kMaxDim);
 }

@@ -105,7 +105,7 @@ Results PadWithValue(const Node& n) {
     return Emit(kPadV2, {x, n.indices(1), zero}, x.Like(x.rank()));
   }
   Value value = n.in(2);
-  if (const std::optional<float> number = value.number()) {
+  if (const std::optional<double> number = value.number()) {
     if (HasFloatScalar(x)) value = FloatParameter(n.g(), *number, x.type());
     if (IsNarrow(x.type()) && IsNarrow(value.type())) value = n.Int(static_cast<int>(*number));
   }
@@ -163,7 +163,7 @@ Results RankOfInput(const Node& n) {
 Results Fill(const Node& n) {
   const Value shape = n.indices(0);
   const Value value = n.in(1);
-  const std::optional<float> number = HasFloatScalar(value) ? value.number() : std::nullopt;
+  const std::optional<double> number = HasFloatScalar(value) ? value.number() : std::nullopt;
   return Emit(kFill, {shape, number ? FloatParameter(n.g(), *number, value.type()) : value},
               value.Like(shape.elements()));
 }
