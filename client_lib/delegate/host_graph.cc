@@ -100,6 +100,7 @@ class Extractor {
 
   void AddNode(int32_t index) {
     NodeDef node = graph_.node(index);
+    node.number = index;
     for (int32_t& input : node.inputs) input = input == kNoTensor ? input : Read(input);
     for (int32_t& intermediate : node.intermediates) intermediate = Local(intermediate);
     for (int32_t& output : node.outputs) {

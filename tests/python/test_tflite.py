@@ -283,6 +283,22 @@ def test_if_runs_one_branch(path):
     assert results(model, np.array([False]), floats(1, 2)) == [[6, 7]]
 
 
+@pytest.mark.parametrize("device", ["nnd-cpu", "nnapi-reference"])
+def test_an_error_while_running_names_the_files_operator(path, device):
+    def divide():
+        tensors = [tensor(name, dtype="int32") for name in ("x", "minus", "ratio", "y")]
+        steps = [("NEG", [0], [1]), ("FLOOR_DIV", [0, 1], [2]), ("NEG", [2], [3])]
+        return subgraph(tensors, [0], [3], *(operator(*step) for step in steps))
+
+    origin = r"operator 1 \(FLOOR_DIV, output 'ratio'\)"
+    with pytest.raises(nnd.Error, match=f"{origin}: .*division by zero"):
+        nnd.load(write(path, divide()), [device]).run([np.int32([1, 0])])
+    main = choose(1, 1)
+    main["tensors"][1:] = [tensor(name, dtype="int32") for name in "xy"]
+    with pytest.raises(nnd.Error, match=f"{origin} of subgraph 1: .*division by zero"):
+        nnd.load(write(path, main, divide()), [device]).run([np.array([True]), np.int32([1, 0])])
+
+
 def test_one_message_lists_everything_unsupported(path):
     tensors = [tensor(name) for name in "abcde"]
     names = ["SKIP_GRAM", "My-Op", "SKIP_GRAM", "RANDOM_UNIFORM"]

@@ -148,11 +148,10 @@ class Verifier {
 
   Divergence Blame(uint32_t position, const Status& status, const CompileOptions& options) const {
     const Operation& operation = graph_.main().operations[position];
-    const std::string& tensor = graph_.main().operands[operation.outputs[0]].name;
+    const std::string& origin = graph_.main().operands[operation.outputs[0]].name;
     const std::string where = options.devices.size() == 1 ? " on " + options.devices[0] : "";
-    return {position,
-            fmt::format("operation {} ({}{}{}){}: {}", position, Name(operation.type),
-                        tensor.empty() ? "" : ", writing ", tensor, where, status.message())};
+    return {position, fmt::format("operation {} ({}{}{}){}: {}", position, Name(operation.type),
+                                  origin.empty() ? "" : ", ", origin, where, status.message())};
   }
 
   Graph graph_;

@@ -145,6 +145,8 @@ struct NodeDef {
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
   std::vector<int32_t> intermediates;
+  /// What errors call it, if that is not its place in SubgraphDef::nodes.
+  std::optional<size_t> number;
 };
 
 struct SubgraphDef {

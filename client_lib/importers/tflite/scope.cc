@@ -52,14 +52,18 @@ Values Scope::Run(List<Value> inputs) {
   }
   for (size_t i = 0; i < subgraph_.nodes.size() && !g_.failed(); ++i) {
     const NodeDef& node = subgraph_.nodes[i];
+    const size_t number = node.number.value_or(i);
+    const std::string outer_origin = g_.origin();
+    g_.SetOrigin(Origin(node, number));
     const Status status = Lower(node);
+    g_.SetOrigin(outer_origin);
     if (status.code() == Code::kUnsupported) {
       const std::string name = OperatorName(node);
       translation_.unsupported.insert(
           status.message().empty() ? name : fmt::format("{} ({})", name, status.message()));
       for (const int32_t index : node.outputs) values_.insert_or_assign(index, Placeholder(index));
     } else if (!status.ok()) {
-      g_.Fail(status.Within(fmt::format("operator {} ({})", i, OperatorName(node))));
+      g_.Fail(status.Within(fmt::format("operator {} ({})", number, OperatorName(node))));
     }
   }
   Values outputs;
@@ -77,6 +81,17 @@ Values Scope::Call(int32_t subgraph, List<Value> inputs, Emitter& g,
   }
   if (g.failed()) return {};
   return Scope(translation_, g, callee, variables, depth_ + 1).Run(inputs);
+}
+
+std::string Scope::Origin(const NodeDef& node, size_t number) const {
+  std::string origin = fmt::format("operator {} ({}", number, OperatorName(node));
+  if (!node.outputs.empty() && !tensor(node.outputs[0]).name.empty()) {
+    // Names may be long, and a subgraph is lowered for each call.
+    origin += fmt::format(", output '{:.200}'", tensor(node.outputs[0]).name);
+  }
+  if (depth_ == 0) return origin + ")";
+  return fmt::format("{}) of subgraph {}", origin,
+                     &subgraph_ - translation_.model.subgraphs.data());
 }
 
 Status Scope::Lower(const NodeDef& node) {

@@ -68,6 +68,8 @@ class Scope {
   Declaration Declare(const TensorDef& tensor, const Shape& shape) const;
 
  private:
+  /// What an error while running calls `node`.
+  std::string Origin(const NodeDef& node, size_t number) const;
   Status Lower(const NodeDef& node);
   Value Placeholder(int32_t index) const;
   Status InTensor(const Status& error, const TensorDef& tensor) const;
