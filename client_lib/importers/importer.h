@@ -21,6 +21,7 @@ struct ImportOptions {
 
 /// What a file says of an input or output, beyond what the graph's operand holds.
 struct PortDetails {
+  std::string name;
   /// A second name: the tensor's own, if a signature names it.
   std::string alias;
   /// What the operand's unknown dimensions are likely to be. A run may give others.
@@ -30,7 +31,7 @@ struct PortDetails {
 };
 
 struct ImportedModel {
-  /// Inputs and outputs are named, and in the file's order. Constants may be unaligned views of the
+  /// Inputs and outputs are in the file's order. Constants may be unaligned views of the
   /// mapped file. Only the inputs and outputs are meaningful if anything is `unsupported`.
   Graph graph;
   /// The model's state: the last `initial_state.size()` inputs start with these values, and are fed
@@ -42,7 +43,7 @@ struct ImportedModel {
   std::vector<std::string> unsupported;
   /// For each custom operation, by the file's name, the extension that a driver claims it with.
   std::map<std::string, std::string> custom_operations;
-  /// One for each input, or output, before the state; or none.
+  /// One for each input, or output, before the state.
   std::vector<PortDetails> input_details;
   std::vector<PortDetails> output_details;
   /// Those that ImportOptions::signature may choose.

@@ -5,21 +5,22 @@
 #include <algorithm>
 
 #include "core/errors.h"
+#include "core/ops/op_context.h"
 #include "nnd/device_list.h"
+#include "nnd/op_type.h"
 
 namespace nnd {
 namespace {
 
 Result<std::vector<Port>> PortsOf(const Subgraph& subgraph, std::span<const uint32_t> indices,
-                                  size_t state_count, std::span<const PortDetails> details) {
+                                  std::span<const PortDetails> details) {
   std::vector<Port> ports;
-  for (size_t i = 0; i + state_count < indices.size(); ++i) {
-    const Operand& operand = subgraph.operands[indices[i]];
+  for (const PortDetails& more : details) {
+    const Operand& operand = subgraph.operands[indices[ports.size()]];
     const std::optional<ElementType> type = ElementTypeOf(operand.type);
-    if (!type) return Unsupported("'{}' is of {}", operand.name, Name(operand.type));
-    const PortDetails more = i < details.size() ? details[i] : PortDetails();
+    if (!type) return Unsupported("'{}' is of {}", more.name, Name(operand.type));
     const bool expected = operand.shape.CompatibleWith(more.expected_shape);
-    ports.push_back({operand.name, *type,
+    ports.push_back({more.name, *type,
                      expected ? operand.shape.FilledFrom(more.expected_shape) : operand.shape,
                      more.quantization.value_or(operand.quantization), more.alias});
   }
@@ -58,14 +59,47 @@ std::string Unclaimed(std::string_view name, std::string_view extension) {
       found->accelerator, found->suffix, extension);
 }
 
+/// ONNX's QuantizeLinear is beyond NNAPI, whose QUANTIZE takes halves away from zero. Returns
+/// whether there was one that differs from QUANTIZE in nothing else.
+bool UseNnapiQuantize(Graph& graph) {
+  bool changed = false;
+  for (Subgraph& subgraph : graph.subgraphs) {
+    for (Operation& operation : subgraph.operations) {
+      if (operation.type != OpType::kQuantizeLinear) continue;
+      DeclaredOperation declared(subgraph.operands, operation);
+      const OpContext op = declared.context();
+      const Result<float> scale = op.Float(1);
+      const Tensor& zero = op.input(2);
+      const Tensor& output = op.output(0);
+      if (!scale.ok() || *scale != output.scale() || !kQuant8Tensors.contains(output.type()) ||
+          (!zero.omitted && (zero.data == nullptr || zero.elements() != 1)) ||
+          (zero.omitted ? std::byte{0} : *zero.data) != static_cast<std::byte>(output.zero_point())) {
+        continue;
+      }
+      operation = {OpType::kQuantize, {operation.inputs[0]}, operation.outputs};
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+/// A caller who names only NNAPI drivers gets their rounding, rather than a refusal.
+Result<Compilation> CompileOnDevices(const Model& model, const CompileOptions& options) {
+  Result<Compilation> compilation = Compilation::Create(model, options);
+  if (compilation.status().code() != Code::kBadData || options.devices.empty()) return compilation;
+  Graph graph = model.graph();
+  if (!UseNnapiQuantize(graph)) return compilation;
+  NND_ASSIGN(const Model changed, Model::Create(std::move(graph)));
+  return Compilation::Create(changed, options);
+}
+
 }  // namespace
 
 Result<ModelPorts> ModelPorts::Of(const ImportedModel& imported) {
   const Subgraph& main = imported.graph.main();
-  const size_t state_count = imported.initial_state.size();
   ModelPorts ports;
-  NND_ASSIGN(ports.inputs, PortsOf(main, main.inputs, state_count, imported.input_details));
-  NND_ASSIGN(ports.outputs, PortsOf(main, main.outputs, state_count, imported.output_details));
+  NND_ASSIGN(ports.inputs, PortsOf(main, main.inputs, imported.input_details));
+  NND_ASSIGN(ports.outputs, PortsOf(main, main.outputs, imported.output_details));
   return ports;
 }
 
@@ -102,7 +136,7 @@ Result<std::shared_ptr<const LoadedModel>> LoadedModel::Compile(ImportedModel im
   // A view would keep the whole file mapped.
   for (Bytes& state : imported.initial_state) state = Bytes::Copy(state.view());
   NND_ASSIGN(const Model model, Model::Create(std::move(imported.graph)));
-  NND_ASSIGN(Compilation compilation, Compilation::Create(model, options));
+  NND_ASSIGN(Compilation compilation, CompileOnDevices(model, options));
   return std::shared_ptr<const LoadedModel>(
       new LoadedModel(std::move(ports), std::move(compilation), std::move(imported.initial_state)));
 }

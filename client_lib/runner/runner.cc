@@ -179,7 +179,7 @@ Status Runner::Bind() {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const Slot& slot = inputs_[i];
     if (!slot.shape.has_rank()) {
-      return BadData("input {} ('{}') is not set", i, MainOf(*model_).input(i).name);
+      return BadData("input {} ('{}') is not set", i, model_->ports().inputs[i].name);
     }
     NND_TRY(execution_.SetInput(i, {*memory_, slot.offset, slot.size_bytes}, slot.shape));
   }

@@ -197,3 +197,12 @@ def test_an_error_while_running_names_the_files_node(load_onnx, cpu_device, last
         failing("Add").run([noise(2), noise(3)])
     with pytest.raises(nnd.Error, match="^Gather node 'culprit': .*index 7"):
         failing("Gather").run([noise(2), np.int64([7])])
+
+
+def test_a_quantized_model_runs_whole_on_an_nnapi_driver(load_onnx, module_daemon):
+    module_daemon.start_driver("npu", "--feature-level", 8)
+    nodes = [node("QuantizeLinear", "x s z", "q"), node("DequantizeLinear", "q s z", "y")]
+    content = single(nodes, shape=[3], s=np.float32(10), z=np.uint8(3))
+    x = np.float32([12, 25, 37])
+    assert load_onnx(content, devices=["npu"]).run(x)[0].tolist() == [10, 30, 40]
+    assert load_onnx(content).run(x)[0].tolist() == [10, 20, 40]

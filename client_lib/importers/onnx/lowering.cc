@@ -86,12 +86,6 @@ Result<Subgraph> LowerMainGraph(const ModelDef& model, Translation& translation)
   }
   Subgraph main = g.Finish(inputs, outputs);
   NND_TRY(g.TakeError());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    main.operands[main.inputs[i]].name = declared_inputs[i]->name;
-  }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    main.operands[main.outputs[i]].name = graph.outputs[i].name;
-  }
   return main;
 }
 
@@ -107,6 +101,12 @@ Result<ImportedModel> LowerModel(const ModelDef& model) {
   Survey(model.graph, translation, imported);
   for (const FunctionDef& function : model.functions) Survey(function.body, translation, imported);
   NND_ASSIGN(translation.subgraphs.front(), LowerMainGraph(model, translation));
+  for (const ValueDef* input : TrueInputs(model.graph)) {
+    imported.input_details.push_back({std::string(input->name)});
+  }
+  for (const ValueDef& output : model.graph.outputs) {
+    imported.output_details.push_back({std::string(output.name)});
+  }
   imported.graph.subgraphs = std::move(translation.subgraphs);
   imported.unsupported.assign(translation.unsupported.begin(), translation.unsupported.end());
   return imported;

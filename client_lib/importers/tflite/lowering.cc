@@ -78,8 +78,8 @@ class MainGraph {
     NND_TRY(g_.TakeError());
     DeclareState(main);
     ImportedModel& imported = translation_.imported;
-    imported.input_details = Name(main, main.inputs, subgraph_.inputs, signature_.input_names);
-    imported.output_details = Name(main, main.outputs, subgraph_.outputs, signature_.output_names);
+    imported.input_details = DescribePorts(subgraph_.inputs, signature_.input_names);
+    imported.output_details = DescribePorts(subgraph_.outputs, signature_.output_names);
     NND_TRY(ExpectShapes(main, imported.output_details));
     return main;
   }
@@ -184,10 +184,9 @@ class MainGraph {
     }
   }
 
-  /// Names the first of `operands`, after their signature or else their tensors.
-  std::vector<PortDetails> Name(Subgraph& main, const std::vector<uint32_t>& operands,
-                                const std::vector<int32_t>& tensors,
-                                const std::map<int32_t, std::string>& names) const {
+  /// Ports are named after their signature, or else their tensors.
+  std::vector<PortDetails> DescribePorts(const std::vector<int32_t>& tensors,
+const std::map<int32_t, std::string>& names) const {
     std::vector<PortDetails> details;
     for (size_t i = 0; i < tensors.size(); ++i) {
       const TensorDef& tensor = subgraph_.tensors[tensors[i]];
@@ -197,7 +196,7 @@ class MainGraph {
         details.back().quantization = UniformQuantization(tensor);
       }
       const auto name = names.find(tensors[i]);
-      main.operands[operands[i]].name = name == names.end() ? tensor.name : name->second;
+      details.back().name = name == names.end() ? tensor.name : name->second;
     }
     return details;
   }
