@@ -60,9 +60,9 @@ Status PlaceInMemory(Binding& binding, const Compilation& compilation, Port port
   }
   binding.bytes = bytes.subspan(region.offset, region.size_bytes);
   const size_t alignment = ElementBytes(binding.type) != 0 ? ElementBytes(binding.type) : 8;
-  if (memory.pool && reinterpret_cast<uintptr_t>(binding.bytes.data()) % alignment == 0) {
-    binding.kind = Kind::kInPlace;
-  }
+  const bool aligned = reinterpret_cast<uintptr_t>(binding.bytes.data()) % alignment == 0;
+  // The daemon copies what is not aligned in a dma-buf, as only it can limit the wait for a device.
+  if (memory.pool && (aligned || memory.pool->is_dma_buf())) binding.kind = Kind::kInPlace;
   return {};
 }
 

@@ -5,14 +5,15 @@
 
 #include <cstring>
 
+#include "client_lib/dma_buf_registry.h"
 #include "client_lib/memory_impl.h"
+#include "core/dma_buf_access.h"
 #include "core/errors.h"
 
 namespace nnd {
 namespace {
 
-Status Copy(const Memory::Impl& source, const Memory::Impl& target) {
-  if (target.protection == Protection::kReadOnly) return BadData("the target is read-only");
+Status CopyBytes(const Memory::Impl& source, const Memory::Impl& target) {
   if (target.device) {
     return source.device ? source.device->CopyTo(*target.device)
                          : target.device->CopyFrom(source.bytes());
@@ -26,6 +27,16 @@ Status Copy(const Memory::Impl& source, const Memory::Impl& target) {
     return BadData("cannot copy {} bytes to a memory of {}", source.bytes().size(), bytes.size());
   }
   return target.Flush(bytes);
+}
+
+Status Copy(const Memory::Impl& source, const Memory::Impl& target) {
+  if (target.protection == Protection::kReadOnly) return BadData("the target is read-only");
+  DmaBufAccess access;
+  access.Add(source.pool.get(), Access::kRead);
+  access.Add(target.pool.get(), Access::kReadWrite);
+  NND_TRY(access.Begin());
+  NND_TRY(CopyBytes(source, target));
+  return access.End();
 }
 
 }  // namespace
@@ -58,6 +69,7 @@ Result<Memory> Memory::FromFd(int fd, uint64_t offset, uint64_t size_bytes, Prot
   NND_ASSIGN(UniqueFd duplicate, UniqueFd::Duplicate(fd));
   if (auto pool = Pool::Import(std::move(duplicate), offset, size_bytes, access); pool.ok()) {
     impl->pool = *std::move(pool);
+    if (impl->pool->is_dma_buf()) RegisterDmaBuf(impl->pool);
   } else if (pool.status().code() == Code::kUnmappable) {
     NND_ASSIGN(impl->file, Mapping::Create(fd, offset, size_bytes, access));
   } else {

@@ -1,24 +1,47 @@
 #include "nnd/model.h"
 
+#include "client_lib/dma_buf_registry.h"
 #include "client_lib/session.h"
+#include "core/dma_buf_access.h"
 #include "core/errors.h"
 #include "core/validate.h"
 #include "proto/caller/connection.h"
 #include "proto/messages/runtime.h"
 
 namespace nnd {
+namespace {
+
+/// Calls `visit` with each constant that is not in a frozen pool.
+template <typename Visit>
+void ForEachLooseConstant(Graph& graph, Visit visit) {
+  for (Subgraph& subgraph : graph.subgraphs) {
+    for (Operand& operand : subgraph.operands) {
+      for (Bytes* bytes : {&operand.value, &operand.extension_data}) {
+        if (bytes->size() != 0 && bytes->pool() == nullptr) visit(*bytes);
+      }
+    }
+  }
+}
+
+Status CopyConstants(Graph& graph) {
+  const MappedDmaBufs dma_bufs;
+  DmaBufAccess access;
+  ForEachLooseConstant(graph, [&](const Bytes& bytes) {
+    access.Add(dma_bufs.Holding(bytes.data()), Access::kRead);
+  });
+  NND_TRY(access.Begin());
+  NND_TRY(FreezeConstants(graph));
+  ForEachLooseConstant(graph, [](Bytes& bytes) { bytes = Bytes::Copy(bytes.view()); });
+  return access.End();
+}
+
+}  // namespace
+
 inline namespace api {
 
 Result<Model> Model::Create(Graph graph) {
   // Copies come first: they are aligned, and cannot change once they have been checked.
-  NND_TRY(FreezeConstants(graph));
-  for (Subgraph& subgraph : graph.subgraphs) {
-    for (Operand& operand : subgraph.operands) {
-      for (Bytes* bytes : {&operand.value, &operand.extension_data}) {
-        if (bytes->size() != 0 && bytes->pool() == nullptr) *bytes = Bytes::Copy(bytes->view());
-      }
-    }
-  }
+  NND_TRY(CopyConstants(graph));
   NND_ASSIGN(const FeatureLevel level, ValidateGraph(graph));
   return Model(std::make_shared<const Graph>(std::move(graph)), level);
 }

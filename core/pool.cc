@@ -41,20 +41,25 @@ Status WriteAt(int fd, std::span<const std::byte> bytes, uint64_t offset) {
   return {};
 }
 
-/// The seals of a file that cannot shrink.
+bool IsOnFileSystem(int fd, uint32_t magic) {
+  struct statfs file_system{};
+  return fstatfs(fd, &file_system) == 0 && static_cast<uint32_t>(file_system.f_type) == magic;
+}
+
+bool IsWriteSealed(int seals) { return seals >= 0 && (seals & F_SEAL_WRITE) != 0; }
+
+/// The seals of a file that cannot shrink, or -1 for a dma-buf.
 Result<int> RequireFixedSize(int fd) {
   // Seals come first: asking for them never calls into a file system, which might be a slow one.
   const int seals = fcntl(fd, F_GET_SEALS);
-  struct statfs file_system{};
   if (seals >= 0 && (seals & F_SEAL_SHRINK) == 0) {
     return Fail(Code::kUnmappable, "the memory is not sealed against shrinking");
   }
   // A sealed hugetlb memfd can still raise SIGBUS, so only tmpfs will do.
-  if (fstatfs(fd, &file_system) != 0 ||
-      file_system.f_type != (seals >= 0 ? TMPFS_MAGIC : DMA_BUF_MAGIC)) {
+  if (!IsOnFileSystem(fd, seals >= 0 ? TMPFS_MAGIC : DMA_BUF_MAGIC)) {
     return Fail(Code::kUnmappable, "the descriptor is neither a sealed memfd nor a dma-buf");
   }
-  return std::max(seals, 0);
+  return seals;
 }
 
 }  // namespace
@@ -66,7 +71,9 @@ Result<Mapping> Mapping::Create(int fd, uint64_t offset, uint64_t size_bytes, Ac
     return Fail(Code::kUnmappable, "cannot map {} bytes at offset {}", size_bytes, offset);
   }
   const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-  const uint64_t lead = offset % page;
+  // Many exporters of dma-bufs ignore mmap's offset, and map from the first page.
+  const uint64_t lead =
+      offset >= page && IsOnFileSystem(fd, DMA_BUF_MAGIC) ? offset : offset % page;
   const uint64_t length = RoundUp(lead + size_bytes, page);
   void* const pages =
       mmap(nullptr, length + page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -74,8 +81,12 @@ Result<Mapping> Mapping::Create(int fd, uint64_t offset, uint64_t size_bytes, Ac
   Mapping mapping;
   mapping.pages_ = {pages, Unmap{length + page}};
   const int protection = access == Access::kRead ? PROT_READ : PROT_READ | PROT_WRITE;
-  if (length > 0 && mmap(pages, length, protection, MAP_SHARED | MAP_FIXED, fd,
-                         static_cast<off_t>(offset - lead)) == MAP_FAILED) {
+  // Before 6.1.149, Linux refuses to share a write-sealed file even for reading. Nobody can change
+  // such a file, so a private mapping shows the same pages.
+  const bool unchanging = access == Access::kRead && IsWriteSealed(fcntl(fd, F_GET_SEALS));
+  const int flags = (unchanging ? MAP_PRIVATE : MAP_SHARED) | MAP_FIXED;
+  if (length > 0 &&
+      mmap(pages, length, protection, flags, fd, static_cast<off_t>(offset - lead)) == MAP_FAILED) {
     return SystemError(Code::kUnmappable, "cannot map the memory");
   }
   mapping.bytes_ = {static_cast<std::byte*>(pages) + lead, size_bytes};
@@ -109,7 +120,9 @@ Result<std::shared_ptr<Pool>> Pool::Import(UniqueFd fd, uint64_t offset, uint64_
   pool->fd_ = std::move(fd);
   pool->offset_ = offset;
   pool->access_ = access;
-  pool->frozen_ = (seals & F_SEAL_WRITE) != 0;
+  pool->frozen_ = IsWriteSealed(seals);
+  pool->is_dma_buf_ = seals < 0;
+  pool->inode_ = file.st_ino;
   pool->serial_ = next_serial.fetch_add(1, std::memory_order_relaxed);
   return pool;
 }

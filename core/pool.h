@@ -17,7 +17,8 @@ namespace nnd {
 
 enum class Access : uint8_t { kRead, kReadWrite };
 
-/// A shared mapping of part of a file, followed by a readable page (see kTensorTailBytes).
+/// A mapping of part of a file, which shows others' writes, followed by a readable page (see
+/// kTensorTailBytes).
 class Mapping {
  public:
   Mapping() = default;
@@ -63,6 +64,10 @@ class Pool : public std::enable_shared_from_this<Pool> {
   Access access() const { return access_; }
   /// Whether the file is sealed against writing by anyone.
   bool frozen() const { return frozen_; }
+  /// If so, touch `data()` only within a DmaBufAccess.
+  bool is_dma_buf() const { return is_dma_buf_; }
+  /// Tells one dma-buf from another.
+  uint64_t inode() const { return inode_; }
   /// Unique within the process, and never reused.
   uint64_t serial() const { return serial_; }
 
@@ -80,8 +85,10 @@ class Pool : public std::enable_shared_from_this<Pool> {
   Reservation reservation_;
   uint64_t offset_ = 0;
   uint64_t serial_ = 0;
+  uint64_t inode_ = 0;
   Access access_ = Access::kRead;
   bool frozen_ = false;
+  bool is_dma_buf_ = false;
   mutable std::mutex mutex_;
   mutable std::vector<std::function<void()>> hooks_;
 };

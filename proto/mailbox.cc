@@ -49,6 +49,7 @@ Result<Mailbox> Mailbox::Create(size_t capacity_bytes) {
 }
 
 Result<Mailbox> Mailbox::Attach(std::shared_ptr<Pool> memory) {
+  if (memory->is_dma_buf()) return BadData("a mailbox cannot be in a dma-buf");
   if (memory->size() < sizeof(MailboxHeader) + 256 || memory->size() > kMaxMailboxBytes) {
     return BadData("a mailbox of {} bytes is too small, or above the limit of {}", memory->size(),
                    kMaxMailboxBytes);

@@ -70,7 +70,9 @@ class ScheduledModel final : public PreparedModel {
     if (!metered_ || (request.measure_timing && outcome.timing.driver_ns == kUnknownDuration)) {
       outcome.timing.driver_ns = end_ns - start_ns;
     }
-    if (metered_) Count(status.ok(), turn.queued_ns(), end_ns - arrival_ns);
+    // A driver that declines a busy dma-buf is asked again.
+    if (metered_ && status.code() != Code::kIncomplete)
+      Count(status.ok(), turn.queued_ns(), end_ns - arrival_ns);
     if (tracing) {
       if (start_ns != arrival_ns) TraceRecorder::Record("queue", "Queued", arrival_ns, start_ns);
       TraceRecorder::Record("step", managed_->name(), start_ns, end_ns);

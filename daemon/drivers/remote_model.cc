@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/dma_buf_access.h"
 #include "core/errors.h"
 #include "core/fence.h"
 #include "core/validate.h"
@@ -115,8 +116,9 @@ Status RemoteModel::Run(const Binding& binding, const Request& request, const Re
   Deadline due = Deadline::After(timeout_ns);
   Request opened = request;
   RemoteExecution execution(*link.connection);
-  Status status =
-      execution.Start(binding.object.id(), staged, Wake::kFutex, due.OrEarlier(request.deadline));
+  const IfBusy if_busy = HasDmaBuf(staged) ? IfBusy::kDecline : IfBusy::kWait;
+  Status status = execution.Start(binding.object.id(), staged, Wake::kFutex,
+                                  due.OrEarlier(request.deadline), if_busy);
   // Lost device memory and failed fences are not the driver's fault.
   bool sound_request = status.ok();
   if (status.ok()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/dma_buf_access.h"
 #include "core/errors.h"
 #include "core/fence.h"
 #include "cpu_backend/reference/interpreter.h"
@@ -45,16 +46,16 @@ Result<std::unique_ptr<Workspace>> MakeWorkspace(const Plan& plan,
   return workspace;
 }
 
-Result<bool> ReadCondition(const Argument& condition) {
-  if (condition.omitted) return BadData("the condition of an IF is omitted");
-  return *condition.data != std::byte{0};
-}
-
 }  // namespace
 
 PlanRun::PlanRun(const Plan& plan, const Roster& roster, const Request& request, Outcome& outcome,
                  Stopwatch* stopwatch)
-    : plan_(plan), roster_(roster), request_(request), outcome_(outcome), stopwatch_(stopwatch) {
+    : plan_(plan),
+      roster_(roster),
+      request_(request),
+      outcome_(outcome),
+      stopwatch_(stopwatch),
+      has_dma_buf_(HasDmaBuf(request)) {
   if (stopwatch != nullptr) request_.observer = stopwatch;
 }
 
@@ -80,8 +81,9 @@ Status PlanRun::TakeWorkspace() {
 }
 
 Status PlanRun::Run() {
-  // A device that runs the whole plan can wait for the fences itself.
-  if (plan_.sole_member() == nullptr) NND_TRY(OpenFences(request_));
+  // A device that runs the whole plan can wait for the fences itself, unless access to a dma-buf
+  // has to begin after them.
+  if (plan_.sole_member() == nullptr || has_dma_buf_) NND_TRY(OpenFences(request_));
   NND_TRY(TakeWorkspace());
   const Scope main = ScopeOf(0);
   NND_TRY(BindOutputs(main));
@@ -168,6 +170,44 @@ Status PlanRun::DeliverOutputs(const Scope& main) {
   return {};
 }
 
+const Pool* PlanRun::DmaBufOf(const Argument& value) const {
+  if (!has_dma_buf_) return nullptr;
+  for (const std::span<const Argument> arguments : {request_.inputs, request_.outputs}) {
+    for (const Argument& argument : arguments) {
+      if (argument.data == value.data && IsInDmaBuf(argument)) return argument.pool;
+    }
+  }
+  return nullptr;
+}
+
+Status PlanRun::AwaitDmaBufs() const {
+  DmaBufAccess access;
+  for (const Argument& input : request_.inputs) access.AddForPeer(input.pool, Access::kRead);
+  for (const Argument& output : request_.outputs)
+    access.AddForPeer(output.pool, Access::kReadWrite);
+  return access.Begin(request_.deadline, request_.control);
+}
+
+Result<bool> PlanRun::ReadCondition(const Argument& condition) const {
+  if (condition.omitted) return BadData("the condition of an IF is omitted");
+  DmaBufAccess access;
+  access.Add(DmaBufOf(condition), Access::kRead);
+  NND_TRY(access.Begin(request_.deadline, request_.control));
+  const bool holds = *condition.data != std::byte{0};
+  NND_TRY(access.End());
+  return holds;
+}
+
+Status PlanRun::CopyValue(const Argument& source, const Argument& target,
+                          uint64_t size_bytes) const {
+  DmaBufAccess access;
+  access.Add(DmaBufOf(source), Access::kRead);
+  access.Add(DmaBufOf(target), Access::kReadWrite);
+  NND_TRY(access.Begin(request_.deadline, request_.control));
+  std::copy_n(source.data, size_bytes, target.data);
+  return access.End();
+}
+
 Status PlanRun::RunRoutine(const Scope& scope) {
   for (const Stage& stage : scope.routine.stages) {
     if (begun_) NND_TRY(request_.Checkpoint());
@@ -201,6 +241,8 @@ Status PlanRun::RunIf(const Scope& scope, const Stage& stage) {
 }
 
 Status PlanRun::RunWhile(const Scope& scope, const Stage& stage) {
+  // Waiting for a device does not count against the loop.
+  if (has_dma_buf_) NND_TRY(AwaitDmaBufs());
   const Deadline outer = request_.deadline;
   const Deadline timeout = Deadline::After(request_.loop_timeout_ns);
   request_.deadline = outer.OrEarlier(timeout);
@@ -237,7 +279,7 @@ Status PlanRun::Iterate(const Scope& scope, const Stage& stage) {
     const Argument& result = values[state[i]];
     if (result.omitted) return BadData("output {} of a WHILE comes from an omitted input", i);
     const Slot& declared = scope.routine.slots[stage.outputs[i]];
-    std::copy_n(result.data, declared.BytesOf(declared.shape), values[stage.outputs[i]].data);
+    NND_TRY(CopyValue(result, values[stage.outputs[i]], declared.BytesOf(declared.shape)));
   }
   return {};
 }

@@ -9,7 +9,11 @@
 namespace nnd {
 
 /// One execution of a plan. plan_run.cc binds its arguments and interprets control flow;
-/// stage_run.cc calls devices. Once the plan has a warm workspace, success allocates nothing.
+/// stage_run.cc calls devices. Once the plan has a warm workspace, success without dma-bufs
+/// allocates nothing.
+///
+/// Access to the client's dma-bufs is bracketed for each step, and for each touch between steps. It
+/// begins before the step queues at its device, so that waiting for a fence holds no device.
 class PlanRun {
  public:
   /// All are borrowed. `request` was validated against the graph, and has the plan's input shapes.
@@ -41,6 +45,12 @@ class PlanRun {
   /// Points a slot's value at its cell, which is first enlarged if it is below `min_bytes`.
   Status Provide(const Scope& scope, uint32_t slot, uint64_t min_bytes = 0);
 
+  /// The client's dma-buf that holds `value`, or null. `value.pool` may be hiding it from drivers.
+  const Pool* DmaBufOf(const Argument& value) const;
+  Status AwaitDmaBufs() const;
+  Result<bool> ReadCondition(const Argument& condition) const;
+  Status CopyValue(const Argument& source, const Argument& target, uint64_t size_bytes) const;
+
   Status RunRoutine(const Scope& scope);
   Status RunIf(const Scope& scope, const Stage& stage);
   Status RunWhile(const Scope& scope, const Stage& stage);
@@ -51,6 +61,8 @@ class PlanRun {
                         const PreparedModel& model);
   Status Call(const Scope& scope, const Stage& stage, const Member& member,
               const PreparedModel& model);
+  Status ExecuteOnDmaBufs(const Member& member, const PreparedModel& model, const Request& request,
+                          Outcome& outcome) const;
   Status AcceptShapes(const Scope& scope, const Stage& stage);
   Status GrowOutputs(const Scope& scope, const Stage& stage, const Status& shortage);
   Status ReportShortage(const Stage& stage, const Status& shortage);
@@ -61,6 +73,7 @@ class PlanRun {
   Request request_;
   Outcome& outcome_;
   Stopwatch* const stopwatch_;
+  const bool has_dma_buf_;
   std::unique_ptr<Workspace> workspace_;
   const Member* culprit_ = nullptr;
   bool begun_ = false;

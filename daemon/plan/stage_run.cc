@@ -1,11 +1,15 @@
 // The part of PlanRun that calls devices, and checks what they answer.
 #include <algorithm>
 
+#include "core/dma_buf_access.h"
 #include "core/errors.h"
 #include "daemon/plan/plan_run.h"
 
 namespace nnd {
 namespace {
+
+/// How often a driver may find a dma-buf busy that the daemon has just seen idle.
+constexpr int kMaxDeclines = 16;
 
 /// Turns a step's operation indices into those of its report.
 class Renumbering final : public ExecutionObserver {
@@ -88,7 +92,8 @@ Status PlanRun::Call(const Scope& scope, const Stage& stage, const Member& membe
 
   Outcome outcome{.output_shapes = workspace_->shapes};
   const bool first = !std::exchange(begun_, true);
-  Status status = model.Execute(request, outcome);
+  Status status = has_dma_buf_ ? ExecuteOnDmaBufs(member, model, request, outcome)
+                               : model.Execute(request, outcome);
   if (status.ok()) {
     outcome_.timing = outcome.timing;
     return status;
@@ -108,6 +113,31 @@ Status PlanRun::Call(const Scope& scope, const Stage& stage, const Member& membe
     return {Code::kMissedDeadlineTransient, std::string(status.message())};
   }
   return status;
+}
+
+Status PlanRun::ExecuteOnDmaBufs(const Member& member, const PreparedModel& model,
+                                 const Request& request, Outcome& outcome) const {
+  DmaBufAccess access;
+  for (const auto& [arguments, kind] :
+       {std::pair(request.inputs, Access::kRead), std::pair(request.outputs, Access::kReadWrite)}) {
+    for (const Argument& argument : arguments) {
+      // What a driver is not shown as it lies, the daemon copies.
+      if (member.is_cpu || argument.pool == nullptr) {
+        access.Add(DmaBufOf(argument), kind);
+      } else {
+        access.AddForPeer(argument.pool, kind);
+      }
+    }
+  }
+  // A device can be given work on a buffer while the step queues. A driver then declines the step.
+  for (int declines = 0; declines < kMaxDeclines; ++declines) {
+    NND_TRY(access.Begin(request.deadline, request.control));
+    Status status = model.Execute(request, outcome);
+    Status ended = access.End();
+    if (status.ok()) return ended;
+    if (member.is_cpu || status.code() != Code::kIncomplete) return status;
+  }
+  return OpFailed("{} found a dma-buf busy {} times in a row", member.info.name, kMaxDeclines);
 }
 
 Status PlanRun::AcceptShapes(const Scope& scope, const Stage& stage) {

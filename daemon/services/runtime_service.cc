@@ -160,6 +160,7 @@ Result<CompileReply> CompileForSession(ServiceContext& context, Call& call,
                                                 context.config.Get()->compile_seconds));
   served->prepared = compiled;
   served->takes_fences = true;
+  served->brackets_dma_bufs = true;
 
   CompileReply reply;
   const auto wire = [](MemoryPreference preference) {

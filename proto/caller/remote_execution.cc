@@ -136,6 +136,9 @@ Status AcceptReply(const ExecuteRequest& request, const ExecuteReply& reply, Out
                                                    reply.output_shapes[i].sufficient};
     }
   }
+  if (reply.code == Code::kIncomplete && request.decline_busy_dma_bufs) {
+    return Fail(Code::kIncomplete, "a device is using a dma-buf");
+  }
   if (reply.code != Code::kOk)
     return PeerStatus(reply.code, reply.message.substr(0, kMaxErrorBytes));
   if (request.measure_timing && reply.timing) {
@@ -155,9 +158,11 @@ RemoteExecution::RemoteExecution(Connection& connection) : connection_(&connecti
 RemoteExecution::RemoteExecution(RemoteExecution&&) noexcept = default;
 RemoteExecution::~RemoteExecution() = default;
 
-Status RemoteExecution::Start(uint64_t model, const Request& request, Wake wake, Deadline give_up) {
+Status RemoteExecution::Start(uint64_t model, const Request& request, Wake wake, Deadline give_up,
+                              IfBusy if_busy) {
   NND_ASSIGN(lane_, connection_->TakeLane(MailboxBytesFor(request), give_up));
   NND_TRY(DescribeRequest(*connection_, model, request, give_up, lane_->request));
+  lane_->request.decline_busy_dma_bufs = if_busy == IfBusy::kDecline;
   for (const int fence : request.wait_fences) {
     NND_ASSIGN(lane_->fences.emplace_back(), connection_->ShareDescriptor(fence, give_up));
     lane_->request.wait_fences.push_back(lane_->fences.back().id());

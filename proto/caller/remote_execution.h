@@ -35,6 +35,12 @@ class RemoteBuffer final : public DeviceBuffer {
 Status DescribeRequest(Connection& connection, uint64_t model, const Request& request,
                        Deadline deadline, ExecuteRequest& described);
 
+/// What a server does while a device is using an argument's dma-buf.
+enum class IfBusy : uint8_t {
+  kWait,
+  kDecline,  ///< The execution fails with kIncomplete, and has not begun.
+};
+
 /// One execution, through a mailbox of the connection. Once warm, it allocates nothing. Destroying
 /// it before the reply cancels it, but the server may then still write to the outputs.
 class RemoteExecution {
@@ -47,7 +53,7 @@ class RemoteExecution {
   /// Submits the request, as for DescribeRequest, with its fences. `give_up` bounds the waits of
   /// this side, as opposed to `request.deadline`, which is the server's to keep.
   Status Start(uint64_t model, const Request& request, Wake wake = Wake::kFutex,
-               Deadline give_up = {});
+               Deadline give_up = {}, IfBusy if_busy = IfBusy::kWait);
 
   /// Whether Finish would return at once. Requires: Start succeeded.
   bool done() const;

@@ -99,6 +99,7 @@ struct ExecuteRequest {
   std::vector<Attribute> attributes;
   std::vector<uint64_t> wait_fences;
   uint64_t timeout_after_fences_ns = 0;
+  bool decline_busy_dma_bufs = false;
 };
 NND_MESSAGE(ExecuteRequest) {
   field(1, "model", m.model);
@@ -110,6 +111,7 @@ NND_MESSAGE(ExecuteRequest) {
   field(7, "attributes", m.attributes);
   field(8, "wait_fences", m.wait_fences);
   field(9, "timeout_after_fences_ns", m.timeout_after_fences_ns);
+  field(10, "decline_busy_dma_bufs", m.decline_busy_dma_bufs);
 }
 
 NND_MESSAGE(OutputShape) {

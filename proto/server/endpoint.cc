@@ -12,6 +12,7 @@
 #include <array>
 #include <cstring>
 
+#include "core/interrupter.h"
 #include "core/trace.h"
 #include "proto/messages/health.h"
 #include "proto/server/connection_table.h"
@@ -82,6 +83,7 @@ class Endpoint::Impl {
   Status Start() {
     stop_.Reset(eventfd(0, EFD_CLOEXEC));
     if (!stop_.valid()) return SystemError(Code::kOpFailed, "cannot create an eventfd");
+    NND_TRY(Interrupter::EnableInProcess());
     NND_TRY(grpc->Start());
     // The gRPC socket comes last, since its appearance says that the server is ready.
     NND_TRY(Open(options.session_listener, SessionSocketPath(options.base), SOCK_SEQPACKET));
@@ -222,9 +224,7 @@ Endpoint::Endpoint(EndpointOptions options) : impl_(std::make_unique<Impl>(std::
          [&allocate = impl_->options.allocate](Call& call, const AllocateRequest& request) {
            return AllocateBuffer(call.session(), request, allocate);
          });
-  Handle(kCopy, [](Call& call, const CopyRequest& request) {
-    return CopyBuffer(call.session(), request);
-  });
+  Handle(kCopy, [](Call& call, const CopyRequest& request) { return CopyBuffer(call, request); });
   Handle(
       kCheckHealth,
       [](Call&, const HealthCheckRequest&) { return HealthCheckResponse{ServingStatus::kServing}; },

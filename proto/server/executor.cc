@@ -10,6 +10,9 @@
 namespace nnd {
 namespace {
 
+/// How long a caller who would rather be declined is kept waiting for a dma-buf.
+constexpr uint64_t kBusyGraceNs = 5'000'000;
+
 /// Fills in the durations that the device left unknown, and puts all four in order.
 void CompleteTiming(Timing& timing, uint64_t total_ns, uint64_t since_fences_ns) {
   if (timing.driver_ns == kUnknownDuration) {
@@ -61,6 +64,18 @@ Status Executor::BindPool(const WireArgument& wire, bool is_input, Argument& arg
   return {};
 }
 
+Status Executor::BindDmaBuf(const Operand& operand, bool is_input, size_t index,
+                            Argument& argument) {
+  const Pool& pool = *last_pool_->pool;
+  const Access access = is_input ? Access::kRead : Access::kReadWrite;
+  const size_t alignment = ElementBytes(operand.type) != 0 ? ElementBytes(operand.type) : 8;
+  if (last_pool_->staging || reinterpret_cast<uintptr_t>(argument.data) % alignment != 0) {
+    return dma_bufs_.AddCopy(pool, access, index, argument, session_.allowance().memory);
+  }
+  dma_bufs_.AddInPlace(pool, access);
+  return {};
+}
+
 Status Executor::BindBuffer(const ExecuteRequest& request, bool is_input, size_t index,
                             Argument& argument) {
   const WireArgument& wire = (is_input ? request.inputs : request.outputs)[index];
@@ -97,6 +112,7 @@ Status Executor::BindArgument(const ExecuteRequest& request, bool is_input, size
     return BindBuffer(request, is_input, index, argument);
   }
   NND_TRY(BindPool(wire, is_input, argument));
+  if (last_pool_->pool->is_dma_buf()) NND_TRY(BindDmaBuf(operand, is_input, index, argument));
   if (const size_t alignment = ElementBytes(operand.type);
       alignment > 1 && reinterpret_cast<uintptr_t>(argument.data) % alignment != 0) {
     return BadData("its address is not a multiple of {}", alignment);
@@ -160,6 +176,30 @@ Status Executor::CheckOutputSizes() {
   return status;
 }
 
+Status Executor::ExecuteOnDmaBufs(const ExecuteRequest& wire, const Request& request,
+                                  Outcome& outcome) {
+  NND_TRY(dma_bufs_.CopyInputs(request));
+  DmaBufAccess access;
+  if (!model_->brackets_dma_bufs) dma_bufs_.AddInPlaceTo(access);
+  const Deadline patience = wire.decline_busy_dma_bufs ? Deadline::After(kBusyGraceNs) : Deadline();
+  Status begun = access.Begin(request.deadline.OrEarlier(patience), request.control);
+  if (IsMissedDeadline(begun.code()) && !request.deadline.passed()) {
+    return Fail(Code::kIncomplete, "a device is using a dma-buf");
+  }
+  NND_TRY(std::move(begun));
+  NND_TRY(ExecuteGuarded(*model_->prepared, request, outcome));
+  NND_TRY(access.End());
+  NND_TRY(CheckOutputSizes());
+  std::vector<uint64_t> sizes_bytes;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Operand& operand = model_->graph->main().output(i);
+    const Shape& shape = output_shapes_[i].shape;
+    const bool sized = shape.known() && ElementBytes(*model_, operand) != 0;
+    sizes_bytes.push_back(sized ? TensorBytes(operand, shape) : outputs_[i].size_bytes);
+  }
+  return dma_bufs_.CopyOutputs(request, sizes_bytes);
+}
+
 Status Executor::Execute(const ExecuteRequest& wire, ExecuteReply& reply, ExecutionControl* control,
                          ExecutionObserver* observer) {
   NND_TRY(Bind(wire));
@@ -181,13 +221,18 @@ Status Executor::Execute(const ExecuteRequest& wire, ExecuteReply& reply, Execut
                   .observer = observer};
   const uint64_t start_ns = wire.measure_timing ? NowNs() : 0;
   uint64_t opened_ns = start_ns;
-  if (!model_->takes_fences) {
+  // Access to a dma-buf cannot begin until its producer has finished.
+  if (!model_->takes_fences || !dma_bufs_.empty()) {
     NND_TRY(OpenFences(request));
     if (wire.measure_timing && !fences_.empty()) opened_ns = NowNs();
   }
   Outcome outcome{.output_shapes = output_shapes_};
-  NND_TRY(ExecuteGuarded(*model_->prepared, request, outcome));
-  NND_TRY(CheckOutputSizes());
+  if (dma_bufs_.empty()) {
+    NND_TRY(ExecuteGuarded(*model_->prepared, request, outcome));
+    NND_TRY(CheckOutputSizes());
+  } else {
+    NND_TRY(ExecuteOnDmaBufs(wire, request, outcome));
+  }
   if (wire.measure_timing) {
     const uint64_t end_ns = NowNs();
     CompleteTiming(outcome.timing, end_ns - start_ns, end_ns - opened_ns);
@@ -220,6 +265,7 @@ void Executor::Reset() {
   last_pool_id_ = 0;
   output_shapes_.clear();
   fences_.clear();
+  dma_bufs_.Clear();
   written_buffers_.clear();
   held_.clear();
   model_.reset();

@@ -4,12 +4,13 @@
 #include <vector>
 
 #include "proto/messages/session.h"
+#include "proto/server/dma_buf_arguments.h"
 #include "proto/server/session.h"
 
 namespace nnd {
 
 /// Checks a session's ExecuteRequest and runs it. Both transports end here. One thread uses it;
-/// once its vectors have grown, a successful run allocates nothing.
+/// once its vectors have grown, a successful run without dma-bufs allocates nothing.
 class Executor {
  public:
   explicit Executor(const Session& session) : session_(session) {}
@@ -27,8 +28,10 @@ class Executor {
                       Argument& argument);
   Status BindBuffer(const ExecuteRequest& request, bool is_input, size_t index, Argument& argument);
   Status BindPool(const WireArgument& wire, bool is_input, Argument& argument);
+  Status BindDmaBuf(const Operand& operand, bool is_input, size_t index, Argument& argument);
   Status Execute(const ExecuteRequest& wire, ExecuteReply& reply, ExecutionControl* control,
                  ExecutionObserver* observer);
+  Status ExecuteOnDmaBufs(const ExecuteRequest& wire, const Request& request, Outcome& outcome);
   /// Marks the outputs that cannot hold their tensors, and fails if there is one.
   Status CheckOutputSizes();
   uint64_t TensorBytes(const Operand& operand, const Shape& shape) const;
@@ -39,6 +42,7 @@ class Executor {
   std::vector<Argument> outputs_;
   std::vector<OutputShape> output_shapes_;
   std::vector<int> fences_;
+  DmaBufArguments dma_bufs_;
   std::vector<std::shared_ptr<const void>> held_;
   std::vector<std::pair<size_t, ServedBuffer*>> written_buffers_;  // By output.
   const ServedPool* last_pool_ = nullptr;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/dma_buf_access.h"
+
 namespace nnd {
 namespace {
 
@@ -124,10 +126,14 @@ Result<AllocateReply> AllocateBuffer(Session& session, const AllocateRequest& re
   return AllocateReply{id};
 }
 
-Result<Empty> CopyBuffer(const Session& session, const CopyRequest& request) {
-  NND_ASSIGN(const auto buffer, session.Find<ServedBuffer>(request.buffer));
-  NND_ASSIGN(const auto pool, session.FindPool(request.pool));
+Result<Empty> CopyBuffer(Call& call, const CopyRequest& request) {
+  NND_ASSIGN(const auto buffer, call.session().Find<ServedBuffer>(request.buffer));
+  NND_ASSIGN(const auto pool, call.session().FindPool(request.pool));
+  DmaBufAccess access;
+  access.Add(pool.get(), request.to_buffer ? Access::kRead : pool->access());
+  NND_TRY(access.Begin({}, &call));
   NND_TRY(request.to_buffer ? CopyInto(*buffer, *pool, request.shape) : CopyOutOf(*buffer, *pool));
+  NND_TRY(access.End());
   return Empty{};
 }
 

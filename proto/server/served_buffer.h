@@ -42,6 +42,6 @@ Status MergeShapes(const Shape& declared, const Shape& given, Shape& merged);
 /// Session.Allocate and Session.Copy.
 Result<AllocateReply> AllocateBuffer(Session& session, const AllocateRequest& request,
                                      const decltype(EndpointOptions::allocate)& allocate);
-Result<Empty> CopyBuffer(const Session& session, const CopyRequest& request);
+Result<Empty> CopyBuffer(Call& call, const CopyRequest& request);
 
 }  // namespace nnd

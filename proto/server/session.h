@@ -42,6 +42,8 @@ struct ServedModel {
   std::vector<Extension> extensions;
   /// If not, a request's fences have opened by the time that `prepared` sees it.
   bool takes_fences = false;
+  /// Whether `prepared` brackets its own access to dma-bufs. If not, all of Execute is bracketed.
+  bool brackets_dma_bufs = false;
 };
 
 struct ServedBuffer;
