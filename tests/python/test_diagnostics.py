@@ -130,6 +130,17 @@ def test_doctor_finds_a_missing_stopped_or_dead_daemon(daemon, tmp_path, monkeyp
     assert "Start one" in doctor()
 
 
+def test_doctor_runs_a_model(daemon):
+    (model,) = (entry for entry in nnctl_json("doctor") if entry["subject"] == "model")
+    assert model["result"] == "ok"
+    assert daemon.device("nnd-cpu")["executions"] == 1
+
+
+def test_doctor_finds_a_daemon_that_answers_but_cannot_run_a_model(start_daemon):
+    start_daemon(config="limits.session.descriptors = 1")
+    assert re.search("model: .* fails: .*limits.session.descriptors", doctor())
+
+
 def test_doctor_finds_a_dead_driver(daemon):
     driver = daemon.start_driver("npu")
     assert not doctor()

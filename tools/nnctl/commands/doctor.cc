@@ -1,16 +1,20 @@
 #include <sys/socket.h>
 #include <sys/statvfs.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <cstring>
 #include <filesystem>
 #include <map>
+#include <numeric>
 
 #include "client_lib/session.h"
 #include "core/errors.h"
 #include "core/version.h"
-#include "nnd/device_list.h"
+#include "nnd/nnd.h"
 #include "proto/caller/connection.h"
 #include "tools/nnctl/admin.h"
 #include "tools/nnctl/command.h"
@@ -22,6 +26,8 @@ namespace fs = std::filesystem;
 
 constexpr uint64_t kAnswerNs = 3'000'000'000;
 constexpr uint64_t kRecentMs = 600'000;
+constexpr uint64_t kTrialNs = 10'000'000'000;
+constexpr const char* kOldestKernel = "5.10";
 
 struct Finding {
   const char* result;  ///< "ok", "warning" or "fault".
@@ -54,13 +60,52 @@ std::string AdviceOnConnecting(const Status& status, const std::string& director
       directory);
 }
 
+/// Adds a vector of weights to an input on the CPU, and checks the sums.
+Status RunTinyModel() {
+  constexpr int64_t kCount = 256;
+  static_assert(kCount * sizeof(float) > kMaxInlineConstantBytes, "they must travel in a pool");
+  std::vector<float> weights(kCount);
+  std::iota(weights.begin(), weights.end(), 1.0F);
+  GraphBuilder graph;
+  const uint32_t x = graph.Input(OperandType::kTensorFloat32, {kCount});
+  const uint32_t w = graph.Constant(OperandType::kTensorFloat32, {kCount}, Bytes::Of(weights));
+  graph.MarkOutput(graph.Apply(OpType::kAdd, {x, w, graph.Int32(0)}, {kCount}));
+  NND_ASSIGN(const Model model, Model::Create(graph.Build()));
+  NND_ASSIGN(const Compilation compilation,
+             Compilation::Create(model, {.devices = {"nnd-cpu"}, .timeout_ns = kTrialNs}));
+
+  const std::vector<float> input(kCount, 0.5F);
+  std::array<float, kCount> output{};
+  Execution execution(compilation, {.timeout_ns = kTrialNs});
+  NND_TRY(execution.SetInput(0, std::as_bytes(std::span(input))));
+  NND_TRY(execution.SetOutput(0, std::as_writable_bytes(std::span(output))));
+  NND_TRY(execution.Compute());
+  for (size_t i = 0; i < output.size(); ++i) {
+    const float expected = input[i] + weights[i];
+    if (output[i] != expected) return OpFailed("sum {} is {}, expected {}", i, output[i], expected);
+  }
+  return {};
+}
+
+std::string AdviceOnRunning(const Status& status) {
+  if (IsMissedDeadline(status.code())) return "'nnctl top' shows what keeps the CPU busy.";
+  if (status.code() == Code::kResourceExhaustedTransient ||
+      status.code() == Code::kResourceExhaustedPersistent) {
+    return "'nnctl sessions' shows who holds what. Limits are in the config file.";
+  }
+  return "Both this program and the daemon must be allowed to create, seal and map memfds. See "
+         "the daemon's log: journalctl -u nnd";
+}
+
 class Doctor final : public Command {
  public:
   Status Run(Format format) override {
+    CheckKernel();
     if (const std::optional<DaemonStatus> daemon = CheckDaemon()) {
       NND_TRY(CheckDevices(*daemon));
       CheckCache(*daemon);
       NND_TRY(CheckEvents());
+      CheckModel();
     }
     Print(format);
     const auto faults = std::ranges::count(findings_, std::string_view("fault"), &Finding::result);
@@ -68,6 +113,23 @@ class Doctor final : public Command {
   }
 
  private:
+  void CheckKernel() {
+    utsname system{};
+    if (uname(&system) != 0 || strverscmp(system.release, kOldestKernel) >= 0) return;
+    findings_.push_back({"warning", "kernel", fmt::format("this is Linux {}", system.release),
+                         fmt::format("nnd supports Linux {} and later.", kOldestKernel)});
+  }
+
+  void CheckModel() {
+    if (const Status status = RunTinyModel(); status.ok()) {
+      findings_.push_back({"ok", "model", "a tiny one with weights gives the right answer"});
+    } else {
+      findings_.push_back({"fault", "model",
+                           fmt::format("a tiny one with weights fails: {}", status.message()),
+                           AdviceOnRunning(status)});
+    }
+  }
+
   std::optional<DaemonStatus> CheckDaemon() {
     const std::string directory = FindDaemonDirectory();
     Status status = Connection::Open(directory + "/nnd", Deadline::After(kAnswerNs)).status();
@@ -194,7 +256,8 @@ class Doctor final : public Command {
 CommandSpec DoctorCommand() {
   return {"doctor", "Look for the usual faults, and say what to do",
           "Checks the daemon, your access to it, each driver, the cache's disk, and the last ten\n"
-          "minutes' fallbacks and refusals. Exits with 1 on a fault; a warning is not one.",
+          "minutes' fallbacks and refusals, and runs a tiny model with weights. Exits with 1 on a\n"
+          "fault; a warning is not one.",
           std::make_unique<Doctor>()};
 }
 
