@@ -228,6 +228,20 @@ TEST_F(DmaBufTest, ConstantsWaitForTheWriter) {
   }
 }
 
+TEST(DmaBufConstantTest, AGraphMayViewOne) {
+  Frame frame;
+  const Memory memory = frame.At(4096);
+  GraphBuilder graph;
+  const uint32_t x = graph.Input(kTensorFloat32, {4});
+  const uint32_t w = graph.Constant(kTensorFloat32, {4}, Bytes(memory.bytes(), nullptr));
+  graph.MarkOutput(graph.Apply(OpType::kAdd, {x, w, graph.Int32(0)}, {4}));
+  ASSERT_OK(WhileWriting(frame, 4096, [&]() -> Status {
+    NND_ASSIGN(const Model model, Model::Create(graph.Build()));
+    EXPECT_TRUE(std::ranges::equal(model.graph().main().operands[w].value.as<float>(), kInput));
+    return {};
+  }));
+}
+
 TEST_F(DmaBufTest, ACallerOfTheProtocolMayCopyAndStageThroughOne) {
   StartDriver();
   Frame frame;
