@@ -1,6 +1,8 @@
 #include "client_lib/capi/boundary.h"
 #include "client_lib/capi/handles.h"
 #include "client_lib/capi/registry.h"
+#include "client_lib/memory_impl.h"
+#include "core/dma_buf_access.h"
 #include "core/errors.h"
 
 using namespace nnd;
@@ -48,8 +50,18 @@ int ANeuralNetworksModel_setOperandValueFromMemory(ANeuralNetworksModel* model, 
       return BadData("{} bytes at offset {} do not fit a memory of {}", length, offset,
                      bytes.size());
     }
-    return model->builder.SetValue(
-        index, Bytes(bytes.subspan(offset, length), std::make_shared<Memory>(memory->memory)));
+    const std::span<const std::byte> view = bytes.subspan(offset, length);
+    const Pool* const pool = memory->memory.impl().pool.get();
+    if (pool == nullptr || !pool->is_dma_buf()) {
+      return model->builder.SetValue(index, Bytes(view, std::make_shared<Memory>(memory->memory)));
+    }
+    // Adding an operation may read the value, at a time when a device could be using the buffer.
+    DmaBufAccess access;
+    access.Add(pool, Access::kRead);
+    NND_TRY(access.Begin());
+    Bytes copy = Bytes::Copy(view);
+    NND_TRY(access.End());
+    return model->builder.SetValue(index, std::move(copy));
   });
 }
 

@@ -73,7 +73,8 @@ bool UseNnapiQuantize(Graph& graph) {
       const Tensor& output = op.output(0);
       if (!scale.ok() || *scale != output.scale() || !kQuant8Tensors.contains(output.type()) ||
           (!zero.omitted && (zero.data == nullptr || zero.elements() != 1)) ||
-          (zero.omitted ? std::byte{0} : *zero.data) != static_cast<std::byte>(output.zero_point())) {
+          (zero.omitted ? std::byte{0} : *zero.data) !=
+              static_cast<std::byte>(output.zero_point())) {
         continue;
       }
       operation = {OpType::kQuantize, {operation.inputs[0]}, operation.outputs};

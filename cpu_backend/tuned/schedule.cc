@@ -64,7 +64,8 @@ class Scheduler {
       for (Node& node : network_.nodes) MakeViews(node);
       std::erase_if(network_.nodes, [](const Node& node) { return node.outputs.empty(); });
     }
-    Program program{.source = &source_, .input_count = network_.inputs.size(), .threads = target_.threads};
+    Program program{
+        .source = &source_, .input_count = network_.inputs.size(), .threads = target_.threads};
     for (const TensorId output : network_.outputs) {
       program.output_shapes.push_back(network_.shape(output));
       program.output_bytes.push_back(network_.size_bytes(output));

@@ -228,6 +228,21 @@ TEST_F(DmaBufTest, ConstantsWaitForTheWriter) {
   }
 }
 
+TEST(DmaBufConstantTest, AParameterThatAddingAnOperationReadsMayLieInOne) {
+  const Frame frame;
+  frame.bytes()[4096] = std::byte{3};  // A sparse projection.
+  const auto memory = Make<ANeuralNetworksMemory>(ANeuralNetworksMemory_createFromFd, size_t{4},
+                                                  PROT_READ, frame.fd(), size_t{4096});
+  CModel model;
+  const std::vector<uint32_t> inputs = {model.Floats({4, 2}),
+                                        model.Operand(ANEURALNETWORKS_TENSOR_INT32, {3}),
+                                        model.Floats({3}), model.Operand(ANEURALNETWORKS_INT32)};
+  Check(ANeuralNetworksModel_setOperandValueFromMemory(model.get(), 3, memory.get(), 0, 4));
+  EXPECT_EQ(model.Operation(ANEURALNETWORKS_LSH_PROJECTION, inputs,
+                            model.Operand(ANEURALNETWORKS_TENSOR_INT32, {4})),
+            ANEURALNETWORKS_NO_ERROR);
+}
+
 TEST(DmaBufConstantTest, AGraphMayViewOne) {
   Frame frame;
   const Memory memory = frame.At(4096);

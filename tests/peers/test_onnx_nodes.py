@@ -133,7 +133,11 @@ def test_ranks_need_not_be_known_at_load(cases, module_daemon, tmp_path):
 def in_float64(case):
     """With inputs that float32 cannot hold, if ONNX Runtime has such a kernel."""
     floats = [x.dtype == np.float32 for x in case.inputs]
-    if len(case.model.graph.node) > 1 or not any(floats) or re.search(f"{NO_JUDGE}|{NARROWS}", case.name):
+    if (
+        len(case.model.graph.node) > 1
+        or not any(floats)
+        or re.search(f"{NO_JUDGE}|{NARROWS}", case.name)
+    ):
         return
     model = onnx.ModelProto()
     model.CopyFrom(case.model)

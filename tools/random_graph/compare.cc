@@ -19,7 +19,8 @@ double RootMeanSquare(OperandType type, const Bytes& bytes, size_t count) {
 /// 0 for what is not a float.
 double RelativeTolerance(OperandType type, const Tolerance& tolerance) {
   using enum OperandType;
-  if (type == kTensorFloat32 || type == kFloat32 || type == kTensorFloat64) return tolerance.float32;
+  if (type == kTensorFloat32 || type == kFloat32 || type == kTensorFloat64)
+    return tolerance.float32;
   return type == kTensorFloat16 || type == kFloat16 ? tolerance.float16 : 0;
 }
 

@@ -186,7 +186,7 @@ class MainGraph {
 
   /// Ports are named after their signature, or else their tensors.
   std::vector<PortDetails> DescribePorts(const std::vector<int32_t>& tensors,
-const std::map<int32_t, std::string>& names) const {
+                                         const std::map<int32_t, std::string>& names) const {
     std::vector<PortDetails> details;
     for (size_t i = 0; i < tensors.size(); ++i) {
       const TensorDef& tensor = subgraph_.tensors[tensors[i]];
