@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 
-file(STRINGS core/version.h version_line REGEX "kVersion")
+file(STRINGS core/base/version.h version_line REGEX "kVersion")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(nnd VERSION ${version} LANGUAGES C CXX)
 
@@ -22,7 +22,7 @@ if(NND_BUILD_TESTS)
   find_package(GTest REQUIRED)
 endif()
 
-foreach(folder core proto cpu_backend daemon client_lib driver_sdk sample_drivers tools)
+foreach(folder core cpu_backend daemon client_lib driver_sdk sample_drivers tools)
   nnd_add_folders(${folder})
 endforeach()
 if(NND_BUILD_TESTS)

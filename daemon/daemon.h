@@ -3,10 +3,10 @@
 #include <memory>
 #include <string>
 
+#include "core/ipc/server/endpoint.h"
 #include "daemon/clients/admission.h"
 #include "daemon/drivers/driver_watcher.h"
 #include "daemon/services/context.h"
-#include "proto/server/endpoint.h"
 
 namespace nnd {
 

@@ -9,8 +9,8 @@
 #include <fstream>
 #include <thread>
 
-#include "core/timespec.h"
-#include "core/version.h"
+#include "core/base/timespec.h"
+#include "core/base/version.h"
 #include "daemon/daemon.h"
 #include "daemon/service_manager.h"
 

@@ -7,7 +7,7 @@ set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O0
                                                      SKIP_PRECOMPILE_HEADERS ON)
 
 # Vendors get one shared library, so that they need no headers but ours.
-add_library(nnd-driver-sdk SHARED $<TARGET_OBJECTS:nnd_driver_sdk> $<TARGET_OBJECTS:nnd_core>)
+add_library(nnd-driver-sdk SHARED $<TARGET_OBJECTS:nnd_driver_sdk> ${NND_CORE_OBJECTS})
 target_link_libraries(nnd-driver-sdk PRIVATE nnd_server spdlog::spdlog)
 target_compile_features(nnd-driver-sdk INTERFACE cxx_std_20)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "core/device_info.h"
-#include "core/validate.h"
+#include "core/graph/device_info.h"
+#include "core/ops/validate.h"
 #include "nnd/op_type.h"
 
 namespace nnd {

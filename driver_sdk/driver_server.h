@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <memory>
 
+#include "core/ipc/messages/driver.h"
+#include "core/ipc/server/endpoint.h"
 #include "driver_sdk/limited_model.h"
-#include "proto/messages/driver.h"
-#include "proto/server/endpoint.h"
 
 namespace nnd {
 

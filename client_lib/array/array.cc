@@ -5,8 +5,8 @@
 #include <limits>
 #include <vector>
 
-#include "core/errors.h"
-#include "core/half.h"
+#include "core/base/errors.h"
+#include "core/base/half.h"
 
 namespace nnd {
 namespace {

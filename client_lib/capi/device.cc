@@ -4,7 +4,7 @@
 #include "client_lib/capi/boundary.h"
 #include "client_lib/capi/handles.h"
 #include "client_lib/capi/registry.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 using namespace nnd;
 using namespace nnd::capi;

@@ -3,7 +3,7 @@
 #include "client_lib/capi/boundary.h"
 #include "client_lib/capi/handles.h"
 #include "client_lib/capi/operand_type.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 using namespace nnd;
 using namespace nnd::capi;

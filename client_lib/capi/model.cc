@@ -1,9 +1,9 @@
 #include "client_lib/capi/boundary.h"
 #include "client_lib/capi/handles.h"
 #include "client_lib/capi/registry.h"
-#include "client_lib/memory_impl.h"
-#include "core/dma_buf_access.h"
-#include "core/errors.h"
+#include "client_lib/runtime/memory_impl.h"
+#include "core/base/errors.h"
+#include "core/memory/dma_buf_access.h"
 
 using namespace nnd;
 using namespace nnd::capi;

@@ -6,8 +6,8 @@
 #include "client_lib/capi/nnapi_forms.h"
 #include "client_lib/capi/operand_type.h"
 #include "client_lib/capi/registry.h"
-#include "core/errors.h"
-#include "core/validate.h"
+#include "core/base/errors.h"
+#include "core/ops/validate.h"
 #include "nnd/op_type.h"
 
 namespace nnd::capi {

@@ -1,8 +1,8 @@
 #include "client_lib/capi/nnapi_forms.h"
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "core/ops/op_context.h"
-#include "core/validate.h"
+#include "core/ops/validate.h"
 #include "nnd/op_type.h"
 
 namespace nnd::capi {

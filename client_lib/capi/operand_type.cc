@@ -4,8 +4,8 @@
 #include <array>
 
 #include "client_lib/capi/registry.h"
-#include "core/errors.h"
-#include "core/validate.h"
+#include "core/base/errors.h"
+#include "core/ops/validate.h"
 
 namespace nnd::capi {
 namespace {

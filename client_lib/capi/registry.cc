@@ -4,9 +4,9 @@
 #include <deque>
 #include <vector>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
+#include "core/ipc/caller/fork.h"
 #include "nnd/device_list.h"
-#include "proto/caller/fork.h"
 
 struct ANeuralNetworksDevice {
   const nnd::DeviceInfo* info;

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <map>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 
 namespace nnd::delegate {
 namespace {

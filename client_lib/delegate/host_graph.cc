@@ -5,7 +5,7 @@
 #include <set>
 
 #include "client_lib/delegate/builtin_options.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::delegate {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "client_lib/importers/tflite/lowering.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::delegate {
 namespace {

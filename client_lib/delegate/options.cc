@@ -7,7 +7,7 @@
 #include <memory>
 #include <ranges>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "nnd/device_list.h"
 
 namespace nnd::delegate {

@@ -5,7 +5,7 @@
 #include "client_lib/delegate/claims.h"
 #include "client_lib/delegate/kernel.h"
 #include "client_lib/delegate/options.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::delegate {
 namespace {

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/errors.h"
-#include "core/pool.h"
+#include "core/base/errors.h"
+#include "core/memory/pool.h"
 
 namespace nnd {
 namespace {

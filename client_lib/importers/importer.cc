@@ -3,7 +3,7 @@
 #include "client_lib/files/mapped_file.h"
 #include "client_lib/importers/onnx/onnx_importer.h"
 #include "client_lib/importers/tflite/tflite_importer.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd {
 namespace {

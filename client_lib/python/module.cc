@@ -7,8 +7,8 @@
 #include <new>
 
 #include "client_lib/runner/runner.h"
-#include "core/errors.h"
-#include "core/version.h"
+#include "core/base/errors.h"
+#include "core/base/version.h"
 
 namespace nnd {
 namespace {

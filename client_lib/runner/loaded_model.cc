@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "core/ops/op_context.h"
 #include "nnd/device_list.h"
 #include "nnd/op_type.h"

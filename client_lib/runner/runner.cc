@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/buffer.h"
-#include "core/errors.h"
-#include "proto/caller/fork.h"
+#include "core/base/errors.h"
+#include "core/ipc/caller/fork.h"
+#include "core/memory/buffer.h"
 
 namespace nnd {
 namespace {

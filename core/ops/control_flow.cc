@@ -1,4 +1,4 @@
-// IF and WHILE. What needs the referenced subgraphs is checked in core/validate.cc.
+// IF and WHILE. What needs the referenced subgraphs is checked in core/ops/validate.cc.
 #include "core/ops/op_table.h"
 
 namespace nnd {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <string>
 
-#include "core/half.h"
+#include "core/base/half.h"
 #include "nnd/op_type.h"
 
 namespace nnd {

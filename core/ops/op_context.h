@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "nnd/graph.h"
 
 namespace nnd {

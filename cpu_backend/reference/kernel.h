@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 #include "core/ops/op_table.h"
 
 namespace nnd {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/half.h"
+#include "core/base/half.h"
 #include "cpu_backend/reference/pacer.h"
 
 namespace nnd {

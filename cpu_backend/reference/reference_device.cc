@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/cores.h"
-#include "core/support.h"
-#include "core/version.h"
+#include "core/base/cores.h"
+#include "core/base/version.h"
+#include "core/graph/support.h"
 #include "cpu_backend/reference/interpreter.h"
 
 namespace nnd {

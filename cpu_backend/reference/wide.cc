@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/half.h"
+#include "core/base/half.h"
 #include "cpu_backend/reference/quantized.h"
 #include "cpu_backend/reference/visit.h"
 

@@ -1,7 +1,7 @@
 // Specialises IF and WHILE, and the subgraphs that they refer to.
 #include <array>
 
-#include "core/validate.h"
+#include "core/ops/validate.h"
 #include "cpu_backend/specialize/specializer.h"
 
 namespace nnd {

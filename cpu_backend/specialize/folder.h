@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 #include "core/ops/op_table.h"
 #include "nnd/request.h"
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 #include "nnd/deadline.h"
 #include "nnd/graph.h"
 

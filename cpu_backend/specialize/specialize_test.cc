@@ -1,6 +1,6 @@
 #include "cpu_backend/specialize/specialize.h"
 
-#include "core/validate.h"
+#include "core/ops/validate.h"
 #include "nnd/graph_builder.h"
 #include "tests/graphs/graphs.h"
 #include "tests/support/expect.h"

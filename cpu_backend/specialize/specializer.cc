@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/extract.h"
+#include "core/graph/extract.h"
 
 namespace nnd {
 namespace {

@@ -1,7 +1,7 @@
 // Executions: shapes that change, sharing among threads, cancellation and limits.
 #include <thread>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 #include "tests/support/expect.h"
 #include "tests/support/tuned/trial.h"
 

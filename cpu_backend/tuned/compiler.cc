@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/validate.h"
+#include "core/ops/validate.h"
 #include "cpu_backend/specialize/folder.h"
 #include "cpu_backend/tuned/passes/passes.h"
 #include "cpu_backend/tuned/schedule.h"

@@ -9,7 +9,7 @@
 #include <functional>
 #include <vector>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 
 namespace nnd {
 namespace {

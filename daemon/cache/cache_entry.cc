@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd {
 namespace {

@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "cpu_backend/reference/reference_device.h"
 #include "nnd/op_type.h"
 #include "nnd/unique_fd.h"

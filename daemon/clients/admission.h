@@ -7,9 +7,9 @@
 #include <string>
 #include <unordered_map>
 
+#include "core/ipc/server/session.h"
 #include "daemon/config/config.h"
 #include "daemon/devices/usage.h"
-#include "proto/server/session.h"
 
 namespace nnd {
 

@@ -1,2 +1,2 @@
 find_package(tomlplusplus REQUIRED)
-nnd_library(nnd_config PUBLIC nnd_proto PRIVATE tomlplusplus::tomlplusplus)
+nnd_library(nnd_config PUBLIC nnd_ipc PRIVATE tomlplusplus::tomlplusplus)

@@ -9,8 +9,8 @@
 #include <optional>
 #include <sstream>
 
-#include "core/errors.h"
-#include "proto/host_port.h"
+#include "core/base/errors.h"
+#include "core/ipc/host_port.h"
 
 namespace nnd {
 namespace {

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/validate.h"
+#include "core/ops/validate.h"
 #include "daemon/config/principals.h"
 #include "daemon/placement/policy.h"
 #include "daemon/plan/compilation.h"

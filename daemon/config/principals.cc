@@ -8,7 +8,7 @@
 #include <charconv>
 #include <optional>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd {
 namespace {

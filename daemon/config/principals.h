@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/socket.h"
+#include "core/ipc/socket.h"
 
 namespace nnd {
 

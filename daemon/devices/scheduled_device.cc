@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/errors.h"
-#include "core/fence.h"
-#include "core/trace.h"
+#include "core/base/errors.h"
+#include "core/base/trace.h"
+#include "core/memory/fence.h"
 
 namespace nnd {
 namespace {

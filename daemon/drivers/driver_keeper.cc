@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/device_info.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
+#include "core/graph/device_info.h"
 
 namespace nnd {
 namespace {

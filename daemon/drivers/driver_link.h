@@ -3,8 +3,8 @@
 #include <atomic>
 #include <memory>
 
+#include "core/ipc/caller/connection.h"
 #include "nnd/device.h"
-#include "proto/caller/connection.h"
 
 namespace nnd {
 

@@ -1,7 +1,7 @@
 // Whatever a driver replies, what the daemon accepts must be safe to use.
 #include <cstdlib>
 
-#include "core/device_info.h"
+#include "core/graph/device_info.h"
 #include "daemon/drivers/remote_model.h"
 #include "nnd/graph_builder.h"
 

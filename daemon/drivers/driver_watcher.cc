@@ -5,8 +5,8 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "core/device_info.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
+#include "core/graph/device_info.h"
 #include "daemon/devices/device_manager.h"
 
 namespace nnd {

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <thread>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd {
 namespace {

@@ -10,8 +10,8 @@
 #include <span>
 #include <vector>
 
+#include "core/ipc/caller/remote_execution.h"
 #include "daemon/drivers/driver_link.h"
-#include "proto/caller/remote_execution.h"
 
 namespace nnd {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "daemon/drivers/remote_model.h"
 
 namespace nnd {

@@ -6,11 +6,11 @@
 #include <memory>
 #include <mutex>
 
+#include "core/ipc/messages/driver.h"
 #include "daemon/devices/managed_device.h"
 #include "daemon/drivers/backoff.h"
 #include "daemon/drivers/driver_link.h"
 #include "daemon/drivers/quarantine.h"
-#include "proto/messages/driver.h"
 
 namespace nnd {
 

@@ -7,12 +7,12 @@
 #include <fstream>
 #include <latch>
 
+#include "core/ipc/server/endpoint.h"
 #include "daemon/devices/device_manager.h"
 #include "daemon/drivers/driver_watcher.h"
 #include "daemon/drivers/remote_model.h"
 #include "nnd/graph_builder.h"
 #include "nnd/op_type.h"
-#include "proto/server/endpoint.h"
 #include "tests/support/expect.h"
 #include "tests/support/processes.h"
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <chrono>
 
-#include "core/dma_buf_access.h"
-#include "core/errors.h"
-#include "core/fence.h"
-#include "core/validate.h"
+#include "core/base/errors.h"
+#include "core/memory/dma_buf_access.h"
+#include "core/memory/fence.h"
+#include "core/ops/validate.h"
 
 namespace nnd {
 namespace {

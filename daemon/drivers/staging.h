@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 #include "nnd/request.h"
 
 namespace nnd {

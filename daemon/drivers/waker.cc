@@ -3,8 +3,8 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
-#include "core/errors.h"
-#include "core/timespec.h"
+#include "core/base/errors.h"
+#include "core/base/timespec.h"
 
 namespace nnd {
 

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <map>
 
-#include "core/printable.h"
+#include "core/base/printable.h"
 
 namespace nnd {
 namespace {

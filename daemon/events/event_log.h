@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/messages/diagnostics.h"
-#include "proto/socket.h"
+#include "core/ipc/messages/diagnostics.h"
+#include "core/ipc/socket.h"
 
 namespace nnd {
 

@@ -5,7 +5,7 @@
 
 #include <limits>
 
-#include "core/version.h"
+#include "core/base/version.h"
 
 namespace nnd {
 namespace {

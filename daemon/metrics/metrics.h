@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
+#include "core/ipc/server/endpoint.h"
 #include "daemon/services/context.h"
-#include "proto/server/endpoint.h"
 
 namespace nnd {
 

@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "core/ipc/plan_report.h"
 #include "daemon/placement/partition.h"
-#include "proto/plan_report.h"
 
 namespace nnd {
 

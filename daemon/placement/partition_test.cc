@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "core/validate.h"
+#include "core/ops/validate.h"
 #include "daemon/placement/explain.h"
 #include "daemon/placement/search.h"
 #include "nnd/graph_builder.h"

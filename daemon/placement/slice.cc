@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/extract.h"
+#include "core/graph/extract.h"
 #include "core/ops/op_table.h"
-#include "core/validate.h"
+#include "core/ops/validate.h"
 #include "daemon/placement/steps.h"
 
 namespace nnd {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/errors.h"
-#include "core/pool.h"
-#include "core/validate.h"
+#include "core/base/errors.h"
+#include "core/memory/pool.h"
+#include "core/ops/validate.h"
 #include "daemon/plan/probes.h"
 #include "daemon/plan/roster.h"
 #include "nnd/op_type.h"

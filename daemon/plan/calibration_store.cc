@@ -8,9 +8,9 @@
 #include <iomanip>
 #include <thread>
 
-#include "core/cores.h"
-#include "core/errors.h"
-#include "core/printable.h"
+#include "core/base/cores.h"
+#include "core/base/errors.h"
+#include "core/base/printable.h"
 
 namespace nnd {
 namespace {

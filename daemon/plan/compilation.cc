@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/errors.h"
-#include "core/fence.h"
+#include "core/base/errors.h"
+#include "core/memory/fence.h"
 #include "daemon/plan/placed_buffer.h"
 #include "daemon/plan/plan_cache.h"
 #include "daemon/plan/plan_run.h"

@@ -6,10 +6,10 @@
 #include <span>
 #include <vector>
 
+#include "core/ipc/plan_report.h"
 #include "daemon/placement/policy.h"
 #include "daemon/plan/calibration_store.h"
 #include "nnd/device.h"
-#include "proto/plan_report.h"
 
 namespace nnd {
 

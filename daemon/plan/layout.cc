@@ -4,7 +4,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "core/extract.h"
+#include "core/graph/extract.h"
 #include "nnd/op_type.h"
 
 namespace nnd {

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <vector>
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 #include "cpu_backend/specialize/specialize.h"
 #include "daemon/plan/lazy.h"
 #include "daemon/plan/roster.h"

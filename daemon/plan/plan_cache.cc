@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/errors.h"
-#include "core/lock.h"
+#include "core/base/errors.h"
+#include "core/base/lock.h"
 
 namespace nnd {
 

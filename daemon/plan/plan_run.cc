@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/dma_buf_access.h"
-#include "core/errors.h"
-#include "core/fence.h"
+#include "core/base/errors.h"
+#include "core/memory/dma_buf_access.h"
+#include "core/memory/fence.h"
 #include "cpu_backend/reference/interpreter.h"
 #include "daemon/plan/placed_buffer.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "core/ops/op_table.h"
 #include "daemon/placement/explain.h"
 #include "daemon/plan/layout.h"

@@ -5,8 +5,8 @@
 #include <ctime>
 #include <random>
 
-#include "core/support.h"
-#include "core/validate.h"
+#include "core/graph/support.h"
+#include "core/ops/validate.h"
 #include "cpu_backend/reference/reference_device.h"
 #include "daemon/plan/compilation.h"
 #include "nnd/graph_builder.h"

@@ -1,8 +1,8 @@
 // The part of PlanRun that calls devices, and checks what they answer.
 #include <algorithm>
 
-#include "core/dma_buf_access.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
+#include "core/memory/dma_buf_access.h"
 #include "daemon/plan/plan_run.h"
 
 namespace nnd {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/ipc/plan_report.h"
 #include "nnd/request.h"
-#include "proto/plan_report.h"
 
 namespace nnd {
 

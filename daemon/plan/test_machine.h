@@ -7,11 +7,11 @@
 #include <memory>
 #include <vector>
 
-#include "core/errors.h"
-#include "core/fence.h"
-#include "core/pool.h"
-#include "core/support.h"
-#include "core/validate.h"
+#include "core/base/errors.h"
+#include "core/graph/support.h"
+#include "core/memory/fence.h"
+#include "core/memory/pool.h"
+#include "core/ops/validate.h"
 #include "cpu_backend/reference/reference_device.h"
 #include "daemon/plan/compilation.h"
 #include "tests/graphs/graphs.h"

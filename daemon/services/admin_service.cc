@@ -5,11 +5,11 @@
 
 #include <thread>
 
-#include "core/version.h"
+#include "core/base/version.h"
+#include "core/ipc/messages/admin.h"
+#include "core/ipc/messages/diagnostics.h"
 #include "daemon/clients/admission.h"
 #include "daemon/plan/compilation.h"
-#include "proto/messages/admin.h"
-#include "proto/messages/diagnostics.h"
 
 namespace nnd {
 namespace {

@@ -1,8 +1,8 @@
 // The Admin service of nnd/v1/admin.proto.
 #pragma once
 
+#include "core/ipc/server/endpoint.h"
 #include "daemon/services/context.h"
-#include "proto/server/endpoint.h"
 
 namespace nnd {
 

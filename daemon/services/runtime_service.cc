@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <functional>
 
-#include "core/trace.h"
-#include "core/validate.h"
+#include "core/base/trace.h"
+#include "core/ipc/messages/plan.h"
+#include "core/ops/validate.h"
 #include "daemon/clients/admission.h"
 #include "daemon/devices/scheduled_device.h"
-#include "proto/messages/plan.h"
 
 namespace nnd {
 namespace {

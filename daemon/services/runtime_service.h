@@ -1,10 +1,10 @@
 // The Runtime service of nnd/v1/runtime.proto.
 #pragma once
 
+#include "core/ipc/messages/runtime.h"
+#include "core/ipc/server/endpoint.h"
 #include "daemon/plan/compilation.h"
 #include "daemon/services/context.h"
-#include "proto/messages/runtime.h"
-#include "proto/server/endpoint.h"
 
 namespace nnd {
 

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/validate.h"
+#include "core/ipc/messages/runtime.h"
+#include "core/ops/validate.h"
 #include "cpu_backend/reference/reference_device.h"
 #include "cpu_backend/tuned/tuned_device.h"
 #include "daemon/plan/compilation.h"
-#include "proto/messages/runtime.h"
 #include "tools/random_graph/random_graph.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);

@@ -1,6 +1,6 @@
 #include "sample_drivers/opencl/device_tensor.h"
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::opencl {
 

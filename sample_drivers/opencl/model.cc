@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "core/buffer.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
+#include "core/memory/buffer.h"
 #include "sample_drivers/opencl/device_tensor.h"
 #include "sample_drivers/opencl/lowering.h"
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "sample_drivers/opencl/device_tensor.h"
 #include "sample_drivers/opencl/lowering.h"
 #include "sample_drivers/opencl/model.h"

@@ -4,7 +4,7 @@
 #include <array>
 #include <functional>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::opencl {
 namespace {

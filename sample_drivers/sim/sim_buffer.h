@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 #include "nnd/device.h"
 
 namespace nnd {

@@ -9,10 +9,10 @@
 #include <set>
 #include <thread>
 
-#include "core/errors.h"
-#include "core/fence.h"
-#include "core/support.h"
-#include "core/validate.h"
+#include "core/base/errors.h"
+#include "core/graph/support.h"
+#include "core/memory/fence.h"
+#include "core/ops/validate.h"
 #include "cpu_backend/reference/reference_device.h"
 #include "cpu_backend/tuned/tuned_device.h"
 #include "nnd/op_type.h"

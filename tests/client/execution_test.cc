@@ -9,9 +9,9 @@
 #include <deque>
 #include <thread>
 
-#include "core/errors.h"
-#include "proto/caller/fork.h"
-#include "proto/socket.h"
+#include "core/base/errors.h"
+#include "core/ipc/caller/fork.h"
+#include "core/ipc/socket.h"
 #include "tests/client/fixture.h"
 
 namespace nnd {

@@ -7,8 +7,8 @@
 #include <atomic>
 #include <deque>
 
-#include "client_lib/session.h"
-#include "proto/caller/remote_execution.h"
+#include "client_lib/runtime/session.h"
+#include "core/ipc/caller/remote_execution.h"
 #include "tests/client/c_model.h"
 #include "tests/client/graphs.h"
 #include "tests/support/latency.h"

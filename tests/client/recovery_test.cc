@@ -12,9 +12,9 @@
 #include <random>
 #include <thread>
 
-#include "client_lib/session.h"
-#include "client_lib/user_daemon.h"
-#include "proto/mailbox.h"
+#include "client_lib/runtime/session.h"
+#include "client_lib/runtime/user_daemon.h"
+#include "core/ipc/mailbox.h"
 #include "tests/client/fixture.h"
 
 namespace nnd {

@@ -1,7 +1,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "proto/caller/remote_execution.h"
+#include "core/ipc/caller/remote_execution.h"
 #include "tests/isolation/raw_session.h"
 
 namespace nnd {

@@ -1,11 +1,11 @@
 // Calls that the client library would never make, on a session of the test's own.
 #pragma once
 
+#include "core/ipc/caller/connection.h"
+#include "core/ipc/messages/diagnostics.h"
+#include "core/ipc/messages/runtime.h"
 #include "nnd/graph_builder.h"
 #include "nnd/op_type.h"
-#include "proto/caller/connection.h"
-#include "proto/messages/diagnostics.h"
-#include "proto/messages/runtime.h"
 #include "tests/support/expect.h"
 #include "tests/support/processes.h"
 

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <future>
 
-#include "proto/mailbox.h"
+#include "core/ipc/mailbox.h"
 #include "tests/client/c_model.h"
 #include "tests/isolation/raw_session.h"
 #include "tests/kernels/fixture.h"

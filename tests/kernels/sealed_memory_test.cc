@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 #include "tests/kernels/fixture.h"
 
 namespace nnd {

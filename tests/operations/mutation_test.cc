@@ -6,7 +6,7 @@
 #include <random>
 
 #include "core/ops/op_table.h"
-#include "core/validate.h"
+#include "core/ops/validate.h"
 #include "cpu_backend/reference/reference_device.h"
 #include "cpu_backend/specialize/specialize.h"
 #include "cpu_backend/tuned/tuned_device.h"

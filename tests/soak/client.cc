@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <random>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "nnd/nnd.h"
 #include "tests/support/run_graph.h"
 

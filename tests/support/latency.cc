@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 #include "nnd/deadline.h"
 #include "tests/support/processes.h"
 

@@ -1,7 +1,7 @@
 #include "tests/support/operands.h"
 
-#include "core/half.h"
-#include "core/validate.h"
+#include "core/base/half.h"
+#include "core/ops/validate.h"
 #include "cpu_backend/reference/quantized.h"
 #include "cpu_backend/reference/visit.h"
 #include "tests/support/expect.h"

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <ostream>
 
-#include "core/half.h"
-#include "core/validate.h"
+#include "core/base/half.h"
+#include "core/ops/validate.h"
 #include "cpu_backend/reference/reference_device.h"
 #include "nnd/graph_builder.h"
 

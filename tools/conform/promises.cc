@@ -5,8 +5,8 @@
 #include <future>
 #include <optional>
 
-#include "core/errors.h"
-#include "core/fence.h"
+#include "core/base/errors.h"
+#include "core/memory/fence.h"
 
 namespace nnd::conform {
 namespace {

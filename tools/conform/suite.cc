@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "nnd/op_type.h"
 #include "tools/conform/promises.h"
 #include "tools/random_graph/shrink.h"

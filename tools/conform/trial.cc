@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/buffer.h"
-#include "core/errors.h"
-#include "core/fence.h"
+#include "core/base/errors.h"
+#include "core/memory/buffer.h"
+#include "core/memory/fence.h"
 
 namespace nnd::conform {
 namespace {

@@ -5,7 +5,7 @@
 #include <ranges>
 #include <set>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "core/ops/op_table.h"
 #include "tools/conform/trial.h"
 #include "tools/random_graph/compare.h"

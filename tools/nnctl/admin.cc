@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "client_lib/session.h"
-#include "client_lib/user_daemon.h"
-#include "core/errors.h"
+#include "client_lib/runtime/session.h"
+#include "client_lib/runtime/user_daemon.h"
+#include "core/base/errors.h"
 
 namespace nnd::nnctl {
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "proto/messages/diagnostics.h"
+#include "core/ipc/messages/diagnostics.h"
 #include "tools/nnctl/report.h"
 
 namespace nnd::nnctl {

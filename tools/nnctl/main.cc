@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "core/errors.h"
-#include "core/version.h"
+#include "core/base/errors.h"
+#include "core/base/version.h"
 #include "tools/nnctl/command.h"
 #include "tools/nnctl/report.h"
 

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "tools/nnctl/files/input.h"
 #include "tools/nnctl/report.h"
 

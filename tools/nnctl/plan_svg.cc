@@ -6,7 +6,7 @@
 #include <array>
 #include <map>
 
-#include "core/printable.h"
+#include "core/base/printable.h"
 #include "tools/nnctl/plans.h"
 
 namespace nnd::nnctl {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/plan_report.h"
+#include "core/ipc/plan_report.h"
 
 namespace nnd::nnctl {
 

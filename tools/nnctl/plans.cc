@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "client_lib/session.h"
-#include "core/errors.h"
-#include "proto/caller/connection.h"
-#include "proto/messages/plan.h"
+#include "client_lib/runtime/session.h"
+#include "core/base/errors.h"
+#include "core/ipc/caller/connection.h"
+#include "core/ipc/messages/plan.h"
 
 namespace nnd::nnctl {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/plan_report.h"
+#include "core/ipc/plan_report.h"
 #include "tools/nnctl/model_flags.h"
 #include "tools/nnctl/report.h"
 

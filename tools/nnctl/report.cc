@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "core/printable.h"
+#include "core/base/printable.h"
 
 namespace nnd::nnctl {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/half.h"
+#include "core/base/half.h"
 
 namespace nnd {
 namespace {

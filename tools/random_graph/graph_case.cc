@@ -5,8 +5,8 @@
 #include <cstring>
 #include <set>
 
-#include "core/extract.h"
-#include "core/half.h"
+#include "core/base/half.h"
+#include "core/graph/extract.h"
 #include "core/ops/op_context.h"
 #include "nnd/op_type.h"
 

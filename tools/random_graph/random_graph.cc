@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/ops/op_table.h"
-#include "core/validate.h"
+#include "core/ops/validate.h"
 #include "tools/random_graph/draft.h"
 
 namespace nnd {

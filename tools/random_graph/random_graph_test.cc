@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "core/validate.h"
+#include "core/ops/validate.h"
 #include "tests/support/expect.h"
 #include "tools/random_graph/compare.h"
 #include "tools/random_graph/draft.h"

@@ -8,9 +8,9 @@
 #include <thread>
 
 #include "client_lib/files/mapped_file.h"
-#include "core/printable.h"
-#include "core/version.h"
-#include "proto/grpc_codes.h"
+#include "core/base/printable.h"
+#include "core/base/version.h"
+#include "core/ipc/grpc_codes.h"
 #include "tools/serve/service.h"
 
 namespace nnd::serve {

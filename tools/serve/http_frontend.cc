@@ -3,7 +3,7 @@
 #include <charconv>
 #include <thread>
 
-#include "proto/host_port.h"
+#include "core/ipc/host_port.h"
 #include "tools/serve/rest.h"
 
 namespace nnd::serve {

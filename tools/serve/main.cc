@@ -6,9 +6,9 @@
 #include <csignal>
 #include <thread>
 
-#include "core/printable.h"
-#include "core/version.h"
-#include "proto/host_port.h"
+#include "core/base/printable.h"
+#include "core/base/version.h"
+#include "core/ipc/host_port.h"
 #include "tools/serve/service.h"
 
 namespace nnd::serve {

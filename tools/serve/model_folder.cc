@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "client_lib/session.h"
-#include "core/printable.h"
+#include "client_lib/runtime/session.h"
+#include "core/base/printable.h"
 
 namespace nnd::serve {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/half.h"
+#include "core/base/half.h"
 
 namespace nnd::serve {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "client_lib/array/array.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::serve {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/version.h"
+#include "core/base/version.h"
 
 namespace nnd::serve {
 namespace {

@@ -6,7 +6,7 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
-#include "client_lib/session.h"
+#include "client_lib/runtime/session.h"
 
 namespace nnd::serve {
 

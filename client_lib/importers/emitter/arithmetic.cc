@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "client_lib/importers/emitter/algebra.h"
-#include "core/half.h"
+#include "core/base/half.h"
 
 namespace nnd::emit {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/half.h"
+#include "core/base/half.h"
+#include "core/memory/pool.h"
 #include "core/ops/op_table.h"
-#include "core/pool.h"
 
 namespace nnd::emit {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "client_lib/importers/emitter/algebra.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::emit {
 namespace {

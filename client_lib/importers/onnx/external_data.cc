@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "client_lib/files/mapped_file.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::onnx {
 namespace {

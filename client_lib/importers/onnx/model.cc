@@ -3,7 +3,7 @@
 #include <queue>
 #include <unordered_map>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::onnx {
 namespace {

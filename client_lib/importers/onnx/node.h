@@ -6,7 +6,7 @@
 
 #include "client_lib/importers/emitter/algebra.h"
 #include "client_lib/importers/onnx/model.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::onnx {
 

@@ -1,5 +1,5 @@
 #include "client_lib/importers/onnx/onnx_importer.h"
-#include "core/validate.h"
+#include "core/ops/validate.h"
 
 // tests/peers/write_onnx_seeds.py makes a corpus to start from.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "client_lib/importers/onnx/external_data.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::onnx {
 namespace {

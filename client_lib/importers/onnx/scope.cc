@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "client_lib/importers/onnx/sequences.h"
-#include "core/validate.h"
+#include "core/ops/validate.h"
 
 namespace nnd::onnx {
 namespace {

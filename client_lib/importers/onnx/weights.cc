@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 
 namespace nnd::onnx {
 namespace {

@@ -1,7 +1,7 @@
 // The lowering alone, as a delegate uses it. tests/python and tests/peers run whole files.
 #include "client_lib/importers/tflite/lowering.h"
 
-#include "core/validate.h"
+#include "core/ops/validate.h"
 #include "nnd/op_type.h"
 #include "tests/support/expect.h"
 

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "client_lib/importers/tflite/options_reader.h"
-#include "core/errors.h"
-#include "core/validate.h"
+#include "core/base/errors.h"
+#include "core/ops/validate.h"
 #include "schema_generated.h"
 
 namespace nnd::tflite {

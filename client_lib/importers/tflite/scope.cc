@@ -2,8 +2,8 @@
 
 #include "client_lib/importers/tflite/node.h"
 #include "client_lib/importers/tflite/tensors.h"
-#include "core/errors.h"
-#include "core/validate.h"
+#include "core/base/errors.h"
+#include "core/ops/validate.h"
 
 namespace nnd::tflite {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <limits>
 
-#include "core/errors.h"
-#include "core/validate.h"
+#include "core/base/errors.h"
+#include "core/ops/validate.h"
 
 namespace nnd::tflite {
 namespace {

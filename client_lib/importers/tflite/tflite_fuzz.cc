@@ -1,5 +1,5 @@
 #include "client_lib/importers/tflite/tflite_importer.h"
-#include "core/validate.h"
+#include "core/ops/validate.h"
 
 // No file may crash or hang the importer, or the validation that its result then goes through.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

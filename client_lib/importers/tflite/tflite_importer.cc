@@ -6,7 +6,7 @@
 
 #include "client_lib/importers/tflite/lowering.h"
 #include "client_lib/importers/tflite/reader.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd {
 namespace {

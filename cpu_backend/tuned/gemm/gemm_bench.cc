@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <string_view>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 #include "cpu_backend/tuned/gemm/kernels.h"
 #include "tests/support/tuned/trial.h"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 #include "cpu_backend/tuned/gemm/kernels.h"
 #include "tests/support/tuned/trial.h"
 

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::tuned::gemm {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 #include "cpu_backend/tuned/options.h"
 
 namespace nnd::tuned::gemm {

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 #include "core/ops/lanes.h"
 #include "core/ops/matrix_product.h"
 #include "core/ops/op_table.h"

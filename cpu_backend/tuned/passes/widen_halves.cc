@@ -2,7 +2,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/half.h"
+#include "core/base/half.h"
 #include "cpu_backend/tuned/passes/passes.h"
 #include "cpu_backend/tuned/steps/steps.h"
 

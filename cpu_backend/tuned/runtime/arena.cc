@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 
 namespace nnd::tuned {
 namespace {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "core/buffer.h"
+#include "core/memory/buffer.h"
 
 namespace nnd::tuned {
 

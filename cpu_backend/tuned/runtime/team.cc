@@ -9,7 +9,7 @@
 #include <csignal>
 #include <utility>
 
-#include "core/cores.h"
+#include "core/base/cores.h"
 #include "cpu_backend/reference/interpreter.h"
 
 namespace nnd::tuned {

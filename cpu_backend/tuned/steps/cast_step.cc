@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/half.h"
+#include "core/base/half.h"
 #include "cpu_backend/tuned/steps/steps.h"
 
 namespace nnd::tuned {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <random>
 
-#include "core/half.h"
-#include "core/validate.h"
+#include "core/base/half.h"
+#include "core/ops/validate.h"
 #include "cpu_backend/reference/reference_device.h"
 #include "tests/support/run_graph.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "tools/nnctl/model_flags.h"
 #include "tools/nnctl/report.h"
 

@@ -2,7 +2,7 @@
 #include <optional>
 #include <ranges>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "tools/conform/suite.h"
 #include "tools/nnctl/command.h"
 #include "tools/nnctl/report.h"

@@ -11,11 +11,11 @@
 #include <map>
 #include <numeric>
 
-#include "client_lib/session.h"
-#include "core/errors.h"
-#include "core/version.h"
+#include "client_lib/runtime/session.h"
+#include "core/base/errors.h"
+#include "core/base/version.h"
+#include "core/ipc/caller/connection.h"
 #include "nnd/nnd.h"
-#include "proto/caller/connection.h"
 #include "tools/nnctl/admin.h"
 #include "tools/nnctl/command.h"
 

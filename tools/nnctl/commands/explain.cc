@@ -5,7 +5,7 @@
 #include <fstream>
 #include <map>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "tools/nnctl/plan_svg.h"
 #include "tools/nnctl/plans.h"
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "tools/nnctl/model_flags.h"
 #include "tools/nnctl/report.h"
 

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "tools/nnctl/plans.h"
 
 namespace nnd::nnctl {

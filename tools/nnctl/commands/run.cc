@@ -2,7 +2,7 @@
 #include <cmath>
 #include <filesystem>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "tools/conform/verify.h"
 #include "tools/nnctl/files/labels.h"
 #include "tools/nnctl/files/npy.h"

@@ -3,7 +3,7 @@
 
 #include <ctime>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "tools/nnctl/admin.h"
 #include "tools/nnctl/command.h"
 

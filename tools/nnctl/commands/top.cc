@@ -6,7 +6,7 @@
 #include <map>
 #include <thread>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "tools/nnctl/admin.h"
 #include "tools/nnctl/command.h"
 

@@ -1,7 +1,7 @@
 #include <fstream>
 #include <set>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "tools/nnctl/admin.h"
 #include "tools/nnctl/command.h"
 

@@ -9,7 +9,7 @@
 #include <memory>
 #include <numeric>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::nnctl {
 namespace {

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "client_lib/files/mapped_file.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 #include "tools/nnctl/files/npy.h"
 #include "tools/nnctl/files/sound.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "client_lib/files/mapped_file.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::nnctl {
 namespace {

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <vector>
 
-#include "core/buffer.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
+#include "core/memory/buffer.h"
 
 namespace nnd::nnctl {
 namespace {

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <vector>
 
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::nnctl {
 namespace {

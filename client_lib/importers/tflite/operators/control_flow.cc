@@ -1,7 +1,7 @@
 // Operators that run subgraphs, and those on resource variables. Variables that change pass through
 // IF and WHILE as further inputs and outputs.
 #include "client_lib/importers/tflite/node.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::tflite {
 namespace {

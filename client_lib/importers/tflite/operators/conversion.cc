@@ -4,7 +4,7 @@
 
 #include "client_lib/importers/tflite/node.h"
 #include "client_lib/importers/tflite/tensors.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::tflite {
 namespace {

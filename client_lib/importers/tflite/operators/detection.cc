@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "client_lib/importers/tflite/node.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::tflite {
 namespace {

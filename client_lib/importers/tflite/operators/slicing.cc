@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "client_lib/importers/tflite/node.h"
-#include "core/errors.h"
+#include "core/base/errors.h"
 
 namespace nnd::tflite {
 namespace {

@@ -1,0 +1,128 @@
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "client_lib/runtime/compilation_impl.h"
+#include "client_lib/runtime/session.h"
+#include "client_lib/runtime/timeouts.h"
+#include "core/base/errors.h"
+#include "core/ipc/messages/runtime.h"
+
+namespace nnd {
+namespace {
+
+constexpr size_t kMaxIdleStaging = 16;
+constexpr uint64_t kMinStagingBytes = 4096;
+
+std::vector<MemoryPreference> ToPreferences(std::span<const WireMemoryPreference> wire,
+                                            size_t count) {
+  std::vector<MemoryPreference> preferences(count);
+  for (size_t i = 0; i < std::min(count, wire.size()); ++i) {
+    preferences[i] = {wire[i].alignment_bytes, wire[i].padding_bytes};
+  }
+  return preferences;
+}
+
+/// Has id 0 if there is no directory that can be used.
+RemoteObject ShareCacheDirectory(Connection& connection, const std::string& path) {
+  if (path.empty()) return {};
+  const UniqueFd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!directory.valid()) return {};
+  Result<RemoteObject> shared = connection.ShareDescriptor(directory.get());
+  return shared.ok() ? *std::move(shared) : RemoteObject();
+}
+
+}  // namespace
+
+Result<std::shared_ptr<Pool>> CompiledOnDaemon::TakeStaging(uint64_t size_bytes,
+                                                            Deadline deadline) {
+  std::shared_ptr<Pool> pool;
+  if (const std::scoped_lock lock(ProcessMutex()); !idle_staging_.empty()) {
+    pool = std::move(idle_staging_.back());
+    idle_staging_.pop_back();
+  }
+  if (pool && pool->size() >= size_bytes) return pool;
+  // Growing by half at least keeps inputs that lengthen at each run from replacing it each time.
+  const uint64_t least_bytes = pool ? pool->size() + pool->size() / 2 : kMinStagingBytes;
+  pool.reset();
+  NND_ASSIGN(pool, Pool::Create("nnd-staging", std::max(size_bytes, least_bytes)));
+  NND_TRY(connection_->SharePool(*pool, PoolUse::kStaging, deadline).status());
+  return pool;
+}
+
+void CompiledOnDaemon::ReturnStaging(std::shared_ptr<Pool> pool) {
+  const std::scoped_lock lock(ProcessMutex());
+  if (idle_staging_.size() < kMaxIdleStaging) idle_staging_.push_back(std::move(pool));
+}
+
+std::shared_ptr<CompiledOnDaemon> Compilation::Impl::Last() const {
+  const std::scoped_lock lock(ProcessMutex());
+  return last_;
+}
+
+Result<std::shared_ptr<CompiledOnDaemon>> Compilation::Impl::Current() {
+  std::shared_ptr<CompiledOnDaemon> last = Last();
+  if (last && last->connection()->alive()) return last;
+  const std::scoped_lock one_thread(compiling_);
+  last = Last();
+  if (last && last->connection()->alive()) return last;
+  const auto connection = DaemonConnection();
+  if (last && connection.status().code() == Code::kUnavailableDevice) {
+    return Fail(Code::kDeadObject, "{}", connection.status().message());
+  }
+  NND_TRY(connection.status());
+  NND_ASSIGN(auto compiled, Compile(*connection));
+  const std::scoped_lock lock(ProcessMutex());
+  return last_ = std::move(compiled);
+}
+
+Result<std::shared_ptr<CompiledOnDaemon>> Compilation::Impl::Compile(
+    const std::shared_ptr<Connection>& connection) {
+  const Deadline deadline = DeadlineFor(options.timeout_ns);
+  const RemoteObject cache = ShareCacheDirectory(*connection, options.cache_dir);
+  WireCompileRequest request{.graph = model.graph(),
+                             .devices = options.devices,
+                             .options = {.preference = options.preference,
+                                         .priority = options.priority,
+                                         .deadline = deadline,
+                                         .attributes = options.attributes,
+                                         .threads = options.threads},
+                             .cache_directory = cache.id()};
+  if (cache.id() != 0) {
+    request.cache_token.assign(options.cache_token.begin(), options.cache_token.end());
+  }
+  NND_ASSIGN(const CompileReply reply, connection->Call(kCompile, request, GiveUpAfter(deadline)));
+  if (!Last()) {
+    input_preferences = ToPreferences(reply.inputs, model.graph().main().inputs.size());
+    output_preferences = ToPreferences(reply.outputs, model.graph().main().outputs.size());
+  }
+  return std::make_shared<CompiledOnDaemon>(connection, reply.model);
+}
+
+Result<Compilation> Compilation::Create(const Model& model, CompileOptions options) {
+  auto impl = std::make_shared<Impl>(model, std::move(options));
+  NND_TRY(impl->Current().status());
+  return Compilation(std::move(impl));
+}
+
+const Model& Compilation::model() const { return impl_->model; }
+
+const CompileOptions& Compilation::options() const { return impl_->options; }
+
+std::span<const MemoryPreference> Compilation::input_preferences() const {
+  return impl_->input_preferences;
+}
+
+std::span<const MemoryPreference> Compilation::output_preferences() const {
+  return impl_->output_preferences;
+}
+
+Result<RemoteCompilation> Locate(const Compilation& compilation) {
+  NND_ASSIGN(auto compiled, compilation.impl().Current());
+  if (!compiled->connection()->Probe()) {
+    NND_ASSIGN(compiled, compilation.impl().Current());
+  }
+  return RemoteCompilation{compiled->connection(), compiled->id()};
+}
+
+}  // namespace nnd

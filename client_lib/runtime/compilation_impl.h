@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/ipc/caller/connection.h"
+#include "nnd/compilation.h"
+
+namespace nnd {
+
+/// A compilation on one connection. Thread-safe. A forked child only ever destroys it.
+class CompiledOnDaemon {
+ public:
+  CompiledOnDaemon(const std::shared_ptr<Connection>& connection, uint64_t id)
+      : connection_(connection), model_(connection->Adopt(id)) {}
+
+  const std::shared_ptr<Connection>& connection() const { return connection_; }
+  uint64_t id() const { return model_.id(); }
+
+  /// A pool to copy one run's arguments through. Those that come back are kept for later runs, and
+  /// go with the compilation.
+  Result<std::shared_ptr<Pool>> TakeStaging(uint64_t size_bytes, Deadline deadline);
+  void ReturnStaging(std::shared_ptr<Pool> pool);
+
+ private:
+  std::shared_ptr<Connection> connection_;
+  RemoteObject model_;
+  std::vector<std::shared_ptr<Pool>> idle_staging_;  // Guarded by ProcessMutex.
+};
+
+class Compilation::Impl {
+ public:
+  Impl(Model source, CompileOptions settings)
+      : model(std::move(source)), options(std::move(settings)) {}
+
+  /// Compiles, unless that has been done on a connection that is still alive.
+  Result<std::shared_ptr<CompiledOnDaemon>> Current();
+
+  const Model model;
+  const CompileOptions options;
+  /// From the first compilation.
+  std::vector<MemoryPreference> input_preferences;
+  std::vector<MemoryPreference> output_preferences;
+
+ private:
+  std::shared_ptr<CompiledOnDaemon> Last() const;
+  Result<std::shared_ptr<CompiledOnDaemon>> Compile(const std::shared_ptr<Connection>& connection);
+
+  ProcessLock compiling_;
+  std::shared_ptr<CompiledOnDaemon> last_;  // Guarded by ProcessMutex.
+};
+
+}  // namespace nnd

@@ -1,0 +1,74 @@
+#include "client_lib/runtime/session.h"
+
+#include <cstdlib>
+
+#include "client_lib/runtime/user_daemon.h"
+#include "core/base/errors.h"
+
+namespace nnd {
+namespace {
+
+constexpr std::string_view kSystemDirectory = "/run/nnd";
+/// Allows for a daemon that is only just being started, on a busy machine.
+constexpr uint64_t kConnectTimeoutNs = 20'000'000'000;
+
+struct Link {
+  std::shared_ptr<Connection> connection;
+  std::string directory;
+};
+
+constinit ProcessLock connecting;
+
+Link LastLink() {
+  const std::scoped_lock lock(ProcessMutex());
+  return ProcessWide<Link>();
+}
+
+/// Empty if the environment names none.
+std::string NamedDirectory() {
+  const char* const named = secure_getenv("NND_RUNTIME_DIR");
+  return named != nullptr ? named : "";
+}
+
+Result<Link> OpenAt(const std::string& directory, Deadline deadline) {
+  NND_ASSIGN(auto connection, Connection::Open(directory + "/nnd", deadline));
+  return Link{std::move(connection), directory};
+}
+
+Result<Link> Open(const std::string& last_directory) {
+  const Deadline deadline = Deadline::After(kConnectTimeoutNs);
+  if (const std::string named = NamedDirectory(); !named.empty()) return OpenAt(named, deadline);
+  Result<Link> system = OpenAt(std::string(kSystemDirectory), deadline);
+  // A system daemon that is restarting is not traded for one without its drivers.
+  if (system.status().code() != Code::kUnavailableDevice || last_directory == kSystemDirectory) {
+    return system;
+  }
+  const UserDaemon daemon = UserDaemon::FromEnvironment();
+  NND_ASSIGN(auto connection, daemon.Connect(deadline));
+  return Link{std::move(connection), daemon.runtime_dir};
+}
+
+}  // namespace
+
+Result<std::shared_ptr<Connection>> DaemonConnection() {
+  const std::scoped_lock one_thread(connecting);
+  const Link last = LastLink();
+  if (last.connection && last.connection->Probe()) return last.connection;
+  const Result<Link> link = Open(last.directory);
+  if (!link.ok()) {
+    const Code code = link.status().code();
+    return Fail(IsMissedDeadline(code) ? Code::kUnavailableDevice : code,
+                "cannot reach the nnd daemon: {}", link.status().message());
+  }
+  const std::scoped_lock lock(ProcessMutex());
+  ProcessWide<Link>() = *link;
+  return link->connection;
+}
+
+std::string DaemonDirectory() {
+  if (Link last = LastLink(); last.connection) return std::move(last.directory);
+  const std::string named = NamedDirectory();
+  return named.empty() ? std::string(kSystemDirectory) : named;
+}
+
+}  // namespace nnd

@@ -1,0 +1,31 @@
+// The process's one connection to the daemon. Internal: for the library, and for tools that make
+// calls of their own.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "nnd/compilation.h"
+
+namespace nnd {
+
+class Connection;  // core/ipc/caller/connection.h
+
+/// Connects, starting a per-user daemon if need be, unless the last connection is still alive.
+Result<std::shared_ptr<Connection>> DaemonConnection();
+
+/// Where the daemon of the last connection has its sockets; before any, where it would be sought.
+std::string DaemonDirectory();
+
+/// A compilation as the daemon knows it. The id is valid on this connection while the Compilation
+/// exists.
+struct RemoteCompilation {
+  std::shared_ptr<Connection> connection;
+  uint64_t id = 0;
+};
+
+/// Compiles again if the connection has been lost since.
+Result<RemoteCompilation> Locate(const Compilation& compilation);
+
+}  // namespace nnd

@@ -1,0 +1,1 @@
+nnd_library(nnd_graph PUBLIC nnd_base)

@@ -1,0 +1,1 @@
+nnd_library(nnd_ipc PUBLIC nnd_core FOLDERS messages)

@@ -1,0 +1,243 @@
+#include "core/ipc/caller/connection.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "core/base/errors.h"
+#include "core/base/lock.h"
+#include "core/ipc/caller/lane.h"
+#include "core/ipc/grpc_codes.h"
+
+namespace nnd {
+namespace {
+
+constexpr size_t kMaxIdleChannels = 2;
+constexpr size_t kMaxIdleLanes = 32;
+constexpr size_t kMinLaneBytes = 16'384;
+constexpr size_t kReleasesPerPacket = 256;
+
+Status TooLate() { return Fail(Code::kMissedDeadlineTransient, "no answer came in time"); }
+
+}  // namespace
+
+RemoteObject& RemoteObject::operator=(RemoteObject&& other) noexcept {
+  std::swap(connection_, other.connection_);
+  std::swap(id_, other.id_);
+  return *this;
+}
+
+RemoteObject::~RemoteObject() {
+  if (const auto owner = connection()) owner->Release(id_);
+}
+
+Connection::Connection(std::string base, UniqueFd socket, UniqueFd doorbell, UniqueFd ringer)
+    : base_(std::move(base)),
+      socket_(std::move(socket)),
+      doorbell_(std::move(doorbell)),
+      ringer_(std::move(ringer)) {}
+
+Connection::~Connection() = default;
+
+Result<std::shared_ptr<Connection>> Connection::Open(const std::string& base, Deadline deadline) {
+  NND_ASSIGN(UniqueFd socket, Connect(SessionSocketPath(base), SOCK_SEQPACKET, deadline));
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    return SystemError(Code::kOpFailed, "cannot create a doorbell");
+  }
+  // A forked child may have copied the members in mid-change, so it leaves them alone.
+  const std::shared_ptr<Connection> connection(
+      new Connection(base, std::move(socket), UniqueFd(ends[0]), UniqueFd(ends[1])),
+      [](const Connection* old) {
+        if (!old->socket_.inherited()) delete old;
+      });
+  NND_ASSIGN(connection->peer_, PeerOf(connection->socket()));
+  NND_ASSIGN(SessionReply welcome,
+             connection->Transact({.hello = Hello{kMinProtocolVersion, kMaxProtocolVersion}}, {},
+                                  deadline));
+  if (welcome.version < kMinProtocolVersion || welcome.version > kMaxProtocolVersion) {
+    return Unsupported("{} speaks protocol version {}, expected {} to {}", base, welcome.version,
+                       kMinProtocolVersion, kMaxProtocolVersion);
+  }
+  connection->version_ = welcome.version;
+  connection->token_ = std::move(welcome.token);
+  return connection;
+}
+
+bool Connection::Probe() {
+  if (alive() && WaitForEvents(socket(), POLLRDHUP, Deadline{0})) dead_ = true;
+  return alive();
+}
+
+void Connection::Close() {
+  dead_ = true;
+  shutdown(socket(), SHUT_RDWR);
+}
+
+void Connection::DropIdle() {
+  std::vector<std::unique_ptr<Lane>> lanes;  // Their release takes the lock, so they outlive it.
+  const std::scoped_lock lock(mutex_);
+  lanes.swap(idle_lanes_);
+  idle_channels_.clear();
+}
+
+Status Connection::Dead() {
+  Close();
+  return Fail(Code::kDeadObject, "the connection to {} is lost", GrpcSocketPath(base_));
+}
+
+Result<std::string> Connection::CallWithBytes(const char* path, std::string_view request,
+                                              Deadline deadline) {
+  if (!alive()) return Dead();
+  FlushReleases();
+  std::unique_ptr<GrpcChannel> channel;
+  if (const std::scoped_lock lock(mutex_); !idle_channels_.empty()) {
+    channel = std::move(idle_channels_.back());
+    idle_channels_.pop_back();
+  }
+  if (!channel) {
+    auto opened = GrpcChannel::Open(GrpcSocketPath(base_), deadline);
+    if (!opened.ok()) return Probe() ? std::move(opened).status() : Dead();
+    channel = *std::move(opened);
+  }
+  Result<std::string> reply = channel->Call(path, token_, request, deadline);
+  // A server that is exiting may close its two sockets in either order.
+  if (reply.status().code() == Code::kDeadObject && (!channel->reusable() || !Probe()))
+    return Dead();
+  const std::scoped_lock lock(mutex_);
+  if (channel->reusable() && idle_channels_.size() < kMaxIdleChannels) {
+    idle_channels_.push_back(std::move(channel));
+  }
+  return reply;
+}
+
+Result<SessionReply> Connection::Exchange(const SessionRequest& request, std::span<const int> fds,
+                                          Deadline deadline) {
+  std::string bytes;
+  NND_TRY(Encode(request, bytes));
+  Status sent;
+  while ((sent = SendPacket(socket(), bytes, fds)).code() == Code::kIncomplete) {
+    if (!WaitForEvents(socket(), POLLOUT, deadline)) return TooLate();
+  }
+  // A server that turns a caller away says why before it closes, so read even after a broken send.
+  if (sent.code() != Code::kDeadObject) NND_TRY(std::move(sent));
+  while (true) {
+    if (!WaitForEvents(socket(), POLLIN, deadline)) return TooLate();
+    Packet packet;
+    const Status received = ReceivePacket(socket(), packet);
+    if (received.code() == Code::kIncomplete) continue;
+    SessionReply reply;
+    if (!received.ok() || !Decode(packet.bytes, reply).ok()) return Dead();
+    if (reply.id == request.id || request.hello) return reply;
+    // That was the late answer to a request that was given up.
+    if (deadline.passed()) return TooLate();
+  }
+}
+
+Result<SessionReply> Connection::Transact(SessionRequest request, std::span<const int> fds,
+                                          Deadline deadline) {
+  if (!alive()) return Dead();
+  auto lock = LockBefore(deadline, exchange_mutex_);
+  if (!lock) return TooLate();
+  FlushReleases();
+  request.id = next_id_;
+  next_id_ += 2;
+  Result<SessionReply> reply = Exchange(request, fds, deadline);
+  if (!reply.ok()) {
+    Release(request.id);
+  } else if (reply->code != Code::kOk) {
+    return PeerStatus(reply->code, std::move(reply->message));
+  }
+  return reply;
+}
+
+Result<uint64_t> Connection::SharePool(const Pool& pool, PoolUse use, Deadline deadline) {
+  if (!alive()) return Dead();
+  const uint64_t serial = pool.serial();
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = pool_ids_.find(serial); found != pool_ids_.end()) return found->second;
+  }
+  const AddPool add{pool.offset(), pool.size(), pool.access() == Access::kReadWrite,
+                    use == PoolUse::kStaging};
+  const int fd = pool.fd();
+  NND_ASSIGN(const SessionReply reply, Transact({.add_pool = add}, {&fd, 1}, deadline));
+  // Threads that race each get an id; both are released with the pool.
+  std::unique_lock no_fork(ProcessMutex());  // A child must not inherit the pool's own lock.
+  pool.OnDestruction([weak = weak_from_this(), serial, id = reply.id] {
+    const std::shared_ptr<Connection> self = weak.lock();
+    if (!self || !self->alive()) return;
+    self->Release(id);
+    const std::scoped_lock lock(self->mutex_);
+    self->pool_ids_.erase(serial);
+  });
+  no_fork.unlock();
+  const std::scoped_lock lock(mutex_);
+  return pool_ids_[serial] = reply.id;
+}
+
+Result<RemoteObject> Connection::ShareDescriptor(int fd, Deadline deadline) {
+  NND_ASSIGN(const SessionReply reply, Transact({.add_descriptor = Empty{}}, {&fd, 1}, deadline));
+  return Adopt(reply.id);
+}
+
+void Connection::Release(uint64_t id) {
+  if (!alive()) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    unsent_releases_.push_back(id);
+    releases_pending_ = true;
+  }
+  FlushReleases();
+}
+
+void Connection::FlushReleases() {
+  if (!releases_pending_.load(std::memory_order_relaxed)) return;
+  const std::scoped_lock lock(mutex_);
+  while (!unsent_releases_.empty()) {
+    const auto batch = unsent_releases_.end() - static_cast<ptrdiff_t>(std::min(
+                                                    unsent_releases_.size(), kReleasesPerPacket));
+    std::string bytes;
+    if (!Encode(SessionRequest{.release = {batch, unsent_releases_.end()}}, bytes).ok() ||
+        !SendPacket(socket(), bytes).ok()) {
+      return;
+    }
+    unsent_releases_.erase(batch, unsent_releases_.end());
+  }
+  releases_pending_ = false;
+}
+
+void Connection::DrainDoorbell() const {
+  char rings[256];
+  recv(doorbell(), rings, sizeof rings, MSG_DONTWAIT);
+}
+
+Result<std::unique_ptr<Lane>> Connection::TakeLane(size_t capacity_bytes, Deadline deadline) {
+  if (!alive()) return Dead();
+  FlushReleases();
+  {
+    // The last one returned has the server's thread that is likeliest to be still spinning.
+    const std::scoped_lock lock(mutex_);
+    for (size_t i = idle_lanes_.size(); i-- > 0;) {
+      if (idle_lanes_[i]->mailbox.capacity_bytes() < capacity_bytes) continue;
+      std::unique_ptr<Lane> lane = std::move(idle_lanes_[i]);
+      idle_lanes_.erase(idle_lanes_.begin() + static_cast<ptrdiff_t>(i));
+      return lane;
+    }
+  }
+  NND_ASSIGN(Mailbox mailbox, Mailbox::Create(std::max(capacity_bytes, kMinLaneBytes)));
+  const int fds[] = {mailbox.memory().fd(), ringer_.get()};
+  NND_ASSIGN(const SessionReply reply,
+             Transact({.add_mailbox = AddMailbox{mailbox.memory().size()}}, fds, deadline));
+  return std::make_unique<Lane>(Lane{std::move(mailbox), Adopt(reply.id)});
+}
+
+void Connection::ReturnLane(std::unique_ptr<Lane> lane) {
+  if (!alive()) return;
+  const std::scoped_lock lock(mutex_);
+  if (idle_lanes_.size() < kMaxIdleLanes) idle_lanes_.push_back(std::move(lane));
+}
+
+}  // namespace nnd

@@ -1,0 +1,41 @@
+// Unary gRPC over nghttp2. grpc++ is unfit for other people's processes: it starts threads, hangs
+// after fork, and clashes with the copies that TensorFlow carries.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/ipc/caller/process_socket.h"
+#include "nnd/deadline.h"
+
+struct nghttp2_session;
+
+namespace nnd {
+
+/// One HTTP/2 connection, for one blocking call at a time. The server is not trusted.
+class GrpcChannel {
+ public:
+  static Result<std::unique_ptr<GrpcChannel>> Open(const std::string& socket_path,
+                                                   Deadline deadline);
+  ~GrpcChannel();
+
+  /// `token` may be empty. Fails with kDeadObject if the connection breaks, and with
+  /// kMissedDeadlineTransient at `deadline`; destroying the channel then cancels the call.
+  Result<std::string> Call(std::string_view path, std::string_view token, std::string_view request,
+                           Deadline deadline);
+
+  /// Whether the last call ran to its end, so that another can follow.
+  bool reusable() const { return reusable_; }
+
+ private:
+  struct Stream;
+  explicit GrpcChannel(UniqueFd socket) : socket_(std::move(socket)) {}
+  Status Pump(const Stream& stream, Deadline deadline);
+
+  ProcessSocket socket_;
+  nghttp2_session* session_ = nullptr;
+  bool reusable_ = true;
+};
+
+}  // namespace nnd

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/ipc/caller/connection.h"
+#include "core/ipc/mailbox.h"
+
+namespace nnd {
+
+/// A mailbox that the server is serving, and storage that its calls reuse.
+struct Lane {
+  Mailbox mailbox;
+  RemoteObject registration;
+  ExecuteRequest request;
+  ExecuteReply reply;
+  std::string bytes;
+  std::vector<RemoteObject> fences;
+};
+
+}  // namespace nnd

@@ -1,0 +1,103 @@
+#include "core/ipc/server/served_mailbox.h"
+
+#include <sys/socket.h>
+
+#include "core/base/trace.h"
+#include "core/ipc/server/executor.h"
+
+namespace nnd {
+namespace {
+
+/// A caller can keep Interrupt from arriving, by moving the sleeper to another futex.
+constexpr uint64_t kLongestSleepNs = 10'000'000'000;
+
+}  // namespace
+
+class ServedMailbox::Server final : public ExecutionControl {
+ public:
+  Server(std::shared_ptr<const Session> session, Mailbox mailbox, UniqueFd doorbell, Claim claim,
+         MailboxEvents events)
+      : claim_(std::move(claim)),
+        session_(std::move(session)),
+        mailbox_(std::move(mailbox)),
+        doorbell_(std::move(doorbell)),
+        events_(std::move(events)),
+        executor_(*session_) {}
+
+  void Serve() {
+    TraceRecorder::WorkFor(session_->peer().uid, session_->peer().pid);
+    while (AwaitRequest()) {
+      if (const Status status = Answer(); !status.ok()) {
+        if (!stopped_) events_.on_corrupt(status);
+        break;
+      }
+    }
+    // This tells a caller who released the mailbox that its memory is no longer in use.
+    if (!session_->closed() && Encode(ExecuteReply{Code::kCancelled}, bytes_).ok()) Reply();
+  }
+
+  void Stop() {
+    stopped_ = true;
+    mailbox_.Interrupt();
+  }
+
+  Status Checkpoint() override {
+    if (!stopped_.load(std::memory_order_relaxed)) return {};
+    return Fail(Code::kCancelled, "the caller gave up the execution");
+  }
+
+ private:
+  bool AwaitRequest() {
+    bool arrived = mailbox_.Spin();
+    while (!arrived && !stopped_) arrived = mailbox_.Sleep(Deadline::After(kLongestSleepNs));
+    return !stopped_;
+  }
+
+  /// Fails only if the caller broke the rules.
+  Status Answer() {
+    NND_TRY(mailbox_.Receive(bytes_));
+    NND_TRY(Decode(bytes_, request_));
+    ring_ = mailbox_.header().caller.wants_doorbell.load(std::memory_order_relaxed) != 0;
+    const Status status = executor_.Run(request_, reply_, this);
+    if (stopped_) return {};
+    NND_TRY(Encode(reply_, bytes_));
+    if (bytes_.size() > mailbox_.capacity_bytes()) {
+      return BadData("a reply of {} bytes does not fit the mailbox", bytes_.size());
+    }
+    if (!status.ok()) events_.on_failed_execution(status);
+    Reply();
+    executor_.Reset();
+    return {};
+  }
+
+  void Reply() {
+    mailbox_.Send(bytes_);
+    if (ring_) send(doorbell_.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+  }
+
+  const Claim claim_;
+  const std::shared_ptr<const Session> session_;
+  Mailbox mailbox_;
+  const UniqueFd doorbell_;
+  const MailboxEvents events_;
+  std::atomic<bool> stopped_ = false;
+  bool ring_ = false;
+  Executor executor_;
+  std::string bytes_;
+  ExecuteRequest request_;
+  ExecuteReply reply_;
+};
+
+Result<std::shared_ptr<ServedMailbox>> ServedMailbox::Start(std::shared_ptr<const Session> session,
+                                                            Mailbox mailbox, UniqueFd doorbell,
+                                                            Claim claim, MailboxEvents events,
+                                                            ThreadGroup& threads) {
+  auto server = std::make_shared<Server>(std::move(session), std::move(mailbox),
+                                         std::move(doorbell), std::move(claim), std::move(events));
+  NND_TRY(threads.Spawn("nnd-mailbox", [server] { server->Serve(); }));
+  return std::shared_ptr<ServedMailbox>(new ServedMailbox(std::move(server)));
+}
+
+ServedMailbox::~ServedMailbox() { server_->Stop(); }
+
+}  // namespace nnd

@@ -1,0 +1,1 @@
+nnd_library(nnd_memory PUBLIC nnd_graph)

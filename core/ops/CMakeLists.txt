@@ -1,0 +1,1 @@
+nnd_library(nnd_ops PUBLIC nnd_graph)

@@ -1,1 +1,0 @@
-nnd_library(nnd_proto PUBLIC nnd_core FOLDERS messages)

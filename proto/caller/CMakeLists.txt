@@ -1,2 +1,0 @@
-pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET GLOBAL libnghttp2)
-nnd_library(nnd_caller PUBLIC nnd_proto PRIVATE PkgConfig::nghttp2)
