@@ -1,12 +1,11 @@
 find_library(XNNPACK XNNPACK REQUIRED)
-nnd_library(nnd_tuned PUBLIC nnd_core PRIVATE nnd_reference nnd_specialize ${XNNPACK}
-            TEST nnd_tuned_testing
-            FOLDERS gemm ir passes runtime simd steps)
+nnd_library(nnd_tuned PUBLIC nnd_core PRIVATE nnd_reference nnd_shapes ${XNNPACK}
+            FOLDERS gemm ir kernels kernels/x86 passes runtime weights)
 
 if(NND_BUILD_TESTS)
   add_test(NAME nnd_pthreadpool_symbols
            COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=${XNNPACK} -DPROGRAM=$<TARGET_FILE:nnd>
-                   -P ${CMAKE_CURRENT_SOURCE_DIR}/steps/xnnpack_symbols_test.cmake)
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/kernels/xnnpack_symbols_test.cmake)
 endif()
 
 # A file named for an instruction set is compiled for it, and called only if the machine has it.

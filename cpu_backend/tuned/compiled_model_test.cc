@@ -3,7 +3,7 @@
 
 #include "core/memory/buffer.h"
 #include "tests/support/expect.h"
-#include "tests/support/tuned/trial.h"
+#include "tests/support/trial.h"
 
 namespace nnd::tuned {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/ops/validate.h"
-#include "cpu_backend/specialize/folder.h"
+#include "cpu_backend/shapes/folder.h"
 #include "cpu_backend/tuned/passes/passes.h"
 #include "cpu_backend/tuned/schedule.h"
 

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "core/ops/resample.h"
-#include "cpu_backend/tuned/gemm/kernels.h"
-#include "tests/support/tuned/trial.h"
+#include "cpu_backend/tuned/kernels/product_kernels.h"
+#include "tests/support/trial.h"
 
 namespace nnd::tuned {
 namespace {

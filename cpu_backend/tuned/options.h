@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "cpu_backend/tuned/simd/isa.h"
+#include "cpu_backend/tuned/kernels/isa.h"
 #include "nnd/device.h"
 
 namespace nnd::tuned {

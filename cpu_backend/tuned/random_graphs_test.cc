@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "tests/support/expect.h"
-#include "tests/support/tuned/trial.h"
+#include "tests/support/trial.h"
 #include "tools/random_graph/shrink.h"
 
 namespace nnd::tuned {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "cpu_backend/tuned/kernels/kernels.h"
 #include "cpu_backend/tuned/runtime/arena.h"
-#include "cpu_backend/tuned/steps/steps.h"
 
 namespace nnd::tuned {
 namespace {

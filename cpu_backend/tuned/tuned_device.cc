@@ -2,8 +2,8 @@
 
 #include "cpu_backend/reference/reference_device.h"
 #include "cpu_backend/tuned/compiled_model.h"
+#include "cpu_backend/tuned/kernels/kernels.h"
 #include "cpu_backend/tuned/passes/passes.h"
-#include "cpu_backend/tuned/steps/steps.h"
 
 namespace nnd {
 namespace tuned {

@@ -10,8 +10,8 @@
 
 #include "core/ops/validate.h"
 #include "daemon/config/principals.h"
+#include "daemon/execute/compilation.h"
 #include "daemon/placement/policy.h"
-#include "daemon/plan/compilation.h"
 
 namespace nnd {
 

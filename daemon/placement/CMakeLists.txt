@@ -1,1 +1,1 @@
-nnd_library(nnd_placement PUBLIC nnd_core TEST nnd_test_graphs)
+nnd_library(nnd_placement PUBLIC nnd_core)

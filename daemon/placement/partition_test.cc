@@ -8,8 +8,8 @@
 #include "daemon/placement/explain.h"
 #include "daemon/placement/search.h"
 #include "nnd/graph_builder.h"
-#include "tests/graphs/graphs.h"
 #include "tests/support/expect.h"
+#include "tests/support/graphs.h"
 
 namespace nnd {
 namespace {

@@ -176,4 +176,16 @@ SupportTable Slice::MapBack(Result<std::vector<Support>> answers) && {
   return std::move(table_);
 }
 
+Result<SupportTable> AskSupport(const Graph& graph, Device& device, const DeviceInfo& info,
+                                Slice::Scope scope, bool strict) {
+  Result<Slice> slice = Slice::Make(graph, info, scope);
+  if (!slice.ok()) {
+    if (strict) return slice.status();
+    return NothingSupported(graph, scope, slice.status().message());
+  }
+  Result<std::vector<Support>> answers = std::vector<Support>();
+  if (slice->question() != nullptr) answers = device.GetSupportedOperations(*slice->question());
+  return std::move(*slice).MapBack(std::move(answers));
+}
+
 }  // namespace nnd

@@ -35,6 +35,11 @@ class Slice {
   SupportTable table_;  // `supported` marks the operations in the question.
 };
 
+/// Asks `device` about the slice of `graph` that it can understand. A graph that cannot be sliced
+/// is an error if `strict`, and otherwise unsupported.
+Result<SupportTable> AskSupport(const Graph& graph, Device& device, const DeviceInfo& info,
+                                Slice::Scope scope, bool strict = false);
+
 /// A table like that of a Slice, in which nothing is supported.
 SupportTable NothingSupported(const Graph& graph, Slice::Scope scope, std::string_view reason);
 

@@ -1,4 +1,1 @@
-nnd_library(nnd_plan
-  PUBLIC nnd_placement
-  PRIVATE nnd_specialize nnd_reference spdlog::spdlog
-  TEST nnd_test_graphs)
+nnd_library(nnd_plan PUBLIC nnd_calibration nnd_placement PRIVATE nnd_shapes nnd_reference)

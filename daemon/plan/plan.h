@@ -8,8 +8,9 @@
 #include <mutex>
 #include <vector>
 
+#include "core/ipc/plan_report.h"
 #include "core/memory/pool.h"
-#include "cpu_backend/specialize/specialize.h"
+#include "cpu_backend/shapes/specialize.h"
 #include "daemon/plan/lazy.h"
 #include "daemon/plan/roster.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/errors.h"
-#include "daemon/plan/calibration.h"
+#include "daemon/calibration/calibration.h"
 
 namespace nnd {
 namespace {
@@ -18,18 +18,6 @@ constexpr double kMinDriverCallNs = 8000;
 
 void Member::NoteFallback(const Status& cause) const {
   if (handle.on_fallback) handle.on_fallback(cause);
-}
-
-Result<SupportTable> AskSupport(const Graph& graph, Device& device, const DeviceInfo& info,
-                                Slice::Scope scope, const PlanSettings& settings) {
-  Result<Slice> slice = Slice::Make(graph, info, scope);
-  if (!slice.ok()) {
-    if (settings.strict_slicing) return slice.status();
-    return NothingSupported(graph, scope, slice.status().message());
-  }
-  Result<std::vector<Support>> answers = std::vector<Support>();
-  if (slice->question() != nullptr) answers = device.GetSupportedOperations(*slice->question());
-  return std::move(*slice).MapBack(std::move(answers));
 }
 
 Roster::Roster(CompileRequest request)
@@ -70,8 +58,8 @@ Result<std::vector<Candidate>> Roster::Ask(std::span<const Member> members,
       members.size() == 1 ? Slice::Scope::kMain : Slice::Scope::kAllSubgraphs;
   std::vector<Candidate> candidates;
   for (const Member& member : members) {
-    NND_ASSIGN(SupportTable support,
-               AskSupport(graph, *member.handle.device, member.info, scope, request_.settings));
+    NND_ASSIGN(SupportTable support, AskSupport(graph, *member.handle.device, member.info, scope,
+                                                request_.settings.strict_slicing));
     candidates.push_back({member.info, member.is_cpu, std::move(support)});
   }
   return candidates;

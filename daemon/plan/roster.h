@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "daemon/placement/partition.h"
-#include "daemon/plan/compilation.h"
+#include "daemon/plan/compile_request.h"
 
 namespace nnd {
 
@@ -18,10 +18,6 @@ struct Member {
   /// Counts and logs that `cause` took work away from the device.
   void NoteFallback(const Status& cause) const;
 };
-
-/// Asks `device` about the slice of `graph` that it can understand. Fails only for strict slicing.
-Result<SupportTable> AskSupport(const Graph& graph, Device& device, const DeviceInfo& info,
-                                Slice::Scope scope, const PlanSettings& settings);
 
 /// The devices that one compilation may use, and the rules for using them. Thread-safe.
 class Roster {

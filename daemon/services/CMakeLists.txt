@@ -1,4 +1,4 @@
 nnd_library(nnd_services
-  PUBLIC nnd_clients nnd_devices nnd_drivers nnd_events nnd_plan nnd_server
+  PUBLIC nnd_clients nnd_devices nnd_drivers nnd_events nnd_execute nnd_server
   PRIVATE spdlog::spdlog
   TEST nnd_random_graph nnd_reference nnd_tuned)

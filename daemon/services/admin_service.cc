@@ -9,7 +9,7 @@
 #include "core/ipc/messages/admin.h"
 #include "core/ipc/messages/diagnostics.h"
 #include "daemon/clients/admission.h"
-#include "daemon/plan/compilation.h"
+#include "daemon/execute/compilation.h"
 
 namespace nnd {
 namespace {

@@ -4,11 +4,11 @@
 #include <string>
 
 #include "daemon/cache/compilation_cache.h"
+#include "daemon/calibration/calibration_store.h"
 #include "daemon/config/config.h"
 #include "daemon/devices/device_manager.h"
 #include "daemon/drivers/quarantine.h"
 #include "daemon/events/event_log.h"
-#include "daemon/plan/calibration_store.h"
 
 namespace nnd {
 

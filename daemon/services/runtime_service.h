@@ -3,7 +3,7 @@
 
 #include "core/ipc/messages/runtime.h"
 #include "core/ipc/server/endpoint.h"
-#include "daemon/plan/compilation.h"
+#include "daemon/execute/compilation.h"
 #include "daemon/services/context.h"
 
 namespace nnd {

@@ -6,7 +6,7 @@
 #include "core/ops/validate.h"
 #include "cpu_backend/reference/reference_device.h"
 #include "cpu_backend/tuned/tuned_device.h"
-#include "daemon/plan/compilation.h"
+#include "daemon/execute/compilation.h"
 #include "tools/random_graph/random_graph.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);

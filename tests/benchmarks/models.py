@@ -25,7 +25,7 @@ import numpy as np
 from chart import ratio_chart
 from engines import Case, Expected, Run
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 import harness  # noqa: E402
 
 untyped: Any = harness

@@ -1,5 +1,4 @@
-nnd_library(nnd_end_to_end PUBLIC nnd_client nnd_caller nnd_testing neuralnetworks)
-target_compile_options(nnd_end_to_end PRIVATE -O0)
+nnd_tests(nnd_end_to_end LINK nnd_client nnd_caller neuralnetworks)
 
 add_library(count_allocations MODULE count_allocations.c)
 set_target_properties(count_allocations PROPERTIES LIBRARY_OUTPUT_DIRECTORY

@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "tests/client/fixture.h"
+#include "tests/support/client_fixture.h"
 
 namespace nnd {
 namespace {

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "tests/client/c_model.h"
-#include "tests/client/fixture.h"
+#include "tests/support/c_model.h"
+#include "tests/support/client_fixture.h"
 
 namespace nnd {
 namespace {

@@ -12,7 +12,7 @@
 #include "core/base/errors.h"
 #include "core/ipc/caller/fork.h"
 #include "core/ipc/socket.h"
-#include "tests/client/fixture.h"
+#include "tests/support/client_fixture.h"
 
 namespace nnd {
 namespace {

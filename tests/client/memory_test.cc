@@ -6,7 +6,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "tests/client/fixture.h"
+#include "tests/support/client_fixture.h"
 
 namespace nnd {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "client_lib/runtime/session.h"
 #include "core/ipc/caller/remote_execution.h"
-#include "tests/client/c_model.h"
-#include "tests/client/graphs.h"
+#include "tests/support/c_model.h"
+#include "tests/support/client_graphs.h"
 #include "tests/support/latency.h"
 #include "tests/support/processes.h"
 

@@ -15,7 +15,7 @@
 #include "client_lib/runtime/session.h"
 #include "client_lib/runtime/user_daemon.h"
 #include "core/ipc/mailbox.h"
-#include "tests/client/fixture.h"
+#include "tests/support/client_fixture.h"
 
 namespace nnd {
 namespace {

@@ -1,8 +1,8 @@
 // What reaching a driver costs, beside a bare futex ping-pong. Prints the table of docs/drivers.md.
 #include <fmt/core.h>
 
-#include "tests/drivers/test_driver.h"
 #include "tests/support/latency.h"
+#include "tests/support/test_driver.h"
 
 namespace nnd {
 namespace {

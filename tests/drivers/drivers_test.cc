@@ -8,8 +8,8 @@
 #include <future>
 #include <sstream>
 
-#include "tests/drivers/test_driver.h"
 #include "tests/support/expect.h"
+#include "tests/support/test_driver.h"
 
 namespace nnd {
 namespace {

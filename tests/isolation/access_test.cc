@@ -5,7 +5,7 @@
 
 #include <cstdio>
 
-#include "tests/isolation/raw_session.h"
+#include "tests/support/raw_session.h"
 
 namespace nnd {
 namespace {

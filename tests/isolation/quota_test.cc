@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 
 #include "core/ipc/caller/remote_execution.h"
-#include "tests/isolation/raw_session.h"
+#include "tests/support/raw_session.h"
 
 namespace nnd {
 namespace {

@@ -7,10 +7,10 @@
 #include <future>
 
 #include "core/ipc/mailbox.h"
-#include "tests/client/c_model.h"
-#include "tests/isolation/raw_session.h"
-#include "tests/kernels/fixture.h"
-#include "tests/kernels/frame.h"
+#include "tests/support/c_model.h"
+#include "tests/support/frame.h"
+#include "tests/support/guest_fixture.h"
+#include "tests/support/raw_session.h"
 
 namespace nnd {
 namespace {

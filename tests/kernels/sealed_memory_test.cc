@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/memory/pool.h"
-#include "tests/kernels/fixture.h"
+#include "tests/support/guest_fixture.h"
 
 namespace nnd {
 namespace {

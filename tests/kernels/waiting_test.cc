@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "tests/kernels/fixture.h"
-#include "tests/kernels/frame.h"
+#include "tests/support/frame.h"
+#include "tests/support/guest_fixture.h"
 
 namespace nnd {
 namespace {

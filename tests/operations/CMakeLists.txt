@@ -1,6 +1,5 @@
 if(NND_BUILD_TESTS)
-  nnd_tests(nnd_operations LINK nnd_random_graph nnd_specialize nnd_tuned)
-  target_sources(nnd_operations_test PRIVATE examples.cc)
+  nnd_tests(nnd_operations LINK nnd_random_graph nnd_shapes nnd_tuned)
   set_source_files_properties(manual_test.cc PROPERTIES
                               COMPILE_DEFINITIONS NND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 endif()

@@ -8,10 +8,10 @@
 #include "core/ops/op_table.h"
 #include "core/ops/validate.h"
 #include "cpu_backend/reference/reference_device.h"
-#include "cpu_backend/specialize/specialize.h"
+#include "cpu_backend/shapes/specialize.h"
 #include "cpu_backend/tuned/tuned_device.h"
 #include "nnd/graph_builder.h"
-#include "tests/operations/examples.h"
+#include "tests/support/examples.h"
 #include "tests/support/expect.h"
 #include "tools/random_graph/random_graph.h"
 

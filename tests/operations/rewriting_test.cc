@@ -6,7 +6,7 @@
 
 #include "cpu_backend/reference/reference_device.h"
 #include "cpu_backend/tuned/tuned_device.h"
-#include "tests/operations/examples.h"
+#include "tests/support/examples.h"
 #include "tests/support/expect.h"
 
 namespace nnd {

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "cpu_backend/tuned/options.h"
-#include "tests/operations/examples.h"
+#include "tests/support/examples.h"
 #include "tests/support/expect.h"
 
 namespace nnd {

@@ -2,7 +2,7 @@
 // or more; elsewhere these take nothing.
 #pragma once
 
-#include "cpu_backend/tuned/steps/steps.h"
+#include "cpu_backend/tuned/kernels/kernels.h"
 
 namespace nnd::tuned {
 

@@ -9,8 +9,8 @@
 #include <string_view>
 
 #include "core/memory/buffer.h"
-#include "cpu_backend/tuned/gemm/kernels.h"
-#include "tests/support/tuned/trial.h"
+#include "cpu_backend/tuned/kernels/product_kernels.h"
+#include "tests/support/trial.h"
 
 namespace nnd::tuned {
 namespace {

@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
-#include "cpu_backend/tuned/gemm/panels.h"
-#include "cpu_backend/tuned/gemm/weights.h"
 #include "cpu_backend/tuned/ir/convolution.h"
+#include "cpu_backend/tuned/weights/panels.h"
+#include "cpu_backend/tuned/weights/weights.h"
 
 namespace nnd::tuned::gemm {
 

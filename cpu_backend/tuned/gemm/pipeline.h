@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cpu_backend/tuned/gemm/layer.h"
-#include "cpu_backend/tuned/runtime/step.h"
+#include "cpu_backend/tuned/runtime/prepared_kernel.h"
 
 namespace nnd::tuned::gemm {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu_backend/tuned/gemm/layer.h"
-#include "cpu_backend/tuned/steps/steps.h"
+#include "cpu_backend/tuned/kernels/kernels.h"
 
 namespace nnd::tuned::gemm {
 

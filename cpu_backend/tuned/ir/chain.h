@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "cpu_backend/tuned/simd/vector_kernels.h"
+#include "cpu_backend/tuned/kernels/vector_kernels.h"
 #include "nnd/graph.h"
 
 namespace nnd::tuned {

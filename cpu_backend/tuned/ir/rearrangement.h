@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/ops/view.h"
-#include "cpu_backend/tuned/simd/vector_kernels.h"
+#include "cpu_backend/tuned/kernels/vector_kernels.h"
 
 namespace nnd::tuned {
 

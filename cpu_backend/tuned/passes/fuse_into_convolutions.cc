@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "cpu_backend/tuned/kernels/kernels.h"
 #include "cpu_backend/tuned/passes/passes.h"
-#include "cpu_backend/tuned/steps/steps.h"
 
 namespace nnd::tuned {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cpu_backend/tuned/kernels/kernels.h"
 #include "cpu_backend/tuned/passes/passes.h"
-#include "cpu_backend/tuned/steps/steps.h"
 
 namespace nnd::tuned {
 namespace {

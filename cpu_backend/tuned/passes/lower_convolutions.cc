@@ -5,8 +5,8 @@
 #include "core/ops/convolution.h"
 #include "core/ops/matrix_product.h"
 #include "core/ops/window_nd.h"
+#include "cpu_backend/tuned/kernels/kernels.h"
 #include "cpu_backend/tuned/passes/lowering.h"
-#include "cpu_backend/tuned/steps/steps.h"
 
 namespace nnd::tuned {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "core/ops/recurrent.h"
 #include "core/ops/sequence_cell.h"
+#include "cpu_backend/tuned/kernels/kernels.h"
 #include "cpu_backend/tuned/passes/lowering.h"
-#include "cpu_backend/tuned/steps/steps.h"
 
 namespace nnd::tuned {
 namespace {

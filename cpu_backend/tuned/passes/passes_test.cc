@@ -1,7 +1,7 @@
 // Each pass does its work on the patterns that models have, and keeps their results.
 #include <cmath>
 
-#include "tests/support/tuned/trial.h"
+#include "tests/support/trial.h"
 
 namespace nnd::tuned {
 namespace {

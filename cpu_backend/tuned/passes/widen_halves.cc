@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "core/base/half.h"
+#include "cpu_backend/tuned/kernels/kernels.h"
 #include "cpu_backend/tuned/passes/passes.h"
-#include "cpu_backend/tuned/steps/steps.h"
 
 namespace nnd::tuned {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "cpu_backend/tuned/runtime/step.h"
+#include "cpu_backend/tuned/runtime/prepared_kernel.h"
 
 namespace nnd::tuned {
 

@@ -1,9 +1,0 @@
-#if defined(__x86_64__)
-#include "cpu_backend/tuned/gemm/kernel_table.h"
-
-namespace nnd::tuned::gemm {
-
-const Kernels& Avx2Kernels() { return kKernels; }
-
-}  // namespace nnd::tuned::gemm
-#endif

@@ -1,9 +1,0 @@
-#if defined(__x86_64__)
-#include "cpu_backend/tuned/gemm/tile_kernel.h"
-
-namespace nnd::tuned::gemm {
-
-void MultiplyQuadsAvx512(const Product& product) { Multiply<Arithmetic::kQuads>(product); }
-
-}  // namespace nnd::tuned::gemm
-#endif

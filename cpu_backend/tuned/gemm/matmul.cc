@@ -1,0 +1,126 @@
+// Products of two float tensors, such as those of attention. Panels are packed as it runs.
+#include <algorithm>
+
+#include "core/ops/matrix_product.h"
+#include "cpu_backend/tuned/gemm/gemm.h"
+#include "cpu_backend/tuned/weights/panels.h"
+
+namespace nnd::tuned {
+namespace gemm {
+namespace {
+
+/// Of the depth and of the columns. It bounds the offsets in a band, and the list of panels.
+constexpr int64_t kMaxSide = 1 << 20;
+
+class MatMulStep final : public Step {
+ public:
+  MatMulStep(const MatMulParams& params, const Target& target)
+      : p_(params),
+        isa_(target.isa),
+        kernels_(*KernelsFor(isa_)),
+        panels_(kernels_, 1, p_.columns, kPanelHeaderRows + p_.depth, p_.depth),
+        threads_(target.threads) {
+    constexpr int64_t kMinBandRows = 48;
+    constexpr int64_t kMaxBandRows = 512;
+    const int64_t fitting = CoreCacheBytes() / 2 / (p_.depth * kWordBytes);
+    bands_ = DivideUp(p_.rows, std::clamp(fitting, kMinBandRows, kMaxBandRows));
+    if (p_.batches.elements() * std::ssize(panels_.panels) < threads_) {
+      bands_ = std::min(DivideUp(bands_, threads_) * threads_, p_.rows);
+    }
+    for (uint32_t row = 0; row < DivideUp(p_.rows, bands_); ++row) {
+      spots_.push_back({static_cast<uint32_t>(row * p_.depth * kWordBytes), row});
+    }
+  }
+
+  std::string_view name() const override { return "matrix product"; }
+  uint64_t scratch_bytes() const override { return threads_ * thread_floats() * kWordBytes; }
+
+  Status Run(const Frame& frame) const override {
+    const int64_t panels = std::ssize(panels_.panels);
+    constexpr int64_t kPackingRows = 8;  // What packing a panel costs.
+    const int64_t panel_vectors = panel_floats() / kernels_.lanes;
+    const double item_ns =
+        kVectorNs * static_cast<double>((std::ssize(spots_) + kPackingRows) * panel_vectors);
+    frame.team().For(p_.batches.elements() * bands_ * panels, item_ns,
+                     [&](int64_t begin, int64_t end, int thread) {
+                       float* const scratch = frame.scratch<float>() + thread * thread_floats();
+                       for (int64_t item = begin; item < end; ++item) {
+                         Multiply(frame, item / panels, panels_.panels[item % panels],
+                                  item == begin || item % panels == 0, scratch);
+                       }
+                     });
+    return {};
+  }
+
+ private:
+  int64_t panel_floats() const { return (kPanelHeaderRows + p_.depth) * panels_.widest_row_words; }
+  /// A panel, then a band of `a` if that is transposed.
+  int64_t thread_floats() const {
+    return RoundUp(panel_floats() + (p_.transpose_a ? std::ssize(spots_) * p_.depth : 0),
+                   kTensorAlignment / kWordBytes);
+  }
+
+  void Pack(const float* b, const Panel& panel, float* to) const {
+    // Stray denormals in unused columns would slow some processors down.
+    const int64_t cleared = kPanelHeaderRows + (panel.columns < panel.row_words ? p_.depth : 0);
+    std::fill_n(to, cleared * panel.row_words, 0.0F);
+    const int64_t column_stride = p_.transpose_b ? p_.depth : 1;
+    CopyWords(isa_, b + panel.first_column * column_stride, p_.depth, panel.columns,
+              p_.transpose_b ? 1 : p_.columns, column_stride,
+              to + kPanelHeaderRows * panel.row_words, panel.row_words);
+  }
+
+  void Multiply(const Frame& frame, int64_t band, const Panel& panel, bool new_band,
+                float* scratch) const {
+    static constexpr uint32_t kRun = 0;
+    static constexpr Finish kAsTheyAre{.bounds = {kUnbounded.min, kUnbounded.max}};
+    const int64_t batch = band / bands_;
+    const int64_t first = p_.rows * (band % bands_) / bands_;
+    const int64_t rows = p_.rows * (band % bands_ + 1) / bands_ - first;
+    const float* a =
+        frame.input<float>(0) + p_.SourceBatch(p_.a_batches, batch) * p_.rows * p_.depth;
+    if (p_.transpose_a) {
+      float* const copy = scratch + panel_floats();
+      if (new_band) CopyWords(isa_, a + first, rows, p_.depth, 1, p_.rows, copy, p_.depth);
+      a = copy;
+    } else {
+      a += first * p_.depth;
+    }
+    Pack(frame.input<float>(1) + p_.SourceBatch(p_.b_batches, batch) * p_.depth * p_.columns, panel,
+         scratch);
+    kernels_.multiply_floats(
+        {.input = reinterpret_cast<const std::byte*>(a),
+         .spots = spots_.data(),
+         .spot_count = rows,
+         .runs = &kRun,
+         .run_count = 1,
+         .run_bytes = p_.depth * kWordBytes,
+         .panel = reinterpret_cast<const std::byte*>(scratch),
+         .columns = panel.columns,
+         .finish = &kAsTheyAre,
+         .output = frame.output(0) +
+                   ((batch * p_.rows + first) * p_.columns + panel.first_column) * kWordBytes,
+         .output_pixel_bytes = p_.columns * kWordBytes});
+  }
+
+  const MatMulParams p_;
+  const Isa isa_;
+  const Kernels& kernels_;
+  const PanelSet panels_;
+  const int threads_;
+  int64_t bands_ = 0;  // Of rows, in each matrix.
+  std::vector<Spot> spots_;
+};
+
+}  // namespace
+}  // namespace gemm
+
+MadeStep MakeMatMulStep(const StepRequest& request) {
+  if (gemm::KernelsFor(request.target.isa) == nullptr || !IsFloat32(request.input(0)))
+    return nullptr;
+  const Result<MatMulParams> params = ParseMatMul(*NodeOperation(request.network, request.node));
+  if (!params.ok() || std::max(params->depth, params->columns) > gemm::kMaxSide) return nullptr;
+  return std::make_unique<gemm::MatMulStep>(*params, request.target);
+}
+
+}  // namespace nnd::tuned

@@ -1,0 +1,27 @@
+// The table of the instruction set that the including file is compiled for.
+#pragma once
+
+#include "cpu_backend/tuned/kernels/portable/depthwise_kernel.h"
+#include "cpu_backend/tuned/kernels/portable/row_kernels.h"
+#include "cpu_backend/tuned/kernels/portable/winograd_kernels.h"
+
+namespace nnd::tuned::gemm {
+namespace {
+
+inline constexpr Kernels kKernels{
+    .lanes = kLanes,
+    .max_panel_vectors = kMaxPanelVectors,
+    .integers = Arithmetic::kPairs,
+    .multiply_floats = Multiply<Arithmetic::kFloats>,
+    .multiply_lanes = Multiply<Arithmetic::kLanes>,
+    .multiply_integers = Multiply<Arithmetic::kPairs>,
+    .multiply_grid = MultiplyGrid,
+    .stage = Stage,
+    .sum_windows = SumWindows,
+    .sum_bytes = SumAllBytes,
+    .winograd2 = {TransformFilter<2>, TransformInput<2>, MeasurePixels<2>, TransformOutput<2>},
+    .winograd4 = {TransformFilter<4>, TransformInput<4>, MeasurePixels<4>, TransformOutput<4>},
+};
+
+}  // namespace
+}  // namespace nnd::tuned::gemm

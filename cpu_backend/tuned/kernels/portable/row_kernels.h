@@ -1,0 +1,83 @@
+// The passes over rows that come before a Product. See simd/vector.h for the rules of this file.
+#pragma once
+
+#include "cpu_backend/tuned/kernels/x86/lanes.h"
+
+namespace nnd::tuned::gemm {
+namespace {
+
+/// Calls `convert(from, to, count)` for each `kStep` columns. The count is kStep but at the end.
+template <int kStep, int kFromSize, int kToSize, typename Convert>
+NND_INLINE void StageRows(const Staging& s, const std::byte* from, std::byte* to, Convert convert) {
+  const int64_t columns = s.columns;
+  const int64_t to_row_bytes = s.to_row_bytes;
+  for (int64_t rows = s.rows; rows > 0; --rows, from += columns * kFromSize, to += to_row_bytes) {
+    int64_t i = 0;
+    for (; i + kStep <= columns; i += kStep) convert(from + i * kFromSize, to + i * kToSize, kStep);
+    if (i < columns) convert(from + i * kFromSize, to + i * kToSize, columns - i);
+  }
+}
+
+inline void Stage(const Staging& s, const std::byte* input, std::byte* output) {
+  const auto centered = [flip = int32_t{s.flip}, zero = s.zero](const std::byte* from) {
+    return (LoadBytes(from) ^ flip) - zero;
+  };
+  switch (s.element) {
+    case Element::kWord:
+      return StageRows<kLanes, 4, 4>(s, input, output, [](auto* from, auto* to, int64_t count) {
+        StoreLanes<4>(Load<Ints>(from), to, FirstLanes(count));
+      });
+    case Element::kByte:
+      return StageRows<kVectorBytes, 1, 1>(s, input, output,
+                                           [flip = s.flip](auto* from, auto* to, int64_t count) {
+                                             StoreUpTo(Load<Octets>(from) ^ flip, to, count);
+                                           });
+    case Element::kShort:
+      return StageRows<kLanes, 1, 2>(s, input, output, [&](auto* from, auto* to, int64_t count) {
+        StoreLanes<2>(centered(from), to, FirstLanes(count));
+      });
+    case Element::kLevel:
+      return StageRows<kLanes, 1, 4>(s, input, output, [&](auto* from, auto* to, int64_t count) {
+        StoreLanes<4>(Bits<Ints>(ToFloats(centered(from))), to, FirstLanes(count));
+      });
+  }
+}
+
+NND_INLINE Octets BytesBelow(int64_t count) {
+  Octets numbers{};
+#pragma GCC unroll 64
+  for (int i = 0; i < kVectorBytes; ++i) numbers[i] = i;
+  return Bits<Octets>(numbers < static_cast<uint8_t>(Min<int64_t>(count, kVectorBytes)));
+}
+
+NND_INLINE uint32_t Total(Words sums) {
+  return Fold<uint32_t>(sums, [](auto a, auto b) { return a + b; });
+}
+
+inline uint32_t SumAllBytes(const std::byte* bytes, int64_t count, uint8_t flip) {
+  Words sums{};
+  for (int64_t i = 0; i < count; i += kVectorBytes) {
+    sums += SumBytes((Load<Octets>(bytes + i) ^ flip) & BytesBelow(count - i));
+  }
+  return Total(sums);
+}
+
+inline void SumWindows(const Product& p, int64_t size, int32_t factor, int32_t* terms) {
+  const int64_t whole = (size - 1) / kVectorBytes * kVectorBytes;
+  const Octets rest = BytesBelow(size - whole);
+  const uint32_t* const runs = p.runs;
+  const int64_t run_count = p.run_count;
+  for (int64_t spot = 0; spot < p.spot_count; ++spot) {
+    const std::byte* window = p.input + p.spots[spot].window_bytes;
+    Words sums{};
+    for (int64_t run = 0; run < run_count; ++run) {
+      const std::byte* from = window + runs[run];
+      for (int64_t i = 0; i < whole; i += kVectorBytes) sums += SumBytes(Load<Octets>(from + i));
+      sums += SumBytes(Load<Octets>(from + whole) & rest);
+    }
+    terms[spot] = static_cast<int32_t>(Total(sums) * static_cast<uint32_t>(factor));
+  }
+}
+
+}  // namespace
+}  // namespace nnd::tuned::gemm

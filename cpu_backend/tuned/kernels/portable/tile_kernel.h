@@ -1,0 +1,280 @@
+// The kernel of every Product. See simd/vector.h for the rules of this file.
+#pragma once
+
+#include "cpu_backend/tuned/kernels/x86/lanes.h"
+
+namespace nnd::tuned::gemm {
+namespace {
+
+/// Adding this rounds a small float to an integer, which is then the low bits of the sum.
+inline constexpr float kRounder = 0x1.8p23F;
+
+/// The sums of kRows pixels by kVectors vectors. Everything is unrolled, so they stay in registers.
+template <Arithmetic kArithmetic, int kRows, int kVectors>
+class Tile {
+ public:
+  static constexpr bool kInteger =
+      kArithmetic == Arithmetic::kPairs || kArithmetic == Arithmetic::kQuads;
+  static constexpr bool kReal =
+      kArithmetic == Arithmetic::kFloats || kArithmetic == Arithmetic::kGapped;
+  static constexpr int64_t kPanelRowBytes = kVectors * kVectorBytes;
+
+  /// Computes `tiles` of them, from spot `first` on. Each word fetches the line at `ahead`.
+  [[gnu::noinline]] static void Run(const Product& p, int64_t first, int64_t tiles,
+                                    const std::byte* ahead, int64_t ahead_step) {
+    for (; tiles > 0; --tiles, first += kRows) {
+      Tile tile;
+      tile.Start(p, first);
+      tile.Accumulate(p, p.spots + first, ahead, ahead_step);
+      if constexpr (kArithmetic == Arithmetic::kFloats) {
+        if (p.has_gaps && __builtin_expect(tile.HoldsNan(), 0)) {
+          Tile<Arithmetic::kGapped, 1, kVectors>::Run(p, first, kRows, ahead, 0);
+          continue;
+        }
+      }
+      tile.Write(p, [spots = p.spots + first](int row) -> int64_t { return spots[row].pixel; });
+    }
+  }
+
+  NND_INLINE void Start(const Product& p, int64_t first) {
+    NND_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Floats bias = Load(p.panel + v * kVectorBytes);
+      NND_UNROLL for (int r = 0; r < kRows; ++r) sums_[r][v] = bias;
+    }
+    if (kArithmetic != Arithmetic::kQuads || p.spot_terms == nullptr) return;
+    NND_UNROLL for (int r = 0; r < kRows; ++r) {
+      const auto term = Bits<Words>(SplatInt(p.spot_terms[first + r]));
+      NND_UNROLL for (Floats& sum : sums_[r]) sum = Bits<Floats>(Bits<Words>(sum) + term);
+    }
+  }
+
+  NND_INLINE void Add(int row, int vector, Floats input, Floats weights) {
+    Floats& sum = sums_[row][vector];
+    // The compiler would copy the integer sums around, or reorder them until they spill.
+    if constexpr (kArithmetic == Arithmetic::kQuads) {
+      asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(input), "v"(weights));
+    } else if constexpr (kArithmetic == Arithmetic::kPairs) {
+      asm("vpaddd %1, %0, %0"
+          : "+v"(sum)
+          : "v"(MultiplyPairs(Bits<Words>(input), Bits<Words>(weights))));
+    } else if constexpr (kArithmetic == Arithmetic::kGapped) {
+      sum = MultiplyAdd(Bits<Ints>(weights) == 0 ? Floats{} : input, weights, sum);
+    } else {
+      sum = MultiplyAdd(input, weights, sum);
+    }
+  }
+
+  /// `pixel(row)` is as in a Spot.
+  NND_INLINE void Write(const Product& p, const auto& pixel) {
+    const Element element = p.finish->element;
+    if (kReal || (!kInteger && element == Element::kWord)) {
+      FinishFloats(p, pixel);
+      return StoreAll<4>(p, pixel);
+    }
+    Requantize(p, pixel);
+    if (element == Element::kByte) return StoreAll<1>(p, pixel);
+    if (kArithmetic != Arithmetic::kQuads && element == Element::kShort) {
+      return StoreAll<2>(p, pixel);
+    }
+    NND_UNROLL for (auto& row : sums_) { NND_UNROLL for (Floats& sum : row) sum -= kRounder; }
+    StoreAll<4>(p, pixel);
+  }
+
+ private:
+  NND_INLINE void AddWord(const std::byte* const* windows, int64_t at, const std::byte* row) {
+    Floats weights[kVectors];
+    NND_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = Load(row + v * kVectorBytes);
+    NND_UNROLL for (int r = 0; r < kRows; ++r) {
+      NND_UNROLL for (int v = 0; v < kVectors; ++v) {
+        Add(r, v,
+            kArithmetic == Arithmetic::kLanes ? Load(windows[r] + at + v * kVectorBytes)
+            : kInteger ? Bits<Floats>(SplatInt(Load<int32_t>(windows[r] + at)))
+                       : Splat(Load<float>(windows[r] + at)),
+            weights[v]);
+      }
+    }
+  }
+
+  NND_INLINE void Accumulate(const Product& p, const Spot* spots, const std::byte*& ahead,
+                             int64_t ahead_step) {
+    const std::byte* windows[kRows];
+    NND_UNROLL for (int r = 0; r < kRows; ++r) {
+      windows[r] = p.input + spots[r].window_bytes;
+      asm("" : "+r"(windows[r]));  // Keeps one index for all rows.
+    }
+    const std::byte* row = p.panel + kPanelHeaderRows * kPanelRowBytes;
+    // The rounding error of a float sum grows with its length, so a long one is made in blocks.
+    constexpr int64_t kBlockBytes = 256 * kWordBytes;
+    Floats totals[kRows * kVectors];
+    bool has_totals = false;
+    int64_t room = kBlockBytes;
+    const uint32_t* run = p.runs;
+    const uint32_t* const last_run = run + p.run_count;
+    do {
+      int64_t at = *run;
+      const int64_t run_end = at + p.run_bytes;
+      do {
+        int64_t end = run_end;
+        if constexpr (kReal) {
+          if (__builtin_expect(room == 0, 0)) {
+            if (has_totals) AddTotals(totals);
+            MoveToTotals(totals);
+            has_totals = true;
+            room = kBlockBytes;
+          }
+          end = Min(end, at + room);
+          room -= end - at;
+        }
+        do {
+          AddWord(windows, at, row);
+          if constexpr (kArithmetic != Arithmetic::kLanes && kRows > 1 && kVectors > 1) {
+            __builtin_prefetch(ahead, 0, 2);
+            ahead += ahead_step;
+          }
+          row += kPanelRowBytes;
+          at += kWordBytes;
+        } while (kArithmetic != Arithmetic::kLanes && at != end);
+      } while (kReal && at != run_end);
+    } while (++run != last_run);
+    if (has_totals) AddTotals(totals);
+  }
+
+  /// Or infinities of both signs.
+  NND_INLINE bool HoldsNan() const {
+    Floats total = -Floats{};
+    NND_UNROLL for (int v = 0; v < kVectors; ++v) {
+      Floats column = sums_[0][v];
+      NND_UNROLL for (int r = 1; r < kRows; ++r) column += sums_[r][v];
+      total += column;
+    }
+    return Any(IsNan(total));
+  }
+
+  NND_INLINE void AddTotals(const Floats* totals) {
+    NND_UNROLL for (auto& row : sums_) { NND_UNROLL for (Floats& sum : row) sum += *totals++; }
+  }
+
+  NND_INLINE void MoveToTotals(Floats* totals) {
+    asm("" : "+r"(totals));  // They stay in memory.
+    NND_UNROLL for (auto& row : sums_) {
+      NND_UNROLL for (Floats& sum : row) {
+        *totals++ = sum;
+        sum = Floats{};
+      }
+    }
+  }
+
+  NND_INLINE void ClampAll(Bounds bounds) {
+    NND_UNROLL for (auto& row : sums_) {
+      NND_UNROLL for (Floats& sum : row) sum = Clamped(sum, bounds);
+    }
+  }
+
+  NND_INLINE void FinishFloats(const Product& p, const auto& pixel) {
+    ClampAll(p.finish->bounds);
+    if (p.residual == nullptr) return;
+    NND_UNROLL for (int v = 0; v < kVectors; ++v) {
+      if (v * kLanes >= p.residual_columns) continue;
+      const Ints present = LanesBelow(p.residual_columns - v * kLanes);
+      NND_UNROLL for (int r = 0; r < kRows; ++r) {
+        const std::byte* residual = p.residual + pixel(r) * p.residual_pixel_bytes;
+        sums_[r][v] += Bits<Floats>(Load<Ints>(residual + v * kVectorBytes) & present);
+      }
+    }
+    ClampAll(p.finish->sum_bounds);
+  }
+
+  /// Of values that kRounder was added to. Those in range are ordered as their bits are.
+  NND_INLINE void ClampRounded(Bounds bounds) {
+    const auto min = Bits<Ints>(Splat(bounds.min + kRounder));
+    const auto max = Bits<Ints>(Splat(bounds.max + kRounder));
+    NND_UNROLL for (auto& row : sums_) {
+      NND_UNROLL for (Floats& sum : row) sum = Bits<Floats>(Clamp(Bits<Ints>(sum), min, max));
+    }
+  }
+
+  /// Leaves the stored values plus kRounder.
+  NND_INLINE void Requantize(const Product& p, const auto& pixel) {
+    const Finish& finish = *p.finish;
+    const Floats zero = Splat(finish.zero + kRounder);
+    NND_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Floats scale = Load(p.panel + kPanelRowBytes + v * kVectorBytes);
+      NND_UNROLL for (auto& row : sums_) {
+        row[v] = MultiplyAdd(kInteger ? ToFloats(Bits<Ints>(row[v])) : row[v], scale, zero);
+      }
+    }
+    ClampRounded(finish.bounds);
+    if (kArithmetic == Arithmetic::kLanes || p.residual == nullptr) return;
+    NND_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Ints present = LanesBelow(p.residual_columns - v * kLanes);
+      const int64_t column = v * kLanes < p.residual_columns ? v * kLanes : 0;
+      const Ints flip = (present & finish.residual_flip) | (~present & finish.residual_zero);
+      NND_UNROLL for (int r = 0; r < kRows; ++r) {
+        const Ints bytes = LoadBytes(p.residual + pixel(r) * p.residual_pixel_bytes + column);
+        const Floats other =
+            ToFloats((bytes & present) ^ flip) * finish.residual_scale + finish.offset;
+        sums_[r][v] =
+            MultiplyAdd(sums_[r][v] - kRounder, Splat(finish.own_scale), other) + kRounder;
+      }
+    }
+    ClampRounded(finish.sum_bounds);
+  }
+
+  template <int kSize>
+  NND_INLINE void StoreAll(const Product& p, const auto& pixel) const {
+    std::byte* const output = p.output;
+    const int64_t pixel_bytes = p.output_pixel_bytes;
+    const FirstLanes last(p.columns - (kVectors - 1) * kLanes);
+    NND_UNROLL for (int r = 0; r < kRows; ++r) {
+      std::byte* to = output + pixel(r) * pixel_bytes;
+      NND_UNROLL for (int v = 0; v < kVectors - 1; ++v, to += kLanes * kSize) {
+        StoreLanes<kSize>(Bits<Ints>(sums_[r][v]), to);
+      }
+      StoreLanes<kSize>(Bits<Ints>(sums_[r][kVectors - 1]), to, last);
+    }
+  }
+
+  Floats sums_[kRows][kVectors];  // The bits of int32, if kInteger.
+};
+
+template <Arithmetic kArithmetic, int kVectors>
+void MultiplyPanel(const Product& p) {
+  constexpr int kRows = kVectors == kMaxPanelVectors ? 6 : 8;
+  constexpr int kFewRows = 3;
+  constexpr int64_t kLineBytes = 64;
+  // Tiles of kRows, with as many of them one row short as avoids a slow remainder.
+  const int64_t tiles = (p.spot_count + kRows - 1) / kRows;
+  int64_t short_tiles = tiles * kRows - p.spot_count;
+  int64_t full_tiles = tiles - short_tiles;
+  if (full_tiles < 0) {
+    short_tiles = 0;
+    full_tiles = tiles - 1;
+  }
+  const std::byte* ahead = p.next_panel != nullptr ? p.next_panel : p.panel;
+  const int64_t step =
+      p.next_panel != nullptr ? Min(kLineBytes, (kVectors * kVectorBytes + tiles - 1) / tiles) : 0;
+  int64_t done = 0;
+  const auto run = [&]<int kCount>(int64_t count) {
+    if (count == 0) return;
+    Tile<kArithmetic, kCount, kVectors>::Run(p, done, count, ahead, step);
+    done += count * kCount;
+    ahead += count * step * p.run_count * (p.run_bytes / kWordBytes);
+  };
+  run.template operator()<kRows>(full_tiles);
+  run.template operator()<kRows - 1>(short_tiles);
+  run.template operator()<kFewRows>((p.spot_count - done) / kFewRows);
+  run.template operator()<1>(p.spot_count - done);
+}
+
+template <Arithmetic kArithmetic, int kVectors = kMaxPanelVectors>
+void Multiply(const Product& product) {
+  if constexpr (kVectors > 1) {
+    if (product.columns <= (kVectors - 1) * kLanes) {
+      return Multiply<kArithmetic, kVectors - 1>(product);
+    }
+  }
+  MultiplyPanel<kArithmetic, kVectors>(product);
+}
+
+}  // namespace
+}  // namespace nnd::tuned::gemm

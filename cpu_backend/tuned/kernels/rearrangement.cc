@@ -1,0 +1,94 @@
+// Data movement whose pattern is known, and GATHER with indices that are not.
+#include <algorithm>
+
+#include "core/ops/indexing.h"
+#include "core/ops/lanes.h"
+#include "cpu_backend/tuned/kernels/kernels.h"
+
+namespace nnd::tuned {
+namespace {
+
+class RearrangementStep final : public Step {
+ public:
+  RearrangementStep(const Rearrangement& rearrangement, const StepRequest& request) {
+    for (const Region& region : rearrangement.regions) {
+      regions_.emplace_back(region, ElementBytes(request.output(0).type), request.kernels());
+    }
+  }
+
+  std::string_view name() const override { return "copy"; }
+
+  Status Run(const Frame& frame) const override {
+    for (const PlannedRegion& region : regions_) {
+      frame.team().For(region.items, region.item_ns, [&](int64_t begin, int64_t end, int) {
+        region.Copy(frame.input(region.input), frame.output(0), begin, end);
+      });
+    }
+    return {};
+  }
+
+ private:
+  std::vector<PlannedRegion> regions_;
+};
+
+template <typename Index>
+class LookupStep final : public Step {
+ public:
+  LookupStep(const StepRequest& request, const Lanes& lanes, size_t indices_input)
+      : lanes_(lanes),
+        indices_input_(indices_input),
+        count_(request.input(indices_input).shape.elements()),
+        lowest_(request.node.type == OpType::kTake ? -lanes.size : 0),
+        slice_bytes_(lanes.inner * ElementBytes(request.input(0).type)),
+        // One slice from each outer position.
+        plane_{lanes.outer, slice_bytes_, lanes.size * slice_bytes_, 1, count_ * slice_bytes_, 1},
+        copy_(request.kernels().copy_plane(plane_, 1)) {}
+
+  std::string_view name() const override { return "gather"; }
+
+  Status Run(const Frame& frame) const override {
+    for (int64_t i = 0; i < count_; ++i) {
+      const int64_t index =
+          static_cast<const volatile Index*>(frame.input<Index>(indices_input_))[i];
+      if (index < lowest_ || index >= lanes_.size) {
+        return BadData("input {} has index {}, expected {} to {}", indices_input_, index, lowest_,
+                       lanes_.size - 1);
+      }
+      copy_(plane_, frame.input(0) + (index < 0 ? index + lanes_.size : index) * slice_bytes_,
+            frame.output(0) + i * slice_bytes_);
+    }
+    return {};
+  }
+
+ private:
+  const Lanes lanes_;
+  const size_t indices_input_;
+  const int64_t count_;
+  const int64_t lowest_;
+  const int64_t slice_bytes_;
+  const Plane plane_;
+  const PlaneKernel copy_;
+};
+
+}  // namespace
+
+MadeStep MakeRearrangementStep(const StepRequest& request) {
+  const auto* rearrangement = request.node.as<Rearrangement>();
+  if (rearrangement == nullptr) return nullptr;
+  return std::make_unique<RearrangementStep>(*rearrangement, request);
+}
+
+MadeStep MakeLookupStep(const StepRequest& request) {
+  const NodeOperation op(request.network, request.node);
+  const Result<Indexing> indexing = ParseIndexing(*op);
+  if (!indexing.ok() || indexing->batch_dims != 0) return nullptr;
+  const Shape& shape = op->input(0).shape;
+  const size_t axis = indexing->axis;
+  const Lanes lanes{shape.elements(0, axis), shape[axis], shape.elements(axis + 1, shape.rank())};
+  if (request.input(indexing->indices_input).type == OperandType::kTensorInt64) {
+    return std::make_unique<LookupStep<int64_t>>(request, lanes, indexing->indices_input);
+  }
+  return std::make_unique<LookupStep<int32_t>>(request, lanes, indexing->indices_input);
+}
+
+}  // namespace nnd::tuned

@@ -1,0 +1,9 @@
+#if defined(__x86_64__)
+#include "cpu_backend/tuned/kernels/portable/product_table.h"
+
+namespace nnd::tuned::gemm {
+
+const Kernels& Avx2Kernels() { return kKernels; }
+
+}  // namespace nnd::tuned::gemm
+#endif

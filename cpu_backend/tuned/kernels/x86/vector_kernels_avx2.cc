@@ -1,0 +1,7 @@
+#include "cpu_backend/tuned/kernels/portable/vector_table.h"
+
+namespace nnd::tuned {
+
+const VectorKernels& Avx2VectorKernels() { return kVectorKernels; }
+
+}  // namespace nnd::tuned

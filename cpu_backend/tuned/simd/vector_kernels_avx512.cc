@@ -1,7 +1,0 @@
-#include "cpu_backend/tuned/simd/kernel_table.h"
-
-namespace nnd::tuned {
-
-const VectorKernels& Avx512VectorKernels() { return kVectorKernels; }
-
-}  // namespace nnd::tuned

@@ -1,0 +1,1 @@
+nnd_library(nnd_execute PUBLIC nnd_plan PRIVATE nnd_shapes nnd_reference)

@@ -1,0 +1,252 @@
+#include "daemon/execute/compilation.h"
+
+#include <algorithm>
+
+#include "core/base/errors.h"
+#include "core/memory/fence.h"
+#include "daemon/execute/placed_buffer.h"
+#include "daemon/execute/plan_run.h"
+#include "daemon/plan/plan_cache.h"
+
+namespace nnd {
+namespace {
+
+void Prefer(const DeviceInfo& device, MemoryPreference& preference) {
+  preference.alignment_bytes = std::max(preference.alignment_bytes, device.alignment_bytes);
+  preference.padding_bytes = std::max(preference.padding_bytes, device.padding_bytes);
+}
+
+class Compilation final : public CompiledModel {
+ public:
+  Compilation(std::shared_ptr<const Graph> graph, CompileRequest request)
+      : planner_(std::move(graph), std::move(request)), cache_(planner_) {}
+
+  Status Start() {
+    const Deadline deadline = planner_.roster().options().deadline;
+    if (deadline.passed()) {
+      return Fail(Code::kMissedDeadlinePersistent, "the deadline passed before the compilation");
+    }
+    const Subgraph& main = graph().main();
+    const auto known = [&](uint32_t input) { return main.operands[input].shape.known(); };
+    if (!planner_.specializes() || std::ranges::all_of(main.inputs, known)) {
+      // If this fails, inputs that the executions omit may yet make the graph sound.
+      const Result<Specialized> source = planner_.SpecializeFor({}, deadline);
+      is_static_ = source.ok();
+      if (is_static_) {
+        NND_TRY(
+            declared_.GetOrMake([&] { return planner_.MakePlan(*source, {}, deadline); }).status());
+      }
+    }
+    if (!is_static_) NND_TRY(planner_.Defer(deadline));
+    FindPreferences();
+    return {};
+  }
+
+  Status Execute(const Request& request, Outcome& outcome) const override {
+    if (UsesDeclaredPlan(request)) return RunOrProfile(*declared_.get(), request, outcome);
+    const bool late = request.deadline.passed();
+    NND_ASSIGN(const auto plan, cache_.FindOrMake(request.inputs, request.deadline));
+    if (!late && request.deadline.passed()) return request.Checkpoint();
+    return RunOrProfile(*plan, request, outcome);
+  }
+
+  const Graph& graph() const override { return planner_.graph(); }
+  MemoryPreference InputPreference(size_t index) const override { return preferences_[index]; }
+  MemoryPreference OutputPreference(size_t index) const override {
+    return preferences_[graph().main().inputs.size() + index];
+  }
+
+  std::vector<PlanReport> DescribePlans() const override {
+    std::vector<PlanReport> reports;
+    if (const Plan* plan = declared_.get()) reports.push_back(plan->report);
+    for (const auto& plan : cache_.plans()) reports.push_back(plan->report);
+    return reports;
+  }
+
+  Result<PlanReport> DescribePlan(std::span<const Shape> input_shapes) const override {
+    const Subgraph& main = graph().main();
+    if (input_shapes.size() != main.inputs.size()) {
+      return BadData("there are {} input shapes, expected {}", input_shapes.size(),
+                     main.inputs.size());
+    }
+    std::vector<Argument> inputs;
+    for (const Shape& shape : input_shapes) {
+      const Shape& declared = main.input(inputs.size()).shape;
+      if (!shape.known() || !shape.CompatibleWith(declared)) {
+        return BadData("input {} has the shape {}, expected a known one that fits {}",
+                       inputs.size(), ToString(shape), ToString(declared));
+      }
+      inputs.push_back({.shape = shape});
+    }
+    if (is_static_) return declared_.get()->report;
+    NND_ASSIGN(const auto plan, cache_.FindOrMake(inputs, {}));
+    return plan->report;
+  }
+
+  void StartProfile() override {
+    const std::scoped_lock lock(profile_mutex_);
+    fastest_.reset();
+    profiling_ = true;
+  }
+
+  Result<PlanReport> StopProfile() override {
+    const std::scoped_lock lock(profile_mutex_);
+    const bool started = profiling_.exchange(false);
+    if (!started || !fastest_) return BadState("no execution has been profiled");
+    return *std::move(fastest_);
+  }
+
+  /// Device memory needs models that last, so it gets a plan even if shapes are not known.
+  Result<const Plan*> DeclaredPlan() const {
+    return declared_.GetOrMake([&]() -> Result<std::unique_ptr<Plan>> {
+      NND_ASSIGN(const Specialized source, planner_.SpecializeFor({}, {}));
+      return planner_.MakePlan(source, {}, {});
+    });
+  }
+  bool has_drivers() const { return !planner_.roster().members().back().is_cpu; }
+
+ private:
+  void FindPreferences() {
+    preferences_.resize(graph().main().inputs.size() + graph().main().outputs.size());
+    const auto prefer_all = [&](MemoryPreference& preference) {
+      for (const Member& member : planner_.roster().members()) Prefer(member.info, preference);
+    };
+    if (!is_static_) {
+      std::ranges::for_each(preferences_, prefer_all);
+      return;
+    }
+    for (const Stage& stage : declared_.get()->main().stages) {
+      for (const auto* list : {&stage.inputs, &stage.outputs}) {
+        for (const uint32_t slot : *list) {
+          if (slot >= preferences_.size()) continue;
+          if (stage.member == nullptr) {
+            prefer_all(preferences_[slot]);
+          } else {
+            Prefer(stage.member->info, preferences_[slot]);
+          }
+        }
+      }
+    }
+  }
+
+  bool UsesDeclaredPlan(const Request& request) const {
+    if (declared_.get() == nullptr) return false;
+    if (std::ranges::any_of(request.inputs, &Argument::omitted)) return !planner_.specializes();
+    const auto on_device = [](const Argument& bound) { return bound.device_buffer != nullptr; };
+    return is_static_ || std::ranges::any_of(request.inputs, on_device) ||
+           std::ranges::any_of(request.outputs, on_device);
+  }
+
+  Status RunOrProfile(const Plan& plan, const Request& request, Outcome& outcome) const {
+    if (!profiling_.load(std::memory_order_relaxed)) return Run(plan, request, outcome, nullptr);
+    Stopwatch stopwatch;
+    const uint64_t start_ns = NowNs();
+    NND_TRY(Run(plan, request, outcome, &stopwatch));
+    const uint64_t elapsed_ns = NowNs() - start_ns;
+    const std::scoped_lock lock(profile_mutex_);
+    if (!fastest_ || elapsed_ns < fastest_->measured_ns) {
+      fastest_ = std::move(stopwatch).Report(elapsed_ns);
+    }
+    return {};
+  }
+
+  Status Run(const Plan& plan, Request request, Outcome& outcome, Stopwatch* stopwatch) const {
+    const Roster& roster = planner_.roster();
+    // A fence that fails must not look like a device that does.
+    if (roster.falls_back()) NND_TRY(OpenFences(request));
+    PlanRun run(plan, roster, request, outcome, stopwatch);
+    Status status = run.Run();
+    const Member* const culprit = run.culprit();
+    if (culprit == nullptr || outcome.outputs_abandoned || !roster.ShouldFallBack(status)) {
+      return status;
+    }
+    if (culprit->is_cpu && plan.sole_member() != nullptr &&
+        (roster.IsReference(*culprit) || !ReferenceMightSucceed(status))) {
+      return status;
+    }
+    const Result<const Plan*> substitute =
+        plan.substitute.GetOrMake([&] { return planner_.MakeSubstitute(plan, request.deadline); });
+    if (substitute.ok()) culprit->NoteFallback(status);
+    // If time ran out meanwhile, that is the cause, and not the driver.
+    NND_TRY(request.Checkpoint());
+    if (!substitute.ok()) return status;
+    return Run(**substitute, request, outcome, stopwatch);
+  }
+
+  Planner planner_;
+  /// Whether `declared_` serves every execution that omits no input.
+  bool is_static_ = false;
+  Lazy<Plan> declared_;
+  mutable PlanCache cache_;
+  std::vector<MemoryPreference> preferences_;  // For each input, then each output.
+
+  std::atomic<bool> profiling_ = false;
+  mutable std::mutex profile_mutex_;
+  mutable std::optional<PlanReport> fastest_;
+};
+
+/// Adds the roles that `slot` plays in the steps of `plan`.
+void AddStepRoles(const Plan& plan, size_t slot, float frequency, std::vector<BufferRole>& roles) {
+  for (const Stage& stage : plan.main().stages) {
+    for (const auto* list : {&stage.inputs, &stage.outputs}) {
+      const auto found = std::ranges::find(*list, slot);
+      if (found == list->end()) continue;
+      const BufferRole role{stage.model.get(), list == &stage.inputs,
+                            static_cast<uint32_t>(found - list->begin()), frequency};
+      roles.push_back(role);
+    }
+  }
+}
+
+}  // namespace
+
+Result<std::shared_ptr<CompiledModel>> Compile(std::shared_ptr<const Graph> graph,
+                                               CompileRequest request) {
+  if (request.named && request.devices.empty()) return BadData("the list of devices is empty");
+  auto compilation = std::make_shared<Compilation>(std::move(graph), std::move(request));
+  NND_TRY(compilation->Start());
+  return compilation;
+}
+
+void CalibrateDevices(CompileRequest request) {
+  const Roster roster(std::move(request));
+  // The store logs a failure.
+  for (const Member& member : roster.members()) {
+    std::ignore = roster.SpeedOf(member, roster.options().deadline);
+  }
+}
+
+Result<std::vector<Support>> SupportedOperations(const Graph& graph, Device& device,
+                                                 const PlanSettings& settings) {
+  const DeviceInfo info = device.Describe();
+  // A plan will show it the inferred shapes. Below level 3 the declared ones decide, as on Android.
+  const Graph asked = info.feature_level < FeatureLevel::k3 ? graph : WithInferredShapes(graph);
+  NND_ASSIGN(SupportTable table,
+             AskSupport(asked, device, info, Slice::Scope::kMain, settings.strict_slicing));
+  return std::move(table[0]);
+}
+
+Result<std::shared_ptr<DeviceBuffer>> AllocateForRoles(const Operand& operand,
+                                                       std::span<const BufferRole> roles) {
+  const Status homeless = Unsupported("no single driver plays every role of the memory");
+  const Member* home = nullptr;
+  std::vector<BufferRole> step_roles;
+  for (const BufferRole& role : roles) {
+    const auto* compilation = dynamic_cast<const Compilation*>(role.model);
+    if (compilation == nullptr || !compilation->has_drivers()) return homeless;
+    const Result<const Plan*> plan = compilation->DeclaredPlan();
+    if (!plan.ok()) return homeless;
+    const size_t slot = role.index + (role.is_input ? 0 : (*plan)->main().input_count);
+    const Member* const member = (*plan)->homes[slot];
+    if (member == nullptr || (home != nullptr && home->info.name != member->info.name)) {
+      return homeless;
+    }
+    home = member;
+    AddStepRoles(**plan, slot, role.frequency, step_roles);
+  }
+  if (home == nullptr) return homeless;
+  NND_ASSIGN(auto buffer, home->handle.device->Allocate(operand, step_roles));
+  return std::make_shared<PlacedBuffer>(*home, std::move(buffer));
+}
+
+}  // namespace nnd

@@ -1,1 +1,0 @@
-nnd_library(nnd_test_graphs PUBLIC nnd_testing nnd_random_graph)

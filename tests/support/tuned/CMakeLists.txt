@@ -1,1 +1,0 @@
-nnd_library(nnd_tuned_testing PUBLIC nnd_tuned nnd_random_graph nnd_testing)
