@@ -45,24 +45,24 @@ Result<std::span<std::byte>> Runner::InputBytes(size_t index, ElementType type,
   const std::vector<Port>& ports = model_->ports().inputs;
   if (index >= ports.size()) return BadData("there is no input {} of {}", index, ports.size());
   const Port& port = ports[index];
-  Slot& slot = inputs_[index];
+  Region& region = inputs_[index];
   if (type != port.type || !shape.known() || !shape.CompatibleWith(port.shape)) {
     return BadData("input {} ('{}') is {}, expected {}", index, port.name, Describe(type, shape),
                    Describe(port.type, port.shape));
   }
   LeaveParentsMemory();
-  if (shape == slot.shape && laid_out_) return BytesOf(slot);
+  if (shape == region.shape && laid_out_) return BytesOf(region);
 
   NND_TRY(Shape::Checked(shape.dims()).status());
-  slot.shape = Shape::UnknownRank();
-  Resize(slot, ElementBytes(type) * static_cast<uint64_t>(shape.elements()));
+  region.shape = Shape::UnknownRank();
+  Resize(region, ElementBytes(type) * static_cast<uint64_t>(shape.elements()));
   if (const Status status = LayOut(); !status.ok()) {
     // Otherwise one oversized input would fail every later call.
-    slot.size_bytes = 0;
+    region.size_bytes = 0;
     return status;
   }
-  slot.shape = shape;
-  return BytesOf(slot);
+  region.shape = shape;
+  return BytesOf(region);
 }
 
 Status Runner::SetInput(size_t index, const ArrayView& array) {
@@ -117,29 +117,29 @@ void Runner::LeaveParentsMemory() {
   laid_out_ = bound_ = false;
 }
 
-void Runner::Resize(Slot& slot, uint64_t size_bytes) {
-  slot.size_bytes = size_bytes;
+void Runner::Resize(Region& region, uint64_t size_bytes) {
+  region.size_bytes = size_bytes;
   bound_ = false;
-  if (size_bytes > slot.capacity) laid_out_ = false;
+  if (size_bytes > region.capacity) laid_out_ = false;
 }
 
-std::span<std::byte> Runner::BytesOf(const Slot& slot) const {
-  return memory_->bytes().subspan(slot.offset, slot.size_bytes);
+std::span<std::byte> Runner::BytesOf(const Region& region) const {
+  return memory_->bytes().subspan(region.offset, region.size_bytes);
 }
 
 Status Runner::LayOut() {
   if (laid_out_) return {};
-  std::vector<Slot> inputs = inputs_;
-  std::vector<Slot> outputs = outputs_;
+  std::vector<Region> inputs = inputs_;
+  std::vector<Region> outputs = outputs_;
   uint64_t total_bytes = 0;
-  for (std::vector<Slot>* slots : {&inputs, &outputs}) {
-    for (Slot& slot : *slots) {
-      if (slot.size_bytes > slot.capacity) {
-        slot.capacity = std::max(slot.size_bytes, 2 * slot.capacity);
+  for (std::vector<Region>* slots : {&inputs, &outputs}) {
+    for (Region& region : *slots) {
+      if (region.size_bytes > region.capacity) {
+        region.capacity = std::max(region.size_bytes, 2 * region.capacity);
       }
-      slot.capacity = RoundUp(std::max<uint64_t>(slot.capacity, 1), kTensorAlignment);
-      slot.offset = total_bytes;
-      if (__builtin_add_overflow(total_bytes, slot.capacity, &total_bytes)) {
+      region.capacity = RoundUp(std::max<uint64_t>(region.capacity, 1), kTensorAlignment);
+      region.offset = total_bytes;
+      if (__builtin_add_overflow(total_bytes, region.capacity, &total_bytes)) {
         return Fail(Code::kOutOfMemory, "the inputs and outputs are too large");
       }
     }
@@ -177,11 +177,11 @@ Status Runner::LoadInitialState() {
 Status Runner::Bind() {
   NND_TRY(LayOut());
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    const Slot& slot = inputs_[i];
-    if (!slot.shape.has_rank()) {
+    const Region& region = inputs_[i];
+    if (!region.shape.has_rank()) {
       return BadData("input {} ('{}') is not set", i, model_->ports().inputs[i].name);
     }
-    NND_TRY(execution_.SetInput(i, {*memory_, slot.offset, slot.size_bytes}, slot.shape));
+    NND_TRY(execution_.SetInput(i, {*memory_, region.offset, region.size_bytes}, region.shape));
   }
   for (size_t i = 0; i < outputs_.size(); ++i) {
     NND_TRY(execution_.SetOutput(i, {*memory_, outputs_[i].offset, outputs_[i].size_bytes}));
@@ -191,15 +191,15 @@ Status Runner::Bind() {
 }
 
 Status Runner::GrowOutputs(Status insufficient) {
-  const std::vector<Slot> before = outputs_;
+  const std::vector<Region> before = outputs_;
   const std::span<const OutputShape> shapes = execution_.output_shapes();
   for (size_t i = 0; i < shapes.size(); ++i) {
     const Operand& operand = MainOf(*model_).output(i);
     if (shapes[i].sufficient || operand.shape.known()) continue;
-    Slot& slot = outputs_[i];
+    Region& region = outputs_[i];
     // Doubling at least ensures progress, and spares a growing sequence a second run each time.
     const uint64_t needed = shapes[i].shape.known() ? SizeBytes(operand.type, shapes[i].shape) : 0;
-    Resize(slot, std::max(needed, 2 * slot.size_bytes));
+    Resize(region, std::max(needed, 2 * region.size_bytes));
   }
   if (bound_) return insufficient;
   Status status = LayOut();
@@ -210,8 +210,8 @@ Status Runner::GrowOutputs(Status insufficient) {
 void Runner::AdvanceState() {
   // Each output becomes the next input by trading places with it.
   for (size_t back = 1; back <= model_->initial_state().size(); ++back) {
-    Slot& input = inputs_[inputs_.size() - back];
-    Slot& output = outputs_[outputs_.size() - back];
+    Region& input = inputs_[inputs_.size() - back];
+    Region& output = outputs_[outputs_.size() - back];
     std::swap(input.offset, output.offset);
     std::swap(input.capacity, output.capacity);
     bound_ = false;

@@ -45,7 +45,7 @@ class Runner {
 
  private:
   /// Where an argument lies in `memory_`.
-  struct Slot {
+  struct Region {
     uint64_t offset = 0;
     uint64_t capacity = 0;
     uint64_t size_bytes = 0;
@@ -53,8 +53,8 @@ class Runner {
   };
 
   void LeaveParentsMemory();
-  void Resize(Slot& slot, uint64_t size_bytes);
-  std::span<std::byte> BytesOf(const Slot& slot) const;
+  void Resize(Region& region, uint64_t size_bytes);
+  std::span<std::byte> BytesOf(const Region& region) const;
   Status LayOut();
   Status LoadInitialState();
   Status Bind();
@@ -64,8 +64,8 @@ class Runner {
   std::shared_ptr<const LoadedModel> model_;
   Execution execution_;
   std::optional<Memory> memory_;
-  std::vector<Slot> inputs_;
-  std::vector<Slot> outputs_;
+  std::vector<Region> inputs_;
+  std::vector<Region> outputs_;
   uint32_t fork_generation_ = 0;
   bool laid_out_ = false;
   bool bound_ = false;

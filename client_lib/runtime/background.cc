@@ -12,7 +12,7 @@
 #include <new>
 
 #include "client_lib/runtime/event_impl.h"
-#include "client_lib/runtime/flight.h"
+#include "client_lib/runtime/pending_run.h"
 #include "core/base/errors.h"
 #include "core/base/timespec.h"
 
@@ -22,14 +22,14 @@ namespace {
 /// Each run in the daemon takes a mailbox and a thread there, so a compilation's further runs queue
 /// here. Those that wait for fences there count apart: they must not hold up the ones they wait
 /// for.
-constexpr int kMaxFlights = 8;
+constexpr int kMaxPendingRuns = 8;
 
 struct Job {
   explicit Job(BackgroundRun started) : run(std::move(started)) {}
 
   BackgroundRun run;
-  std::optional<Flight> flight;
-  /// What the flight counts against: a compilation, and whether it took fences along.
+  std::optional<PendingRun> pending;
+  /// What the run counts against: a compilation, and whether it took fences along.
   std::pair<const Compilation::Impl*, bool> quota;
   bool has_waited = false;
   bool has_retried = false;
@@ -70,7 +70,7 @@ class Worker {
   const uint32_t generation_ = ForkGeneration();
   std::list<Job> incoming_;  // Guarded by ProcessMutex.
   std::list<Job> jobs_;      // In the order of starting.
-  std::map<decltype(Job::quota), int> flights_;
+  std::map<decltype(Job::quota), int> pending_runs_;
 };
 
 Result<Worker*> Worker::OfProcess() {
@@ -126,10 +126,10 @@ bool Worker::AdvanceAll() {
 }
 
 std::optional<Status> Worker::Advance(Job& job) {
-  std::optional<Status> status = job.flight ? std::nullopt : TryLaunch(job);
-  if (!status && job.flight && job.flight->done()) status = job.flight->Land();
+  std::optional<Status> status = job.pending ? std::nullopt : TryLaunch(job);
+  if (!status && job.pending && job.pending->done()) status = job.pending->Finish();
   if (!status || status->ok()) return status;
-  if (job.flight && job.flight->missed_daemon() && !std::exchange(job.has_retried, true)) {
+  if (job.pending && job.pending->missed_daemon() && !std::exchange(job.has_retried, true)) {
     Ground(job);
     return Advance(job);
   }
@@ -148,22 +148,22 @@ std::optional<Status> Worker::TryLaunch(Job& job) {
   }
   const bool fenced = !run.dependencies.empty();
   job.quota = {&run.execution->compilation.impl(), fenced};
-  if ((fenced && !CanTakeFences(run)) || flights_[job.quota] == kMaxFlights) {
+  if ((fenced && !CanTakeFences(run)) || pending_runs_[job.quota] == kMaxPendingRuns) {
     job.has_waited = true;
     return std::nullopt;
   }
   std::vector<int> fences;
   for (const Event& dependency : run.dependencies) fences.push_back(dependency.impl().fence());
-  ++flights_[job.quota];
-  Status status = job.flight.emplace(*run.execution, run.deadline)
-                      .Launch(Wake::kDoorbell, fences, run.timeout_after_dependencies_ns);
+  ++pending_runs_[job.quota];
+  Status status = job.pending.emplace(*run.execution, run.deadline)
+                      .Submit(Wake::kDoorbell, fences, run.timeout_after_dependencies_ns);
   return status.ok() ? std::nullopt : std::optional(std::move(status));
 }
 
 void Worker::Ground(Job& job) {
-  if (!job.flight) return;
-  job.flight.reset();
-  if (--flights_[job.quota] == 0) flights_.erase(job.quota);
+  if (!job.pending) return;
+  job.pending.reset();
+  if (--pending_runs_[job.quota] == 0) pending_runs_.erase(job.quota);
 }
 
 void Worker::Sleep() {
@@ -174,9 +174,9 @@ void Worker::Sleep() {
   std::vector<Connection*> connections;
   Deadline until;
   for (const Job& job : jobs_) {
-    until = until.OrEarlier(job.flight ? job.flight->give_up() : job.run.deadline);
-    if (job.flight) {
-      Connection* const connection = &job.flight->connection();
+    until = until.OrEarlier(job.pending ? job.pending->give_up() : job.run.deadline);
+    if (job.pending) {
+      Connection* const connection = &job.pending->connection();
       if (std::ranges::count(connections, connection) == 0) connections.push_back(connection);
       watch(connection->doorbell(), POLLIN);
       watch(connection->socket(), POLLRDHUP);

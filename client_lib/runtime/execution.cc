@@ -2,7 +2,7 @@
 
 #include "client_lib/runtime/background.h"
 #include "client_lib/runtime/event_impl.h"
-#include "client_lib/runtime/flight.h"
+#include "client_lib/runtime/pending_run.h"
 #include "client_lib/runtime/timeouts.h"
 #include "core/base/errors.h"
 
@@ -101,10 +101,10 @@ Status RunNow(Execution::Impl& execution) {
   NND_TRY(execution.CheckBound());
   const Deadline deadline = DeadlineFor(execution.options.timeout_ns);
   for (bool retried = false;; retried = true) {
-    Flight flight(execution, deadline);
-    Status status = flight.Launch(Wake::kFutex);
-    if (status.ok()) status = flight.Land();
-    if (status.ok() || retried || !flight.missed_daemon()) return status;
+    PendingRun pending(execution, deadline);
+    Status status = pending.Submit(Wake::kFutex);
+    if (status.ok()) status = pending.Finish();
+    if (status.ok() || retried || !pending.missed_daemon()) return status;
   }
 }
 

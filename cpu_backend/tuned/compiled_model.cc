@@ -12,22 +12,22 @@
 namespace nnd::tuned {
 namespace {
 
-/// How many stages a model keeps, besides the one for its declared shapes.
-constexpr size_t kMaxCachedStages = 32;
-/// After this many stages of one subgraph, the rest is interpreted.
-constexpr int kMaxSuccessiveStages = 16;
+/// How many segments a model keeps, besides the one for its declared shapes.
+constexpr size_t kMaxCachedSegments = 32;
+/// After this many segments of one subgraph, the rest is interpreted.
+constexpr int kMaxSuccessiveSegments = 16;
 
-/// A stage, what it was compiled for, and its arenas.
-class CompiledStage {
+/// A segment, what it was compiled for, and its arenas.
+class CompiledSegment {
  public:
-  CompiledStage(Part part, std::vector<Binding> inputs, Stage stage, uint32_t uid)
+  CompiledSegment(Part part, std::vector<KnownInput> inputs, Segment segment, uint32_t uid)
       : part_(std::move(part)),
         inputs_(std::move(inputs)),
-        stage_(std::move(stage)),
-        arenas_(ArenaPool::Join(uid, stage_.program.arena_bytes)) {}
+        segment_(std::move(segment)),
+        arenas_(ArenaPool::Join(uid, segment_.program.arena_bytes)) {}
 
-  const Stage* operator->() const { return &stage_; }
-  bool IsFor(const Part& part, const std::vector<Binding>& inputs) const {
+  const Segment* operator->() const { return &segment_; }
+  bool IsFor(const Part& part, const std::vector<KnownInput>& inputs) const {
     return inputs == inputs_ && part == part_;
   }
 
@@ -39,51 +39,52 @@ class CompiledStage {
 
  private:
   const Part part_;
-  const std::vector<Binding> inputs_;
-  const Stage stage_;
+  const std::vector<KnownInput> inputs_;
+  const Segment segment_;
   const std::shared_ptr<ArenaPool> arenas_;
 };
 
-/// The stages of one model, most recently used first. Thread-safe.
-class StageCache {
+/// The segments of one model, most recently used first. Thread-safe.
+class SegmentCache {
  public:
-  StageCache(std::shared_ptr<const Graph> graph, Target target)
+  SegmentCache(std::shared_ptr<const Graph> graph, Target target)
       : graph_(std::move(graph)), target_(std::move(target)) {}
 
   const Graph& graph() const { return *graph_; }
   const Target& target() const { return target_; }
 
-  Result<std::shared_ptr<const CompiledStage>> Get(const Part& part, std::vector<Binding> inputs,
-                                                   Deadline deadline) {
+  Result<std::shared_ptr<const CompiledSegment>> Get(const Part& part,
+                                                     std::vector<KnownInput> inputs,
+                                                     Deadline deadline) {
     std::unique_lock lock(mutex_);
     const auto found = std::ranges::find_if(
-        stages_, [&](const auto& stage) { return stage->IsFor(part, inputs); });
-    if (found != stages_.end()) {
-      stages_.splice(stages_.begin(), stages_, found);
-      return stages_.front();
+        segments_, [&](const auto& segment) { return segment->IsFor(part, inputs); });
+    if (found != segments_.end()) {
+      segments_.splice(segments_.begin(), segments_, found);
+      return segments_.front();
     }
-    if (stages_.size() >= kMaxCachedStages) stages_.pop_back();
+    if (segments_.size() >= kMaxCachedSegments) segments_.pop_back();
     lock.unlock();
     Target target = target_;
     target.deadline = deadline;
-    NND_ASSIGN(Stage stage, Compile(*graph_, part, inputs, target));
+    NND_ASSIGN(Segment segment, Compile(*graph_, part, inputs, target));
     lock.lock();
-    return stages_.emplace_front(std::make_shared<const CompiledStage>(
-        part, std::move(inputs), std::move(stage), target.uid));
+    return segments_.emplace_front(std::make_shared<const CompiledSegment>(
+        part, std::move(inputs), std::move(segment), target.uid));
   }
 
  private:
   const std::shared_ptr<const Graph> graph_;
   const Target target_;
   std::mutex mutex_;
-  std::list<std::shared_ptr<const CompiledStage>> stages_;
+  std::list<std::shared_ptr<const CompiledSegment>> segments_;
 };
 
 /// One run of a subgraph whose shapes are found on the way. Its tensors are on the heap between
-/// stages.
-class StagedRun {
+/// segments.
+class SegmentedRun {
  public:
-  StagedRun(StageCache& cache, Team& team, uint32_t index)
+  SegmentedRun(SegmentCache& cache, Team& team, uint32_t index)
       : cache_(cache),
         team_(team),
         index_(index),
@@ -94,8 +95,8 @@ class StagedRun {
   Result<std::vector<Value>> Run(std::span<const Value> inputs) {
     for (size_t i = 0; i < inputs.size(); ++i) values_[subgraph_.inputs[i]] = inputs[i];
     Part part = Part::Whole(cache_.graph(), index_);
-    for (int count = 0; count < kMaxSuccessiveStages && !part.operations.empty(); ++count) {
-      NND_ASSIGN(part, RunStage(part));
+    for (int count = 0; count < kMaxSuccessiveSegments && !part.operations.empty(); ++count) {
+      NND_ASSIGN(part, RunSegment(part));
     }
     for (const uint32_t operation : part.operations) NND_TRY(Interpret(operation));
     std::vector<Value> outputs;
@@ -111,32 +112,32 @@ class StagedRun {
   }
 
   /// Returns what is left of `part`.
-  Result<Part> RunStage(const Part& part) {
-    std::vector<Binding> bindings;
+  Result<Part> RunSegment(const Part& part) {
+    std::vector<KnownInput> known_inputs;
     for (const uint32_t input : part.inputs) {
       const Tensor& tensor = values_[input].tensor;
-      Binding& binding = bindings.emplace_back(Binding{tensor.shape, tensor.omitted});
-      if (tensor.operand->lifetime == Lifetime::kConstant) binding.value = tensor.operand->value;
+      KnownInput& known = known_inputs.emplace_back(KnownInput{tensor.shape, tensor.omitted});
+      if (tensor.operand->lifetime == Lifetime::kConstant) known.value = tensor.operand->value;
     }
     NND_ASSIGN(const auto compiled,
-               cache_.Get(part, std::move(bindings), team_.request().deadline));
-    const CompiledStage& stage = *compiled;
-    const Program& program = stage->program;
-    NND_TRY(stage.WithArena(account_, [&](std::byte* arena) -> Status {
+               cache_.Get(part, std::move(known_inputs), team_.request().deadline));
+    const CompiledSegment& segment = *compiled;
+    const Program& program = segment->program;
+    NND_TRY(segment.WithArena(account_, [&](std::byte* arena) -> Status {
       for (size_t i = 0; i < part.inputs.size(); ++i) {
         program.BindInput(arena, i, values_[part.inputs[i]].tensor.data);
       }
-      for (size_t i = 0; i < stage->outputs.size(); ++i) {
+      for (size_t i = 0; i < segment->outputs.size(); ++i) {
         NND_ASSIGN(Buffer buffer, Buffer::Allocate(program.output_bytes[i], account_, "an output"));
         program.BindOutput(arena, i, buffer.data());
-        const Tensor tensor{&subgraph_.operands[stage->outputs[i]], program.output_shapes[i],
+        const Tensor tensor{&subgraph_.operands[segment->outputs[i]], program.output_shapes[i],
                             buffer.data()};
-        values_[stage->outputs[i]] = {tensor, std::make_shared<const Buffer>(std::move(buffer))};
+        values_[segment->outputs[i]] = {tensor, std::make_shared<const Buffer>(std::move(buffer))};
       }
       return program.Run(arena, team_, observer_);
     }));
-    for (const uint32_t operation : stage->interpreted) NND_TRY(Interpret(operation));
-    return stage->rest;
+    for (const uint32_t operation : segment->interpreted) NND_TRY(Interpret(operation));
+    return segment->rest;
   }
 
   Status Interpret(uint32_t index) {
@@ -176,7 +177,7 @@ class StagedRun {
     NND_ASSIGN(const bool condition, OpContext(OpType::kIf, {&inputs[0].tensor, 1}, {}).Bool(0));
     const uint32_t branch = inputs[condition ? 1 : 2].tensor.operand->subgraph;
     NND_ASSIGN(std::vector<Value> results,
-               StagedRun(cache_, team_, branch).Run(std::span(inputs).subspan(3)));
+               SegmentedRun(cache_, team_, branch).Run(std::span(inputs).subspan(3)));
     for (size_t i = 0; i < results.size(); ++i) {
       Tensor& result = results[i].tensor;
       result.operand = &subgraph_.operands[operation.outputs[i]];
@@ -186,7 +187,7 @@ class StagedRun {
     return results;
   }
 
-  StageCache& cache_;
+  SegmentCache& cache_;
   Team& team_;
   const uint32_t index_;
   const Subgraph& subgraph_;
@@ -227,15 +228,15 @@ class CompiledModel final : public PreparedModel {
 
   Status CompileDeclaredShapes() {
     const Subgraph& main = cache_.graph().main();
-    std::vector<Binding> inputs;
+    std::vector<KnownInput> inputs;
     for (const uint32_t input : main.inputs) {
-      if (!inputs.emplace_back(Binding{main.operands[input].shape}).shape.known()) return {};
+      if (!inputs.emplace_back(KnownInput{main.operands[input].shape}).shape.known()) return {};
     }
-    NND_ASSIGN(const auto stage, cache_.Get(Part::Whole(cache_.graph(), 0), std::move(inputs),
-                                            cache_.target().deadline));
-    if ((*stage)->complete()) declared_ = stage;
+    NND_ASSIGN(const auto segment, cache_.Get(Part::Whole(cache_.graph(), 0), std::move(inputs),
+                                              cache_.target().deadline));
+    if ((*segment)->complete()) declared_ = segment;
     // A model that can never run fails here.
-    return stage->WithArena(cache_.target().account, [](std::byte*) { return Status(); });
+    return segment->WithArena(cache_.target().account, [](std::byte*) { return Status(); });
   }
 
   Status Execute(const Request& request, Outcome& outcome) const override {
@@ -243,7 +244,7 @@ class CompiledModel final : public PreparedModel {
     Team team(request, cache_.target().threads);
     NND_TRY(declared_ != nullptr && TakesDirectly((*declared_)->program, request)
                 ? ExecuteDirectly(team, outcome)
-                : ExecuteInStages(team, outcome));
+                : ExecuteInSegments(team, outcome));
     if (request.measure_timing) outcome.timing.hardware_ns = NowNs() - start_ns;
     return {};
   }
@@ -264,19 +265,19 @@ class CompiledModel final : public PreparedModel {
     });
   }
 
-  Status ExecuteInStages(Team& team, Outcome& outcome) const {
+  Status ExecuteInSegments(Team& team, Outcome& outcome) const {
     const Request& request = team.request();
     std::vector<Value> inputs;
     for (const Argument& input : request.inputs) {
       const Operand& operand = cache_.graph().main().input(inputs.size());
       inputs.push_back({{&operand, input.shape, input.data, input.omitted}, {}});
     }
-    NND_ASSIGN(const std::vector<Value> results, StagedRun(cache_, team, 0).Run(inputs));
+    NND_ASSIGN(const std::vector<Value> results, SegmentedRun(cache_, team, 0).Run(inputs));
     return DeliverOutputs(results, request, outcome);
   }
 
-  mutable StageCache cache_;
-  std::shared_ptr<const CompiledStage> declared_;  // Null unless it is the whole model.
+  mutable SegmentCache cache_;
+  std::shared_ptr<const CompiledSegment> declared_;  // Null unless it is the whole model.
 };
 
 }  // namespace

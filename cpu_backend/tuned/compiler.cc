@@ -44,9 +44,9 @@ double EstimateNs(const Network& network, Isa isa) {
 }
 
 /// Builds the network of one part. Its first tensors are the subgraph's operands.
-class StageBuilder {
+class SegmentBuilder {
  public:
-  StageBuilder(Job& job, const Part& part)
+  SegmentBuilder(Job& job, const Part& part)
       : job_(job),
         part_(part),
         subgraph_(job.graph.subgraphs[part.subgraph]),
@@ -54,7 +54,7 @@ class StageBuilder {
                  .inputs = part.inputs},
         sources_(subgraph_.operands.size(), Source::kGiven) {}
 
-  Result<Stage> Build(std::span<const Binding> inputs) {
+  Result<Segment> Build(std::span<const KnownInput> inputs) {
     NND_TRY(Bind(inputs));
     std::vector<uint32_t> deferred;
     for (const uint32_t index : part_.operations) {
@@ -66,20 +66,20 @@ class StageBuilder {
       }
       if (!added) deferred.push_back(index);
     }
-    Stage stage = Divide(deferred);
-    network_.outputs = stage.outputs;
+    Segment segment = Divide(deferred);
+    network_.outputs = segment.outputs;
     network_.RemoveUnusedNodes();
     Target target = job_.target;
     if (EstimateNs(network_, target.isa) < target.min_threaded_ns) target.threads = 1;
     NND_TRY(RunPasses(network_, target));
-    NND_ASSIGN(stage.program, Schedule(std::move(network_), subgraph_, target));
-    return stage;
+    NND_ASSIGN(segment.program, Schedule(std::move(network_), subgraph_, target));
+    return segment;
   }
 
  private:
   enum class Source { kGiven, kProgram, kDeferred };
 
-  Status Bind(std::span<const Binding> inputs) {
+  Status Bind(std::span<const KnownInput> inputs) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       Operand& tensor = network_.tensors[part_.inputs[i]];
       if (inputs[i].omitted) {
@@ -134,15 +134,15 @@ class StageBuilder {
 
   /// Null unless all the shapes of the subgraph follow from those of its inputs.
   Result<std::shared_ptr<const Program>> CompileCallee(TensorId reference,
-                                                       std::span<const Binding> inputs) {
+                                                       std::span<const KnownInput> inputs) {
     const uint32_t index = network_[reference].subgraph;
     job_.operands_left -= std::ssize(job_.graph.subgraphs[index].operands);
     if (job_.operands_left < 0) return nullptr;
     const Part whole = Part::Whole(job_.graph, index);
-    Result<Stage> stage = StageBuilder(job_, whole).Build(inputs);
-    if (IsMissedDeadline(stage.status().code())) return stage.status();
-    if (!stage.ok() || !stage->complete()) return nullptr;
-    return std::make_shared<const Program>(std::move(stage->program));
+    Result<Segment> segment = SegmentBuilder(job_, whole).Build(inputs);
+    if (IsMissedDeadline(segment.status().code())) return segment.status();
+    if (!segment.ok() || !segment->complete()) return nullptr;
+    return std::make_shared<const Program>(std::move(segment->program));
   }
 
   Result<bool> AddControlFlow(Node node) {
@@ -153,15 +153,15 @@ class StageBuilder {
     }
     const size_t state_count =
         loops ? job_.graph.subgraphs[network_[node.inputs[1]].subgraph].outputs.size() : 0;
-    std::vector<Binding> inputs;
+    std::vector<KnownInput> inputs;
     std::vector<Shape> shapes;  // That the second subgraph must give.
     for (const TensorId input : std::span(node.inputs).subspan(first_callee + 2)) {
       if (network_.omitted(input)) return false;
-      Binding& binding = inputs.emplace_back(Binding{network_.shape(input)});
+      KnownInput& known = inputs.emplace_back(KnownInput{network_.shape(input)});
       if (shapes.size() < state_count) {
-        shapes.push_back(binding.shape);
+        shapes.push_back(known.shape);
       } else if (network_.constant(input)) {
-        binding.value = network_[input].value;
+        known.value = network_[input].value;
       }
     }
     ControlFlow flow;
@@ -184,17 +184,17 @@ class StageBuilder {
     return true;
   }
 
-  /// A stage with all but its program. The interpreter stops before a heavy operation.
-  Stage Divide(std::span<const uint32_t> deferred) const {
+  /// A segment with all but its program. The interpreter stops before a heavy operation.
+  Segment Divide(std::span<const uint32_t> deferred) const {
     const auto heavy =
         std::find_if(deferred.begin() + (deferred.empty() ? 0 : 1), deferred.end(),
                      [&](uint32_t at) { return IsHeavy(subgraph_.operations[at].type); });
-    Stage stage{.interpreted = {deferred.begin(), heavy},
-                .rest = {part_.subgraph, {heavy, deferred.end()}}};
+    Segment segment{.interpreted = {deferred.begin(), heavy},
+                    .rest = {part_.subgraph, {heavy, deferred.end()}}};
     std::vector<bool> listed(sources_.size());
     const auto export_operand = [&](uint32_t operand) {
       if (sources_[operand] == Source::kProgram && !listed[operand])
-        stage.outputs.push_back(operand);
+        segment.outputs.push_back(operand);
       listed[operand] = true;
     };
     std::ranges::for_each(subgraph_.outputs, export_operand);
@@ -202,15 +202,15 @@ class StageBuilder {
       std::ranges::for_each(subgraph_.operations[index].inputs, export_operand);
     }
     listed.assign(listed.size(), false);
-    for (const uint32_t index : stage.rest.operations) {
+    for (const uint32_t index : segment.rest.operations) {
       for (const uint32_t input : subgraph_.operations[index].inputs) {
         const bool varies = subgraph_.operands[input].lifetime <= Lifetime::kOutput;
-        if (varies && !listed[input]) stage.rest.inputs.push_back(input);
+        if (varies && !listed[input]) segment.rest.inputs.push_back(input);
         listed[input] = true;
       }
       for (const uint32_t output : subgraph_.operations[index].outputs) listed[output] = true;
     }
-    return stage;
+    return segment;
   }
 
   Job& job_;
@@ -229,16 +229,16 @@ Part Part::Whole(const Graph& graph, uint32_t subgraph) {
   return part;
 }
 
-bool Binding::operator==(const Binding& other) const {
+bool KnownInput::operator==(const KnownInput& other) const {
   return shape == other.shape && omitted == other.omitted &&
          value.has_value() == other.value.has_value() &&
          (!value || value->data() == other.value->data());
 }
 
-Result<Stage> Compile(const Graph& graph, const Part& part, std::span<const Binding> inputs,
-                      const Target& target) {
+Result<Segment> Compile(const Graph& graph, const Part& part, std::span<const KnownInput> inputs,
+                        const Target& target) {
   Job job{graph, target, ConstantFolder(graph, target.account, target.deadline)};
-  return StageBuilder(job, part).Build(inputs);
+  return SegmentBuilder(job, part).Build(inputs);
 }
 
 }  // namespace nnd::tuned

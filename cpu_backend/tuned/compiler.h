@@ -22,18 +22,18 @@ struct Part {
 };
 
 /// What is known of one input of a part.
-struct Binding {
+struct KnownInput {
   Shape shape;
   bool omitted = false;
   /// If it is a constant. Its bytes then identify it.
   std::optional<Bytes> value;
 
-  bool operator==(const Binding& other) const;
+  bool operator==(const KnownInput& other) const;
 };
 
 /// A part runs as `program`, then `interpreted` one operation at a time, then `rest`, which is
 /// compiled in its turn for the shapes that those gave.
-struct Stage {
+struct Segment {
   Program program;
   /// The operand of each output of the program. Those of the subgraph come first, in order.
   std::vector<uint32_t> outputs;
@@ -45,7 +45,7 @@ struct Stage {
 
 /// An operation that is invalid for these shapes is left to the interpreter, and fails there.
 /// Requires: `graph` is valid, and the shapes of `inputs` are known.
-Result<Stage> Compile(const Graph& graph, const Part& part, std::span<const Binding> inputs,
-                      const Target& target);
+Result<Segment> Compile(const Graph& graph, const Part& part, std::span<const KnownInput> inputs,
+                        const Target& target);
 
 }  // namespace nnd::tuned

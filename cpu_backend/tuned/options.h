@@ -51,7 +51,7 @@ std::shared_ptr<Device> CreateDevice(const CompilerOptions& options);
 
 /// What one graph is compiled for.
 struct Target : CompilerOptions {
-  int threads = 1;  ///< Team::max_threads while its steps run.
+  int threads = 1;  ///< Team::max_threads while its kernels run.
   std::shared_ptr<MemoryAccount> account;
   Deadline deadline;
   uint32_t uid = 0;  ///< Equal packed weights of one user are stored once.

@@ -1,4 +1,4 @@
-// The last stage of a compilation: gives each tensor a place, and each node a step.
+// The end of a compilation: gives each tensor a place, and each node a kernel.
 #pragma once
 
 #include "cpu_backend/tuned/ir/network.h"

@@ -40,7 +40,7 @@ std::shared_ptr<Device> CreateDevice(const CompilerOptions& options) {
 std::shared_ptr<Device> CreateTunedDevice() { return tuned::CreateDevice({}); }
 
 bool HasFastKernel(OpType type) {
-  return IsControlFlow(type) || tuned::HasLowering(type) || tuned::HasStepFor(type);
+  return IsControlFlow(type) || tuned::HasLowering(type) || tuned::HasKernelFor(type);
 }
 
 }  // namespace nnd

@@ -150,9 +150,9 @@ Result<std::shared_ptr<PreparedModel>> RemoteDevice::PrepareBy(
     return {};
   }));
   NND_TRY(std::move(refusal));
-  return std::make_shared<RemoteModel>(shared_from_this(),
-                                       std::make_shared<const Graph>(std::move(request.graph)),
-                                       options, RemoteModel::Binding{current, std::move(object)});
+  return std::make_shared<RemoteModel>(
+      shared_from_this(), std::make_shared<const Graph>(std::move(request.graph)), options,
+      RemoteModel::Preparation{current, std::move(object)});
 }
 
 Result<std::shared_ptr<PreparedModel>> RemoteDevice::Prepare(std::shared_ptr<const Graph> graph,
@@ -173,9 +173,10 @@ Result<std::shared_ptr<DeviceBuffer>> RemoteDevice::Allocate(const Operand& oper
   for (const BufferRole& role : roles) {
     const auto* model = dynamic_cast<const RemoteModel*>(role.model);
     if (model == nullptr) return BadData("a role is not of driver {}", current->info.name);
-    NND_ASSIGN(const auto binding, model->Bind({}));
-    if (binding->link != current) return BadData("a role is not of driver {}", current->info.name);
-    request.roles.push_back({binding->object.id(), role.is_input, role.index, role.frequency});
+    NND_ASSIGN(const auto preparation, model->Bind({}));
+    if (preparation->link != current)
+      return BadData("a role is not of driver {}", current->info.name);
+    request.roles.push_back({preparation->object.id(), role.is_input, role.index, role.frequency});
   }
   NND_ASSIGN(auto buffer,
              RemoteBuffer::Allocate(*current->connection, request, settings_.timeout_ns));

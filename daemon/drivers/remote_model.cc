@@ -50,11 +50,11 @@ Status CheckOutputShapes(const Graph& graph, const DeviceInfo& device,
 }
 
 RemoteModel::RemoteModel(std::shared_ptr<RemoteDevice> device, std::shared_ptr<const Graph> graph,
-                         PrepareOptions options, Binding binding)
+                         PrepareOptions options, Preparation preparation)
     : device_(std::move(device)),
       graph_(std::move(graph)),
       options_(std::move(options)),
-      binding_(std::make_shared<const Binding>(std::move(binding))) {
+      preparation_(std::make_shared<const Preparation>(std::move(preparation))) {
   options_.deadline = {};
   options_.cache = {};
 }
@@ -73,27 +73,27 @@ RemoteModel::Bound RemoteModel::PrepareAgain() const {
                 answer.reason);
   }
   NND_ASSIGN(const auto twin, device_->settings_.prepare_again(*device_, graph_, options_));
-  return static_cast<const RemoteModel&>(*twin).binding_;
+  return static_cast<const RemoteModel&>(*twin).preparation_;
 }
 
 RemoteModel::Bound RemoteModel::Bind(const Request& request) const {
   std::unique_lock lock(mutex_);
-  const auto is_current = [](const Binding* binding) {
-    return binding != nullptr && binding->link->connection->alive();
+  const auto is_current = [](const Preparation* preparation) {
+    return preparation != nullptr && preparation->link->connection->alive();
   };
-  if (is_current(binding_.get())) return binding_;
+  if (is_current(preparation_.get())) return preparation_;
   const auto is_ready = [](const std::shared_future<Bound>& future, uint64_t wait_ns) {
     return future.wait_for(std::chrono::nanoseconds(wait_ns)) == std::future_status::ready;
   };
-  if (next_binding_.valid() && is_ready(next_binding_, 0)) {
-    const Bound finished = std::exchange(next_binding_, {}).get();
-    if (finished.ok() && is_current(finished->get())) return binding_ = *finished;
+  if (next_preparation_.valid() && is_ready(next_preparation_, 0)) {
+    const Bound finished = std::exchange(next_preparation_, {}).get();
+    if (finished.ok() && is_current(finished->get())) return preparation_ = *finished;
   }
-  if (!next_binding_.valid()) {
+  if (!next_preparation_.valid()) {
     NND_TRY(device_->CheckUsable(*device_->link()));
-    next_binding_ = std::async(std::launch::async, [this] { return PrepareAgain(); });
+    next_preparation_ = std::async(std::launch::async, [this] { return PrepareAgain(); });
   }
-  const std::shared_future<Bound> next = next_binding_;
+  const std::shared_future<Bound> next = next_preparation_;
   lock.unlock();
   while (!is_ready(next, std::min(kCancelCheckNs, request.deadline.remaining_ns()))) {
     NND_TRY(request.Checkpoint());
@@ -109,15 +109,15 @@ std::unique_ptr<Staging> RemoteModel::TakeStaging() const {
   return staging;
 }
 
-Status RemoteModel::Run(const Binding& binding, const Request& request, const Request& staged,
-                        Outcome& outcome) const {
-  const DriverLink& link = *binding.link;
+Status RemoteModel::Run(const Preparation& preparation, const Request& request,
+                        const Request& staged, Outcome& outcome) const {
+  const DriverLink& link = *preparation.link;
   const uint64_t timeout_ns = device_->settings_.timeout_ns;
   Deadline due = Deadline::After(timeout_ns);
   Request opened = request;
   RemoteExecution execution(*link.connection);
   const IfBusy if_busy = HasDmaBuf(staged) ? IfBusy::kDecline : IfBusy::kWait;
-  Status status = execution.Start(binding.object.id(), staged, Wake::kFutex,
+  Status status = execution.Start(preparation.object.id(), staged, Wake::kFutex,
                                   due.OrEarlier(request.deadline), if_busy);
   // Lost device memory and failed fences are not the driver's fault.
   bool sound_request = status.ok();
@@ -128,7 +128,8 @@ Status RemoteModel::Run(const Binding& binding, const Request& request, const Re
     status = execution.Finish(outcome, due.OrEarlier(opened.deadline), request.control);
   }
   if (outcome.outputs_abandoned) {
-    device_->settings_.quarantine->Add(binding.link, std::move(execution), request.outputs, due);
+    device_->settings_.quarantine->Add(preparation.link, std::move(execution), request.outputs,
+                                       due);
     device_->on_change_();
   }
   if (status.ok() || status.code() == Code::kOutputInsufficientSize) {
@@ -146,9 +147,9 @@ Status RemoteModel::Run(const Binding& binding, const Request& request, const Re
 }
 
 Status RemoteModel::Execute(const Request& request, Outcome& outcome) const {
-  NND_ASSIGN(const auto binding, Bind(request));
-  const DeviceInfo& info = binding->link->info;
-  NND_TRY(device_->CheckUsable(*binding->link));
+  NND_ASSIGN(const auto preparation, Bind(request));
+  const DeviceInfo& info = preparation->link->info;
+  NND_TRY(device_->CheckUsable(*preparation->link));
   Request shown = request;
   std::unique_ptr<Staging> staging = Staging::NeededFor(request) ? TakeStaging() : nullptr;
   // Inputs cannot be copied before their fences have opened.
@@ -159,7 +160,7 @@ Status RemoteModel::Execute(const Request& request, Outcome& outcome) const {
   }
 
   outcome.outputs_abandoned = false;
-  Status status = Run(*binding, shown, staged, outcome);
+  Status status = Run(*preparation, shown, staged, outcome);
   if (outcome.outputs_abandoned) {
     // The staging memory is dropped, so only what was shown as it lies is still at risk.
     outcome.outputs_abandoned = std::ranges::any_of(request.outputs, &Argument::pool);
@@ -172,7 +173,7 @@ Status RemoteModel::Execute(const Request& request, Outcome& outcome) const {
   }
   const std::scoped_lock lock(mutex_);
   if (staging) idle_stagings_.push_back(std::move(staging));
-  if (status.code() == Code::kDeadObject && binding_ == binding) binding_.reset();
+  if (status.code() == Code::kDeadObject && preparation_ == preparation) preparation_.reset();
   return status;
 }
 

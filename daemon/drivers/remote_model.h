@@ -14,26 +14,26 @@ namespace nnd {
 class RemoteModel final : public PreparedModel {
  public:
   /// The model in one run of the driver.
-  struct Binding {
+  struct Preparation {
     std::shared_ptr<const DriverLink> link;
     RemoteObject object;
   };
-  using Bound = Result<std::shared_ptr<const Binding>>;
+  using Bound = Result<std::shared_ptr<const Preparation>>;
 
   RemoteModel(std::shared_ptr<RemoteDevice> device, std::shared_ptr<const Graph> graph,
-              PrepareOptions options, Binding binding);
+              PrepareOptions options, Preparation preparation);
 
   /// Returns at the request's deadline, or after the driver timeout, whatever the driver does.
   Status Execute(const Request& request, Outcome& outcome) const override;
 
-  /// The current binding, prepared again if it was lost. That goes on after `request` has stopped
-  /// waiting for it, so that executions with short deadlines recover too.
+  /// The current preparation, prepared again if it was lost. That goes on after `request` has
+  /// stopped waiting for it, so that executions with short deadlines recover too.
   Bound Bind(const Request& request) const;
 
  private:
   Bound PrepareAgain() const;
   /// `staged` is `request` with all its arguments in shared memory.
-  Status Run(const Binding& binding, const Request& request, const Request& staged,
+  Status Run(const Preparation& preparation, const Request& request, const Request& staged,
              Outcome& outcome) const;
   std::unique_ptr<Staging> TakeStaging() const;
 
@@ -41,10 +41,11 @@ class RemoteModel final : public PreparedModel {
   const std::shared_ptr<const Graph> graph_;
   PrepareOptions options_;
 
-  mutable std::mutex mutex_;                        // Guards the rest.
-  mutable std::shared_ptr<const Binding> binding_;  // Null once the driver has disowned it.
+  mutable std::mutex mutex_;                                // Guards the rest.
+  mutable std::shared_ptr<const Preparation> preparation_;  // Null once the driver has disowned it.
   mutable std::vector<std::unique_ptr<Staging>> idle_stagings_;
-  mutable std::shared_future<Bound> next_binding_;  // Last, since destroying it waits for its work.
+  mutable std::shared_future<Bound>
+      next_preparation_;  // Last, since destroying it waits for its work.
 };
 
 /// Checks the shapes that a driver reported, with kOk or kOutputInsufficientSize, against the graph

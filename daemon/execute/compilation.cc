@@ -16,13 +16,13 @@ void Prefer(const DeviceInfo& device, MemoryPreference& preference) {
   preference.padding_bytes = std::max(preference.padding_bytes, device.padding_bytes);
 }
 
-class Compilation final : public CompiledModel {
+class Compilation final : public PlannedModel {
  public:
   Compilation(std::shared_ptr<const Graph> graph, CompileRequest request)
       : planner_(std::move(graph), std::move(request)), cache_(planner_) {}
 
   Status Start() {
-    const Deadline deadline = planner_.roster().options().deadline;
+    const Deadline deadline = planner_.device_set().options().deadline;
     if (deadline.passed()) {
       return Fail(Code::kMissedDeadlinePersistent, "the deadline passed before the compilation");
     }
@@ -103,26 +103,27 @@ class Compilation final : public CompiledModel {
       return planner_.MakePlan(source, {}, {});
     });
   }
-  bool has_drivers() const { return !planner_.roster().members().back().is_cpu; }
+  bool has_drivers() const { return !planner_.device_set().devices().back().is_cpu; }
 
  private:
   void FindPreferences() {
     preferences_.resize(graph().main().inputs.size() + graph().main().outputs.size());
     const auto prefer_all = [&](MemoryPreference& preference) {
-      for (const Member& member : planner_.roster().members()) Prefer(member.info, preference);
+      for (const UsableDevice& usable : planner_.device_set().devices())
+        Prefer(usable.info, preference);
     };
     if (!is_static_) {
       std::ranges::for_each(preferences_, prefer_all);
       return;
     }
-    for (const Stage& stage : declared_.get()->main().stages) {
-      for (const auto* list : {&stage.inputs, &stage.outputs}) {
-        for (const uint32_t slot : *list) {
-          if (slot >= preferences_.size()) continue;
-          if (stage.member == nullptr) {
-            prefer_all(preferences_[slot]);
+    for (const PreparedStep& step : declared_.get()->main().steps) {
+      for (const auto* list : {&step.inputs, &step.outputs}) {
+        for (const uint32_t tensor : *list) {
+          if (tensor >= preferences_.size()) continue;
+          if (step.device == nullptr) {
+            prefer_all(preferences_[tensor]);
           } else {
-            Prefer(stage.member->info, preferences_[slot]);
+            Prefer(step.device->info, preferences_[tensor]);
           }
         }
       }
@@ -151,17 +152,17 @@ class Compilation final : public CompiledModel {
   }
 
   Status Run(const Plan& plan, Request request, Outcome& outcome, Stopwatch* stopwatch) const {
-    const Roster& roster = planner_.roster();
+    const DeviceSet& device_set = planner_.device_set();
     // A fence that fails must not look like a device that does.
-    if (roster.falls_back()) NND_TRY(OpenFences(request));
-    PlanRun run(plan, roster, request, outcome, stopwatch);
+    if (device_set.falls_back()) NND_TRY(OpenFences(request));
+    PlanRun run(plan, device_set, request, outcome, stopwatch);
     Status status = run.Run();
-    const Member* const culprit = run.culprit();
-    if (culprit == nullptr || outcome.outputs_abandoned || !roster.ShouldFallBack(status)) {
+    const UsableDevice* const culprit = run.culprit();
+    if (culprit == nullptr || outcome.outputs_abandoned || !device_set.ShouldFallBack(status)) {
       return status;
     }
-    if (culprit->is_cpu && plan.sole_member() != nullptr &&
-        (roster.IsReference(*culprit) || !ReferenceMightSucceed(status))) {
+    if (culprit->is_cpu && plan.sole_device() != nullptr &&
+        (device_set.IsReference(*culprit) || !ReferenceMightSucceed(status))) {
       return status;
     }
     const Result<const Plan*> substitute =
@@ -185,13 +186,14 @@ class Compilation final : public CompiledModel {
   mutable std::optional<PlanReport> fastest_;
 };
 
-/// Adds the roles that `slot` plays in the steps of `plan`.
-void AddStepRoles(const Plan& plan, size_t slot, float frequency, std::vector<BufferRole>& roles) {
-  for (const Stage& stage : plan.main().stages) {
-    for (const auto* list : {&stage.inputs, &stage.outputs}) {
-      const auto found = std::ranges::find(*list, slot);
+/// Adds the roles that `tensor` plays in the steps of `plan`.
+void AddStepRoles(const Plan& plan, size_t tensor, float frequency,
+                  std::vector<BufferRole>& roles) {
+  for (const PreparedStep& step : plan.main().steps) {
+    for (const auto* list : {&step.inputs, &step.outputs}) {
+      const auto found = std::ranges::find(*list, tensor);
       if (found == list->end()) continue;
-      const BufferRole role{stage.model.get(), list == &stage.inputs,
+      const BufferRole role{step.model.get(), list == &step.inputs,
                             static_cast<uint32_t>(found - list->begin()), frequency};
       roles.push_back(role);
     }
@@ -200,8 +202,8 @@ void AddStepRoles(const Plan& plan, size_t slot, float frequency, std::vector<Bu
 
 }  // namespace
 
-Result<std::shared_ptr<CompiledModel>> Compile(std::shared_ptr<const Graph> graph,
-                                               CompileRequest request) {
+Result<std::shared_ptr<PlannedModel>> Compile(std::shared_ptr<const Graph> graph,
+                                              CompileRequest request) {
   if (request.named && request.devices.empty()) return BadData("the list of devices is empty");
   auto compilation = std::make_shared<Compilation>(std::move(graph), std::move(request));
   NND_TRY(compilation->Start());
@@ -209,10 +211,10 @@ Result<std::shared_ptr<CompiledModel>> Compile(std::shared_ptr<const Graph> grap
 }
 
 void CalibrateDevices(CompileRequest request) {
-  const Roster roster(std::move(request));
+  const DeviceSet device_set(std::move(request));
   // The store logs a failure.
-  for (const Member& member : roster.members()) {
-    std::ignore = roster.SpeedOf(member, roster.options().deadline);
+  for (const UsableDevice& usable : device_set.devices()) {
+    std::ignore = device_set.SpeedOf(usable, device_set.options().deadline);
   }
 }
 
@@ -228,25 +230,25 @@ Result<std::vector<Support>> SupportedOperations(const Graph& graph, Device& dev
 
 Result<std::shared_ptr<DeviceBuffer>> AllocateForRoles(const Operand& operand,
                                                        std::span<const BufferRole> roles) {
-  const Status homeless = Unsupported("no single driver plays every role of the memory");
-  const Member* home = nullptr;
+  const Status no_sole_driver = Unsupported("no single driver plays every role of the memory");
+  const UsableDevice* driver = nullptr;
   std::vector<BufferRole> step_roles;
   for (const BufferRole& role : roles) {
     const auto* compilation = dynamic_cast<const Compilation*>(role.model);
-    if (compilation == nullptr || !compilation->has_drivers()) return homeless;
+    if (compilation == nullptr || !compilation->has_drivers()) return no_sole_driver;
     const Result<const Plan*> plan = compilation->DeclaredPlan();
-    if (!plan.ok()) return homeless;
-    const size_t slot = role.index + (role.is_input ? 0 : (*plan)->main().input_count);
-    const Member* const member = (*plan)->homes[slot];
-    if (member == nullptr || (home != nullptr && home->info.name != member->info.name)) {
-      return homeless;
+    if (!plan.ok()) return no_sole_driver;
+    const size_t tensor = role.index + (role.is_input ? 0 : (*plan)->main().input_count);
+    const UsableDevice* const usable = (*plan)->sole_drivers[tensor];
+    if (usable == nullptr || (driver != nullptr && driver->info.name != usable->info.name)) {
+      return no_sole_driver;
     }
-    home = member;
-    AddStepRoles(**plan, slot, role.frequency, step_roles);
+    driver = usable;
+    AddStepRoles(**plan, tensor, role.frequency, step_roles);
   }
-  if (home == nullptr) return homeless;
-  NND_ASSIGN(auto buffer, home->handle.device->Allocate(operand, step_roles));
-  return std::make_shared<PlacedBuffer>(*home, std::move(buffer));
+  if (driver == nullptr) return no_sole_driver;
+  NND_ASSIGN(auto buffer, driver->handle.device->Allocate(operand, step_roles));
+  return std::make_shared<PlacedBuffer>(*driver, std::move(buffer));
 }
 
 }  // namespace nnd

@@ -19,7 +19,7 @@ struct MemoryPreference {
 
 /// A graph with its plans: one, or one for each recent set of input shapes. Execute accepts
 /// Request::wait_fences, and buffers from AllocateForRoles.
-class CompiledModel : public PreparedModel {
+class PlannedModel : public PreparedModel {
  public:
   /// As it was given to Compile.
   virtual const Graph& graph() const = 0;
@@ -41,8 +41,8 @@ class CompiledModel : public PreparedModel {
 /// Plans and prepares a validated graph. If its input shapes are not all known, that is left to the
 /// executions, but an operation that no device supports is still kBadData here. Shapes that
 /// contradict each other are for the executions to report.
-Result<std::shared_ptr<CompiledModel>> Compile(std::shared_ptr<const Graph> graph,
-                                               CompileRequest request);
+Result<std::shared_ptr<PlannedModel>> Compile(std::shared_ptr<const Graph> graph,
+                                              CompileRequest request);
 
 /// Times each device that `request` could use and that has no stored speed, so that later plans
 /// predict well even where no choice depends on it. A device that fails is skipped.
@@ -54,7 +54,7 @@ Result<std::vector<Support>> SupportedOperations(const Graph& graph, Device& dev
                                                  const PlanSettings& settings);
 
 /// Allocates on the driver that plays every role; kUnsupported if there is none. Here each
-/// BufferRole::model is a CompiledModel. The buffer's copies go straight to the driver.
+/// BufferRole::model is a PlannedModel. The buffer's copies go straight to the driver.
 Result<std::shared_ptr<DeviceBuffer>> AllocateForRoles(const Operand& operand,
                                                        std::span<const BufferRole> roles);
 

@@ -19,13 +19,13 @@ constexpr const char* kPoolName = "nnd-steps";
 
 Workspace::Frame MakeFrame(const Routine& routine) {
   Workspace::Frame frame;
-  for (const Slot& slot : routine.slots) {
-    frame.values.push_back({.data = const_cast<std::byte*>(slot.value.data()),
-                            .size_bytes = slot.value.size(),
-                            .shape = slot.shape,
-                            .omitted = slot.lifetime == Lifetime::kOmitted,
-                            .pool = slot.value.pool()});
-    frame.in_cell.push_back(slot.lifetime == Lifetime::kTemporary);
+  for (const StepTensor& tensor : routine.tensors) {
+    frame.values.push_back({.data = const_cast<std::byte*>(tensor.value.data()),
+                            .size_bytes = tensor.value.size(),
+                            .shape = tensor.shape,
+                            .omitted = tensor.lifetime == Lifetime::kOmitted,
+                            .pool = tensor.value.pool()});
+    frame.in_cell.push_back(tensor.lifetime == Lifetime::kTemporary);
   }
   return frame;
 }
@@ -48,10 +48,10 @@ Result<std::unique_ptr<Workspace>> MakeWorkspace(const Plan& plan,
 
 }  // namespace
 
-PlanRun::PlanRun(const Plan& plan, const Roster& roster, const Request& request, Outcome& outcome,
-                 Stopwatch* stopwatch)
+PlanRun::PlanRun(const Plan& plan, const DeviceSet& device_set, const Request& request,
+                 Outcome& outcome, Stopwatch* stopwatch)
     : plan_(plan),
-      roster_(roster),
+      device_set_(device_set),
       request_(request),
       outcome_(outcome),
       stopwatch_(stopwatch),
@@ -76,14 +76,14 @@ Status PlanRun::TakeWorkspace() {
       return {};
     }
   }
-  NND_ASSIGN(workspace_, MakeWorkspace(plan_, roster_.options().account));
+  NND_ASSIGN(workspace_, MakeWorkspace(plan_, device_set_.options().account));
   return {};
 }
 
 Status PlanRun::Run() {
   // A device that runs the whole plan can wait for the fences itself, unless access to a dma-buf
   // has to begin after them.
-  if (plan_.sole_member() == nullptr || has_dma_buf_) NND_TRY(OpenFences(request_));
+  if (plan_.sole_device() == nullptr || has_dma_buf_) NND_TRY(OpenFences(request_));
   NND_TRY(TakeWorkspace());
   const Scope main = ScopeOf(0);
   NND_TRY(BindOutputs(main));
@@ -92,16 +92,16 @@ Status PlanRun::Run() {
   return status.ok() ? DeliverOutputs(main) : status;
 }
 
-Status PlanRun::Provide(const Scope& scope, uint32_t slot, uint64_t min_bytes) {
-  const Slot& declared = scope.routine.slots[slot];
+Status PlanRun::Provide(const Scope& scope, uint32_t tensor, uint64_t min_bytes) {
+  const StepTensor& declared = scope.routine.tensors[tensor];
   Workspace::Cell& cell = workspace_->cells[declared.cell];
-  Argument& value = scope.frame.values[slot];
+  Argument& value = scope.frame.values[tensor];
   const bool sized = declared.IsSized(value.shape);
   const uint64_t bytes =
       RoundUp(std::max<uint64_t>(sized ? declared.BytesOf(value.shape) : min_bytes, 1),
               plan_.padding_bytes);
   if (cell.size_bytes < bytes) {
-    NND_ASSIGN(auto pool, Pool::Create(kPoolName, bytes, roster_.options().account));
+    NND_ASSIGN(auto pool, Pool::Create(kPoolName, bytes, device_set_.options().account));
     cell = {.pool = std::move(pool), .size_bytes = bytes};
   }
   value = {.data = cell.pool->data() + cell.offset,
@@ -112,16 +112,16 @@ Status PlanRun::Provide(const Scope& scope, uint32_t slot, uint64_t min_bytes) {
 }
 
 Status PlanRun::BindInputs(const Scope& main) {
-  for (uint32_t slot = 0; slot < main.routine.input_count; ++slot) {
-    Argument& value = main.frame.values[slot] = request_.inputs[slot];
+  for (uint32_t tensor = 0; tensor < main.routine.input_count; ++tensor) {
+    Argument& value = main.frame.values[tensor] = request_.inputs[tensor];
     DeviceBuffer* const buffer = value.device_buffer;
-    const Slot& declared = main.routine.slots[slot];
+    const StepTensor& declared = main.routine.tensors[tensor];
     if (buffer == nullptr || !declared.needed) continue;
-    value.device_buffer = PlacedBuffer::Unwrap(*buffer, plan_.homes[slot]);
+    value.device_buffer = PlacedBuffer::Unwrap(*buffer, plan_.sole_drivers[tensor]);
     if (value.device_buffer != nullptr) continue;
-    if (!declared.IsSized(value.shape)) return OpFailed("input {} cannot leave its device", slot);
+    if (!declared.IsSized(value.shape)) return OpFailed("input {} cannot leave its device", tensor);
     NND_TRY(OpenFences(request_));
-    NND_TRY(Provide(main, slot));
+    NND_TRY(Provide(main, tensor));
     NND_TRY(buffer->CopyTo({value.data, declared.BytesOf(value.shape)}));
   }
   return {};
@@ -130,40 +130,40 @@ Status PlanRun::BindInputs(const Scope& main) {
 Status PlanRun::BindOutputs(const Scope& main) {
   Status status;
   for (size_t index = 0; index < main.routine.output_count; ++index) {
-    const size_t slot = main.routine.input_count + index;
-    const Slot& declared = main.routine.slots[slot];
-    Argument& value = main.frame.values[slot] = request_.outputs[index];
+    const size_t tensor = main.routine.input_count + index;
+    const StepTensor& declared = main.routine.tensors[tensor];
+    Argument& value = main.frame.values[tensor] = request_.outputs[index];
     if (!value.shape.CompatibleWith(declared.shape)) {
       return OpFailed("output {} has shape {}, but is bound as {}", index, ToString(declared.shape),
                       ToString(value.shape));
     }
     if (!value.shape.known()) value.shape = value.shape.FilledFrom(declared.shape);
     outcome_.output_shapes[index] = {value.shape};
-    if (roster_.falls_back() && value.size_bytes <= kMaxShieldedBytes) value.pool = nullptr;
+    if (device_set_.falls_back() && value.size_bytes <= kMaxShieldedBytes) value.pool = nullptr;
     bool in_cell = false;
     if (value.omitted) {
       in_cell = declared.needed;
     } else if (value.device_buffer != nullptr) {
-      value.device_buffer = PlacedBuffer::Unwrap(*value.device_buffer, plan_.homes[slot]);
+      value.device_buffer = PlacedBuffer::Unwrap(*value.device_buffer, plan_.sole_drivers[tensor]);
       in_cell = value.device_buffer == nullptr;
     } else if (declared.IsSized(value.shape) && declared.BytesOf(value.shape) > value.size_bytes) {
       outcome_.output_shapes[index].sufficient = false;
       status = Fail(Code::kOutputInsufficientSize, "output {} needs {} bytes, but has {}", index,
                     declared.BytesOf(value.shape), value.size_bytes);
     }
-    main.frame.in_cell[slot] = in_cell;
+    main.frame.in_cell[tensor] = in_cell;
   }
   return status;
 }
 
 Status PlanRun::DeliverOutputs(const Scope& main) {
   for (size_t index = 0; index < main.routine.output_count; ++index) {
-    const size_t slot = main.routine.input_count + index;
-    const Argument& value = main.frame.values[slot];
+    const size_t tensor = main.routine.input_count + index;
+    const Argument& value = main.frame.values[tensor];
     outcome_.output_shapes[index] = {value.shape};
     DeviceBuffer* const buffer = request_.outputs[index].device_buffer;
-    if (buffer == nullptr || !main.frame.in_cell[slot]) continue;
-    const Slot& declared = main.routine.slots[slot];
+    if (buffer == nullptr || !main.frame.in_cell[tensor]) continue;
+    const StepTensor& declared = main.routine.tensors[tensor];
     if (!declared.IsSized(value.shape)) return OpFailed("output {} cannot reach its device", index);
     NND_TRY(buffer->CopyFrom({value.data, declared.BytesOf(value.shape)}, value.shape));
   }
@@ -209,84 +209,85 @@ Status PlanRun::CopyValue(const Argument& source, const Argument& target,
 }
 
 Status PlanRun::RunRoutine(const Scope& scope) {
-  for (const Stage& stage : scope.routine.stages) {
+  for (const PreparedStep& step : scope.routine.steps) {
     if (begun_) NND_TRY(request_.Checkpoint());
-    for (const auto* list : {&stage.outputs, &stage.scratch}) {
-      for (const uint32_t slot : *list) {
-        if (!scope.frame.in_cell[slot]) continue;
-        const Slot& declared = scope.routine.slots[slot];
+    for (const auto* list : {&step.outputs, &step.scratch}) {
+      for (const uint32_t tensor : *list) {
+        if (!scope.frame.in_cell[tensor]) continue;
+        const StepTensor& declared = scope.routine.tensors[tensor];
         if (declared.lifetime == Lifetime::kTemporary)
-          scope.frame.values[slot].shape = declared.shape;
-        NND_TRY(Provide(scope, slot));
+          scope.frame.values[tensor].shape = declared.shape;
+        NND_TRY(Provide(scope, tensor));
       }
     }
-    if (stage.member != nullptr) {
-      NND_TRY(RunStage(scope, stage));
+    if (step.device != nullptr) {
+      NND_TRY(RunStep(scope, step));
       continue;
     }
     const uint64_t start_ns = stopwatch_ != nullptr ? NowNs() : 0;
-    NND_TRY(stage.is_loop ? RunWhile(scope, stage) : RunIf(scope, stage));
-    NoteStep(stage, plan_.report.steps[stage.number].device, start_ns);
+    NND_TRY(step.is_loop ? RunWhile(scope, step) : RunIf(scope, step));
+    NoteStep(step, plan_.report.steps[step.number].device, start_ns);
   }
   return {};
 }
 
-Status PlanRun::RunIf(const Scope& scope, const Stage& stage) {
-  NND_ASSIGN(const bool condition, ReadCondition(scope.frame.values[stage.inputs[0]]));
-  const Scope branch = ScopeOf(stage.routines[condition ? 0 : 1]);
+Status PlanRun::RunIf(const Scope& scope, const PreparedStep& step) {
+  NND_ASSIGN(const bool condition, ReadCondition(scope.frame.values[step.inputs[0]]));
+  const Scope branch = ScopeOf(step.routines[condition ? 0 : 1]);
   auto next = branch.frame.values.begin();
-  for (const uint32_t slot : std::span(stage.inputs).subspan(1)) *next++ = scope.frame.values[slot];
-  for (const uint32_t slot : stage.outputs) *next++ = scope.frame.values[slot];
+  for (const uint32_t tensor : std::span(step.inputs).subspan(1))
+    *next++ = scope.frame.values[tensor];
+  for (const uint32_t tensor : step.outputs) *next++ = scope.frame.values[tensor];
   return RunRoutine(branch);
 }
 
-Status PlanRun::RunWhile(const Scope& scope, const Stage& stage) {
+Status PlanRun::RunWhile(const Scope& scope, const PreparedStep& step) {
   // Waiting for a device does not count against the loop.
   if (has_dma_buf_) NND_TRY(AwaitDmaBufs());
   const Deadline outer = request_.deadline;
   const Deadline timeout = Deadline::After(request_.loop_timeout_ns);
   request_.deadline = outer.OrEarlier(timeout);
-  const Status status = Iterate(scope, stage);
+  const Status status = Iterate(scope, step);
   request_.deadline = outer;
   return IsMissedDeadline(status.code()) && timeout.passed() ? LoopTimedOut(request_) : status;
 }
 
-Status PlanRun::Iterate(const Scope& scope, const Stage& stage) {
+Status PlanRun::Iterate(const Scope& scope, const PreparedStep& step) {
   const std::vector<Argument>& values = scope.frame.values;
-  const Scope condition = ScopeOf(stage.routines[0]);
-  const Scope body = ScopeOf(stage.routines[1]);
-  const size_t count = stage.inputs.size();
-  const std::span<const uint32_t> copies = std::span(stage.scratch).subspan(1);
+  const Scope condition = ScopeOf(step.routines[0]);
+  const Scope body = ScopeOf(step.routines[1]);
+  const size_t count = step.inputs.size();
+  const std::span<const uint32_t> copies = std::span(step.scratch).subspan(1);
   const size_t updated = copies.size() / 2;
-  std::span<const uint32_t> state = std::span(stage.inputs).first(updated);
+  std::span<const uint32_t> state = std::span(step.inputs).first(updated);
   const auto pass_state = [&](const Scope& callee) {
     for (size_t i = 0; i < count; ++i) {
-      callee.frame.values[i] = values[i < updated ? state[i] : stage.inputs[i]];
+      callee.frame.values[i] = values[i < updated ? state[i] : step.inputs[i]];
     }
   };
   for (size_t iteration = 0;; ++iteration) {
     pass_state(condition);
-    condition.frame.values[count] = values[stage.scratch[0]];
+    condition.frame.values[count] = values[step.scratch[0]];
     NND_TRY(RunRoutine(condition));
-    NND_ASSIGN(const bool more, ReadCondition(values[stage.scratch[0]]));
+    NND_ASSIGN(const bool more, ReadCondition(values[step.scratch[0]]));
     if (!more) break;
     pass_state(body);
     state = copies.subspan(iteration % 2 * updated, updated);
     for (size_t i = 0; i < updated; ++i) body.frame.values[count + i] = values[state[i]];
     NND_TRY(RunRoutine(body));
   }
-  for (size_t i = 0; i < stage.outputs.size(); ++i) {
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
     const Argument& result = values[state[i]];
     if (result.omitted) return BadData("output {} of a WHILE comes from an omitted input", i);
-    const Slot& declared = scope.routine.slots[stage.outputs[i]];
-    NND_TRY(CopyValue(result, values[stage.outputs[i]], declared.BytesOf(declared.shape)));
+    const StepTensor& declared = scope.routine.tensors[step.outputs[i]];
+    NND_TRY(CopyValue(result, values[step.outputs[i]], declared.BytesOf(declared.shape)));
   }
   return {};
 }
 
-void PlanRun::NoteStep(const Stage& stage, std::string_view device, uint64_t start_ns) const {
+void PlanRun::NoteStep(const PreparedStep& step, std::string_view device, uint64_t start_ns) const {
   if (stopwatch_ == nullptr) return;
-  stopwatch_->OnStep(plan_.report, stage.number, device, NowNs() - start_ns);
+  stopwatch_->OnStep(plan_.report, step.number, device, NowNs() - start_ns);
 }
 
 }  // namespace nnd

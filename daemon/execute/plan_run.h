@@ -18,17 +18,17 @@ class PlanRun {
  public:
   /// All are borrowed. `request` was validated against the graph, and has the plan's input shapes.
   /// `stopwatch` may be null.
-  PlanRun(const Plan& plan, const Roster& roster, const Request& request, Outcome& outcome,
+  PlanRun(const Plan& plan, const DeviceSet& device_set, const Request& request, Outcome& outcome,
           Stopwatch* stopwatch);
   ~PlanRun();
   PlanRun(const PlanRun&) = delete;
   PlanRun& operator=(const PlanRun&) = delete;
 
-  /// Retries a step that fails on a driver on the CPU, if the roster allows it.
+  /// Retries a step that fails on a driver on the CPU, if the device_set allows it.
   Status Run();
 
   /// After an error: the device that it came from, or null.
-  const Member* culprit() const { return culprit_; }
+  const UsableDevice* culprit() const { return culprit_; }
 
  private:
   /// A routine that is running.
@@ -42,8 +42,8 @@ class PlanRun {
   Status BindInputs(const Scope& main);
   Status BindOutputs(const Scope& main);
   Status DeliverOutputs(const Scope& main);
-  /// Points a slot's value at its cell, which is first enlarged if it is below `min_bytes`.
-  Status Provide(const Scope& scope, uint32_t slot, uint64_t min_bytes = 0);
+  /// Points a tensor's value at its cell, which is first enlarged if it is below `min_bytes`.
+  Status Provide(const Scope& scope, uint32_t tensor, uint64_t min_bytes = 0);
 
   /// The client's dma-buf that holds `value`, or null. `value.pool` may be hiding it from drivers.
   const Pool* DmaBufOf(const Argument& value) const;
@@ -52,30 +52,30 @@ class PlanRun {
   Status CopyValue(const Argument& source, const Argument& target, uint64_t size_bytes) const;
 
   Status RunRoutine(const Scope& scope);
-  Status RunIf(const Scope& scope, const Stage& stage);
-  Status RunWhile(const Scope& scope, const Stage& stage);
-  Status Iterate(const Scope& scope, const Stage& stage);
+  Status RunIf(const Scope& scope, const PreparedStep& step);
+  Status RunWhile(const Scope& scope, const PreparedStep& step);
+  Status Iterate(const Scope& scope, const PreparedStep& step);
 
-  Status RunStage(const Scope& scope, const Stage& stage);
-  Status RunUntilItFits(const Scope& scope, const Stage& stage, const Member& member,
+  Status RunStep(const Scope& scope, const PreparedStep& step);
+  Status RunUntilItFits(const Scope& scope, const PreparedStep& step, const UsableDevice& usable,
                         const PreparedModel& model);
-  Status Call(const Scope& scope, const Stage& stage, const Member& member,
+  Status Call(const Scope& scope, const PreparedStep& step, const UsableDevice& usable,
               const PreparedModel& model);
-  Status ExecuteOnDmaBufs(const Member& member, const PreparedModel& model, const Request& request,
-                          Outcome& outcome) const;
-  Status AcceptShapes(const Scope& scope, const Stage& stage);
-  Status GrowOutputs(const Scope& scope, const Stage& stage, const Status& shortage);
-  Status ReportShortage(const Stage& stage, const Status& shortage);
-  void NoteStep(const Stage& stage, std::string_view device, uint64_t start_ns) const;
+  Status ExecuteOnDmaBufs(const UsableDevice& usable, const PreparedModel& model,
+                          const Request& request, Outcome& outcome) const;
+  Status AcceptShapes(const Scope& scope, const PreparedStep& step);
+  Status GrowOutputs(const Scope& scope, const PreparedStep& step, const Status& shortage);
+  Status ReportShortage(const PreparedStep& step, const Status& shortage);
+  void NoteStep(const PreparedStep& step, std::string_view device, uint64_t start_ns) const;
 
   const Plan& plan_;
-  const Roster& roster_;
+  const DeviceSet& device_set_;
   Request request_;
   Outcome& outcome_;
   Stopwatch* const stopwatch_;
   const bool has_dma_buf_;
   std::unique_ptr<Workspace> workspace_;
-  const Member* culprit_ = nullptr;
+  const UsableDevice* culprit_ = nullptr;
   bool begun_ = false;
   /// Whether a driver may yet write to the workspace, which must then never be used again.
   bool abandoned_ = false;

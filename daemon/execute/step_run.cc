@@ -29,70 +29,69 @@ class Renumbering final : public ExecutionObserver {
 
 }  // namespace
 
-Status PlanRun::RunStage(const Scope& scope, const Stage& stage) {
-  const Status status = RunUntilItFits(scope, stage, *stage.member, *stage.model);
-  if (!stage.graph || abandoned_ || !roster_.ShouldFallBack(status)) return status;
+Status PlanRun::RunStep(const Scope& scope, const PreparedStep& step) {
+  const Status status = RunUntilItFits(scope, step, *step.device, *step.model);
+  if (!step.graph || abandoned_ || !device_set_.ShouldFallBack(status)) return status;
   // The CPU cannot use device memory. The substitute for the whole plan copies it out.
-  const auto on_device = [&](uint32_t slot) {
-    return scope.frame.values[slot].device_buffer != nullptr;
+  const auto on_device = [&](uint32_t tensor) {
+    return scope.frame.values[tensor].device_buffer != nullptr;
   };
-  if (std::ranges::any_of(stage.inputs, on_device) ||
-      std::ranges::any_of(stage.outputs, on_device)) {
+  if (std::ranges::any_of(step.inputs, on_device) || std::ranges::any_of(step.outputs, on_device)) {
     return status;
   }
-  const Member& cpu = roster_.cpu()[0];
-  const auto retry = stage.cpu_retry.GetOrMake([&]() -> Result<std::shared_ptr<PreparedModel>> {
-    if (!roster_.CpuSupports(*stage.graph)) return status;
-    return roster_.Prepare(cpu, stage.graph, request_.deadline);
+  const UsableDevice& cpu = device_set_.cpu()[0];
+  const auto retry = step.cpu_retry.GetOrMake([&]() -> Result<std::shared_ptr<PreparedModel>> {
+    if (!device_set_.CpuSupports(*step.graph)) return status;
+    return device_set_.Prepare(cpu, step.graph, request_.deadline);
   });
   if (!retry.ok()) return status;
-  stage.member->NoteFallback(status);
-  return RunUntilItFits(scope, stage, cpu, **retry);
+  step.device->NoteFallback(status);
+  return RunUntilItFits(scope, step, cpu, **retry);
 }
 
-Status PlanRun::RunUntilItFits(const Scope& scope, const Stage& stage, const Member& member,
-                               const PreparedModel& model) {
+Status PlanRun::RunUntilItFits(const Scope& scope, const PreparedStep& step,
+                               const UsableDevice& usable, const PreparedModel& model) {
   const uint64_t start_ns = stopwatch_ != nullptr ? NowNs() : 0;
-  culprit_ = &member;
-  Status status = Call(scope, stage, member, model);
+  culprit_ = &usable;
+  Status status = Call(scope, step, usable, model);
   while (status.code() == Code::kOutputInsufficientSize) {
-    NND_TRY(GrowOutputs(scope, stage, status));
-    status = Call(scope, stage, member, model);
+    NND_TRY(GrowOutputs(scope, step, status));
+    status = Call(scope, step, usable, model);
   }
   NND_TRY(std::move(status));
-  NND_TRY(AcceptShapes(scope, stage));
+  NND_TRY(AcceptShapes(scope, step));
   culprit_ = nullptr;
-  NoteStep(stage, member.info.name, start_ns);
+  NoteStep(step, usable.info.name, start_ns);
   return {};
 }
 
-Status PlanRun::Call(const Scope& scope, const Stage& stage, const Member& member,
+Status PlanRun::Call(const Scope& scope, const PreparedStep& step, const UsableDevice& usable,
                      const PreparedModel& model) {
-  const FeatureLevel level = member.info.feature_level;
+  const FeatureLevel level = usable.info.feature_level;
   std::vector<Argument>& arguments = workspace_->arguments;
   arguments.clear();
-  for (const auto* list : {&stage.inputs, &stage.outputs}) {
-    for (const uint32_t slot : *list) {
-      Argument& argument = arguments.emplace_back(scope.frame.values[slot]);
-      const Slot& declared = scope.routine.slots[slot];
+  for (const auto* list : {&step.inputs, &step.outputs}) {
+    for (const uint32_t tensor : *list) {
+      Argument& argument = arguments.emplace_back(scope.frame.values[tensor]);
+      const StepTensor& declared = scope.routine.tensors[tensor];
       if (level < FeatureLevel::k5 && argument.data != nullptr &&
           declared.IsSized(argument.shape)) {
         argument.size_bytes = std::min(argument.size_bytes, declared.BytesOf(argument.shape));
       }
     }
   }
-  Renumbering renumbering(request_.observer, stage.origins);
+  Renumbering renumbering(request_.observer, step.origins);
   Request request = request_;
-  request.inputs = std::span(arguments).first(stage.inputs.size());
-  request.outputs = std::span(arguments).subspan(stage.inputs.size());
-  request.measure_timing &= level >= FeatureLevel::k3 && plan_.sole_member() != nullptr;
+  request.inputs = std::span(arguments).first(step.inputs.size());
+  request.outputs = std::span(arguments).subspan(step.inputs.size());
+  request.measure_timing &= level >= FeatureLevel::k3 && plan_.sole_device() != nullptr;
   if (request.observer != nullptr) request.observer = &renumbering;
   workspace_->shapes.clear();
   for (const Argument& output : request.outputs) workspace_->shapes.push_back({output.shape});
 
   Outcome outcome{.output_shapes = workspace_->shapes};
   const bool first = !std::exchange(begun_, true);
-  Status status = has_dma_buf_ ? ExecuteOnDmaBufs(member, model, request, outcome)
+  Status status = has_dma_buf_ ? ExecuteOnDmaBufs(usable, model, request, outcome)
                                : model.Execute(request, outcome);
   if (status.ok()) {
     outcome_.timing = outcome.timing;
@@ -115,14 +114,14 @@ Status PlanRun::Call(const Scope& scope, const Stage& stage, const Member& membe
   return status;
 }
 
-Status PlanRun::ExecuteOnDmaBufs(const Member& member, const PreparedModel& model,
+Status PlanRun::ExecuteOnDmaBufs(const UsableDevice& usable, const PreparedModel& model,
                                  const Request& request, Outcome& outcome) const {
   DmaBufAccess access;
   for (const auto& [arguments, kind] :
        {std::pair(request.inputs, Access::kRead), std::pair(request.outputs, Access::kReadWrite)}) {
     for (const Argument& argument : arguments) {
       // What a driver is not shown as it lies, the daemon copies.
-      if (member.is_cpu || argument.pool == nullptr) {
+      if (usable.is_cpu || argument.pool == nullptr) {
         access.Add(DmaBufOf(argument), kind);
       } else {
         access.AddForPeer(argument.pool, kind);
@@ -135,15 +134,15 @@ Status PlanRun::ExecuteOnDmaBufs(const Member& member, const PreparedModel& mode
     Status status = model.Execute(request, outcome);
     Status ended = access.End();
     if (status.ok()) return ended;
-    if (member.is_cpu || status.code() != Code::kIncomplete) return status;
+    if (usable.is_cpu || status.code() != Code::kIncomplete) return status;
   }
-  return OpFailed("{} found a dma-buf busy {} times in a row", member.info.name, kMaxDeclines);
+  return OpFailed("{} found a dma-buf busy {} times in a row", usable.info.name, kMaxDeclines);
 }
 
-Status PlanRun::AcceptShapes(const Scope& scope, const Stage& stage) {
-  for (size_t i = 0; i < stage.outputs.size(); ++i) {
-    const Argument& value = scope.frame.values[stage.outputs[i]];
-    const Slot& declared = scope.routine.slots[stage.outputs[i]];
+Status PlanRun::AcceptShapes(const Scope& scope, const PreparedStep& step) {
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    const Argument& value = scope.frame.values[step.outputs[i]];
+    const StepTensor& declared = scope.routine.tensors[step.outputs[i]];
     const Shape& shape = workspace_->shapes[i].shape;
     if (value.omitted || value.shape.known()) continue;
     const bool overflows = value.data != nullptr && declared.IsSized(shape) &&
@@ -154,20 +153,20 @@ Status PlanRun::AcceptShapes(const Scope& scope, const Stage& stage) {
                       value.size_bytes);
     }
   }
-  for (size_t i = 0; i < stage.outputs.size(); ++i) {
-    Shape& shape = scope.frame.values[stage.outputs[i]].shape;
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    Shape& shape = scope.frame.values[step.outputs[i]].shape;
     if (!shape.known()) shape = shape.FilledFrom(workspace_->shapes[i].shape);
   }
   return {};
 }
 
-Status PlanRun::GrowOutputs(const Scope& scope, const Stage& stage, const Status& shortage) {
+Status PlanRun::GrowOutputs(const Scope& scope, const PreparedStep& step, const Status& shortage) {
   bool grew = false;
   bool client_is_short = false;
-  for (size_t i = 0; i < stage.outputs.size(); ++i) {
-    const uint32_t slot = stage.outputs[i];
-    const Argument& value = scope.frame.values[slot];
-    const Slot& declared = scope.routine.slots[slot];
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    const uint32_t tensor = step.outputs[i];
+    const Argument& value = scope.frame.values[tensor];
+    const StepTensor& declared = scope.routine.tensors[tensor];
     const OutputShape& reported = workspace_->shapes[i];
     const bool sized = declared.IsSized(reported.shape);
     const uint64_t bytes = sized ? declared.BytesOf(reported.shape) : 0;
@@ -176,30 +175,30 @@ Status PlanRun::GrowOutputs(const Scope& scope, const Stage& stage, const Status
         !reported.shape.CompatibleWith(value.shape) || (sized && bytes <= value.size_bytes)) {
       continue;
     }
-    if (scope.frame.in_cell[slot]) {
+    if (scope.frame.in_cell[tensor]) {
       // Doubling bounds the number of retries, whatever the device reports.
-      NND_TRY(Provide(scope, slot, std::max(bytes, 2 * value.size_bytes)));
+      NND_TRY(Provide(scope, tensor, std::max(bytes, 2 * value.size_bytes)));
       grew = true;
     } else if (&scope.routine == &plan_.main()) {
-      outcome_.output_shapes[slot - scope.routine.input_count].sufficient = false;
+      outcome_.output_shapes[tensor - scope.routine.input_count].sufficient = false;
       client_is_short = true;
     }
   }
-  if (client_is_short) return ReportShortage(stage, shortage);
+  if (client_is_short) return ReportShortage(step, shortage);
   if (grew) return {};
   return OpFailed("{} wants a larger output, but names none that is too small",
                   culprit_->info.name);
 }
 
-Status PlanRun::ReportShortage(const Stage& stage, const Status& shortage) {
+Status PlanRun::ReportShortage(const PreparedStep& step, const Status& shortage) {
   const Scope main = ScopeOf(0);
   const size_t first = main.routine.input_count;
   for (size_t index = 0; index < main.routine.output_count; ++index) {
     outcome_.output_shapes[index].shape = main.frame.values[first + index].shape;
   }
-  for (size_t i = 0; i < stage.outputs.size(); ++i) {
-    if (main.routine.slots[stage.outputs[i]].lifetime != Lifetime::kOutput) continue;
-    Shape& shape = outcome_.output_shapes[stage.outputs[i] - first].shape;
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    if (main.routine.tensors[step.outputs[i]].lifetime != Lifetime::kOutput) continue;
+    Shape& shape = outcome_.output_shapes[step.outputs[i] - first].shape;
     const Shape& reported = workspace_->shapes[i].shape;
     if (shape.CompatibleWith(reported)) shape = shape.FilledFrom(reported);
   }

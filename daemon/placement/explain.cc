@@ -80,28 +80,29 @@ class Explainer {
       OperationReport& operation = report.operations.emplace_back(
           OperationReport{.index = Origin(index, at),
                           .type = Name(subgraph.operations[at].type),
-                          .predicted_ns = Whole(predictor_.OperationNs(index, at, step.runner)),
-                          .reason = Reason(index, at, step.runner)});
+                          .predicted_ns = Whole(predictor_.OperationNs(index, at, step.assignee)),
+                          .reason = Reason(index, at, step.assignee)});
       for (const uint32_t operand : flow.reads(at)) {
         const uint32_t writer = flow.writer(operand);
         if (writer != Dataflow::kNone) operation.sources.push_back(Origin(index, writer));
       }
     }
     report.reason = Summarize(report.operations);
-    if (step.runner == kInterpreter) {
+    if (step.assignee == kInterpreter) {
       const auto [first, second] = Referenced(subgraph, subgraph.operations[step.operations[0]]);
       report.device = "nnd";
       report.subgraphs = {first, second};
     } else {
-      report.device = candidates_[DeviceOf(step.runner)].info.name;
+      report.device = candidates_[DeviceOf(step.assignee)].info.name;
     }
     return report;
   }
 
-  std::string Reason(uint32_t index, uint32_t at, Runner runner) {
+  std::string Reason(uint32_t index, uint32_t at, Assignee assignee) {
     if (candidates_.size() == 1) return {};
-    if (runner == kInterpreter) return "interpreted, so that its subgraphs can use several devices";
-    const Candidate& chosen = candidates_[DeviceOf(runner)];
+    if (assignee == kInterpreter)
+      return "interpreted, so that its subgraphs can use several devices";
+    const Candidate& chosen = candidates_[DeviceOf(assignee)];
     std::vector<std::string> objections;
     size_t able = 0;
     for (size_t device = 0; device < candidates_.size(); ++device) {
@@ -109,7 +110,7 @@ class Explainer {
       able += other.support[index][at].supported;
       if (chosen.is_cpu && !other.is_cpu) {
         objections.push_back(fmt::format("not on {}: {}", other.info.name,
-                                         Objection(index, at, RunnerOf(device), runner)));
+                                         Objection(index, at, AssigneeOf(device), assignee)));
       }
     }
     if (!objections.empty()) return fmt::format("{}", fmt::join(objections, "; "));
@@ -118,7 +119,7 @@ class Explainer {
     return fmt::format("it declares the lowest {}", figure_);
   }
 
-  std::string Objection(uint32_t index, uint32_t at, Runner loser, Runner winner) {
+  std::string Objection(uint32_t index, uint32_t at, Assignee loser, Assignee winner) {
     const Candidate& candidate = candidates_[DeviceOf(loser)];
     if (const Support& support = candidate.support[index][at]; !support.supported) {
       return support.reason.empty() ? "unsupported" : "unsupported, as " + support.reason;

@@ -62,7 +62,7 @@ class Partitioner {
     }
   }
 
-  /// Fills in the steps of a subgraph, or returns the operation that has no runner.
+  /// Fills in the steps of a subgraph, or returns the operation that has no assignee.
   std::optional<uint32_t> Place(uint32_t index) {
     tried_[index] = true;
     const Subgraph& subgraph = graph_.subgraphs[index];
@@ -96,16 +96,16 @@ class Partitioner {
     });
   }
 
-  Runner Declared(uint32_t index, uint32_t at) {
+  Assignee Declared(uint32_t index, uint32_t at) {
     const Subgraph& subgraph = graph_.subgraphs[index];
     const Operation& operation = subgraph.operations[at];
-    Runner best = kInterpreter;
+    Assignee best = kInterpreter;
     float best_claim = 0;
     for (size_t device = 0; device < candidates_.size(); ++device) {
       if (!candidates_[device].support[index][at].supported) continue;
       const float claim = claims_[device].Of(subgraph, operation);
       if (best != kInterpreter && claim >= best_claim) continue;
-      best = RunnerOf(device);
+      best = AssigneeOf(device);
       best_claim = claim;
     }
     if (best == kInterpreter || !candidates_[DeviceOf(best)].is_cpu || !CanInterpret(index, at)) {
@@ -113,7 +113,7 @@ class Partitioner {
     }
     // Interpreting is pointless if all the work would come back to the same device.
     const bool stays = std::ranges::all_of(Referenced(subgraph, operation), [&](uint32_t inner) {
-      return partition_.steps[inner].size() == 1 && partition_.steps[inner][0].runner == best;
+      return partition_.steps[inner].size() == 1 && partition_.steps[inner][0].assignee == best;
     });
     return stays ? best : kInterpreter;
   }
@@ -122,14 +122,14 @@ class Partitioner {
     Costs costs{.call_ns = {0}, .byte_ns = {0}};
     for (size_t device = 0; device < candidates_.size(); ++device) {
       costs.call_ns.push_back(candidates_[device].speed.call_ns);
-      costs.byte_ns.push_back(predictor_->ByteNs(index, RunnerOf(device)));
+      costs.byte_ns.push_back(predictor_->ByteNs(index, AssigneeOf(device)));
     }
     for (uint32_t at = 0; at < graph_.subgraphs[index].operations.size(); ++at) {
-      for (Runner runner = 0; runner < costs.runners(); ++runner) {
-        const bool able = runner == kInterpreter
+      for (Assignee assignee = 0; assignee < costs.assignees(); ++assignee) {
+        const bool able = assignee == kInterpreter
                               ? CanInterpret(index, at)
-                              : candidates_[DeviceOf(runner)].support[index][at].supported;
-        costs.operation_ns.push_back(able ? predictor_->OperationNs(index, at, runner)
+                              : candidates_[DeviceOf(assignee)].support[index][at].supported;
+        costs.operation_ns.push_back(able ? predictor_->OperationNs(index, at, assignee)
                                           : kImpossible);
       }
     }
@@ -171,7 +171,7 @@ std::vector<uint32_t> SubgraphsInUse(const Graph& graph, const Partition& partit
   for (size_t at = 0; at < used.size(); ++at) {
     const Subgraph& subgraph = graph.subgraphs[used[at]];
     for (const Step& step : partition.steps[used[at]]) {
-      if (step.runner != kInterpreter) continue;
+      if (step.assignee != kInterpreter) continue;
       for (const uint32_t inner : Referenced(subgraph, subgraph.operations[step.operations[0]])) {
         if (!seen[inner]) used.push_back(inner);
         seen[inner] = true;
@@ -189,7 +189,7 @@ Result<Partition> PartitionGraph(const Graph& graph, std::span<const Candidate> 
     for (uint32_t at = 0; at < support.size(); ++at) {
       if (!support[at].supported) return NoDeviceSupports(graph, candidates, at, origins);
     }
-    return Partition{{Dataflow(graph.main()).FormSteps(Assignment(support.size(), RunnerOf(0)))}};
+    return Partition{{Dataflow(graph.main()).FormSteps(Assignment(support.size(), AssigneeOf(0)))}};
   }
   Partitioner partitioner(graph, candidates, placement, preference);
   if (const std::optional<uint32_t> stuck = partitioner.Place(0)) {

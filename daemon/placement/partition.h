@@ -60,22 +60,22 @@ class Predictor {
   /// `partition` needs the steps of a subgraph only once an interpreted operation refers to it.
   Predictor(const Graph& graph, std::span<const Candidate> candidates, const Partition& partition);
 
-  double OperationNs(uint32_t subgraph, uint32_t operation, Runner runner);
+  double OperationNs(uint32_t subgraph, uint32_t operation, Assignee assignee);
   /// For each byte that enters or leaves a step on a device.
-  double ByteNs(uint32_t subgraph, Runner runner) const;
+  double ByteNs(uint32_t subgraph, Assignee assignee) const;
   double StepNs(uint32_t subgraph, const Step& step);
   /// Of the whole subgraph, in its steps.
   double PartitionedNs(uint32_t subgraph);
 
  private:
-  double WholeNs(uint32_t subgraph, Runner runner);
+  double WholeNs(uint32_t subgraph, Assignee assignee);
 
   const Graph& graph_;
   std::span<const Candidate> candidates_;
   const Partition& partition_;
   std::vector<std::vector<Work>> work_;
   std::vector<bool> channels_first_;
-  std::vector<std::optional<double>> whole_ns_;  // For each subgraph, for each runner.
+  std::vector<std::optional<double>> whole_ns_;  // For each subgraph, for each assignee.
 };
 
 }  // namespace nnd

@@ -183,7 +183,7 @@ struct Problem {
 double BestPossibleNs(Dataflow& flow, const Costs& costs, Assignment& assignment, size_t at = 0) {
   if (at == assignment.size()) return flow.Predict(assignment, costs);
   double best_ns = kImpossible;
-  for (assignment[at] = 0; assignment[at] < costs.runners(); ++assignment[at]) {
+  for (assignment[at] = 0; assignment[at] < costs.assignees(); ++assignment[at]) {
     if (costs.Time(at, assignment[at]) == kImpossible) continue;
     best_ns = std::min(best_ns, BestPossibleNs(flow, costs, assignment, at + 1));
   }
@@ -210,7 +210,7 @@ TEST(CostTest, IsNeverPredictedSlowerThanTheCpuAlone) {
     Dataflow flow(problem.builder.subgraph());
     const Assignment found = SearchAssignment(flow, problem.costs, seed % 2 * 10'000);
     EXPECT_LE(flow.Predict(found, problem.costs),
-              flow.Predict(Assignment(flow.operations(), RunnerOf(0)), problem.costs))
+              flow.Predict(Assignment(flow.operations(), AssigneeOf(0)), problem.costs))
         << "seed " << seed;
   }
 }

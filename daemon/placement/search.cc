@@ -17,8 +17,8 @@ class Search {
   Assignment Run() {
     if (CountAssignments() <= static_cast<double>(trials_left_)) return Enumerate();
     std::vector<Trial> starts{Try(CheapestSegments())};
-    for (Runner runner = 0; runner < costs_.runners(); ++runner) {
-      starts.push_back(Try(Favouring(runner)));
+    for (Assignee assignee = 0; assignee < costs_.assignees(); ++assignee) {
+      starts.push_back(Try(Favouring(assignee)));
     }
     std::ranges::stable_sort(starts, {}, &Trial::time_ns);
     for (Trial& start : starts) {
@@ -34,14 +34,14 @@ class Search {
     double time_ns = 0;
   };
 
-  bool Can(size_t operation, Runner runner) const {
-    return costs_.Time(operation, runner) != kImpossible;
+  bool Can(size_t operation, Assignee assignee) const {
+    return costs_.Time(operation, assignee) != kImpossible;
   }
 
-  /// The first runner from `runner` on that can run the operation, or `runners()`.
-  Runner NextAble(size_t operation, Runner runner) const {
-    while (runner < costs_.runners() && !Can(operation, runner)) ++runner;
-    return runner;
+  /// The first assignee from `assignee` on that can run the operation, or `assignees()`.
+  Assignee NextAble(size_t operation, Assignee assignee) const {
+    while (assignee < costs_.assignees() && !Can(operation, assignee)) ++assignee;
+    return assignee;
   }
 
   Trial Try(Assignment assignment) {
@@ -54,7 +54,8 @@ class Search {
     double count = 1;
     for (size_t operation = 0; operation < flow_.operations(); ++operation) {
       double able = 0;
-      for (Runner runner = 0; runner < costs_.runners(); ++runner) able += Can(operation, runner);
+      for (Assignee assignee = 0; assignee < costs_.assignees(); ++assignee)
+        able += Can(operation, assignee);
       count *= able;
     }
     return count;
@@ -66,7 +67,7 @@ class Search {
     Trial best = Try(current);
     for (size_t at = 0; at < current.size();) {
       current[at] = NextAble(at, current[at] + 1);
-      if (current[at] == costs_.runners()) {
+      if (current[at] == costs_.assignees()) {
         current[at] = NextAble(at, 0);
         ++at;
         continue;
@@ -80,31 +81,32 @@ class Search {
   }
 
   /// All that `favourite` can run goes to it, and the rest to whoever is fastest.
-  Assignment Favouring(Runner favourite) const {
+  Assignment Favouring(Assignee favourite) const {
     Assignment assignment(flow_.operations(), favourite);
     for (size_t at = 0; at < assignment.size(); ++at) {
-      for (Runner runner = 0; !Can(at, favourite) && runner < costs_.runners(); ++runner) {
-        if (costs_.Time(at, runner) < costs_.Time(at, assignment[at])) assignment[at] = runner;
+      for (Assignee assignee = 0; !Can(at, favourite) && assignee < costs_.assignees();
+           ++assignee) {
+        if (costs_.Time(at, assignee) < costs_.Time(at, assignment[at])) assignment[at] = assignee;
       }
     }
     return assignment;
   }
 
-  /// The cheapest way, so far, to run a prefix of the operations that ends on one runner.
+  /// The cheapest way, so far, to run a prefix of the operations that ends on one assignee.
   struct Prefix {
     double time_ns = kImpossible;
     size_t start = 0;            // Of its last segment.
     double leaving_byte_ns = 0;  // Of the segment before that.
   };
 
-  /// `prefix` with operation `at` added to its last segment, which is on `runner`.
-  Prefix Extend(Prefix prefix, size_t at, Runner runner) const {
-    prefix.time_ns += costs_.Time(at, runner);
+  /// `prefix` with operation `at` added to its last segment, which is on `assignee`.
+  Prefix Extend(Prefix prefix, size_t at, Assignee assignee) const {
+    prefix.time_ns += costs_.Time(at, assignee);
     for (const uint32_t operand : flow_.reads(at)) {
       const uint32_t writer = flow_.writer(operand);
       if (writer != Dataflow::kNone && writer >= prefix.start) continue;
       const double leaving_ns = writer == Dataflow::kNone ? 0 : prefix.leaving_byte_ns;
-      prefix.time_ns += flow_.bytes(operand) * (costs_.byte_ns[runner] + leaving_ns);
+      prefix.time_ns += flow_.bytes(operand) * (costs_.byte_ns[assignee] + leaving_ns);
     }
     return prefix;
   }
@@ -112,44 +114,44 @@ class Search {
   /// Cuts the operations, in their given order, into segments, by the Viterbi algorithm. This is
   /// what decides for a large graph, where the budget allows few other moves.
   Assignment CheapestSegments() const {
-    const size_t runners = costs_.runners();
-    std::vector<Prefix> prefixes(runners);
+    const size_t assignees = costs_.assignees();
+    std::vector<Prefix> prefixes(assignees);
     prefixes[kInterpreter].time_ns = 0;
-    std::vector<Runner> came_from(flow_.operations() * runners);
+    std::vector<Assignee> came_from(flow_.operations() * assignees);
     for (size_t at = 0; at < flow_.operations(); ++at) {
-      std::vector<Prefix> next(runners);
-      for (Runner to = 0; to < runners; ++to) {
-        for (Runner from = 0; from < runners; ++from) {
+      std::vector<Prefix> next(assignees);
+      for (Assignee to = 0; to < assignees; ++to) {
+        for (Assignee from = 0; from < assignees; ++from) {
           const Prefix fresh{prefixes[from].time_ns + costs_.call_ns[to], at, costs_.byte_ns[from]};
           const Prefix extended = Extend(from == to ? prefixes[from] : fresh, at, to);
           if (extended.time_ns >= next[to].time_ns) continue;
           next[to] = extended;
-          came_from[at * runners + to] = from;
+          came_from[at * assignees + to] = from;
         }
       }
       prefixes = std::move(next);
     }
-    auto runner = static_cast<Runner>(std::ranges::min_element(prefixes, {}, &Prefix::time_ns) -
-                                      prefixes.begin());
+    auto assignee = static_cast<Assignee>(std::ranges::min_element(prefixes, {}, &Prefix::time_ns) -
+                                          prefixes.begin());
     Assignment assignment(flow_.operations());
     for (size_t at = assignment.size(); at-- > 0;) {
-      assignment[at] = runner;
-      runner = came_from[at * runners + runner];
+      assignment[at] = assignee;
+      assignee = came_from[at * assignees + assignee];
     }
     return assignment;
   }
 
-  /// Tries `operations` together on each runner, and keeps what helps.
+  /// Tries `operations` together on each assignee, and keeps what helps.
   bool Move(Trial& best, std::span<const uint32_t> operations) {
     bool improved = false;
-    for (Runner runner = 0; runner < costs_.runners() && trials_left_ > 0; ++runner) {
+    for (Assignee assignee = 0; assignee < costs_.assignees() && trials_left_ > 0; ++assignee) {
       const auto movable = [&](uint32_t at) {
-        return best.assignment[at] != runner && Can(at, runner);
+        return best.assignment[at] != assignee && Can(at, assignee);
       };
       if (std::ranges::none_of(operations, movable)) continue;
       Assignment moved = best.assignment;
       for (const uint32_t at : operations) {
-        if (movable(at)) moved[at] = runner;
+        if (movable(at)) moved[at] = assignee;
       }
       if (Trial trial = Try(std::move(moved)); trial.time_ns < best.time_ns) {
         best = std::move(trial);

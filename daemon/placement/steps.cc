@@ -37,16 +37,16 @@ uint32_t Dataflow::Schedule(const Assignment& assignment) {
   }
   uint32_t steps = 0;
   for (; order_.size() < operations(); ++steps) {
-    Runner runner = 0;
-    while (ready_[runner].empty()) ++runner;
+    Assignee assignee = 0;
+    while (ready_[assignee].empty()) ++assignee;
     do {
-      const uint32_t index = order_.emplace_back(ready_[runner].back());
-      ready_[runner].pop_back();
+      const uint32_t index = order_.emplace_back(ready_[assignee].back());
+      ready_[assignee].pop_back();
       step_of_[index] = steps;
       for (const uint32_t follower : followers_[index]) {
         if (--waiting_[follower] == 0) ready_[assignment[follower]].push_back(follower);
       }
-    } while (runner != kInterpreter && !ready_[runner].empty());
+    } while (assignee != kInterpreter && !ready_[assignee].empty());
   }
   return steps;
 }
@@ -72,7 +72,7 @@ void Dataflow::ForEachCrossing(Enter enter, Leave leave) {
 std::vector<Step> Dataflow::FormSteps(const Assignment& assignment) {
   std::vector<Step> steps(Schedule(assignment));
   for (uint32_t index = 0; index < operations(); ++index) {
-    steps[step_of_[index]].runner = assignment[index];
+    steps[step_of_[index]].assignee = assignment[index];
     steps[step_of_[index]].operations.push_back(index);
   }
   ForEachCrossing(

@@ -18,16 +18,16 @@ inline bool IsVariable(const Operand& operand) {
 
 /// Who runs something: the daemon, which interprets one IF or WHILE in a step, or else the device
 /// at this index minus one. When several have work ready, the lowest goes first.
-using Runner = uint32_t;
-inline constexpr Runner kInterpreter = 0;
-constexpr Runner RunnerOf(size_t device) { return static_cast<Runner>(device + 1); }
-constexpr size_t DeviceOf(Runner runner) { return runner - 1; }
+using Assignee = uint32_t;
+inline constexpr Assignee kInterpreter = 0;
+constexpr Assignee AssigneeOf(size_t device) { return static_cast<Assignee>(device + 1); }
+constexpr size_t DeviceOf(Assignee assignee) { return assignee - 1; }
 
-/// A runner for each operation of a subgraph.
-using Assignment = std::vector<Runner>;
+/// An assignee for each operation of a subgraph.
+using Assignment = std::vector<Assignee>;
 
 struct Step {
-  Runner runner = kInterpreter;
+  Assignee assignee = kInterpreter;
   std::vector<uint32_t> operations;  ///< Ascending.
   /// The operands that it reads from elsewhere, constants aside, and those it writes for others.
   std::vector<uint32_t> inputs;
@@ -38,15 +38,15 @@ inline constexpr double kImpossible = std::numeric_limits<double>::infinity();
 
 /// What the operations of one subgraph would take, in nanoseconds.
 struct Costs {
-  /// Indexed by runner, as in DeviceSpeed.
+  /// Indexed by assignee, as in DeviceSpeed.
   std::vector<double> call_ns;
   std::vector<double> byte_ns;
-  /// For each operation, for each runner; kImpossible where it cannot run.
+  /// For each operation, for each assignee; kImpossible where it cannot run.
   std::vector<double> operation_ns;
 
-  size_t runners() const { return call_ns.size(); }
-  double Time(size_t operation, Runner runner) const {
-    return operation_ns[operation * runners() + runner];
+  size_t assignees() const { return call_ns.size(); }
+  double Time(size_t operation, Assignee assignee) const {
+    return operation_ns[operation * assignees() + assignee];
   }
 };
 
@@ -65,7 +65,7 @@ class Dataflow {
   uint32_t writer(uint32_t operand) const { return writers_[operand]; }
   double bytes(uint32_t operand) const { return bytes_[operand]; }
 
-  /// A runner takes every operation of its own that is ready, until none is, and that is a step.
+  /// An assignee takes every operation of its own that is ready, until none is, and that is a step.
   std::vector<Step> FormSteps(const Assignment& assignment);
 
   /// The time of those steps: their calls, operations, and bytes in and out.

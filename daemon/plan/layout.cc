@@ -15,11 +15,12 @@ constexpr uint64_t kGuessBytes = 4096;
 /// Pools are aligned to no more than a page.
 constexpr uint64_t kMaxPaddingBytes = 4096;
 
-uint64_t ElementBytesOf(const Graph& graph, OperandType type, std::span<const Member> members) {
+uint64_t ElementBytesOf(const Graph& graph, OperandType type,
+                        std::span<const UsableDevice> devices) {
   if (type == OperandType::kTensorOemByte) return 1;
   if (!IsExtension(type)) return ElementBytes(type);
-  for (const Member& member : members) {
-    for (const Extension& extension : member.info.extensions) {
+  for (const UsableDevice& usable : devices) {
+    for (const Extension& extension : usable.info.extensions) {
       if (extension.name != graph.ExtensionOf(type)) continue;
       for (const ExtensionOperandType& entry : extension.operand_types) {
         if (entry.code == ExtensionCode(type)) return entry.element_bytes;
@@ -31,92 +32,92 @@ uint64_t ElementBytesOf(const Graph& graph, OperandType type, std::span<const Me
 
 class RoutineBuilder {
  public:
-  RoutineBuilder(const Specialized& source, uint32_t index, std::span<const Member> members,
+  RoutineBuilder(const Specialized& source, uint32_t index, std::span<const UsableDevice> devices,
                  Plan& plan)
       : graph_(source.graph),
         subgraph_(graph_.subgraphs[index]),
         origins_(index == 0 ? source.origins : std::span<const uint32_t>()),
-        members_(members),
+        devices_(devices),
         plan_(plan),
         routine_(plan.routines[index]) {}
 
   void Build(std::span<const Step> steps, uint32_t& next_number) {
-    routine_.input_count = SlotsOf(subgraph_.inputs).size();
-    routine_.output_count = SlotsOf(subgraph_.outputs).size();
-    routine_.stages = std::vector<Stage>(steps.size());
+    routine_.input_count = TensorsOf(subgraph_.inputs).size();
+    routine_.output_count = TensorsOf(subgraph_.outputs).size();
+    routine_.steps = std::vector<PreparedStep>(steps.size());
     for (size_t at = 0; at < steps.size(); ++at) {
-      Stage& stage = routine_.stages[at];
-      stage.number = next_number++;
-      if (steps[at].runner == kInterpreter) {
-        FillInterpreted(subgraph_.operations[steps[at].operations[0]], stage);
+      PreparedStep& step = routine_.steps[at];
+      step.number = next_number++;
+      if (steps[at].assignee == kInterpreter) {
+        FillInterpreted(subgraph_.operations[steps[at].operations[0]], step);
       } else {
-        FillOnDevice(steps[at], stage);
+        FillOnDevice(steps[at], step);
       }
-      for (const uint32_t slot : stage.inputs) routine_.slots[slot].needed = true;
+      for (const uint32_t tensor : step.inputs) routine_.tensors[tensor].needed = true;
     }
     AssignCells();
   }
 
  private:
-  uint32_t AddSlot(const Operand& operand, Lifetime lifetime) {
-    routine_.slots.push_back({.shape = operand.shape,
-                              .element_bytes = ElementBytesOf(graph_, operand.type, members_),
-                              .lifetime = lifetime,
-                              .value = operand.value});
-    return static_cast<uint32_t>(routine_.slots.size() - 1);
+  uint32_t AddTensor(const Operand& operand, Lifetime lifetime) {
+    routine_.tensors.push_back({.shape = operand.shape,
+                                .element_bytes = ElementBytesOf(graph_, operand.type, devices_),
+                                .lifetime = lifetime,
+                                .value = operand.value});
+    return static_cast<uint32_t>(routine_.tensors.size() - 1);
   }
 
-  uint32_t SlotOf(uint32_t index) {
-    const auto [entry, is_new] = slots_.try_emplace(index);
+  uint32_t TensorOf(uint32_t index) {
+    const auto [entry, is_new] = tensors_.try_emplace(index);
     const Operand& operand = subgraph_.operands[index];
-    if (is_new) entry->second = AddSlot(operand, operand.lifetime);
+    if (is_new) entry->second = AddTensor(operand, operand.lifetime);
     return entry->second;
   }
 
-  std::vector<uint32_t> SlotsOf(std::span<const uint32_t> operands) {
-    std::vector<uint32_t> slots;
-    for (const uint32_t operand : operands) slots.push_back(SlotOf(operand));
-    return slots;
+  std::vector<uint32_t> TensorsOf(std::span<const uint32_t> operands) {
+    std::vector<uint32_t> tensors;
+    for (const uint32_t operand : operands) tensors.push_back(TensorOf(operand));
+    return tensors;
   }
 
   /// A device that is given a whole model sees its inputs and outputs in the client's order.
-  std::vector<uint32_t> InSlotOrder(std::vector<uint32_t> operands) {
-    for (const uint32_t operand : operands) SlotOf(operand);
-    std::ranges::sort(operands, {}, [&](uint32_t operand) { return slots_[operand]; });
+  std::vector<uint32_t> InTensorOrder(std::vector<uint32_t> operands) {
+    for (const uint32_t operand : operands) TensorOf(operand);
+    std::ranges::sort(operands, {}, [&](uint32_t operand) { return tensors_[operand]; });
     return operands;
   }
 
-  void FillOnDevice(const Step& step, Stage& stage) {
-    stage.member = &members_[DeviceOf(step.runner)];
-    const std::vector<uint32_t> inputs = InSlotOrder(step.inputs);
-    const std::vector<uint32_t> outputs = InSlotOrder(step.outputs);
-    stage.inputs = SlotsOf(inputs);
-    stage.outputs = SlotsOf(outputs);
+  void FillOnDevice(const Step& placed, PreparedStep& step) {
+    step.device = &devices_[DeviceOf(placed.assignee)];
+    const std::vector<uint32_t> inputs = InTensorOrder(placed.inputs);
+    const std::vector<uint32_t> outputs = InTensorOrder(placed.outputs);
+    step.inputs = TensorsOf(inputs);
+    step.outputs = TensorsOf(outputs);
     Subgraph main;
-    AppendOperations(subgraph_, step.operations, inputs, outputs, main);
+    AppendOperations(subgraph_, placed.operations, inputs, outputs, main);
     Graph graph = WithMain(graph_, std::move(main));
-    graph.relaxed &= KnowsRelaxed(stage.member->info);
-    stage.graph = std::make_shared<const Graph>(std::move(graph));
-    for (const uint32_t operation : step.operations) {
-      stage.origins.push_back(origins_.empty() ? operation : origins_[operation]);
+    graph.relaxed &= KnowsRelaxed(step.device->info);
+    step.graph = std::make_shared<const Graph>(std::move(graph));
+    for (const uint32_t operation : placed.operations) {
+      step.origins.push_back(origins_.empty() ? operation : origins_[operation]);
     }
   }
 
-  void FillInterpreted(const Operation& operation, Stage& stage) {
-    stage.is_loop = operation.type == OpType::kWhile;
-    stage.routines = Referenced(subgraph_, operation);
+  void FillInterpreted(const Operation& operation, PreparedStep& step) {
+    step.is_loop = operation.type == OpType::kWhile;
+    step.routines = Referenced(subgraph_, operation);
     for (const uint32_t input : operation.inputs) {
       if (subgraph_.operands[input].lifetime == Lifetime::kSubgraph) continue;
-      stage.inputs.push_back(SlotOf(input));
+      step.inputs.push_back(TensorOf(input));
     }
-    stage.outputs = SlotsOf(operation.outputs);
-    for (const uint32_t slot : stage.outputs) routine_.slots[slot].needed = true;
-    if (!stage.is_loop) return;
-    const Subgraph& body = graph_.subgraphs[stage.routines[1]];
-    const Operand& verdict = graph_.subgraphs[stage.routines[0]].output(0);
-    stage.scratch.push_back(AddSlot(verdict, Lifetime::kTemporary));
+    step.outputs = TensorsOf(operation.outputs);
+    for (const uint32_t tensor : step.outputs) routine_.tensors[tensor].needed = true;
+    if (!step.is_loop) return;
+    const Subgraph& body = graph_.subgraphs[step.routines[1]];
+    const Operand& verdict = graph_.subgraphs[step.routines[0]].output(0);
+    step.scratch.push_back(AddTensor(verdict, Lifetime::kTemporary));
     for (size_t i = 0; i < 2 * body.outputs.size(); ++i) {
-      stage.scratch.push_back(AddSlot(body.output(i % body.outputs.size()), Lifetime::kTemporary));
+      step.scratch.push_back(AddTensor(body.output(i % body.outputs.size()), Lifetime::kTemporary));
     }
   }
 
@@ -126,41 +127,43 @@ class RoutineBuilder {
   }
 
   /// Takes the smallest free cell that is large enough, or else enlarges the largest.
-  void TakeCell(Slot& slot) {
-    const uint64_t bytes = RoundUp(
-        slot.IsSized(slot.shape) ? std::max<uint64_t>(slot.BytesOf(slot.shape), 1) : kGuessBytes,
-        plan_.padding_bytes);
+  void TakeCell(StepTensor& tensor) {
+    const uint64_t bytes =
+        RoundUp(tensor.IsSized(tensor.shape) ? std::max<uint64_t>(tensor.BytesOf(tensor.shape), 1)
+                                             : kGuessBytes,
+                plan_.padding_bytes);
     if (free_cells_.empty()) free_cells_.emplace(0, NewCell());
     auto found = free_cells_.lower_bound(bytes);
     if (found == free_cells_.end()) --found;
-    slot.cell = found->second;
+    tensor.cell = found->second;
     free_cells_.erase(found);
-    plan_.cell_bytes[slot.cell] = std::max(plan_.cell_bytes[slot.cell], bytes);
+    plan_.cell_bytes[tensor.cell] = std::max(plan_.cell_bytes[tensor.cell], bytes);
   }
 
   void AssignCells() {
-    std::vector<Slot>& slots = routine_.slots;
+    std::vector<StepTensor>& tensors = routine_.tensors;
     // These stay empty unless an argument turns out to have no memory that a step can use.
     for (size_t i = 0; i < routine_.input_count + routine_.output_count; ++i) {
-      slots[i].cell = NewCell();
+      tensors[i].cell = NewCell();
     }
-    std::vector<const Stage*> last_user(slots.size());
-    for (const Stage& stage : routine_.stages) {
-      for (const auto* list : {&stage.inputs, &stage.outputs, &stage.scratch}) {
-        for (const uint32_t slot : *list) last_user[slot] = &stage;
+    std::vector<const PreparedStep*> last_user(tensors.size());
+    for (const PreparedStep& step : routine_.steps) {
+      for (const auto* list : {&step.inputs, &step.outputs, &step.scratch}) {
+        for (const uint32_t tensor : *list) last_user[tensor] = &step;
       }
     }
-    for (const Stage& stage : routine_.stages) {
-      for (const auto* list : {&stage.outputs, &stage.scratch}) {
-        for (const uint32_t slot : *list) {
-          if (slots[slot].lifetime == Lifetime::kTemporary) TakeCell(slots[slot]);
+    for (const PreparedStep& step : routine_.steps) {
+      for (const auto* list : {&step.outputs, &step.scratch}) {
+        for (const uint32_t tensor : *list) {
+          if (tensors[tensor].lifetime == Lifetime::kTemporary) TakeCell(tensors[tensor]);
         }
       }
-      for (const auto* list : {&stage.inputs, &stage.outputs, &stage.scratch}) {
-        for (const uint32_t slot : *list) {
-          if (slots[slot].lifetime != Lifetime::kTemporary || last_user[slot] != &stage) continue;
-          last_user[slot] = nullptr;
-          free_cells_.emplace(plan_.cell_bytes[slots[slot].cell], slots[slot].cell);
+      for (const auto* list : {&step.inputs, &step.outputs, &step.scratch}) {
+        for (const uint32_t tensor : *list) {
+          if (tensors[tensor].lifetime != Lifetime::kTemporary || last_user[tensor] != &step)
+            continue;
+          last_user[tensor] = nullptr;
+          free_cells_.emplace(plan_.cell_bytes[tensors[tensor].cell], tensors[tensor].cell);
         }
       }
     }
@@ -169,27 +172,27 @@ class RoutineBuilder {
   const Graph& graph_;
   const Subgraph& subgraph_;
   std::span<const uint32_t> origins_;
-  std::span<const Member> members_;
+  std::span<const UsableDevice> devices_;
   Plan& plan_;
   Routine& routine_;
-  std::unordered_map<uint32_t, uint32_t> slots_;  // By operand.
-  std::multimap<uint64_t, uint32_t> free_cells_;  // By size.
+  std::unordered_map<uint32_t, uint32_t> tensors_;  // By operand.
+  std::multimap<uint64_t, uint32_t> free_cells_;    // By size.
 };
 
 }  // namespace
 
 std::unique_ptr<Plan> LayOutPlan(const Specialized& source, const Partition& partition,
-                                 std::span<const Member> members) {
+                                 std::span<const UsableDevice> devices) {
   auto plan = std::make_unique<Plan>();
   plan->padding_bytes = kTensorAlignment;
-  for (const Member& member : members) {
-    const uint64_t wish = std::max(member.info.alignment_bytes, member.info.padding_bytes);
+  for (const UsableDevice& usable : devices) {
+    const uint64_t wish = std::max(usable.info.alignment_bytes, usable.info.padding_bytes);
     plan->padding_bytes = std::clamp(wish, plan->padding_bytes, kMaxPaddingBytes);
   }
   plan->routines.resize(partition.steps.size());
   uint32_t next_number = 0;
   for (const uint32_t index : SubgraphsInUse(source.graph, partition)) {
-    RoutineBuilder(source, index, members, *plan).Build(partition.steps[index], next_number);
+    RoutineBuilder(source, index, devices, *plan).Build(partition.steps[index], next_number);
   }
   return plan;
 }

@@ -8,9 +8,9 @@
 namespace nnd {
 
 /// Makes a graph of each step, and finds room for the tensors between them, which share it when
-/// their lifetimes allow. Nothing is prepared yet, and `homes` and `report` are left empty.
-/// `partition` refers to `members`, which must outlive the plan.
+/// their lifetimes allow. Nothing is prepared yet, and `sole_drivers` and `report` are left empty.
+/// `partition` refers to `devices`, which must outlive the plan.
 std::unique_ptr<Plan> LayOutPlan(const Specialized& source, const Partition& partition,
-                                 std::span<const Member> members);
+                                 std::span<const UsableDevice> devices);
 
 }  // namespace nnd

@@ -11,8 +11,8 @@
 #include "core/ipc/plan_report.h"
 #include "core/memory/pool.h"
 #include "cpu_backend/shapes/specialize.h"
+#include "daemon/plan/device_set.h"
 #include "daemon/plan/lazy.h"
-#include "daemon/plan/roster.h"
 
 namespace nnd {
 
@@ -20,7 +20,7 @@ namespace nnd {
 inline constexpr uint64_t kImpossibleBytes = uint64_t{1} << 60;
 
 /// A tensor that enters or leaves a step.
-struct Slot {
+struct StepTensor {
   Shape shape;
   /// 0 if nobody here knows the size of the type.
   uint64_t element_bytes = 0;
@@ -40,12 +40,12 @@ struct Slot {
   }
 };
 
-/// A step, with what it takes to run it.
-struct Stage {
+/// A Step, with what it takes to run it.
+struct PreparedStep {
   uint32_t number = 0;  ///< Indexes PlanReport::steps.
   /// Null for an IF or a WHILE that the daemon interprets.
-  const Member* member = nullptr;
-  /// Slots. Those of an interpreted step are the operation's own, without the two subgraphs.
+  const UsableDevice* device = nullptr;
+  /// Tensors. Those of an interpreted step are the operation's own, without the two subgraphs.
   std::vector<uint32_t> inputs;
   std::vector<uint32_t> outputs;
 
@@ -59,16 +59,16 @@ struct Stage {
   bool is_loop = false;
   /// The two branches, or the condition and the body.
   std::array<uint32_t, 2> routines{};
-  /// A loop's slots for the condition's verdict, and for two copies of what the body updates.
+  /// A loop's tensors for the condition's verdict, and for two copies of what the body updates.
   std::vector<uint32_t> scratch;
 };
 
-/// A subgraph in steps. Its first slots are its inputs, and the next its outputs.
+/// A subgraph in steps. Its first tensors are its inputs, and the next its outputs.
 struct Routine {
   size_t input_count = 0;
   size_t output_count = 0;
-  std::vector<Slot> slots;
-  std::vector<Stage> stages;
+  std::vector<StepTensor> tensors;
+  std::vector<PreparedStep> steps;
 };
 
 /// The memory of one execution, which is kept for later ones.
@@ -81,8 +81,8 @@ struct Workspace {
   };
   /// Subgraphs form no cycle, so each routine runs at most once at a time.
   struct Frame {
-    std::vector<Argument> values;  ///< For each slot.
-    std::vector<bool> in_cell;     ///< For each slot: whether the plan supplies its memory.
+    std::vector<Argument> values;  ///< For each tensor.
+    std::vector<bool> in_cell;     ///< For each tensor: whether the plan supplies its memory.
   };
 
   std::vector<Cell> cells;
@@ -92,7 +92,7 @@ struct Workspace {
   std::vector<OutputShape> shapes;
 };
 
-/// Immutable once prepared, apart from the members that guard themselves.
+/// Immutable once prepared, apart from the fields that guard themselves.
 struct Plan {
   /// What it was specialised for. Empty if that is what the graph declares.
   std::vector<InputShape> inputs;
@@ -103,7 +103,7 @@ struct Plan {
   std::vector<uint64_t> cell_bytes;
   uint64_t padding_bytes = 1;
   /// For each input, then each output: the driver that runs all the steps that touch it, or null.
-  std::vector<const Member*> homes;
+  std::vector<const UsableDevice*> sole_drivers;
   /// Takes over the whole model when this plan fails.
   Lazy<Plan> substitute;
 
@@ -112,8 +112,8 @@ struct Plan {
 
   const Routine& main() const { return routines.front(); }
   /// The device, if the plan is one step on one device.
-  const Member* sole_member() const {
-    return main().stages.size() == 1 ? main().stages[0].member : nullptr;
+  const UsableDevice* sole_device() const {
+    return main().steps.size() == 1 ? main().steps[0].device : nullptr;
   }
 };
 

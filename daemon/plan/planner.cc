@@ -11,31 +11,31 @@
 namespace nnd {
 namespace {
 
-bool HasDrivers(std::span<const Member> members) { return !members.back().is_cpu; }
+bool HasDrivers(std::span<const UsableDevice> devices) { return !devices.back().is_cpu; }
 
-bool IsOnDriver(const Stage& stage) { return stage.member != nullptr && !stage.member->is_cpu; }
+bool IsOnDriver(const PreparedStep& step) { return step.device != nullptr && !step.device->is_cpu; }
 
-const Stage* FirstOnDriver(const Plan& plan) {
+const PreparedStep* FirstOnDriver(const Plan& plan) {
   for (const Routine& routine : plan.routines) {
-    const auto found = std::ranges::find_if(routine.stages, IsOnDriver);
-    if (found != routine.stages.end()) return &*found;
+    const auto found = std::ranges::find_if(routine.steps, IsOnDriver);
+    if (found != routine.steps.end()) return &*found;
   }
   return nullptr;
 }
 
-void FindHomes(Plan& plan) {
+void FindSoleDrivers(Plan& plan) {
   const Routine& main = plan.main();
-  plan.homes.resize(main.input_count + main.output_count);
+  plan.sole_drivers.resize(main.input_count + main.output_count);
   // Device memory is allocated for the models of the declared shapes alone.
   if (!plan.inputs.empty()) return;
-  std::vector<bool> touched(plan.homes.size());
-  for (const Stage& stage : main.stages) {
-    for (const auto* list : {&stage.inputs, &stage.outputs}) {
-      for (const uint32_t slot : *list) {
-        if (slot >= touched.size()) continue;
-        const bool alone = !touched[slot] || plan.homes[slot] == stage.member;
-        plan.homes[slot] = alone && IsOnDriver(stage) ? stage.member : nullptr;
-        touched[slot] = true;
+  std::vector<bool> touched(plan.sole_drivers.size());
+  for (const PreparedStep& step : main.steps) {
+    for (const auto* list : {&step.inputs, &step.outputs}) {
+      for (const uint32_t tensor : *list) {
+        if (tensor >= touched.size()) continue;
+        const bool alone = !touched[tensor] || plan.sole_drivers[tensor] == step.device;
+        plan.sole_drivers[tensor] = alone && IsOnDriver(step) ? step.device : nullptr;
+        touched[tensor] = true;
       }
     }
   }
@@ -45,7 +45,7 @@ Result<std::unique_ptr<Plan>> Finish(Result<std::unique_ptr<Plan>> plan,
                                      std::span<const InputShape> inputs) {
   if (plan.ok()) {
     (*plan)->inputs.assign(inputs.begin(), inputs.end());
-    FindHomes(**plan);
+    FindSoleDrivers(**plan);
   }
   return plan;
 }
@@ -75,10 +75,10 @@ bool ReferenceMightSucceed(const Status& status) {
 }
 
 Planner::Planner(std::shared_ptr<const Graph> graph, CompileRequest request)
-    : graph_(std::move(graph)), roster_(std::move(request)) {}
+    : graph_(std::move(graph)), device_set_(std::move(request)) {}
 
 bool Planner::specializes() const {
-  return roster_.members().size() > 1 || !roster_.IsReference(roster_.members()[0]);
+  return device_set_.devices().size() > 1 || !device_set_.IsReference(device_set_.devices()[0]);
 }
 
 Specialized Planner::Unchanged() const {
@@ -90,14 +90,15 @@ Specialized Planner::Unchanged() const {
 Result<Specialized> Planner::SpecializeFor(std::span<const InputShape> inputs,
                                            Deadline deadline) const {
   if (!specializes()) return Unchanged();
-  SpecializeOptions options{
-      .account = roster_.options().account, .deadline = deadline, .keep_quantized_weights = true};
+  SpecializeOptions options{.account = device_set_.options().account,
+                            .deadline = deadline,
+                            .keep_quantized_weights = true};
   if (folded_) options.origins = folded_->origins;
   return Specialize(folded_ ? folded_->graph : *graph_, inputs, options);
 }
 
 Result<Specialized> Planner::ForDrivers(const Specialized& source, Deadline deadline) const {
-  const std::shared_ptr<MemoryAccount>& account = roster_.options().account;
+  const std::shared_ptr<MemoryAccount>& account = device_set_.options().account;
   Result<Specialized> result = Specialize(
       source.graph, {}, {.account = account, .deadline = deadline, .origins = source.origins});
   // A graph that is sure to fail can still be asked about.
@@ -108,24 +109,24 @@ Result<Specialized> Planner::ForDrivers(const Specialized& source, Deadline dead
 
 Status Planner::CheckSupport(const Specialized& source, Deadline deadline) const {
   const auto check = [&](const Specialized& asked) -> Status {
-    NND_ASSIGN(const auto candidates, roster_.Ask(roster_.members(), asked.graph));
+    NND_ASSIGN(const auto candidates, device_set_.Ask(device_set_.devices(), asked.graph));
     return PartitionGraph(asked.graph, candidates, Placement::kDeclared,
-                          roster_.options().preference, asked.origins)
+                          device_set_.options().preference, asked.origins)
         .status();
   };
-  if (!HasDrivers(roster_.members())) return check(source);
+  if (!HasDrivers(device_set_.devices())) return check(source);
   NND_ASSIGN(const Specialized frozen, ForDrivers(source, deadline));
   return check(frozen);
 }
 
 Status Planner::Defer(Deadline deadline) {
-  Result<Specialized> folded = FoldConstants(
-      *graph_,
-      {.account = roster_.options().account, .deadline = deadline, .keep_quantized_weights = true});
+  Result<Specialized> folded = FoldConstants(*graph_, {.account = device_set_.options().account,
+                                                       .deadline = deadline,
+                                                       .keep_quantized_weights = true});
   if (IsMissedDeadline(folded.status().code())) return folded.status();
   folded_ = folded.ok() ? *std::move(folded) : Unchanged();
-  if (HasDrivers(roster_.members())) {
-    NND_TRY(FreezeConstants(folded_->graph, roster_.options().account));
+  if (HasDrivers(device_set_.devices())) {
+    NND_TRY(FreezeConstants(folded_->graph, device_set_.options().account));
   }
   Status status = CheckSupport(*folded_, deadline);
   if (status.code() != Code::kBadData) return status;
@@ -133,7 +134,7 @@ Status Planner::Defer(Deadline deadline) {
   const Result<Specialized> sample = SpecializeFor(SmallestInputs(graph_->main()), deadline);
   if (!sample.ok()) return status;
   // One sample does not show that a loop's state keeps its size, or that branches agree on theirs.
-  if (!roster_.members()[0].is_cpu && HasUnsizedControlFlow(folded_->graph) &&
+  if (!device_set_.devices()[0].is_cpu && HasUnsizedControlFlow(folded_->graph) &&
       sample->graph.subgraphs.size() > 1) {
     return status;
   }
@@ -141,111 +142,114 @@ Status Planner::Defer(Deadline deadline) {
 }
 
 Result<std::unique_ptr<Plan>> Planner::Draft(const Specialized& source,
-                                             std::span<const Member> members,
+                                             std::span<const UsableDevice> devices,
                                              Deadline deadline) const {
-  const Placement placement = roster_.placement();
-  const Preference preference = roster_.options().preference;
-  NND_ASSIGN(std::vector<Candidate> candidates, roster_.Ask(members, source.graph));
-  roster_.Time(members, candidates, deadline);
+  const Placement placement = device_set_.placement();
+  const Preference preference = device_set_.options().preference;
+  NND_ASSIGN(std::vector<Candidate> candidates, device_set_.Ask(devices, source.graph));
+  device_set_.Time(devices, candidates, deadline);
   NND_ASSIGN(const Partition partition,
              PartitionGraph(source.graph, candidates, placement, preference, source.origins));
-  std::unique_ptr<Plan> plan = LayOutPlan(source, partition, members);
+  std::unique_ptr<Plan> plan = LayOutPlan(source, partition, devices);
   plan->report =
       ExplainPartition(source.graph, candidates, placement, preference, source.origins, partition);
-  if (members.size() == 1) plan->report.steps[0].reason = roster_.lone_reason();
+  if (devices.size() == 1) plan->report.steps[0].reason = device_set_.lone_reason();
   return plan;
 }
 
-Status Planner::PrepareDriverStages(Plan& plan, Deadline deadline) const {
+Status Planner::PrepareDriverSteps(Plan& plan, Deadline deadline) const {
   for (Routine& routine : plan.routines) {
-    for (Stage& stage : routine.stages) {
-      if (!IsOnDriver(stage)) continue;
-      auto model = roster_.Prepare(*stage.member, stage.graph, deadline);
+    for (PreparedStep& step : routine.steps) {
+      if (!IsOnDriver(step)) continue;
+      auto model = device_set_.Prepare(*step.device, step.graph, deadline);
       if (!model.ok()) {
         const Status& cause = model.status();
-        if (!roster_.ShouldFallBack(cause) || !roster_.CpuSupports(*stage.graph)) return cause;
-        stage.member->NoteFallback(cause);
-        StepReport& report = plan.report.steps[stage.number];
+        if (!device_set_.ShouldFallBack(cause) || !device_set_.CpuSupports(*step.graph))
+          return cause;
+        step.device->NoteFallback(cause);
+        StepReport& report = plan.report.steps[step.number];
         report.reason = fmt::format("{} failed to compile: {}", report.device, cause.message());
-        stage.member = roster_.cpu().data();
-        report.device = stage.member->info.name;
+        step.device = device_set_.cpu().data();
+        report.device = step.device->info.name;
         continue;
       }
-      stage.model = *std::move(model);
-      if (!roster_.falls_back() || plan.sole_member() != nullptr) stage.graph.reset();
+      step.model = *std::move(model);
+      if (!device_set_.falls_back() || plan.sole_device() != nullptr) step.graph.reset();
     }
   }
   return {};
 }
 
-Status Planner::PrepareCpuStages(Plan& plan, Deadline deadline) const {
+Status Planner::PrepareCpuSteps(Plan& plan, Deadline deadline) const {
   for (Routine& routine : plan.routines) {
-    for (Stage& stage : routine.stages) {
-      if (stage.member == nullptr || !stage.member->is_cpu) continue;
-      NND_ASSIGN(stage.model, roster_.Prepare(*stage.member, std::move(stage.graph), deadline));
+    for (PreparedStep& step : routine.steps) {
+      if (step.device == nullptr || !step.device->is_cpu) continue;
+      NND_ASSIGN(step.model, device_set_.Prepare(*step.device, std::move(step.graph), deadline));
     }
   }
   return {};
 }
 
 Result<std::unique_ptr<Plan>> Planner::PlanWhole(const Specialized& source,
-                                                 std::span<const Member> member,
+                                                 std::span<const UsableDevice> usable,
                                                  std::string_view reason, Deadline deadline) const {
-  NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(source, member, deadline));
+  NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(source, usable, deadline));
   plan->report.steps[0].reason = reason;
-  const Status status = PrepareCpuStages(*plan, deadline);
+  const Status status = PrepareCpuSteps(*plan, deadline);
   if (status.ok()) return plan;
-  if (!roster_.falls_back() || !ReferenceMightSucceed(status) || roster_.IsReference(member[0])) {
+  if (!device_set_.falls_back() || !ReferenceMightSucceed(status) ||
+      device_set_.IsReference(usable[0])) {
     return status;
   }
-  member[0].NoteFallback(status);
-  return PlanWhole(Unchanged(), roster_.reference(),
-                   fmt::format("{} failed to compile: {}", member[0].info.name, status.message()),
+  usable[0].NoteFallback(status);
+  return PlanWhole(Unchanged(), device_set_.reference(),
+                   fmt::format("{} failed to compile: {}", usable[0].info.name, status.message()),
                    deadline);
 }
 
 Result<std::unique_ptr<Plan>> Planner::PlanAcross(const Specialized& source,
                                                   Deadline deadline) const {
   NND_ASSIGN(const Specialized frozen, ForDrivers(source, deadline));
-  NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(frozen, roster_.members(), deadline));
-  const Member* const chosen = plan->sole_member();
+  NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(frozen, device_set_.devices(), deadline));
+  const UsableDevice* const chosen = plan->sole_device();
   if (chosen != nullptr && chosen->is_cpu) {
     // The CPU does better with `source`, which still has its quantized weights.
     NND_ASSIGN(auto whole, PlanWhole(source, {chosen, 1}, {}, deadline));
-    if (whole->sole_member() == chosen) whole->report = std::move(plan->report);
+    if (whole->sole_device() == chosen) whole->report = std::move(plan->report);
     return whole;
   }
-  const Stage* const first = FirstOnDriver(*plan);
-  NND_TRY(PrepareDriverStages(*plan, deadline));
+  const PreparedStep* const first = FirstOnDriver(*plan);
+  NND_TRY(PrepareDriverSteps(*plan, deadline));
   if (first != nullptr && FirstOnDriver(*plan) == nullptr) {
-    return PlanWhole(source, roster_.cpu(), plan->report.steps[first->number].reason, deadline);
+    return PlanWhole(source, device_set_.cpu(), plan->report.steps[first->number].reason, deadline);
   }
-  const Status status = PrepareCpuStages(*plan, deadline);
+  const Status status = PrepareCpuSteps(*plan, deadline);
   if (status.ok()) return plan;
-  if (!roster_.ShouldFallBack(status) || !roster_.CpuSupports(source.graph)) return status;
-  roster_.cpu()[0].NoteFallback(status);
-  return PlanWhole(source, roster_.cpu(),
+  if (!device_set_.ShouldFallBack(status) || !device_set_.CpuSupports(source.graph)) return status;
+  device_set_.cpu()[0].NoteFallback(status);
+  return PlanWhole(source, device_set_.cpu(),
                    fmt::format("a step failed to compile: {}", status.message()), deadline);
 }
 
 Result<std::unique_ptr<Plan>> Planner::MakePlan(const Specialized& source,
                                                 std::span<const InputShape> inputs,
                                                 Deadline deadline) const {
-  const std::span<const Member> members = roster_.members();
-  const bool alone = members.size() == 1 && !HasDrivers(members);
-  return Finish(alone ? PlanWhole(source, members, roster_.lone_reason(), deadline)
+  const std::span<const UsableDevice> devices = device_set_.devices();
+  const bool alone = devices.size() == 1 && !HasDrivers(devices);
+  return Finish(alone ? PlanWhole(source, devices, device_set_.lone_reason(), deadline)
                       : PlanAcross(source, deadline),
                 inputs);
 }
 
 Result<std::unique_ptr<Plan>> Planner::MakeSubstitute(const Plan& failed, Deadline deadline) const {
   constexpr std::string_view kReason = "the first plan failed while it ran";
-  const Member* const sole = failed.sole_member();
+  const UsableDevice* const sole = failed.sole_device();
   if (sole != nullptr && sole->is_cpu) {
-    return Finish(PlanWhole(Unchanged(), roster_.reference(), kReason, deadline), failed.inputs);
+    return Finish(PlanWhole(Unchanged(), device_set_.reference(), kReason, deadline),
+                  failed.inputs);
   }
   NND_ASSIGN(const Specialized source, SpecializeFor(failed.inputs, deadline));
-  return Finish(PlanWhole(source, roster_.cpu(), kReason, deadline), failed.inputs);
+  return Finish(PlanWhole(source, device_set_.cpu(), kReason, deadline), failed.inputs);
 }
 
 }  // namespace nnd

@@ -15,7 +15,7 @@ class Planner {
   Planner(std::shared_ptr<const Graph> graph, CompileRequest request);
 
   const Graph& graph() const { return *graph_; }
-  const Roster& roster() const { return roster_; }
+  const DeviceSet& device_set() const { return device_set_; }
   /// False if one plan serves all inputs. nnapi-reference is given the graph as it is, so that it
   /// can judge what is done for the other devices.
   bool specializes() const;
@@ -37,18 +37,20 @@ class Planner {
   /// Folds the rest of the weights, and puts them where a driver can read them.
   Result<Specialized> ForDrivers(const Specialized& source, Deadline deadline) const;
   Status CheckSupport(const Specialized& source, Deadline deadline) const;
-  Result<std::unique_ptr<Plan>> Draft(const Specialized& source, std::span<const Member> members,
+  Result<std::unique_ptr<Plan>> Draft(const Specialized& source,
+                                      std::span<const UsableDevice> devices,
                                       Deadline deadline) const;
   Result<std::unique_ptr<Plan>> PlanAcross(const Specialized& source, Deadline deadline) const;
   /// One step on a CPU device, for `reason`.
-  Result<std::unique_ptr<Plan>> PlanWhole(const Specialized& source, std::span<const Member> member,
+  Result<std::unique_ptr<Plan>> PlanWhole(const Specialized& source,
+                                          std::span<const UsableDevice> usable,
                                           std::string_view reason, Deadline deadline) const;
-  Status PrepareDriverStages(Plan& plan, Deadline deadline) const;
-  Status PrepareCpuStages(Plan& plan, Deadline deadline) const;
+  Status PrepareDriverSteps(Plan& plan, Deadline deadline) const;
+  Status PrepareCpuSteps(Plan& plan, Deadline deadline) const;
   Specialized Unchanged() const;
 
   std::shared_ptr<const Graph> graph_;
-  Roster roster_;
+  DeviceSet device_set_;
   std::optional<Specialized> folded_;  // Set by Defer.
 };
 

@@ -98,7 +98,7 @@ CompilationList ListCompilations(const Endpoint& endpoint, const Viewer& viewer,
           {.session = session->number(),
            .id = id,
            .operations = model->graph->main().operations.size(),
-           .plans = static_cast<const CompiledModel&>(*model->prepared).DescribePlans()});
+           .plans = static_cast<const PlannedModel&>(*model->prepared).DescribePlans()});
     }
   }
   return list;

@@ -136,8 +136,8 @@ Result<SupportReply> GetSupportedOperations(ServiceContext& context, const Sessi
 }
 
 /// Compiles within the daemon's own limit on time, as well as the client's.
-Result<std::shared_ptr<CompiledModel>> CompileInTime(std::shared_ptr<const Graph> graph,
-                                                     CompileRequest request, uint64_t seconds) {
+Result<std::shared_ptr<PlannedModel>> CompileInTime(std::shared_ptr<const Graph> graph,
+                                                    CompileRequest request, uint64_t seconds) {
   const Deadline limit = Deadline::After(seconds * 1'000'000'000);
   request.options.deadline = request.options.deadline.OrEarlier(limit);
   auto compiled = Compile(std::move(graph), std::move(request));
@@ -197,9 +197,9 @@ Result<Empty> Calibrate(ServiceContext& context, const Session& session,
   return Empty{};
 }
 
-Result<std::shared_ptr<CompiledModel>> FindCompiled(const Session& session, uint64_t id) {
+Result<std::shared_ptr<PlannedModel>> FindCompiled(const Session& session, uint64_t id) {
   NND_ASSIGN(const auto served, session.Find<ServedModel>(id));
-  return std::static_pointer_cast<CompiledModel>(served->prepared);
+  return std::static_pointer_cast<PlannedModel>(served->prepared);
 }
 
 }  // namespace

@@ -76,11 +76,11 @@ class Model final : public PreparedModel {
     for (size_t step = 0; step < launches_.size(); ++step) {
       for (const uint32_t index : launches_[step].buffers) last_use[index] = step;
     }
-    struct Slot {
+    struct Block {
       cl_mem memory;
       size_t busy_until;
     };
-    std::map<size_t, std::vector<Slot>> slots_by_size;
+    std::map<size_t, std::vector<Block>> blocks_by_size;
     memory_.resize(main_.operands.size());
     for (size_t step = 0; step < launches_.size(); ++step) {
       for (const uint32_t index : launches_[step].buffers) {
@@ -90,14 +90,15 @@ class Model final : public PreparedModel {
           NND_ASSIGN(memory_[index], NewMemory(operand));
           continue;
         }
-        std::vector<Slot>& slots = slots_by_size[SizeOf(operand)];
-        auto slot = std::ranges::find_if(slots, [&](Slot& each) { return each.busy_until < step; });
-        if (slot == slots.end()) {
+        std::vector<Block>& blocks = blocks_by_size[SizeOf(operand)];
+        auto block =
+            std::ranges::find_if(blocks, [&](Block& each) { return each.busy_until < step; });
+        if (block == blocks.end()) {
           NND_ASSIGN(cl_mem memory, NewMemory(operand));
-          slot = slots.insert(slot, {memory, 0});
+          block = blocks.insert(block, {memory, 0});
         }
-        slot->busy_until = last_use[index];
-        memory_[index] = slot->memory;
+        block->busy_until = last_use[index];
+        memory_[index] = block->memory;
       }
     }
     return {};

@@ -140,7 +140,7 @@ class Machine {
     return *driver;
   }
 
-  Result<std::shared_ptr<CompiledModel>> Compile(Graph graph) const {
+  Result<std::shared_ptr<PlannedModel>> Compile(Graph graph) const {
     NND_TRY(ValidateGraph(graph).status());
     return nnd::Compile(std::make_shared<const Graph>(std::move(graph)), request);
   }

@@ -15,7 +15,7 @@ namespace {
 // In pixels.
 constexpr int kMargin = 16;
 constexpr int kTop = 92;
-constexpr int kLaneWidth = 330;
+constexpr int kColumnWidth = 330;
 constexpr int kGutter = 44;  // Beside the boxes, for the edges that skip rows.
 constexpr int kBoxWidth = 250;
 constexpr int kBoxHeight = 20;
@@ -52,19 +52,20 @@ class Drawing {
  public:
   explicit Drawing(const PlanReport& plan) : plan_(plan) {
     for (const StepReport& step : plan.steps) {
-      if (std::ranges::count(lanes_, step.device) == 0) lanes_.emplace_back(step.device);
+      if (std::ranges::count(columns_, step.device) == 0) columns_.emplace_back(step.device);
     }
     // The CPU keeps its place and its colour from one picture to the next.
-    std::ranges::stable_partition(lanes_, [](std::string_view name) { return name == "nnd-cpu"; });
+    std::ranges::stable_partition(columns_,
+                                  [](std::string_view name) { return name == "nnd-cpu"; });
   }
 
   std::string Finish(std::string_view title) && {
     Text(kMargin, 28, R"(font-size="16" font-weight="bold")", title);
     Text(kMargin, 48, "", Headline(plan_));
-    for (size_t lane = 0; lane < lanes_.size(); ++lane) {
-      Text(LaneX(lane), kTop - 12,
-           fmt::format(R"(font-size="14" font-weight="bold" fill="{}")", ColourOf(lane).line),
-           lanes_[lane]);
+    for (size_t column = 0; column < columns_.size(); ++column) {
+      Text(ColumnX(column), kTop - 12,
+           fmt::format(R"(font-size="14" font-weight="bold" fill="{}")", ColourOf(column).line),
+           columns_[column]);
     }
     for (size_t step = 0; step < plan_.steps.size(); ++step) DrawStep(step);
     return fmt::format(
@@ -85,10 +86,10 @@ class Drawing {
     int y = 0;
   };
 
-  static int LaneX(size_t lane) {
-    return kMargin + static_cast<int>(lane) * (kLaneWidth + kMargin);
+  static int ColumnX(size_t column) {
+    return kMargin + static_cast<int>(column) * (kColumnWidth + kMargin);
   }
-  static const Colour& ColourOf(size_t lane) { return kColours[lane % kColours.size()]; }
+  static const Colour& ColourOf(size_t column) { return kColours[column % kColours.size()]; }
 
   void Text(int x, int y, std::string_view attributes, std::string_view text) {
     labels_ +=
@@ -99,15 +100,16 @@ class Drawing {
   void DrawStep(size_t index) {
     const StepReport& step = plan_.steps[index];
     if (index > 0 && plan_.steps[index - 1].subgraph != step.subgraph) boxes_.clear();
-    const auto lane = static_cast<size_t>(std::ranges::find(lanes_, step.device) - lanes_.begin());
-    const int x = LaneX(lane);
+    const auto column =
+        static_cast<size_t>(std::ranges::find(columns_, step.device) - columns_.begin());
+    const int x = ColumnX(column);
     const int top = y_;
     std::string_view last_reason;
     y_ += kRowHeight - kBoxHeight;
     for (const OperationReport& operation : step.operations) {
-      DrawOperation(operation, {x + kGutter, y_}, ColourOf(lane));
+      DrawOperation(operation, {x + kGutter, y_}, ColourOf(column));
       if (std::exchange(last_reason, operation.reason) != operation.reason) {
-        Text(LaneX(lanes_.size()), y_ + 14, R"(fill="#555")", operation.reason);
+        Text(ColumnX(columns_.size()), y_ + 14, R"(fill="#555")", operation.reason);
       }
       y_ += kRowHeight;
     }
@@ -115,8 +117,8 @@ class Drawing {
     frames_ += fmt::format(
         R"(<rect x="{}" y="{}" width="{}" height="{}" rx="6" fill="#fafafa" stroke="{}"/>)"
         "\n",
-        x, top, kLaneWidth, y_ - top, ColourOf(lane).line);
-    Text(x + kLaneWidth / 2, y_ - 6, R"(font-size="11" text-anchor="middle")",
+        x, top, kColumnWidth, y_ - top, ColourOf(column).line);
+    Text(x + kColumnWidth / 2, y_ - 6, R"(font-size="11" text-anchor="middle")",
          fmt::format("step {}: {}, {} in, {} out", StepLabel(plan_, index),
                      FormatDuration(static_cast<double>(step.predicted_ns)),
                      FormatBytes(step.input_bytes), FormatBytes(step.output_bytes)));
@@ -158,7 +160,7 @@ class Drawing {
   }
 
   const PlanReport& plan_;
-  std::vector<std::string_view> lanes_;
+  std::vector<std::string_view> columns_;
   std::map<uint32_t, Point> boxes_;  // Of the current subgraph, by index.
   // Painted in this order.
   std::string frames_;

@@ -32,7 +32,7 @@ Status CheckInput(const InferInput& input, const Port& port) {
 HostedModel::HostedModel(std::shared_ptr<const LoadedModel> loaded, const char* platform)
     : loaded_(std::move(loaded)), platform_(platform) {
   for (const Priority priority : {Priority::kLow, Priority::kMedium, Priority::kHigh}) {
-    lanes_[priority].model =
+    variants_[priority].model =
         priority == loaded_->compilation().options().priority ? loaded_ : nullptr;
   }
 }
@@ -45,16 +45,16 @@ Result<std::shared_ptr<HostedModel>> HostedModel::Load(const std::string& path,
 }
 
 Result<std::unique_ptr<Runner>> HostedModel::TakeRunner(Priority priority) {
-  Lane& lane = lanes_.at(priority);
-  const std::scoped_lock lock(lane.mutex);
-  if (!lane.model) {
+  Variant& variant = variants_.at(priority);
+  const std::scoped_lock lock(variant.mutex);
+  if (!variant.model) {
     CompileOptions options = loaded_->compilation().options();
     options.priority = priority;
-    NND_ASSIGN(lane.model, loaded_->Recompile(options));
+    NND_ASSIGN(variant.model, loaded_->Recompile(options));
   }
-  if (lane.idle.empty()) return std::make_unique<Runner>(lane.model);
-  std::unique_ptr<Runner> runner = std::move(lane.idle.back());
-  lane.idle.pop_back();
+  if (variant.idle.empty()) return std::make_unique<Runner>(variant.model);
+  std::unique_ptr<Runner> runner = std::move(variant.idle.back());
+  variant.idle.pop_back();
   return runner;
 }
 
@@ -99,9 +99,9 @@ Status HostedModel::Infer(const InferRequest& request, const OutputSink& sink) {
   const Priority priority = PriorityOf(request.priority);
   NND_ASSIGN(std::unique_ptr<Runner> runner, TakeRunner(priority));
   Status status = Run(*runner, request, sink);
-  Lane& lane = lanes_.at(priority);
-  const std::scoped_lock lock(lane.mutex);
-  if (lane.idle.size() < kMaxIdleRunners) lane.idle.push_back(std::move(runner));
+  Variant& variant = variants_.at(priority);
+  const std::scoped_lock lock(variant.mutex);
+  if (variant.idle.size() < kMaxIdleRunners) variant.idle.push_back(std::move(runner));
   return status;
 }
 

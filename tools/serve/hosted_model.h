@@ -32,7 +32,7 @@ class HostedModel {
   static constexpr size_t kMaxIdleRunners = 16;
 
   /// A priority belongs to a compilation, so each has its own, made when it is first asked for.
-  struct Lane {
+  struct Variant {
     std::mutex mutex;
     std::shared_ptr<const LoadedModel> model;
     std::vector<std::unique_ptr<Runner>> idle;
@@ -45,7 +45,7 @@ class HostedModel {
 
   const std::shared_ptr<const LoadedModel> loaded_;
   const char* const platform_;
-  std::map<Priority, Lane> lanes_;  // Its keys never change.
+  std::map<Priority, Variant> variants_;  // Its keys never change.
 };
 
 }  // namespace nnd::serve

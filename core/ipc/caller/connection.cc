@@ -8,15 +8,15 @@
 
 #include "core/base/errors.h"
 #include "core/base/lock.h"
-#include "core/ipc/caller/lane.h"
+#include "core/ipc/caller/open_mailbox.h"
 #include "core/ipc/grpc_codes.h"
 
 namespace nnd {
 namespace {
 
 constexpr size_t kMaxIdleChannels = 2;
-constexpr size_t kMaxIdleLanes = 32;
-constexpr size_t kMinLaneBytes = 16'384;
+constexpr size_t kMaxIdleMailboxes = 32;
+constexpr size_t kMinMailboxBytes = 16'384;
 constexpr size_t kReleasesPerPacket = 256;
 
 Status TooLate() { return Fail(Code::kMissedDeadlineTransient, "no answer came in time"); }
@@ -77,9 +77,10 @@ void Connection::Close() {
 }
 
 void Connection::DropIdle() {
-  std::vector<std::unique_ptr<Lane>> lanes;  // Their release takes the lock, so they outlive it.
+  std::vector<std::unique_ptr<OpenMailbox>>
+      mailboxes;  // Their release takes the lock, so they outlive it.
   const std::scoped_lock lock(mutex_);
-  lanes.swap(idle_lanes_);
+  mailboxes.swap(idle_mailboxes_);
   idle_channels_.clear();
 }
 
@@ -214,30 +215,31 @@ void Connection::DrainDoorbell() const {
   recv(doorbell(), rings, sizeof rings, MSG_DONTWAIT);
 }
 
-Result<std::unique_ptr<Lane>> Connection::TakeLane(size_t capacity_bytes, Deadline deadline) {
+Result<std::unique_ptr<OpenMailbox>> Connection::TakeMailbox(size_t capacity_bytes,
+                                                             Deadline deadline) {
   if (!alive()) return Dead();
   FlushReleases();
   {
     // The last one returned has the server's thread that is likeliest to be still spinning.
     const std::scoped_lock lock(mutex_);
-    for (size_t i = idle_lanes_.size(); i-- > 0;) {
-      if (idle_lanes_[i]->mailbox.capacity_bytes() < capacity_bytes) continue;
-      std::unique_ptr<Lane> lane = std::move(idle_lanes_[i]);
-      idle_lanes_.erase(idle_lanes_.begin() + static_cast<ptrdiff_t>(i));
-      return lane;
+    for (size_t i = idle_mailboxes_.size(); i-- > 0;) {
+      if (idle_mailboxes_[i]->mailbox.capacity_bytes() < capacity_bytes) continue;
+      std::unique_ptr<OpenMailbox> open = std::move(idle_mailboxes_[i]);
+      idle_mailboxes_.erase(idle_mailboxes_.begin() + static_cast<ptrdiff_t>(i));
+      return open;
     }
   }
-  NND_ASSIGN(Mailbox mailbox, Mailbox::Create(std::max(capacity_bytes, kMinLaneBytes)));
+  NND_ASSIGN(Mailbox mailbox, Mailbox::Create(std::max(capacity_bytes, kMinMailboxBytes)));
   const int fds[] = {mailbox.memory().fd(), ringer_.get()};
   NND_ASSIGN(const SessionReply reply,
              Transact({.add_mailbox = AddMailbox{mailbox.memory().size()}}, fds, deadline));
-  return std::make_unique<Lane>(Lane{std::move(mailbox), Adopt(reply.id)});
+  return std::make_unique<OpenMailbox>(OpenMailbox{std::move(mailbox), Adopt(reply.id)});
 }
 
-void Connection::ReturnLane(std::unique_ptr<Lane> lane) {
+void Connection::ReturnMailbox(std::unique_ptr<OpenMailbox> open) {
   if (!alive()) return;
   const std::scoped_lock lock(mutex_);
-  if (idle_lanes_.size() < kMaxIdleLanes) idle_lanes_.push_back(std::move(lane));
+  if (idle_mailboxes_.size() < kMaxIdleMailboxes) idle_mailboxes_.push_back(std::move(open));
 }
 
 }  // namespace nnd

@@ -18,7 +18,7 @@
 namespace nnd {
 
 class Connection;
-struct Lane;
+struct OpenMailbox;
 
 /// Something that the server holds for this session, until this is destroyed.
 class RemoteObject {
@@ -124,8 +124,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Status Dead();
 
   /// An idle mailbox with room for `capacity_bytes`, or a new one.
-  Result<std::unique_ptr<Lane>> TakeLane(size_t capacity_bytes, Deadline deadline);
-  void ReturnLane(std::unique_ptr<Lane> lane);
+  Result<std::unique_ptr<OpenMailbox>> TakeMailbox(size_t capacity_bytes, Deadline deadline);
+  void ReturnMailbox(std::unique_ptr<OpenMailbox> open);
 
   const std::string base_;
   ProcessSocket socket_;
@@ -144,7 +144,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::unordered_map<uint64_t, uint64_t> pool_ids_;  // By Pool::serial.
   std::vector<uint64_t> unsent_releases_;
   std::vector<std::unique_ptr<GrpcChannel>> idle_channels_;
-  std::vector<std::unique_ptr<Lane>> idle_lanes_;
+  std::vector<std::unique_ptr<OpenMailbox>> idle_mailboxes_;
 };
 
 }  // namespace nnd

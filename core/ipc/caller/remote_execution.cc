@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/errors.h"
-#include "core/ipc/caller/lane.h"
+#include "core/ipc/caller/open_mailbox.h"
 #include "core/ipc/grpc_codes.h"
 
 namespace nnd {
@@ -160,25 +160,25 @@ RemoteExecution::~RemoteExecution() = default;
 
 Status RemoteExecution::Start(uint64_t model, const Request& request, Wake wake, Deadline give_up,
                               IfBusy if_busy) {
-  NND_ASSIGN(lane_, connection_->TakeLane(MailboxBytesFor(request), give_up));
-  NND_TRY(DescribeRequest(*connection_, model, request, give_up, lane_->request));
-  lane_->request.decline_busy_dma_bufs = if_busy == IfBusy::kDecline;
+  NND_ASSIGN(open_, connection_->TakeMailbox(MailboxBytesFor(request), give_up));
+  NND_TRY(DescribeRequest(*connection_, model, request, give_up, open_->request));
+  open_->request.decline_busy_dma_bufs = if_busy == IfBusy::kDecline;
   for (const int fence : request.wait_fences) {
-    NND_ASSIGN(lane_->fences.emplace_back(), connection_->ShareDescriptor(fence, give_up));
-    lane_->request.wait_fences.push_back(lane_->fences.back().id());
+    NND_ASSIGN(open_->fences.emplace_back(), connection_->ShareDescriptor(fence, give_up));
+    open_->request.wait_fences.push_back(open_->fences.back().id());
   }
-  NND_TRY(Encode(lane_->request, lane_->bytes));
-  Mailbox& mailbox = lane_->mailbox;
-  if (!mailbox.Send(lane_->bytes, wake) && !connection_->Probe() && !mailbox.taken()) {
+  NND_TRY(Encode(open_->request, open_->bytes));
+  Mailbox& mailbox = open_->mailbox;
+  if (!mailbox.Send(open_->bytes, wake) && !connection_->Probe() && !mailbox.taken()) {
     return connection_->Dead();
   }
   return {};
 }
 
-bool RemoteExecution::done() const { return !connection_->alive() || lane_->mailbox.HasMessage(); }
+bool RemoteExecution::done() const { return !connection_->alive() || open_->mailbox.HasMessage(); }
 
 Status RemoteExecution::AwaitReply(Deadline give_up, ExecutionControl* control) {
-  Mailbox& mailbox = lane_->mailbox;
+  Mailbox& mailbox = open_->mailbox;
   if (mailbox.Spin()) return {};
   const uint64_t interval_ns = control != nullptr ? kWatchIntervalNs : kPatientIntervalNs;
   while (connection_->alive()) {
@@ -194,21 +194,21 @@ Status RemoteExecution::Finish(Outcome& outcome, Deadline give_up, ExecutionCont
   // In a forked child the mailbox, and the reply that comes to it, are the parent's.
   Status status =
       connection_->socket_.inherited() ? connection_->Dead() : AwaitReply(give_up, control);
-  std::unique_ptr<Lane> lane = std::move(lane_);
-  began_ = status.ok() || lane->mailbox.taken();
+  std::unique_ptr<OpenMailbox> open = std::move(open_);
+  began_ = status.ok() || open->mailbox.taken();
   if (!status.ok()) {
     outcome.outputs_abandoned = status.code() != Code::kDeadObject;
-    lane->registration = {};
-    lane_ = std::move(lane);
+    open->registration = {};
+    open_ = std::move(open);
     return status;
   }
-  if (!lane->mailbox.Receive(lane->bytes).ok() || !Decode(lane->bytes, lane->reply).ok()) {
+  if (!open->mailbox.Receive(open->bytes).ok() || !Decode(open->bytes, open->reply).ok()) {
     outcome.outputs_abandoned = true;
     return connection_->Dead().Within("the mailbox is corrupt");
   }
-  status = AcceptReply(lane->request, lane->reply, outcome);
-  lane->fences.clear();
-  connection_->ReturnLane(std::move(lane));
+  status = AcceptReply(open->request, open->reply, outcome);
+  open->fences.clear();
+  connection_->ReturnMailbox(std::move(open));
   return status;
 }
 

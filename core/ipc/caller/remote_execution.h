@@ -72,7 +72,7 @@ class RemoteExecution {
   Status AwaitReply(Deadline give_up, ExecutionControl* control);
 
   Connection* connection_;
-  std::unique_ptr<Lane> lane_;
+  std::unique_ptr<OpenMailbox> open_;
   bool began_ = false;
 };
 

@@ -12,9 +12,9 @@ namespace {
 using gemm::LayerSpec;
 using gemm::Pipeline;
 
-class PipelineStep final : public Step {
+class PipelineKernel final : public PreparedKernel {
  public:
-  PipelineStep(Pipeline pipeline, std::string_view name, bool has_residual)
+  PipelineKernel(Pipeline pipeline, std::string_view name, bool has_residual)
       : pipeline_(std::move(pipeline)), name_(name), has_residual_(has_residual) {}
 
   std::string_view name() const override { return name_; }
@@ -68,7 +68,7 @@ bool GemmGainsFromBlock(const Network& network, const Node& node, const Target& 
          Pipeline::GainsFromJoining(LayersOf(network, node), target);
 }
 
-MadeStep MakeGemmStep(const StepRequest& request) {
+MadeKernel MakeGemmKernel(const KernelRequest& request) {
   const Target& target = request.target;
   std::vector<LayerSpec> layers = LayersOf(request.network, request.node);
   if (layers.empty()) return nullptr;
@@ -76,16 +76,17 @@ MadeStep MakeGemmStep(const StepRequest& request) {
   if (layers.size() == 1) {
     const Convolution& c = layers[0].convolution;
     if (!GemmTakes(c, target.isa)) return nullptr;
-    if (c.transposed) return gemm::MakeTransposedStep(layers[0], target);
+    if (c.transposed) return gemm::MakeTransposedKernel(layers[0], target);
     if (const int side = gemm::WinogradSide(c, *gemm::KernelsFor(target.isa)); side != 0) {
-      return gemm::MakeWinogradStep(layers[0], side, target);
+      return gemm::MakeWinogradKernel(layers[0], side, target);
     }
     name = c.groups > 1 && c.group_inputs() == 1 ? "depthwise convolution"
            : c.taps() == 1                       ? "matrix product"
                                                  : "convolution";
   }
   NND_ASSIGN(Pipeline pipeline, Pipeline::Prepare(std::move(layers), target));
-  return std::make_unique<PipelineStep>(std::move(pipeline), name, request.node.inputs.size() > 1);
+  return std::make_unique<PipelineKernel>(std::move(pipeline), name,
+                                          request.node.inputs.size() > 1);
 }
 
 }  // namespace nnd::tuned

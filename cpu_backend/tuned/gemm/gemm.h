@@ -1,4 +1,4 @@
-// Our own kernels for convolutions and matrix products, as steps. They exist for x86-64 with AVX2
+// Our own kernels for convolutions and matrix products. They exist for x86-64 with AVX2
 // or more; elsewhere these take nothing.
 #pragma once
 
@@ -11,8 +11,8 @@ bool GemmTakes(const Convolution& convolution, Isa isa);
 bool GemmGainsFromBlock(const Network& network, const Node& node, const Target& target);
 
 /// For a Convolution or a ConvolutionBlock.
-MadeStep MakeGemmStep(const StepRequest& request);
+MadeKernel MakeGemmKernel(const KernelRequest& request);
 /// For MAT_MUL and BATCH_MATMUL of two float tensors.
-MadeStep MakeMatMulStep(const StepRequest& request);
+MadeKernel MakeMatMulKernel(const KernelRequest& request);
 
 }  // namespace nnd::tuned

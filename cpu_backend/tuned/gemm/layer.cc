@@ -78,8 +78,8 @@ int64_t RunWords(const LayerPlan& plan, const Convolution& c, int64_t fold) {
   return DivideUp(taps * c.group_inputs() * SizeBytes(plan.source.element), kWordBytes);
 }
 
-/// Of one spot, in multiplications of vectors.
-double SpotCost(int64_t vectors, int64_t words) {
+/// Of one point, in multiplications of vectors.
+double PointCost(int64_t vectors, int64_t words) {
   constexpr double kFinish = 3;
   constexpr double kAddresses = 2;
   // One vector of weights for each word of input is bound by loads.
@@ -107,8 +107,8 @@ int64_t ChooseFold(const LayerPlan& plan, const Convolution& c, const Kernels& k
   }
   const auto cost = [&](int64_t fold) {
     return static_cast<double>(DivideUp(size, fold)) *
-           SpotCost(DivideUp(fold * channels, kernels.lanes),
-                    plan.run_count * RunWords(plan, c, fold));
+           PointCost(DivideUp(fold * channels, kernels.lanes),
+                     plan.run_count * RunWords(plan, c, fold));
   };
   int64_t best = 1;
   for (int64_t fold = 2; fold <= size && fold * channels <= 3 * kernels.lanes; ++fold) {
@@ -214,7 +214,7 @@ LayerPlan::LayerPlan(const LayerSpec& spec, const Kernels& kernels, Position pos
   weights = PanelSet(kernels, groups, fold * output.channels / groups, kPanelHeaderRows + words(),
                      words(), grid ? 1 : kernels.max_panel_vectors);
   for (const Panel& panel : weights.panels) {
-    row_ns += SpotCost(panel.row_words / kernels.lanes, words()) * kVectorNs *
+    row_ns += PointCost(panel.row_words / kernels.lanes, words()) * kVectorNs *
               static_cast<double>(output.width) / static_cast<double>(fold);
   }
   if (arithmetic == Arithmetic::kPairs) row_ns *= 1.5;
@@ -241,25 +241,26 @@ Result<Layer> Layer::Prepare(const LayerSpec& spec, LayerPlan plan, int64_t max_
   Layer layer(spec, std::move(plan), *KernelsFor(target.isa));
   NND_ASSIGN(Weights weights, PackWeights(spec, layer.plan_, target));
   layer.weights_ = std::move(weights).Share(target);
-  NND_TRY(layer.ListSpots(max_rows, target));
+  NND_TRY(layer.ListPoints(max_rows, target));
   layer.ListRuns();
   return layer;
 }
 
-Status Layer::ListSpots(int64_t max_rows, const Target& target) {
+Status Layer::ListPoints(int64_t max_rows, const Target& target) {
   const LayerPlan& p = plan_;
   const int64_t row_step = p.column ? p.fold : 1;
   const int64_t column_step = p.column ? 1 : p.fold;
   const int64_t count = max_rows / row_step * DivideUp(p.output.width, column_step);
-  NND_ASSIGN(spots_, Buffer::Allocate(count * sizeof(Spot), target.account, "a convolution"));
-  Spot* spot = spots_.as<Spot>();
+  NND_ASSIGN(points_,
+             Buffer::Allocate(count * sizeof(OutputPoint), target.account, "a convolution"));
+  OutputPoint* point = points_.as<OutputPoint>();
   for (int64_t y = 0; y + row_step <= max_rows; y += row_step) {
     for (int64_t next = 0; next < p.output.width; next += column_step) {
       // The last folded pixel overlaps its neighbour.
       const int64_t x = std::min(next, p.output.width - column_step);
-      *spot++ = {static_cast<uint32_t>(y * p.window.y.stride * p.source.row_bytes() +
-                                       x * p.window.x.stride * p.source.pixel_bytes),
-                 static_cast<uint32_t>(y * p.target.row_pixels + x)};
+      *point++ = {static_cast<uint32_t>(y * p.window.y.stride * p.source.row_bytes() +
+                                        x * p.window.x.stride * p.source.pixel_bytes),
+                  static_cast<uint32_t>(y * p.target.row_pixels + x)};
     }
   }
   return {};
@@ -276,35 +277,37 @@ void Layer::ListRuns() {
 }
 
 int64_t Layer::scratch_bytes() const {
-  return plan_.weight_offset == 0 ? 0 : spots_.size() / sizeof(Spot) * sizeof(int32_t);
+  return plan_.weight_offset == 0 ? 0 : points_.size() / sizeof(OutputPoint) * sizeof(int32_t);
 }
 
 void Layer::Compute(const Band& band) const {
   const int64_t fold = plan_.fold;
-  if (fold == 1) return Multiply(band, spots_.as<Spot>(), band.rows * plan_.output.width);
+  if (fold == 1) return Multiply(band, points_.as<OutputPoint>(), band.rows * plan_.output.width);
   if (!plan_.column) {
-    return Multiply(band, spots_.as<Spot>(), band.rows * DivideUp(plan_.output.width, fold));
+    return Multiply(band, points_.as<OutputPoint>(),
+                    band.rows * DivideUp(plan_.output.width, fold));
   }
-  Multiply(band, spots_.as<Spot>(), band.rows / fold);
+  Multiply(band, points_.as<OutputPoint>(), band.rows / fold);
   if (band.rows % fold == 0) return;
   const int64_t y = band.rows - fold;
-  const Spot last{static_cast<uint32_t>(y * plan_.window.y.stride * plan_.source.pixel_bytes),
-                  static_cast<uint32_t>(y)};
+  const OutputPoint last{
+      static_cast<uint32_t>(y * plan_.window.y.stride * plan_.source.pixel_bytes),
+      static_cast<uint32_t>(y)};
   Multiply(band, &last, 1);
 }
 
-void Layer::Multiply(const Band& band, const Spot* spots, int64_t count) const {
+void Layer::Multiply(const Band& band, const OutputPoint* points, int64_t count) const {
   const std::vector<Panel>& panels = plan_.weights.panels;
   const int64_t input_size = SizeBytes(plan_.source.element);
   const int64_t output_size = SizeBytes(plan_.target.element);
   const bool grouped = group_inputs_ != plan_.input.channels;
   auto* const terms = reinterpret_cast<int32_t*>(band.scratch);
-  Product product{.spots = spots,
-                  .spot_count = count,
+  Product product{.points = points,
+                  .point_count = count,
                   .runs = runs_.data(),
                   .run_count = plan_.run_count,
                   .run_bytes = plan_.run_words * kWordBytes,
-                  .spot_terms = plan_.weight_offset != 0 ? terms : nullptr,
+                  .point_terms = plan_.weight_offset != 0 ? terms : nullptr,
                   .has_gaps = plan_.has_gaps,
                   .finish = &finish_,
                   .output_pixel_bytes = plan_.target.pixel_bytes,
@@ -344,7 +347,7 @@ void Layer::MultiplyGrids(const Product& product, int64_t rows) const {
   for (int64_t y = 0; y < std::min(down, rows); ++y) {
     for (int64_t x = 0; x < across; ++x) {
       kernels_->multiply_grid(product,
-                              {.first = product.spots[y * width + x],
+                              {.first = product.points[y * width + x],
                                .rows = down == 1 ? rows : DivideUp(rows - y, down),
                                .columns = across == 1 ? width : DivideUp(width - x, across),
                                .stride = plan_.window.x.stride,

@@ -109,9 +109,9 @@ class Layer {
 
  private:
   Layer(const LayerSpec& spec, LayerPlan plan, const Kernels& kernels);
-  Status ListSpots(int64_t max_rows, const Target& target);
+  Status ListPoints(int64_t max_rows, const Target& target);
   void ListRuns();
-  void Multiply(const Band& band, const Spot* spots, int64_t count) const;
+  void Multiply(const Band& band, const OutputPoint* points, int64_t count) const;
   void MultiplyGrids(const Product& product, int64_t rows) const;
 
   LayerPlan plan_;
@@ -123,7 +123,7 @@ class Layer {
   int64_t residual_columns_ = 0;
   int64_t residual_pixel_bytes_ = 0;
   std::vector<uint32_t> runs_;
-  Buffer spots_;
+  Buffer points_;
   std::shared_ptr<const Weights> weights_;
 };
 

@@ -12,9 +12,9 @@ namespace {
 /// Of the depth and of the columns. It bounds the offsets in a band, and the list of panels.
 constexpr int64_t kMaxSide = 1 << 20;
 
-class MatMulStep final : public Step {
+class MatMulKernel final : public PreparedKernel {
  public:
-  MatMulStep(const MatMulParams& params, const Target& target)
+  MatMulKernel(const MatMulParams& params, const Target& target)
       : p_(params),
         isa_(target.isa),
         kernels_(*KernelsFor(isa_)),
@@ -28,7 +28,7 @@ class MatMulStep final : public Step {
       bands_ = std::min(DivideUp(bands_, threads_) * threads_, p_.rows);
     }
     for (uint32_t row = 0; row < DivideUp(p_.rows, bands_); ++row) {
-      spots_.push_back({static_cast<uint32_t>(row * p_.depth * kWordBytes), row});
+      points_.push_back({static_cast<uint32_t>(row * p_.depth * kWordBytes), row});
     }
   }
 
@@ -40,7 +40,7 @@ class MatMulStep final : public Step {
     constexpr int64_t kPackingRows = 8;  // What packing a panel costs.
     const int64_t panel_vectors = panel_floats() / kernels_.lanes;
     const double item_ns =
-        kVectorNs * static_cast<double>((std::ssize(spots_) + kPackingRows) * panel_vectors);
+        kVectorNs * static_cast<double>((std::ssize(points_) + kPackingRows) * panel_vectors);
     frame.team().For(p_.batches.elements() * bands_ * panels, item_ns,
                      [&](int64_t begin, int64_t end, int thread) {
                        float* const scratch = frame.scratch<float>() + thread * thread_floats();
@@ -56,7 +56,7 @@ class MatMulStep final : public Step {
   int64_t panel_floats() const { return (kPanelHeaderRows + p_.depth) * panels_.widest_row_words; }
   /// A panel, then a band of `a` if that is transposed.
   int64_t thread_floats() const {
-    return RoundUp(panel_floats() + (p_.transpose_a ? std::ssize(spots_) * p_.depth : 0),
+    return RoundUp(panel_floats() + (p_.transpose_a ? std::ssize(points_) * p_.depth : 0),
                    kTensorAlignment / kWordBytes);
   }
 
@@ -90,8 +90,8 @@ class MatMulStep final : public Step {
          scratch);
     kernels_.multiply_floats(
         {.input = reinterpret_cast<const std::byte*>(a),
-         .spots = spots_.data(),
-         .spot_count = rows,
+         .points = points_.data(),
+         .point_count = rows,
          .runs = &kRun,
          .run_count = 1,
          .run_bytes = p_.depth * kWordBytes,
@@ -109,18 +109,18 @@ class MatMulStep final : public Step {
   const PanelSet panels_;
   const int threads_;
   int64_t bands_ = 0;  // Of rows, in each matrix.
-  std::vector<Spot> spots_;
+  std::vector<OutputPoint> points_;
 };
 
 }  // namespace
 }  // namespace gemm
 
-MadeStep MakeMatMulStep(const StepRequest& request) {
+MadeKernel MakeMatMulKernel(const KernelRequest& request) {
   if (gemm::KernelsFor(request.target.isa) == nullptr || !IsFloat32(request.input(0)))
     return nullptr;
   const Result<MatMulParams> params = ParseMatMul(*NodeOperation(request.network, request.node));
   if (!params.ok() || std::max(params->depth, params->columns) > gemm::kMaxSide) return nullptr;
-  return std::make_unique<gemm::MatMulStep>(*params, request.target);
+  return std::make_unique<gemm::MatMulKernel>(*params, request.target);
 }
 
 }  // namespace nnd::tuned

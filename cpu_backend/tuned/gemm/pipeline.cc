@@ -128,7 +128,7 @@ class Layout {
   double image_ns = 0;
 };
 
-/// The rows of a stage's padded source that a thread has.
+/// The rows of a layer's padded source that a thread has.
 struct HeldRows {
   int64_t batch = -1;
   int64_t begin = 0;
@@ -137,15 +137,15 @@ struct HeldRows {
 
 }  // namespace
 
-/// One thread's part in a run. Its scratch begins with the HeldRows of each stage.
+/// One thread's part in a run. Its scratch begins with the HeldRows of each layer.
 class Pipeline::Worker {
  public:
   Worker(const Pipeline& pipeline, const Tensors& tensors, std::byte* scratch)
       : pipeline_(pipeline), tensors_(tensors), scratch_(scratch) {}
 
   void Compute(int64_t band, int64_t first_part, int64_t end_part) {
-    const size_t last = pipeline_.stages_.size() - 1;
-    const Layer& layer = pipeline_.stages_[last].layer;
+    const size_t last = pipeline_.layers_.size() - 1;
+    const Layer& layer = pipeline_.layers_[last].layer;
     const LayerPlan& plan = layer.plan();
     batch_ = band / pipeline_.bands_;
     band %= pipeline_.bands_;
@@ -167,20 +167,20 @@ class Pipeline::Worker {
     return tensors_.input + (batch_ * dims.height + y) * dims.width * pipeline_.input_pixel_bytes_;
   }
 
-  /// Returns the rows that stage `index` reads for `count` rows of its output from `first` on.
+  /// Returns the rows that layer `index` reads for `count` rows of its output from `first` on.
   const std::byte* Source(size_t index, int64_t first, int64_t count) {
-    const Stage& stage = pipeline_.stages_[index];
-    const LayerPlan& plan = stage.layer.plan();
+    const BufferedLayer& buffered = pipeline_.layers_[index];
+    const LayerPlan& plan = buffered.layer.plan();
     const int64_t begin = first * plan.window.y.stride;
     if (!plan.staged) return InputRow(begin);
     const int64_t end = begin + plan.RowsRead(count);
     const int64_t row_bytes = plan.source.row_bytes();
-    std::byte* const rows = scratch_ + stage.offset_bytes;
+    std::byte* const rows = scratch_ + buffered.offset_bytes;
     HeldRows& held = reinterpret_cast<HeldRows*>(scratch_)[index];
     if (held.batch != batch_ || begin < held.begin || begin >= held.end) {
       if (held.batch < 0) Pad(plan, rows - plan.lead_bytes(), plan.lead_bytes());
       held = {batch_, begin, begin};
-    } else if (end - held.begin > stage.capacity_rows) {
+    } else if (end - held.begin > buffered.capacity_rows) {
       std::memmove(rows, rows + (begin - held.begin) * row_bytes, (held.end - begin) * row_bytes);
       held.begin = begin;
     }
@@ -195,9 +195,9 @@ class Pipeline::Worker {
     if (size_bytes > 0) std::memset(to, plan.source.zero, size_bytes);
   }
 
-  /// Writes rows of the padded source of stage `index`.
+  /// Writes rows of the padded source of layer `index`.
   void Fill(size_t index, int64_t begin, int64_t end, std::byte* to) {
-    const LayerPlan& plan = pipeline_.stages_[index].layer.plan();
+    const LayerPlan& plan = pipeline_.layers_[index].layer.plan();
     const int64_t row_bytes = plan.source.row_bytes();
     const int64_t top = plan.window.y.pad_before;
     const int64_t first = std::clamp(top, begin, end);
@@ -207,7 +207,7 @@ class Pipeline::Worker {
     if (count > 0 && index == 0) {
       CopyInput(plan, first - top, count, to);
     } else if (count > 0) {
-      const Layer& feeder = pipeline_.stages_[index - 1].layer;
+      const Layer& feeder = pipeline_.layers_[index - 1].layer;
       feeder.Compute({.input = Source(index - 1, first - top, count),
                       .output = to,
                       .rows = count,
@@ -226,7 +226,7 @@ class Pipeline::Worker {
       staging.rows = rows;
       staging.columns = pixels * plan.input.channels;
       staging.to_row_bytes = to_row_bytes;
-      pipeline_.kernels_->stage(staging, InputRow(first + y), to + y * plan.source.row_bytes());
+      pipeline_.kernels_->buffered(staging, InputRow(first + y), to + y * plan.source.row_bytes());
     };
     const int64_t width = plan.input.width;
     if (plan.source.pixel_bytes != plan.input.channels * SizeBytes(plan.source.element)) {
@@ -313,9 +313,9 @@ Result<Pipeline> Pipeline::Prepare(std::vector<LayerSpec> layers, const Target& 
     used = offset + capacity * plan.source.row_bytes() + kTensorTailBytes;
     rows = std::min(capacity, plan.input.height);
     layer_scratch = std::max(layer_scratch, layer.scratch_bytes());
-    pipeline.stages_.push_back({std::move(layer), capacity, offset});
+    pipeline.layers_.push_back({std::move(layer), capacity, offset});
   }
-  std::ranges::reverse(pipeline.stages_);
+  std::ranges::reverse(pipeline.layers_);
   pipeline.layer_scratch_offset_ = RoundUp(used, kTensorAlignment);
   pipeline.thread_bytes_ =
       RoundUp(pipeline.layer_scratch_offset_ + layer_scratch, kTensorAlignment);
@@ -325,7 +325,7 @@ Result<Pipeline> Pipeline::Prepare(std::vector<LayerSpec> layers, const Target& 
 void Pipeline::Run(const Tensors& tensors, const Frame& frame) const {
   const ThreadScratch scratch = frame.thread_scratch();
   for (int thread = 0; thread < threads_; ++thread) {
-    std::fill_n(reinterpret_cast<HeldRows*>(scratch.of(thread)), stages_.size(), HeldRows());
+    std::fill_n(reinterpret_cast<HeldRows*>(scratch.of(thread)), layers_.size(), HeldRows());
   }
   const int64_t count = first_plan().input.batches * bands_ * parts_;
   frame.team().For(count, part_ns_, [&](int64_t begin, int64_t end, int thread) {

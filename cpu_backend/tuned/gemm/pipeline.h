@@ -25,7 +25,7 @@ class Pipeline {
   static Result<Pipeline> Prepare(std::vector<LayerSpec> layers, const Target& target);
 
   uint64_t thread_scratch_bytes() const { return thread_bytes_; }
-  const LayerPlan& first_plan() const { return stages_.front().layer.plan(); }
+  const LayerPlan& first_plan() const { return layers_.front().layer.plan(); }
 
   struct Tensors {
     const std::byte* input = nullptr;
@@ -37,7 +37,7 @@ class Pipeline {
 
  private:
   class Worker;
-  struct Stage {
+  struct BufferedLayer {
     Layer layer;
     int64_t capacity_rows = 0;
     int64_t offset_bytes = 0;  // Of its first row in a thread's scratch.
@@ -46,7 +46,7 @@ class Pipeline {
   Pipeline() = default;
 
   const Kernels* kernels_ = nullptr;
-  std::vector<Stage> stages_;
+  std::vector<BufferedLayer> layers_;
   Staging staging_;  // Of the input tensor, but for the sizes.
   int64_t input_pixel_bytes_ = 0;
   int64_t bands_ = 0;  // In each image.

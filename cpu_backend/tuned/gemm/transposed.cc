@@ -74,10 +74,10 @@ Status SpreadWeights(const Convolution& c, const CellAxis& y, const CellAxis& x,
   return {};
 }
 
-class TransposedStep final : public Step {
+class TransposedKernel final : public PreparedKernel {
  public:
-  TransposedStep(const LayerSpec& spec, const CellAxis& y, const CellAxis& x, Pipeline pipeline,
-                 Isa isa)
+  TransposedKernel(const LayerSpec& spec, const CellAxis& y, const CellAxis& x, Pipeline pipeline,
+                   Isa isa)
       : output_(spec.convolution.output),
         groups_(spec.convolution.groups),
         y_(y),
@@ -150,7 +150,7 @@ bool TakesTransposed(const Convolution& c, Isa isa) {
              CellConvolution(c, {c.window.y, c.output.height}, {c.window.x, c.output.width}), isa);
 }
 
-MadeStep MakeTransposedStep(const LayerSpec& spec, const Target& target) {
+MadeKernel MakeTransposedKernel(const LayerSpec& spec, const Target& target) {
   Convolution c = spec.convolution;
   const CellAxis y(c.window.y, c.output.height);
   const CellAxis x(c.window.x, c.output.width);
@@ -159,7 +159,7 @@ MadeStep MakeTransposedStep(const LayerSpec& spec, const Target& target) {
   if (cells.has_gaps) NND_TRY(MarkOwnZeros(c.filter, target));
   NND_TRY(SpreadWeights(c, y, x, cells.convolution, target));
   NND_ASSIGN(Pipeline pipeline, Pipeline::Prepare({std::move(cells)}, target));
-  return std::make_unique<TransposedStep>(spec, y, x, std::move(pipeline), target.isa);
+  return std::make_unique<TransposedKernel>(spec, y, x, std::move(pipeline), target.isa);
 }
 
 }  // namespace nnd::tuned::gemm

@@ -7,6 +7,6 @@
 namespace nnd::tuned::gemm {
 
 bool TakesTransposed(const Convolution& convolution, Isa isa);
-MadeStep MakeTransposedStep(const LayerSpec& spec, const Target& target);
+MadeKernel MakeTransposedKernel(const LayerSpec& spec, const Target& target);
 
 }  // namespace nnd::tuned::gemm

@@ -22,9 +22,9 @@ int64_t SquareCount(const ImageDims& output, int side) {
 /// Squares are transformed a block at a time. Then for each panel, each plane of the block is
 /// multiplied by that plane of the weights, and the products are transformed back. A square that
 /// holds an outlier is computed directly instead, from a second copy of the weights.
-class WinogradStep final : public Step {
+class WinogradKernel final : public PreparedKernel {
  public:
-  WinogradStep(const LayerSpec& spec, int side, const Target& target)
+  WinogradKernel(const LayerSpec& spec, int side, const Target& target)
       : kernels_(*KernelsFor(target.isa)),
         transforms_(side == 2 ? kernels_.winograd2 : kernels_.winograd4),
         input_(spec.convolution.input),
@@ -49,7 +49,7 @@ class WinogradStep final : public Step {
     }
     const int64_t block_squares = DivideUp(squares_, blocks_);
     for (int64_t i = 0; i < block_squares; ++i) {
-      spots_.push_back(
+      points_.push_back(
           {static_cast<uint32_t>(i * square_floats * kWordBytes), static_cast<uint32_t>(i)});
     }
     // An odd number of cache lines, so that the planes of a square do not compete for one set.
@@ -84,7 +84,7 @@ class WinogradStep final : public Step {
 
   std::string_view name() const override { return "winograd convolution"; }
   uint64_t thread_scratch_bytes() const override {
-    return scratch_floats() * kWordBytes + spots_.size();
+    return scratch_floats() * kWordBytes + points_.size();
   }
 
   Status Run(const Frame& frame) const override {
@@ -92,7 +92,7 @@ class WinogradStep final : public Step {
     std::fill_n(held_blocks.begin(), threads_, -1);
     const int64_t panels = std::ssize(panels_.panels);
     const double item_ns = kVectorNs *
-                           static_cast<double>(std::ssize(spots_) * panels_.size_bytes) /
+                           static_cast<double>(std::ssize(points_) * panels_.size_bytes) /
                            static_cast<double>(panels * kernels_.lanes * kWordBytes);
     frame.team().For(blocks_ * panels, item_ns, [&](int64_t begin, int64_t end, int thread) {
       const Scratch scratch = ScratchAt(frame.thread_scratch().of(thread));
@@ -178,7 +178,7 @@ class WinogradStep final : public Step {
       const Patch pixels = PatchAt(image, corner);
       const PatchEnergy energy = transforms_.transform_input(
           pixels.data(), input_.channels, outliers_.gains(),
-          scratch.inputs + spots_[i].window_bytes / kWordBytes, input_plane_floats_);
+          scratch.inputs + points_[i].window_bytes / kWordBytes, input_plane_floats_);
       scratch.direct[i] = outliers_.Finds(energy, pixels.data(), RowsAt(corner), ColumnsAt(corner));
     }
   }
@@ -187,8 +187,8 @@ class WinogradStep final : public Step {
     static constexpr uint32_t kRun = 0;
     static constexpr Finish kAsTheyAre{.bounds = {kUnbounded.min, kUnbounded.max}};
     const int64_t row_bytes = panel.row_words * kWordBytes;
-    Product product{.spots = spots_.data(),
-                    .spot_count = count,
+    Product product{.points = points_.data(),
+                    .point_count = count,
                     .runs = &kRun,
                     .run_count = 1,
                     .run_bytes = input_.channels * kWordBytes,
@@ -208,9 +208,9 @@ class WinogradStep final : public Step {
   /// `panel` is a direct one.
   void WriteSquares(const Frame& frame, const Panel& panel, int64_t first, int64_t count,
                     const Scratch& scratch) const {
-    const Spot spot{};
+    const OutputPoint point{};
     Product product{
-        .spots = &spot,
+        .points = &point,
         .panel = direct_weights_->data() + panel.offset_bytes,
         .columns = panel.columns,
         .finish = &finish_,
@@ -245,15 +245,15 @@ class WinogradStep final : public Step {
     }
     const uint32_t row_bytes = (side_ + 2) * pixel_bytes;
     const std::array<uint32_t, 3> runs{0, row_bytes, 2 * row_bytes};
-    std::array<Spot, kMaxSquarePixels> spots;
+    std::array<OutputPoint, kMaxSquarePixels> points;
     for (uint32_t y = 0; y < RowsAt(corner); ++y) {
       for (uint32_t x = 0; x < ColumnsAt(corner); ++x) {
-        spots[product.spot_count++] = {y * row_bytes + x * pixel_bytes,
-                                       static_cast<uint32_t>(y * output_.width + x)};
+        points[product.point_count++] = {y * row_bytes + x * pixel_bytes,
+                                         static_cast<uint32_t>(y * output_.width + x)};
       }
     }
     product.input = reinterpret_cast<const std::byte*>(patch);
-    product.spots = spots.data();
+    product.points = points.data();
     product.runs = runs.data();
     product.run_count = std::ssize(runs);
     product.run_bytes = int64_t{3} * pixel_bytes;
@@ -276,7 +276,7 @@ class WinogradStep final : public Step {
   int64_t blocks_ = 0;
   int64_t input_plane_floats_ = 0;
   int64_t product_plane_floats_ = 0;
-  std::vector<Spot> spots_;
+  std::vector<OutputPoint> points_;
   std::shared_ptr<const Weights> weights_;
   std::shared_ptr<const Weights> direct_weights_;
   OutlierTest outliers_;
@@ -322,8 +322,8 @@ int WinogradSide(const Convolution& c, const Kernels& kernels) {
   return best;
 }
 
-MadeStep MakeWinogradStep(const LayerSpec& spec, int side, const Target& target) {
-  auto step = std::make_unique<WinogradStep>(spec, side, target);
+MadeKernel MakeWinogradKernel(const LayerSpec& spec, int side, const Target& target) {
+  auto step = std::make_unique<WinogradKernel>(spec, side, target);
   NND_TRY(step->Pack(spec.convolution, target));
   return step;
 }

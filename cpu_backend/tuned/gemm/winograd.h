@@ -10,6 +10,6 @@ namespace nnd::tuned::gemm {
 /// 0 if the direct way is.
 int WinogradSide(const Convolution& convolution, const Kernels& kernels);
 
-MadeStep MakeWinogradStep(const LayerSpec& spec, int side, const Target& target);
+MadeKernel MakeWinogradKernel(const LayerSpec& spec, int side, const Target& target);
 
 }  // namespace nnd::tuned::gemm

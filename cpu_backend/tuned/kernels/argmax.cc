@@ -8,9 +8,9 @@
 namespace nnd::tuned {
 namespace {
 
-class ArgmaxStep final : public Step {
+class ArgmaxKernel final : public PreparedKernel {
  public:
-  ArgmaxStep(const StepRequest& request, const Lanes& lanes)
+  ArgmaxKernel(const KernelRequest& request, const Lanes& lanes)
       : lanes_(lanes),
         floats_(IsFloat32(request.input(0))),
         smallest_(request.node.is(OpType::kArgmin)),
@@ -54,13 +54,13 @@ class ArgmaxStep final : public Step {
 
 }  // namespace
 
-MadeStep MakeArgmaxStep(const StepRequest& request) {
+MadeKernel MakeArgmaxKernel(const KernelRequest& request) {
   const Result<Lanes> lanes = ParseLanes(*NodeOperation(request.network, request.node), 1);
   if (!lanes.ok() || !(IsQuant8(request.input(0)) || IsFloat32(request.input(0))) ||
       lanes->inner != 1 || lanes->size >= (1 << 23)) {
     return nullptr;
   }
-  return std::make_unique<ArgmaxStep>(request, *lanes);
+  return std::make_unique<ArgmaxKernel>(request, *lanes);
 }
 
 }  // namespace nnd::tuned

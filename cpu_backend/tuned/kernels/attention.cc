@@ -14,8 +14,8 @@ constexpr size_t kQueries = 0;
 constexpr size_t kKeys = 1;
 constexpr size_t kValues = 2;
 
-/// A step for `rows` of one matrix of a product.
-MadeStep MakeBandProduct(const MatMulParams& p, int64_t rows, const Target& target) {
+/// A kernel for `rows` of one matrix of a product.
+MadeKernel MakeBandProduct(const MatMulParams& p, int64_t rows, const Target& target) {
   Network network;
   const auto flag = [&](bool value) {
     return network.AddConstant(OperandType::kBool, {}, Bytes::Of<uint8_t>({value}));
@@ -25,16 +25,16 @@ MadeStep MakeBandProduct(const MatMulParams& p, int64_t rows, const Target& targ
                    {network.Add({.shape = {rows, p.depth}}), network.Add({.shape = right}),
                     flag(false), flag(p.transpose_b)},
                    {network.Add({.shape = {rows, p.columns}})}}};
-  MadeStep step = MakeMatMulStep({network, node, target});
-  if (step.ok() && *step == nullptr) return OpFailed("there is no kernel for its products");
-  return step;
+  MadeKernel kernel = MakeMatMulKernel({network, node, target});
+  if (kernel.ok() && *kernel == nullptr) return OpFailed("there is no kernel for its products");
+  return kernel;
 }
 
 /// A thread's scratch holds the addresses of a part's tensors, the band's scores and weights, and
 /// the scratch of the part.
-class AttentionStep final : public Step {
+class AttentionKernel final : public PreparedKernel {
  public:
-  AttentionStep(const StepRequest& request, const Attention& attention)
+  AttentionKernel(const KernelRequest& request, const Attention& attention)
       : scores_(attention.scores),
         mixture_(attention.mixture),
         input_count_(request.node.inputs.size()),
@@ -52,12 +52,12 @@ class AttentionStep final : public Step {
         RoundUp((scores_.rows / bands_ + 1) * scores_.columns * sizeof(float), kTensorAlignment);
   }
 
-  Status MakeParts(const StepRequest& request, const Chain& chain) {
+  Status MakeParts(const KernelRequest& request, const Chain& chain) {
     Target target = request.target;
     target.threads = 1;
     Node node{{request.node.type, request.node.inputs, request.node.outputs}};
     node.inputs.erase(node.inputs.begin(), node.inputs.begin() + kValues);
-    chain_ = ChainStep::Make({request.network, node, target}, chain);
+    chain_ = ChainKernel::Make({request.network, node, target}, chain);
     uint64_t part_bytes = chain_->scratch_bytes();
     for (size_t extra = 0; extra < products_.size(); ++extra) {
       const int64_t rows = scores_.rows / bands_ + static_cast<int64_t>(extra);
@@ -88,8 +88,8 @@ class AttentionStep final : public Step {
 
  private:
   struct Products {
-    std::unique_ptr<Step> scores;
-    std::unique_ptr<Step> mixture;
+    std::unique_ptr<PreparedKernel> scores;
+    std::unique_ptr<PreparedKernel> mixture;
   };
 
   void RunBand(const Frame& frame, int64_t batch, int64_t band, std::byte* scratch) const {
@@ -107,12 +107,12 @@ class AttentionStep final : public Step {
     const Request unlimited;
     Team alone(unlimited, 1);
     const Frame part(addresses, places_.data(), &places_.back(), weights + band_bytes_, alone);
-    const auto multiply = [&](const Step& step, const MatMulParams& p, const void* left,
+    const auto multiply = [&](const PreparedKernel& kernel, const MatMulParams& p, const void* left,
                               size_t right, void* output) {
       bind(0, left);
       bind(1, frame.input<float>(right) + p.SourceBatch(p.b_batches, batch) * p.depth * p.columns);
       bind(input_count_ - 1, output);
-      std::ignore = step.Run(part);  // Only a checkpoint could fail it.
+      std::ignore = kernel.Run(part);  // Only a checkpoint could fail it.
     };
 
     const int64_t query = scores_.SourceBatch(scores_.a_batches, batch) * scores_.rows + first;
@@ -136,18 +136,18 @@ class AttentionStep final : public Step {
   uint64_t header_bytes_ = 0;
   uint64_t band_bytes_ = 0;
   uint64_t thread_bytes_ = 0;
-  std::unique_ptr<ChainStep> chain_;
+  std::unique_ptr<ChainKernel> chain_;
   std::array<Products, 2> products_;  // For the shorter bands, and for those with one more row.
 };
 
 }  // namespace
 
-MadeStep MakeAttentionStep(const StepRequest& request) {
+MadeKernel MakeAttentionKernel(const KernelRequest& request) {
   const auto* attention = request.node.as<Attention>();
   if (attention == nullptr) return nullptr;
-  auto step = std::make_unique<AttentionStep>(request, *attention);
-  NND_TRY(step->MakeParts(request, attention->weights));
-  return step;
+  auto kernel = std::make_unique<AttentionKernel>(request, *attention);
+  NND_TRY(kernel->MakeParts(request, attention->weights));
+  return kernel;
 }
 
 }  // namespace nnd::tuned

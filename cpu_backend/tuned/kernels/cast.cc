@@ -9,9 +9,9 @@ namespace nnd::tuned {
 namespace {
 
 template <typename From, typename To>
-class CastStep final : public Step {
+class CastKernel final : public PreparedKernel {
  public:
-  explicit CastStep(const StepRequest& request) : count_(request.input(0).shape.elements()) {}
+  explicit CastKernel(const KernelRequest& request) : count_(request.input(0).shape.elements()) {}
 
   std::string_view name() const override { return "cast"; }
 
@@ -30,20 +30,20 @@ class CastStep final : public Step {
 
 }  // namespace
 
-MadeStep MakeCastStep(const StepRequest& request) {
+MadeKernel MakeCastKernel(const KernelRequest& request) {
   using enum OperandType;
   const std::pair types(request.input(0).type, request.output(0).type);
   if (types == std::pair(kTensorInt32, kTensorInt64)) {
-    return std::make_unique<CastStep<int32_t, int64_t>>(request);
+    return std::make_unique<CastKernel<int32_t, int64_t>>(request);
   }
   if (types == std::pair(kTensorInt64, kTensorFloat32)) {
-    return std::make_unique<CastStep<int64_t, float>>(request);
+    return std::make_unique<CastKernel<int64_t, float>>(request);
   }
   if (types == std::pair(kTensorFloat16, kTensorFloat32)) {
-    return std::make_unique<CastStep<Half, float>>(request);
+    return std::make_unique<CastKernel<Half, float>>(request);
   }
   if (types == std::pair(kTensorFloat32, kTensorFloat16)) {
-    return std::make_unique<CastStep<float, Half>>(request);
+    return std::make_unique<CastKernel<float, Half>>(request);
   }
   return nullptr;
 }

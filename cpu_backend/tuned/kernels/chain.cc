@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t kTileElements = 768;
 
-/// A term made ready to run. Its values are in an output, in a slot of the thread's scratch, or
+/// A term made ready to run. Its values are in an output, in a buffer of the thread's scratch, or
 /// still in the input that it loads.
 struct Instruction {
   SpanKernel kernel = nullptr;
@@ -19,7 +19,7 @@ struct Instruction {
   std::optional<Broadcast> load;
   bool per_row = false;      // Where its values are.
   bool counts_rows = false;  // What its kernel is given the number of.
-  // Whether its slot holds the input several times over, so that any tile finds its values there.
+  // Whether its buffer holds the input several times over, so that any tile finds its values there.
   bool unrolled = false;
   int output = -1;
   int64_t value_bytes = 0;
@@ -31,9 +31,9 @@ double ElementNs(Function function) {
   return (function >= kExp && function <= kElu) || function == kSoftmax ? 0.2 : 0.05;
 }
 
-class TiledChain final : public ChainStep {
+class TiledChain final : public ChainKernel {
  public:
-  TiledChain(const StepRequest& request, const Chain& chain)
+  TiledChain(const KernelRequest& request, const Chain& chain)
       : elements_(chain.elements),
         columns_(std::max<int64_t>(chain.columns, 1)),
         threads_(request.target.threads),
@@ -44,7 +44,7 @@ class TiledChain final : public ChainStep {
     tile_ = std::min(rows * columns_, elements_);
     for (const Term& term : chain.terms) Add(request, chain, term);
     for (size_t i = 0; i < chain.results.size(); ++i) program_[chain.results[i]].output = i;
-    AssignSlots(chain);
+    AssignBuffers(chain);
   }
 
   std::string_view name() const override { return columns_ > 1 ? "rows" : "elementwise"; }
@@ -64,7 +64,7 @@ class TiledChain final : public ChainStep {
   }
 
  private:
-  void Add(const StepRequest& request, const Chain& chain, const Term& term) {
+  void Add(const KernelRequest& request, const Chain& chain, const Term& term) {
     Instruction& instruction = program_.emplace_back();
     instruction.load = term.load;
     instruction.per_row = term.per_row;
@@ -89,8 +89,8 @@ class TiledChain final : public ChainStep {
     return instruction.per_row ? tile_ / columns_ : tile_;
   }
 
-  /// Terms take turns in slots. The scratch begins with a pointer to each term's values.
-  void AssignSlots(const Chain& chain) {
+  /// Terms take turns in buffers. The scratch begins with a pointer to each term's values.
+  void AssignBuffers(const Chain& chain) {
     std::vector<size_t> last_use(program_.size());
     for (size_t index = 0; index < program_.size(); ++index) {
       for (const int argument : chain.terms[index].arguments) last_use[argument] = index;
@@ -100,46 +100,47 @@ class TiledChain final : public ChainStep {
       const uint64_t bytes = RoundUp(values * sizeof(float), kTensorAlignment) + kTensorTailBytes;
       return std::exchange(thread_bytes_, thread_bytes_ + bytes);
     };
-    std::vector<uint64_t> free_slots;
+    std::vector<uint64_t> free_buffers;
     std::vector<bool> holds_slot(program_.size());
     for (size_t index = 0; index < program_.size(); ++index) {
       Instruction& instruction = program_[index];
       if (instruction.unrolled) {
         instruction.slot_offset = allocate(2 * tile_);
       } else if (instruction.output < 0 && !chain.loads_whole(chain.terms[index])) {
-        if (free_slots.empty()) free_slots.push_back(allocate(tile_));
-        instruction.slot_offset = free_slots.back();
-        free_slots.pop_back();
+        if (free_buffers.empty()) free_buffers.push_back(allocate(tile_));
+        instruction.slot_offset = free_buffers.back();
+        free_buffers.pop_back();
         holds_slot[index] = true;
       }
       for (const int argument : chain.terms[index].arguments) {
         if (last_use[argument] != index || !holds_slot[argument]) continue;
         holds_slot[argument] = false;
-        free_slots.push_back(program_[argument].slot_offset);
+        free_buffers.push_back(program_[argument].slot_offset);
       }
     }
   }
 
-  void Unroll(const Instruction& instruction, const std::byte* input, std::byte* slot) const {
+  void Unroll(const Instruction& instruction, const std::byte* input, std::byte* buffer) const {
     const int64_t period = instruction.load->period;
     const int64_t bytes = (period + TileValues(instruction)) * instruction.value_bytes;
     int64_t done = period * instruction.value_bytes;
-    std::memcpy(slot, input, done);
-    for (; done < bytes; done *= 2) std::memcpy(slot + done, slot, std::min(done, bytes - done));
+    std::memcpy(buffer, input, done);
+    for (; done < bytes; done *= 2)
+      std::memcpy(buffer + done, buffer, std::min(done, bytes - done));
   }
 
   /// Returns where `count` values of a load are, from value `first` on.
-  const std::byte* Load(const Instruction& instruction, const std::byte* input, std::byte* slot,
+  const std::byte* Load(const Instruction& instruction, const std::byte* input, std::byte* buffer,
                         int64_t first, int64_t count) const {
     const auto [index, repeat, period] = *instruction.load;
     const int64_t size = instruction.value_bytes;
     if (repeat == 1) {
       const int64_t at = first < period ? first : first % period;
-      if (instruction.unrolled) return slot + at * size;
+      if (instruction.unrolled) return buffer + at * size;
       if (at + count <= period) return input + at * size;
-      std::memcpy(slot, input + at * size, (period - at) * size);
-      std::memcpy(slot + (period - at) * size, input, (at + count - period) * size);
-      return slot;
+      std::memcpy(buffer, input + at * size, (period - at) * size);
+      std::memcpy(buffer + (period - at) * size, input, (at + count - period) * size);
+      return buffer;
     }
     // A part of a run, then whole runs up to the end of the input, and so on.
     for (int64_t done = 0; done < count;) {
@@ -147,10 +148,10 @@ class TiledChain final : public ChainStep {
       const int64_t length = std::min(repeat - (first + done) % repeat, count - done);
       const int64_t runs = length < repeat ? 1 : std::min((count - done) / repeat, period - at);
       const Plane plane{runs, length, 1, 0, length, 1};
-      kernels_.copy_plane(plane, size)(plane, input + at * size, slot + done * size);
+      kernels_.copy_plane(plane, size)(plane, input + at * size, buffer + done * size);
       done += runs * length;
     }
-    return slot;
+    return buffer;
   }
 
   /// Input 0 and the outputs start at element `origin`.
@@ -199,14 +200,14 @@ class TiledChain final : public ChainStep {
 
 }  // namespace
 
-std::unique_ptr<ChainStep> ChainStep::Make(const StepRequest& request, const Chain& chain) {
+std::unique_ptr<ChainKernel> ChainKernel::Make(const KernelRequest& request, const Chain& chain) {
   return std::make_unique<TiledChain>(request, chain);
 }
 
-MadeStep MakeChainStep(const StepRequest& request) {
+MadeKernel MakeChainKernel(const KernelRequest& request) {
   const auto* chain = request.node.as<Chain>();
   if (chain == nullptr) return nullptr;
-  return ChainStep::Make(request, *chain);
+  return ChainKernel::Make(request, *chain);
 }
 
 }  // namespace nnd::tuned

@@ -5,9 +5,9 @@
 
 namespace nnd::tuned {
 
-class ChainStep : public Step {
+class ChainKernel : public PreparedKernel {
  public:
-  static std::unique_ptr<ChainStep> Make(const StepRequest& request, const Chain& chain);
+  static std::unique_ptr<ChainKernel> Make(const KernelRequest& request, const Chain& chain);
 
   /// Computes elements [begin, end) on this thread. Input 0 and the outputs hold only those.
   /// Requires: they are whole rows, and those tensors have one value for each element.

@@ -1,4 +1,4 @@
-// IF and WHILE over compiled subgraphs, whose arenas are the step's scratch.
+// IF and WHILE over compiled subgraphs, whose arenas are the kernel's scratch.
 #include <algorithm>
 
 #include "cpu_backend/tuned/kernels/kernels.h"
@@ -12,9 +12,9 @@ uint64_t LargerArena(const ControlFlow& flow) {
                  kTensorAlignment);
 }
 
-class IfStep final : public Step {
+class IfKernel final : public PreparedKernel {
  public:
-  explicit IfStep(ControlFlow flow) : flow_(std::move(flow)) {}
+  explicit IfKernel(ControlFlow flow) : flow_(std::move(flow)) {}
 
   std::string_view name() const override { return "if"; }
   uint64_t scratch_bytes() const override { return LargerArena(flow_); }
@@ -36,9 +36,9 @@ class IfStep final : public Step {
 };
 
 /// The scratch holds an arena, the condition, and two copies of the state that take turns.
-class WhileStep final : public Step {
+class WhileKernel final : public PreparedKernel {
  public:
-  WhileStep(ControlFlow flow, size_t output_count)
+  WhileKernel(ControlFlow flow, size_t output_count)
       : flow_(std::move(flow)), output_count_(output_count), verdict_offset_(LargerArena(flow_)) {
     for (const uint64_t bytes : body().output_bytes) {
       state_offsets_.push_back(state_bytes_);
@@ -109,11 +109,11 @@ class WhileStep final : public Step {
 
 }  // namespace
 
-MadeStep MakeControlFlowStep(const StepRequest& request) {
+MadeKernel MakeControlFlowKernel(const KernelRequest& request) {
   const auto* flow = request.node.as<ControlFlow>();
   if (flow == nullptr) return nullptr;
-  if (request.node.type == OpType::kIf) return std::make_unique<IfStep>(*flow);
-  return std::make_unique<WhileStep>(*flow, request.node.outputs.size());
+  if (request.node.type == OpType::kIf) return std::make_unique<IfKernel>(*flow);
+  return std::make_unique<WhileKernel>(*flow, request.node.outputs.size());
 }
 
 }  // namespace nnd::tuned

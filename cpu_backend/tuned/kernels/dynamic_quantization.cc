@@ -34,10 +34,10 @@ int32_t ToByte(double value) {
 }
 
 /// The scratch holds the terms of the rows, one row of floats for each thread, then the bytes.
-class HybridProductStep final : public Step {
+class HybridProductKernel final : public PreparedKernel {
  public:
-  HybridProductStep(const StepRequest& request, const FullyConnectedParams& params, bool asymmetric,
-                    ByteMatrix matrix, Buffer factors)
+  HybridProductKernel(const KernelRequest& request, const FullyConnectedParams& params,
+                      bool asymmetric, ByteMatrix matrix, Buffer factors)
       : params_(params),
         asymmetric_(asymmetric),
         floats_offset_(RoundUp(params.rows * sizeof(ByteRow), kTensorAlignment)),
@@ -105,9 +105,9 @@ class HybridProductStep final : public Step {
   const Buffer factors_;  // The scales of the columns, then their biases.
 };
 
-class IntegerProductStep final : public Step {
+class IntegerProductKernel final : public PreparedKernel {
  public:
-  IntegerProductStep(const StepRequest& request, int64_t zero_points, ByteMatrix matrix)
+  IntegerProductKernel(const KernelRequest& request, int64_t zero_points, ByteMatrix matrix)
       : rows_(request.input(0).shape.elements() / matrix.depth()),
         zero_points_(zero_points),
         flip_(SignFlip(request.input(0))),
@@ -139,9 +139,9 @@ class IntegerProductStep final : public Step {
   const ByteMatrix matrix_;
 };
 
-class DynamicQuantizeStep final : public Step {
+class DynamicQuantizeKernel final : public PreparedKernel {
  public:
-  explicit DynamicQuantizeStep(const StepRequest& request)
+  explicit DynamicQuantizeKernel(const KernelRequest& request)
       : count_(request.input(0).shape.elements()), kernels_(request.kernels()) {}
 
   std::string_view name() const override { return "dynamic quantize"; }
@@ -169,7 +169,7 @@ class DynamicQuantizeStep final : public Step {
 
 }  // namespace
 
-MadeStep MakeHybridProductStep(const StepRequest& request) {
+MadeKernel MakeHybridProductKernel(const KernelRequest& request) {
   const NodeOperation op(request.network, request.node);
   const Result<FullyConnectedParams> params = ParseFullyConnected(*op);
   const Result<bool> asymmetric = op->Bool(4);
@@ -186,11 +186,11 @@ MadeStep MakeHybridProductStep(const StepRequest& request) {
     factors.as<float>()[unit] = WeightScale(op->input(1), unit);
     if (op->has_input(2)) factors.as<float>()[padded + unit] = op->input(2).as<float>()[unit];
   }
-  return std::make_unique<HybridProductStep>(request, *params, *asymmetric, std::move(matrix),
-                                             std::move(factors));
+  return std::make_unique<HybridProductKernel>(request, *params, *asymmetric, std::move(matrix),
+                                               std::move(factors));
 }
 
-MadeStep MakeIntegerProductStep(const StepRequest& request) {
+MadeKernel MakeIntegerProductKernel(const KernelRequest& request) {
   const NodeOperation op(request.network, request.node);
   const Result<MatMulParams> params = ParseMatMul(*op);
   if (!params.ok() || !request.constant(1) || (op->has_input(3) && !request.constant(3)) ||
@@ -208,12 +208,12 @@ MadeStep MakeIntegerProductStep(const StepRequest& request) {
   };
   NND_ASSIGN(ByteMatrix matrix,
              ByteMatrix::Pack(params->columns, params->depth, flip, column_at, request.target));
-  return std::make_unique<IntegerProductStep>(
+  return std::make_unique<IntegerProductKernel>(
       request, op->has_input(2) ? op->input(2).elements() : 0, std::move(matrix));
 }
 
-MadeStep MakeDynamicQuantizeStep(const StepRequest& request) {
-  return std::make_unique<DynamicQuantizeStep>(request);
+MadeKernel MakeDynamicQuantizeKernel(const KernelRequest& request) {
+  return std::make_unique<DynamicQuantizeKernel>(request);
 }
 
 }  // namespace nnd::tuned

@@ -23,9 +23,9 @@ std::vector<int64_t> Radices(int64_t length) {
 }
 
 /// A thread's scratch holds two arrays of samples, which the passes go back and forth between.
-class FourierStep final : public Step {
+class FourierKernel final : public PreparedKernel {
  public:
-  FourierStep(const StepRequest& request, const DftParams& params, Buffer roots)
+  FourierKernel(const KernelRequest& request, const DftParams& params, Buffer roots)
       : params_(params),
         radices_(Radices(params.length)),
         input_(request.input(0).shape),
@@ -104,7 +104,7 @@ class FourierStep final : public Step {
 
 }  // namespace
 
-MadeStep MakeFourierStep(const StepRequest& request) {
+MadeKernel MakeFourierKernel(const KernelRequest& request) {
   // The reference computes in double precision, and is quick enough for short signals.
   constexpr int64_t kMinLength = 32;
   constexpr int64_t kMaxLength = 1 << 16;
@@ -122,7 +122,7 @@ MadeStep MakeFourierStep(const StepRequest& request) {
     roots.as<float>()[2 * k] = static_cast<float>(std::cos(turn * k));
     roots.as<float>()[2 * k + 1] = static_cast<float>(std::sin(turn * k));
   }
-  return std::make_unique<FourierStep>(request, *params, std::move(roots));
+  return std::make_unique<FourierKernel>(request, *params, std::move(roots));
 }
 
 }  // namespace nnd::tuned

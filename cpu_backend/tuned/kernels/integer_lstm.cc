@@ -49,10 +49,10 @@ struct Gate {
 };
 
 /// The scratch holds the sums from the input and from the hidden state, then the gates' values.
-class IntegerLstmStep final : public Step {
+class IntegerLstmKernel final : public PreparedKernel {
  public:
-  IntegerLstmStep(const StepRequest& request, RecurrentParams params,
-                  const QuantizedCellParams& scales, ByteMatrix weights, ByteMatrix recurrent)
+  IntegerLstmKernel(const KernelRequest& request, RecurrentParams params,
+                    const QuantizedCellParams& scales, ByteMatrix weights, ByteMatrix recurrent)
       : params_(std::move(params)),
         layer_(params_.layers[0]),
         scales_(scales),
@@ -163,7 +163,7 @@ class IntegerLstmStep final : public Step {
 
 }  // namespace
 
-MadeStep MakeIntegerLstmStep(const StepRequest& request) {
+MadeKernel MakeIntegerLstmKernel(const KernelRequest& request) {
   const NodeOperation op(request.network, request.node);
   Result<RecurrentParams> params = ParseRecurrent(*op);
   if (!params.ok()) return nullptr;
@@ -187,8 +187,8 @@ MadeStep MakeIntegerLstmStep(const StepRequest& request) {
   }
   NND_ASSIGN(ByteMatrix from_input, ByteMatrix::Pack(weights, request.target));
   NND_ASSIGN(ByteMatrix from_hidden, ByteMatrix::Pack(recurrent, request.target));
-  return std::make_unique<IntegerLstmStep>(request, *std::move(params), *scales,
-                                           std::move(from_input), std::move(from_hidden));
+  return std::make_unique<IntegerLstmKernel>(request, *std::move(params), *scales,
+                                             std::move(from_input), std::move(from_hidden));
 }
 
 }  // namespace nnd::tuned

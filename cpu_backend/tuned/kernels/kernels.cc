@@ -7,13 +7,13 @@
 namespace nnd::tuned {
 namespace {
 
-using Maker = MadeStep (*)(const StepRequest&);
+using Maker = MadeKernel (*)(const KernelRequest&);
 
 /// For the compiler's own forms, best first.
 constexpr Maker kDetailMakers[] = {
-    MakeGemmStep,      MakeXnnpackStep,     MakeChainStep,  MakeRearrangementStep,
-    MakeReductionStep, MakePoolingStep,     MakeResizeStep, MakeRecurrenceStep,
-    MakeAttentionStep, MakeControlFlowStep,
+    MakeGemmKernel,      MakeXnnpackKernel,     MakeChainKernel,  MakeRearrangementKernel,
+    MakeReductionKernel, MakePoolingKernel,     MakeResizeKernel, MakeRecurrenceKernel,
+    MakeAttentionKernel, MakeControlFlowKernel,
 };
 
 struct OperationMaker {
@@ -22,36 +22,37 @@ struct OperationMaker {
 };
 
 constexpr OperationMaker kOperationMakers[] = {
-    {OpType::kArgmax, MakeArgmaxStep},
-    {OpType::kArgmin, MakeArgmaxStep},
-    {OpType::kCast, MakeCastStep},
-    {OpType::kBatchMatmul, MakeMatMulStep},
-    {OpType::kMatMul, MakeMatMulStep},
-    {OpType::kDft, MakeFourierStep},
-    {OpType::kGather, MakeLookupStep},
-    {OpType::kTake, MakeLookupStep},
-    {OpType::kQuantizedLstm, MakeIntegerLstmStep},
-    {OpType::kIntegerSequenceLstm, MakeIntegerLstmStep},
-    {OpType::kHybridFullyConnected, MakeHybridProductStep},
-    {OpType::kMatMulInteger, MakeIntegerProductStep},
-    {OpType::kDynamicQuantize, MakeDynamicQuantizeStep},
+    {OpType::kArgmax, MakeArgmaxKernel},
+    {OpType::kArgmin, MakeArgmaxKernel},
+    {OpType::kCast, MakeCastKernel},
+    {OpType::kBatchMatmul, MakeMatMulKernel},
+    {OpType::kMatMul, MakeMatMulKernel},
+    {OpType::kDft, MakeFourierKernel},
+    {OpType::kGather, MakeLookupKernel},
+    {OpType::kTake, MakeLookupKernel},
+    {OpType::kQuantizedLstm, MakeIntegerLstmKernel},
+    {OpType::kIntegerSequenceLstm, MakeIntegerLstmKernel},
+    {OpType::kHybridFullyConnected, MakeHybridProductKernel},
+    {OpType::kMatMulInteger, MakeIntegerProductKernel},
+    {OpType::kDynamicQuantize, MakeDynamicQuantizeKernel},
 };
 
 }  // namespace
 
-MadeStep MakeStep(const StepRequest& request) {
-  if (request.node.as<Interpreted>() != nullptr) return MakeReferenceStep(request);
+MadeKernel MakeKernel(const KernelRequest& request) {
+  if (request.node.as<Interpreted>() != nullptr) return MakeReferenceKernel(request);
   if (request.node.plain()) {
     const bool looks_up = request.node.is(OpType::kGather) || request.node.is(OpType::kTake);
-    if (!looks_up && HasFloat64(request.network, request.node)) return MakeReferenceStep(request);
+    if (!looks_up && HasFloat64(request.network, request.node)) return MakeReferenceKernel(request);
     for (const OperationMaker& maker : kOperationMakers) {
       if (maker.type != request.node.type) continue;
-      if (MadeStep step = maker.make(request); !step.ok() || *step != nullptr) return step;
+      if (MadeKernel kernel = maker.make(request); !kernel.ok() || *kernel != nullptr)
+        return kernel;
     }
-    return MakeReferenceStep(request);
+    return MakeReferenceKernel(request);
   }
   for (const Maker make : kDetailMakers) {
-    if (MadeStep step = make(request); !step.ok() || *step != nullptr) return step;
+    if (MadeKernel kernel = make(request); !kernel.ok() || *kernel != nullptr) return kernel;
   }
   return OpFailed("the compiler has no kernel for what it made of the operation");
 }
@@ -61,7 +62,7 @@ bool HasConvolutionKernel(const Convolution& convolution, const Operand& input,
   return GemmTakes(convolution, isa) || XnnpackTakes(convolution, input, output);
 }
 
-bool HasStepFor(OpType type) {
+bool HasKernelFor(OpType type) {
   return std::any_of(std::begin(kOperationMakers), std::end(kOperationMakers),
                      [&](const OperationMaker& maker) { return maker.type == type; });
 }

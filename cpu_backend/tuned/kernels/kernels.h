@@ -10,7 +10,7 @@
 namespace nnd::tuned {
 
 /// A node whose shapes and constant parameters have been checked.
-struct StepRequest {
+struct KernelRequest {
   const Network& network;
   const Node& node;
   const Target& target;
@@ -25,10 +25,10 @@ struct StepRequest {
 
 /// A maker returns null for a node that it has no kernel for. It charges what it keeps to
 /// `target.account`.
-using MadeStep = Result<std::unique_ptr<Step>>;
+using MadeKernel = Result<std::unique_ptr<PreparedKernel>>;
 
 /// Asks the makers below in turn. Never null.
-MadeStep MakeStep(const StepRequest& request);
+MadeKernel MakeKernel(const KernelRequest& request);
 
 /// Whether some maker takes `convolution` from `input` to `output`, its residual included. Passes
 /// create no other.
@@ -36,27 +36,27 @@ bool HasConvolutionKernel(const Convolution& convolution, const Operand& input,
                           const Operand& output, Isa isa);
 
 /// Whether a maker takes the usual forms of `type` as they are in the graph.
-bool HasStepFor(OpType type);
+bool HasKernelFor(OpType type);
 
 bool XnnpackTakes(const Convolution& convolution, const Operand& input, const Operand& output);
-MadeStep MakeXnnpackStep(const StepRequest& request);
-MadeStep MakeChainStep(const StepRequest& request);
-MadeStep MakeRearrangementStep(const StepRequest& request);
-MadeStep MakeLookupStep(const StepRequest& request);
-MadeStep MakePoolingStep(const StepRequest& request);
-MadeStep MakeReductionStep(const StepRequest& request);
-MadeStep MakeArgmaxStep(const StepRequest& request);
-MadeStep MakeCastStep(const StepRequest& request);
-MadeStep MakeFourierStep(const StepRequest& request);
-MadeStep MakeResizeStep(const StepRequest& request);
-MadeStep MakeRecurrenceStep(const StepRequest& request);
-MadeStep MakeIntegerLstmStep(const StepRequest& request);
-MadeStep MakeHybridProductStep(const StepRequest& request);
-MadeStep MakeIntegerProductStep(const StepRequest& request);
-MadeStep MakeDynamicQuantizeStep(const StepRequest& request);
-MadeStep MakeAttentionStep(const StepRequest& request);
-MadeStep MakeControlFlowStep(const StepRequest& request);
+MadeKernel MakeXnnpackKernel(const KernelRequest& request);
+MadeKernel MakeChainKernel(const KernelRequest& request);
+MadeKernel MakeRearrangementKernel(const KernelRequest& request);
+MadeKernel MakeLookupKernel(const KernelRequest& request);
+MadeKernel MakePoolingKernel(const KernelRequest& request);
+MadeKernel MakeReductionKernel(const KernelRequest& request);
+MadeKernel MakeArgmaxKernel(const KernelRequest& request);
+MadeKernel MakeCastKernel(const KernelRequest& request);
+MadeKernel MakeFourierKernel(const KernelRequest& request);
+MadeKernel MakeResizeKernel(const KernelRequest& request);
+MadeKernel MakeRecurrenceKernel(const KernelRequest& request);
+MadeKernel MakeIntegerLstmKernel(const KernelRequest& request);
+MadeKernel MakeHybridProductKernel(const KernelRequest& request);
+MadeKernel MakeIntegerProductKernel(const KernelRequest& request);
+MadeKernel MakeDynamicQuantizeKernel(const KernelRequest& request);
+MadeKernel MakeAttentionKernel(const KernelRequest& request);
+MadeKernel MakeControlFlowKernel(const KernelRequest& request);
 /// Takes every plain node.
-MadeStep MakeReferenceStep(const StepRequest& request);
+MadeKernel MakeReferenceKernel(const KernelRequest& request);
 
 }  // namespace nnd::tuned

@@ -8,19 +8,19 @@ namespace nnd::tuned {
 namespace {
 
 /// The scratch holds the sum of each input pixel, which is finite only if all its channels are.
-class NanRepairStep final : public Step {
+class NanRepairKernel final : public PreparedKernel {
  public:
-  NanRepairStep(std::unique_ptr<Step> step, const StepRequest& request)
-      : step_(std::move(step)),
+  NanRepairKernel(std::unique_ptr<PreparedKernel> kernel, const KernelRequest& request)
+      : kernel_(std::move(kernel)),
         c_(*request.node.as<Convolution>()),
         pixels_(c_.input.shape().elements(0, 3)),
         sum_rows_(request.kernels().span(Function::kRowSum)) {}
 
-  std::string_view name() const override { return step_->name(); }
+  std::string_view name() const override { return kernel_->name(); }
   uint64_t scratch_bytes() const override { return pixels_ * sizeof(float); }
 
   Status Run(const Frame& frame) const override {
-    NND_TRY(step_->Run(frame));
+    NND_TRY(kernel_->Run(frame));
     float total = 0;
     sum_rows_(frame.input(0), nullptr, nullptr, &total, 1,
               {.columns = pixels_ * c_.input.channels});
@@ -76,7 +76,7 @@ class NanRepairStep final : public Step {
     }
   }
 
-  const std::unique_ptr<Step> step_;
+  const std::unique_ptr<PreparedKernel> kernel_;
   const Convolution c_;
   const int64_t pixels_;  // Of the input.
   const SpanKernel sum_rows_;
@@ -84,8 +84,9 @@ class NanRepairStep final : public Step {
 
 }  // namespace
 
-std::unique_ptr<Step> WithNanRepair(std::unique_ptr<Step> step, const StepRequest& request) {
-  return std::make_unique<NanRepairStep>(std::move(step), request);
+std::unique_ptr<PreparedKernel> WithNanRepair(std::unique_ptr<PreparedKernel> kernel,
+                                              const KernelRequest& request) {
+  return std::make_unique<NanRepairKernel>(std::move(kernel), request);
 }
 
 }  // namespace nnd::tuned

@@ -5,8 +5,9 @@
 
 namespace nnd::tuned {
 
-/// Runs `step`, and then computes again, slowly, each output whose window holds an infinity or a
-/// NaN. Requires: the node is a float Convolution with no residual, and `step` needs no scratch.
-std::unique_ptr<Step> WithNanRepair(std::unique_ptr<Step> step, const StepRequest& request);
+/// Runs `kernel`, and then computes again, slowly, each output whose window holds an infinity or a
+/// NaN. Requires: the node is a float Convolution with no residual, and `kernel` needs no scratch.
+std::unique_ptr<PreparedKernel> WithNanRepair(std::unique_ptr<PreparedKernel> kernel,
+                                              const KernelRequest& request);
 
 }  // namespace nnd::tuned

@@ -31,7 +31,7 @@ enum class Element : uint8_t {
 };
 
 /// A pixel to compute.
-struct Spot {
+struct OutputPoint {
   uint32_t window_bytes;  ///< From Product::input.
   uint32_t pixel;         ///< Its number in the output and the residual.
 };
@@ -60,15 +60,15 @@ struct Finish {
 /// Some pixels times one panel.
 struct Product {
   const std::byte* input = nullptr;
-  const Spot* spots = nullptr;
-  int64_t spot_count = 0;
+  const OutputPoint* points = nullptr;
+  int64_t point_count = 0;
   /// A window is runs of `run_bytes`, a multiple of kWordBytes, at these offsets. With kLanes, a
   /// run is one word for the first column, and those of the other columns follow it.
   const uint32_t* runs = nullptr;
   int64_t run_count = 0;
   int64_t run_bytes = 0;
-  /// Integers only, or null: added to each sum of the spot with the same index.
-  const int32_t* spot_terms = nullptr;
+  /// Integers only, or null: added to each sum of the point with the same index.
+  const int32_t* point_terms = nullptr;
 
   /// Rows of whole vectors: the initial sums, the scales, then one for each word of the window.
   const std::byte* panel = nullptr;
@@ -92,11 +92,11 @@ inline constexpr int64_t kPanelHeaderRows = 2;
 struct Grid {
   static constexpr int kMinColumns = 2;
 
-  Spot first{};
+  OutputPoint first{};
   int64_t rows = 0;
   int64_t columns = 0;
   int64_t stride = 1;    ///< 1 or 2.
-  int64_t row_step = 0;  ///< Of Spot::pixel.
+  int64_t row_step = 0;  ///< Of OutputPoint::pixel.
   int64_t column_step = 0;
 };
 
@@ -129,7 +129,7 @@ struct WinogradKernels {
   void (*measure_pixels)(const float* const* pixels, int64_t channels, const float* gains,
                          float* energies);
   /// Writes the first `height` by `width` pixels of a square, as `product` says. Its panel is the
-  /// bias, and its one spot the first pixel.
+  /// bias, and its one point the first pixel.
   void (*transform_output)(const float* planes, int64_t plane_floats, const Product& product,
                            int64_t height, int64_t width, int64_t row_pixels);
 };
@@ -144,11 +144,11 @@ struct Kernels {
   Multiply multiply_floats;
   Multiply multiply_lanes;
   Multiply multiply_integers;
-  /// kLanes for 3x3 or 5x5 windows and a panel of one vector. The grid replaces the spots.
+  /// kLanes for 3x3 or 5x5 windows and a panel of one vector. The grid replaces the points.
   void (*multiply_grid)(const Product& product, const Grid& grid);
 
   void (*stage)(const Staging& staging, const std::byte* from, std::byte* to);
-  /// For kQuads: `factor` times the sum of the first `size` bytes of each run, for each spot.
+  /// For kQuads: `factor` times the sum of the first `size` bytes of each run, for each point.
   void (*sum_windows)(const Product& product, int64_t size, int32_t factor, int32_t* terms);
   /// Of the bytes that `flip` makes unsigned, modulo 2^32.
   uint32_t (*sum_bytes)(const std::byte* bytes, int64_t count, uint8_t flip);

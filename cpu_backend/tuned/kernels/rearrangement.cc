@@ -8,9 +8,9 @@
 namespace nnd::tuned {
 namespace {
 
-class RearrangementStep final : public Step {
+class RearrangementKernel final : public PreparedKernel {
  public:
-  RearrangementStep(const Rearrangement& rearrangement, const StepRequest& request) {
+  RearrangementKernel(const Rearrangement& rearrangement, const KernelRequest& request) {
     for (const Region& region : rearrangement.regions) {
       regions_.emplace_back(region, ElementBytes(request.output(0).type), request.kernels());
     }
@@ -32,9 +32,9 @@ class RearrangementStep final : public Step {
 };
 
 template <typename Index>
-class LookupStep final : public Step {
+class LookupKernel final : public PreparedKernel {
  public:
-  LookupStep(const StepRequest& request, const Lanes& lanes, size_t indices_input)
+  LookupKernel(const KernelRequest& request, const Lanes& lanes, size_t indices_input)
       : lanes_(lanes),
         indices_input_(indices_input),
         count_(request.input(indices_input).shape.elements()),
@@ -72,13 +72,13 @@ class LookupStep final : public Step {
 
 }  // namespace
 
-MadeStep MakeRearrangementStep(const StepRequest& request) {
+MadeKernel MakeRearrangementKernel(const KernelRequest& request) {
   const auto* rearrangement = request.node.as<Rearrangement>();
   if (rearrangement == nullptr) return nullptr;
-  return std::make_unique<RearrangementStep>(*rearrangement, request);
+  return std::make_unique<RearrangementKernel>(*rearrangement, request);
 }
 
-MadeStep MakeLookupStep(const StepRequest& request) {
+MadeKernel MakeLookupKernel(const KernelRequest& request) {
   const NodeOperation op(request.network, request.node);
   const Result<Indexing> indexing = ParseIndexing(*op);
   if (!indexing.ok() || indexing->batch_dims != 0) return nullptr;
@@ -86,9 +86,9 @@ MadeStep MakeLookupStep(const StepRequest& request) {
   const size_t axis = indexing->axis;
   const Lanes lanes{shape.elements(0, axis), shape[axis], shape.elements(axis + 1, shape.rank())};
   if (request.input(indexing->indices_input).type == OperandType::kTensorInt64) {
-    return std::make_unique<LookupStep<int64_t>>(request, lanes, indexing->indices_input);
+    return std::make_unique<LookupKernel<int64_t>>(request, lanes, indexing->indices_input);
   }
-  return std::make_unique<LookupStep<int32_t>>(request, lanes, indexing->indices_input);
+  return std::make_unique<LookupKernel<int32_t>>(request, lanes, indexing->indices_input);
 }
 
 }  // namespace nnd::tuned

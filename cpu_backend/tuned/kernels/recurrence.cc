@@ -6,9 +6,9 @@
 namespace nnd::tuned {
 namespace {
 
-class RecurrenceStep final : public Step {
+class RecurrenceKernel final : public PreparedKernel {
  public:
-  RecurrenceStep(Recurrence params, Buffer weights, const VectorKernels& kernels)
+  RecurrenceKernel(Recurrence params, Buffer weights, const VectorKernels& kernels)
       : params_(std::move(params)), weights_(std::move(weights)), kernels_(kernels) {
     params_.weights = {};
   }
@@ -64,7 +64,7 @@ class RecurrenceStep final : public Step {
 
 }  // namespace
 
-MadeStep MakeRecurrenceStep(const StepRequest& request) {
+MadeKernel MakeRecurrenceKernel(const KernelRequest& request) {
   const auto* params = request.node.as<Recurrence>();
   if (params == nullptr) return nullptr;
   const int64_t lanes = request.kernels().lanes;
@@ -81,7 +81,7 @@ MadeStep MakeRecurrenceStep(const StepRequest& request) {
       for (int64_t k = 0; k < units; ++k) to[k * width] = *from++;
     }
   }
-  return std::make_unique<RecurrenceStep>(*params, std::move(packed), request.kernels());
+  return std::make_unique<RecurrenceKernel>(*params, std::move(packed), request.kernels());
 }
 
 }  // namespace nnd::tuned

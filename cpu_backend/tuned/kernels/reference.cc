@@ -32,9 +32,9 @@ class PlannedHost final : public KernelHost {
   std::vector<Buffer> scratch_;
 };
 
-class ReferenceStep final : public Step {
+class ReferenceKernel final : public PreparedKernel {
  public:
-  ReferenceStep(const StepRequest& request, const Kernel& kernel)
+  ReferenceKernel(const KernelRequest& request, const Kernel& kernel)
       : spec_(*FindOp(request.node.type)),
         kernel_(kernel),
         account_(request.target.account),
@@ -96,10 +96,10 @@ class ReferenceStep final : public Step {
 
 }  // namespace
 
-MadeStep MakeReferenceStep(const StepRequest& request) {
+MadeKernel MakeReferenceKernel(const KernelRequest& request) {
   const Kernel* kernel = KernelTable::Standard().Find({}, request.node.type);
   if (kernel == nullptr) return Unsupported("there is no kernel for it");
-  return std::make_unique<ReferenceStep>(request, *kernel);
+  return std::make_unique<ReferenceKernel>(request, *kernel);
 }
 
 }  // namespace nnd::tuned

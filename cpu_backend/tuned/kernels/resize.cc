@@ -40,9 +40,9 @@ std::vector<Blend> Sample(const Resizing& params, int64_t input_size, int64_t ou
   return blends;
 }
 
-class ResizeStep final : public Step {
+class ResizeKernel final : public PreparedKernel {
  public:
-  ResizeStep(const StepRequest& request, const Resizing& params)
+  ResizeKernel(const KernelRequest& request, const Resizing& params)
       : input_(params.input),
         output_(params.output),
         nearest_(params.sampling == Sampling::kNearest),
@@ -141,10 +141,10 @@ class ResizeStep final : public Step {
 
 }  // namespace
 
-MadeStep MakeResizeStep(const StepRequest& request) {
+MadeKernel MakeResizeKernel(const KernelRequest& request) {
   const auto* resizing = request.node.as<Resizing>();
   if (resizing == nullptr) return nullptr;
-  return std::make_unique<ResizeStep>(request, *resizing);
+  return std::make_unique<ResizeKernel>(request, *resizing);
 }
 
 }  // namespace nnd::tuned

@@ -6,7 +6,7 @@
 namespace nnd::tuned {
 namespace {
 
-WindowReduction DescribeReduction(const StepRequest& request, Combiner combiner,
+WindowReduction DescribeReduction(const KernelRequest& request, Combiner combiner,
                                   Range<float> clamp) {
   WindowReduction window{.combiner = combiner, .bytes = IsQuant8(request.input(0))};
   if (window.bytes) window.params.a_flip = SignFlip(request.input(0));
@@ -40,9 +40,9 @@ class SumScaling {
   float output_zero_ = 0;
 };
 
-class PoolingStep final : public Step {
+class PoolingKernel final : public PreparedKernel {
  public:
-  PoolingStep(const StepRequest& request, const Pooling& params)
+  PoolingKernel(const KernelRequest& request, const Pooling& params)
       : params_(params),
         window_(DescribeReduction(request, params.combiner, FloatRange(params.activation))),
         scaling_(request.input(0), request.output(0), true),
@@ -96,9 +96,9 @@ class PoolingStep final : public Step {
   const VectorKernels& kernels_;
 };
 
-class ReductionStep final : public Step {
+class ReductionKernel final : public PreparedKernel {
  public:
-  ReductionStep(const StepRequest& request, const Reduction& reduction, const Lanes& lanes)
+  ReductionKernel(const KernelRequest& request, const Reduction& reduction, const Lanes& lanes)
       : lanes_(lanes),
         window_(DescribeReduction(request, reduction.combiner, kUnbounded)),
         element_bytes_(ElementBytes(request.input(0).type)),
@@ -131,16 +131,16 @@ class ReductionStep final : public Step {
 
 }  // namespace
 
-MadeStep MakePoolingStep(const StepRequest& request) {
+MadeKernel MakePoolingKernel(const KernelRequest& request) {
   const auto* pooling = request.node.as<Pooling>();
   if (pooling == nullptr) return nullptr;
-  return std::make_unique<PoolingStep>(request, *pooling);
+  return std::make_unique<PoolingKernel>(request, *pooling);
 }
 
-MadeStep MakeReductionStep(const StepRequest& request) {
+MadeKernel MakeReductionKernel(const KernelRequest& request) {
   const auto* reduction = request.node.as<Reduction>();
   if (reduction == nullptr) return nullptr;
-  return std::make_unique<ReductionStep>(request, *reduction, *reduction->lanes());
+  return std::make_unique<ReductionKernel>(request, *reduction, *reduction->lanes());
 }
 
 }  // namespace nnd::tuned

@@ -40,9 +40,9 @@ Status Check(xnn_status status) {
               "XNNPACK failed with status {}", static_cast<int>(status));
 }
 
-class XnnpackStep final : public Step {
+class XnnpackKernel final : public PreparedKernel {
  public:
-  XnnpackStep(const Convolution& c, const Operand& input)
+  XnnpackKernel(const Convolution& c, const Operand& input)
       : input_(c.input),
         output_bytes_(c.output.shape().elements()),
         flavour_(FlavourOf(c)),
@@ -51,7 +51,7 @@ class XnnpackStep final : public Step {
         extra_width_(std::max<int64_t>(-c.window.x.pad_after, 0)),
         flips_(flavour_ != Flavour::kF32 && (SignFlip(input) == 0) != (flavour_ == Flavour::kQu8)),
         total_ns_(c.multiply_adds() / 30) {}
-  ~XnnpackStep() override {
+  ~XnnpackKernel() override {
     if (operator_ != nullptr) xnn_delete_operator(operator_);
   }
 
@@ -123,8 +123,8 @@ uint64_t EstimateBytes(const Convolution& c) {
       std::min(weights * ElementBytes(c.filter.type) + pointers * sizeof(void*), 1e18));
 }
 
-Status XnnpackStep::Create(const Convolution& c, const Operand& input, const Operand& output,
-                           const std::shared_ptr<MemoryAccount>& account) {
+Status XnnpackKernel::Create(const Convolution& c, const Operand& input, const Operand& output,
+                             const std::shared_ptr<MemoryAccount>& account) {
   NND_ASSIGN(reservation_, Reservation::Make(account, EstimateBytes(c), "a convolution"));
   const auto create = [&](auto function, auto... rest) {
     const WindowAxis& y = c.window.y;
@@ -188,18 +188,19 @@ bool XnnpackTakes(const Convolution& c, const Operand& input, const Operand& out
   return clamp.min < clamp.max;
 }
 
-MadeStep MakeXnnpackStep(const StepRequest& request) {
+MadeKernel MakeXnnpackKernel(const KernelRequest& request) {
   const auto* convolution = request.node.as<Convolution>();
   if (convolution == nullptr || !XnnpackTakes(*convolution, request.input(0), request.output(0))) {
     return nullptr;
   }
-  auto step = std::make_unique<XnnpackStep>(*convolution, request.input(0));
-  NND_TRY(step->Create(*convolution, request.input(0), request.output(0), request.target.account));
+  auto kernel = std::make_unique<XnnpackKernel>(*convolution, request.input(0));
+  NND_TRY(
+      kernel->Create(*convolution, request.input(0), request.output(0), request.target.account));
 #if !defined(__aarch64__) && !defined(__arm__)
   // Only Arm's instructions for the clamp at the end of XNNPACK's kernels keep a NaN.
-  if (IsFloat32(request.input(0))) return WithNanRepair(std::move(step), request);
+  if (IsFloat32(request.input(0))) return WithNanRepair(std::move(kernel), request);
 #endif
-  return step;
+  return kernel;
 }
 
 }  // namespace nnd::tuned

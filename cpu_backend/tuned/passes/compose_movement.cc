@@ -10,9 +10,9 @@ namespace {
 constexpr int64_t kMaxNumberedElements = int64_t{1} << 27;
 
 double CopyNs(const Rearrangement& rearrangement, size_t element_bytes, const Target& target) {
-  constexpr double kStepNs = 20;
+  constexpr double kKernelNs = 20;
   if (rearrangement.is_view()) return 0;
-  double total_ns = kStepNs;
+  double total_ns = kKernelNs;
   for (const Region& region : rearrangement.regions) {
     const PlannedRegion planned(region, element_bytes, VectorKernelsFor(target.isa));
     total_ns += planned.item_ns * static_cast<double>(planned.items);

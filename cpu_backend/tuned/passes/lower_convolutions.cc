@@ -48,7 +48,8 @@ Status Untranspose(const Site& site, Convolution& c) {
        .loops = {{c.output.channels, size, size}, {c.taps(), -depth, depth}, {depth, 1, 1}}});
 }
 
-/// Whether the weights in input 1, and any bias in input 2, are constants of a type that has steps.
+/// Whether the weights in input 1, and any bias in input 2, are constants of a type that has
+/// kernels.
 bool HasFixedWeights(const Site& site, bool has_bias) {
   return IsFloat32OrQuant8(site.input(0)) && site.output().type == site.input(0).type &&
          site.constant(1) && (!has_bias || site.constant(2));

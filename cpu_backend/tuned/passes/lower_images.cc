@@ -22,7 +22,7 @@ Result<bool> LowerPooling(const Site& site) {
   const Combiner combiner =
       site.node.type == OpType::kMaxPool2d ? Combiner::kMaxNumber : Combiner::kSum;
   const int64_t taps = params->window.y.size * params->window.x.size;
-  // The step passes checkpoints only between rows of the output.
+  // The kernel passes checkpoints only between rows of the output.
   constexpr double kMaxRowElements = 1 << 28;
   const double row_elements = 1.0 * taps * params->output.width * (params->input.channels + 16);
   return row_elements <= kMaxRowElements &&

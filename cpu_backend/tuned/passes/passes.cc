@@ -7,12 +7,12 @@
 namespace nnd::tuned {
 namespace {
 
-struct Stage {
+struct PassEntry {
   Status (*run)(Network&, const Target&);
   std::optional<Pass> pass;
 };
 
-constexpr Stage kStages[] = {
+constexpr PassEntry kPasses[] = {
     {WidenHalves, Pass::kWidenHalves},
     {Lower},
     {PropagateLayout, Pass::kPropagateLayout},
@@ -43,8 +43,8 @@ const Lowering* FindLowering(OpType type) {
 }  // namespace
 
 Status RunPasses(Network& network, const Target& target) {
-  for (const Stage& stage : kStages) {
-    if (!stage.pass || target.passes.contains(*stage.pass)) NND_TRY(stage.run(network, target));
+  for (const PassEntry& entry : kPasses) {
+    if (!entry.pass || target.passes.contains(*entry.pass)) NND_TRY(entry.run(network, target));
   }
   return {};
 }

@@ -11,7 +11,7 @@ Status RunPasses(Network& network, const Target& target);
 /// Computes float16 operations in float32, and rounds only what leaves a run of them.
 Status WidenHalves(Network& network, const Target& target);
 
-/// Turns operations into the compiler's own forms, where a step exists for them. Those on images
+/// Turns operations into the compiler's own forms, where a kernel exists for them. Those on images
 /// are NHWC, between transpositions if need be.
 Status Lower(Network& network, const Target& target);
 /// Whether Lower takes the usual forms of `type`.

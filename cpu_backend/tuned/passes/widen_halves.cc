@@ -25,7 +25,7 @@ class Widener {
       return network[id].type == kFloat16 && !network.constant(id) && !network.omitted(id);
     };
     // A cast to float16 is meant to round.
-    if (!node.plain() || !(HasLowering(node.type) || HasStepFor(node.type)) ||
+    if (!node.plain() || !(HasLowering(node.type) || HasKernelFor(node.type)) ||
         (node.type == OpType::kCast && is_half(node.outputs[0])) ||
         std::ranges::any_of(node.inputs, is_late_scalar) || IsLookup(node)) {
       return false;

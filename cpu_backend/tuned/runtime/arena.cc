@@ -80,7 +80,7 @@ class Shelves {
 
 template <typename Allocator>
 uint64_t Plan(std::span<ArenaBlock> blocks) {
-  // (step, whether it ends, block): within a step, everything begins before anything ends.
+  // (kernel, whether it ends, block): within a kernel, everything begins before anything ends.
   std::vector<std::tuple<uint32_t, bool, size_t>> events;
   for (size_t index = 0; index < blocks.size(); ++index) {
     const ArenaBlock& block = blocks[index];
@@ -91,7 +91,7 @@ uint64_t Plan(std::span<ArenaBlock> blocks) {
   std::sort(events.begin(), events.end());
   Allocator allocator;
   uint64_t peak = 0;
-  for (const auto& [step, ends, index] : events) {
+  for (const auto& [kernel, ends, index] : events) {
     ArenaBlock& block = blocks[index];
     if (std::max(block.size_bytes, peak) >= kImpossibleBytes) return kImpossibleBytes;
     const uint64_t size = RoundUp(block.size_bytes, kTensorAlignment);

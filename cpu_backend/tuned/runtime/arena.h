@@ -11,7 +11,7 @@ inline constexpr uint64_t kImpossibleBytes = uint64_t{1} << 60;
 
 struct ArenaBlock {
   uint64_t size_bytes = 0;
-  /// The steps during which it is needed, both included.
+  /// The kernels during which it is needed, both included.
   uint32_t first = UINT32_MAX;
   uint32_t last = 0;
   uint64_t offset = 0;  ///< The result: a multiple of kTensorAlignment.

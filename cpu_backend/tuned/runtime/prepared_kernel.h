@@ -27,7 +27,7 @@ struct ThreadScratch {
   uint64_t stride_bytes = 0;
 };
 
-/// The tensors of one step in one execution, numbered as in its Node.
+/// The tensors of one kernel in one execution, numbered as in its Node.
 ///
 /// A tensor is aligned only for its elements. Up to kTensorTailBytes after it may be read, but not
 /// written. Outputs overlap no input. Any tensor may be shared with a client, who can change it at
@@ -52,13 +52,14 @@ class Frame {
   T* output(size_t index) const {
     return Address<T>(outputs_[index]);
   }
-  /// Step::scratch_bytes of private memory that holds anything, aligned to kTensorAlignment.
+  /// PreparedKernel::scratch_bytes of private memory that holds anything, aligned to
+  /// kTensorAlignment.
   template <typename T = std::byte>
   T* scratch() const {
     return reinterpret_cast<T*>(scratch_);
   }
-  /// Like `scratch`, of Step::thread_scratch_bytes for each thread. A thread has the same memory in
-  /// every step, so it stays in that core's cache.
+  /// Like `scratch`, of PreparedKernel::thread_scratch_bytes for each thread. A thread has the same
+  /// memory in every kernel, so it stays in that core's cache.
   ThreadScratch thread_scratch() const { return thread_scratch_; }
   Team& team() const { return team_; }
 
@@ -78,9 +79,9 @@ class Frame {
 };
 
 /// Immutable, and independent of the Network that it was made from.
-class Step {
+class PreparedKernel {
  public:
-  virtual ~Step() = default;
+  virtual ~PreparedKernel() = default;
 
   /// Shown in profiles.
   virtual std::string_view name() const = 0;

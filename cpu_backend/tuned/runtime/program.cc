@@ -14,7 +14,7 @@ Status Program::Run(std::byte* arena, Team& team, ExecutionObserver* observer) c
     NND_TRY(team.Checkpoint());
     team.set_max_threads(threads);
     const uint64_t start_ns = observer != nullptr ? NowNs() : 0;
-    const Status status = entry.step->Run(
+    const Status status = entry.kernel->Run(
         Frame(bases, places.data() + entry.first_input, places.data() + entry.first_output,
               arena + entry.scratch_offset, team, thread_scratch));
     if (!status.ok()) {
@@ -22,7 +22,7 @@ Status Program::Run(std::byte* arena, Team& team, ExecutionObserver* observer) c
     }
     if (team.interrupted()) return team.Checkpoint();
     if (observer != nullptr) {
-      observer->OnOperation(entry.origin, entry.step->name(), start_ns, NowNs());
+      observer->OnOperation(entry.origin, entry.kernel->name(), start_ns, NowNs());
     }
   }
   return {};

@@ -1,4 +1,4 @@
-// A compiled subgraph: a flat list of steps over one arena.
+// A compiled subgraph: a flat list of kernels over one arena.
 #pragma once
 
 #include <memory>
@@ -12,7 +12,7 @@ namespace nnd::tuned {
 /// Immutable once built. All the state of an execution is in its arena.
 struct Program {
   struct Entry {
-    std::unique_ptr<Step> step;
+    std::unique_ptr<PreparedKernel> kernel;
     /// Indices into `places`.
     uint32_t first_input = 0;
     uint32_t first_output = 0;
@@ -29,7 +29,7 @@ struct Program {
   std::vector<Shape> output_shapes;
   std::vector<uint64_t> output_bytes;
   size_t input_count = 0;
-  int threads = 1;  ///< Target::threads of its steps.
+  int threads = 1;  ///< Target::threads of its kernels.
   /// The arena begins with the base addresses; see Place.
   uint64_t arena_bytes = 0;
   uint64_t thread_scratch_bytes = 0;  ///< The arena ends with this for each thread.

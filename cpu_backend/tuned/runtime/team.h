@@ -30,7 +30,7 @@ class Team {
   /// all calls have. Concurrent calls differ in `thread`, which is below `max_threads()`.
   /// `item_ns` is a rough time for one item: a short loop is a single call on this thread. A long
   /// one passes checkpoints, and is cut short if one fails; the execution then ends with that error
-  /// after the current step. Loops do not nest.
+  /// after the current kernel. Loops do not nest.
   template <typename Body>
   void For(int64_t count, double item_ns, const Body& body) {
     const double total_ns = static_cast<double>(count) * item_ns;
@@ -47,7 +47,7 @@ class Team {
   Status Checkpoint();
   bool interrupted() const { return !interruption_.ok(); }
 
-  /// Keeps loops from passing checkpoints, which can block, while a step holds a lock.
+  /// Keeps loops from passing checkpoints, which can block, while a kernel holds a lock.
   void set_holds_lock(bool holds) { holds_lock_ = holds; }
 
   const Request& request() const { return request_; }

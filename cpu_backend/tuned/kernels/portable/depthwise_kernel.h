@@ -1,5 +1,5 @@
 // kLanes for 3x3 and 5x5 windows, where neighbouring pixels share most of their loads. See
-// simd/vector.h for the rules of this file.
+// x86/vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/portable/tile_kernel.h"

@@ -1,4 +1,4 @@
-// The passes over rows that come before a Product. See simd/vector.h for the rules of this file.
+// The passes over rows that come before a Product. See x86/vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/x86/lanes.h"
@@ -67,15 +67,15 @@ inline void SumWindows(const Product& p, int64_t size, int32_t factor, int32_t* 
   const Octets rest = BytesBelow(size - whole);
   const uint32_t* const runs = p.runs;
   const int64_t run_count = p.run_count;
-  for (int64_t spot = 0; spot < p.spot_count; ++spot) {
-    const std::byte* window = p.input + p.spots[spot].window_bytes;
+  for (int64_t point = 0; point < p.point_count; ++point) {
+    const std::byte* window = p.input + p.points[point].window_bytes;
     Words sums{};
     for (int64_t run = 0; run < run_count; ++run) {
       const std::byte* from = window + runs[run];
       for (int64_t i = 0; i < whole; i += kVectorBytes) sums += SumBytes(Load<Octets>(from + i));
       sums += SumBytes(Load<Octets>(from + whole) & rest);
     }
-    terms[spot] = static_cast<int32_t>(Total(sums) * static_cast<uint32_t>(factor));
+    terms[point] = static_cast<int32_t>(Total(sums) * static_cast<uint32_t>(factor));
   }
 }
 

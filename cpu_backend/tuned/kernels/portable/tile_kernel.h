@@ -1,4 +1,4 @@
-// The kernel of every Product. See simd/vector.h for the rules of this file.
+// The kernel of every Product. See x86/vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/x86/lanes.h"
@@ -19,20 +19,20 @@ class Tile {
       kArithmetic == Arithmetic::kFloats || kArithmetic == Arithmetic::kGapped;
   static constexpr int64_t kPanelRowBytes = kVectors * kVectorBytes;
 
-  /// Computes `tiles` of them, from spot `first` on. Each word fetches the line at `ahead`.
+  /// Computes `tiles` of them, from point `first` on. Each word fetches the line at `ahead`.
   [[gnu::noinline]] static void Run(const Product& p, int64_t first, int64_t tiles,
                                     const std::byte* ahead, int64_t ahead_step) {
     for (; tiles > 0; --tiles, first += kRows) {
       Tile tile;
       tile.Start(p, first);
-      tile.Accumulate(p, p.spots + first, ahead, ahead_step);
+      tile.Accumulate(p, p.points + first, ahead, ahead_step);
       if constexpr (kArithmetic == Arithmetic::kFloats) {
         if (p.has_gaps && __builtin_expect(tile.HoldsNan(), 0)) {
           Tile<Arithmetic::kGapped, 1, kVectors>::Run(p, first, kRows, ahead, 0);
           continue;
         }
       }
-      tile.Write(p, [spots = p.spots + first](int row) -> int64_t { return spots[row].pixel; });
+      tile.Write(p, [points = p.points + first](int row) -> int64_t { return points[row].pixel; });
     }
   }
 
@@ -41,9 +41,9 @@ class Tile {
       const Floats bias = Load(p.panel + v * kVectorBytes);
       NND_UNROLL for (int r = 0; r < kRows; ++r) sums_[r][v] = bias;
     }
-    if (kArithmetic != Arithmetic::kQuads || p.spot_terms == nullptr) return;
+    if (kArithmetic != Arithmetic::kQuads || p.point_terms == nullptr) return;
     NND_UNROLL for (int r = 0; r < kRows; ++r) {
-      const auto term = Bits<Words>(SplatInt(p.spot_terms[first + r]));
+      const auto term = Bits<Words>(SplatInt(p.point_terms[first + r]));
       NND_UNROLL for (Floats& sum : sums_[r]) sum = Bits<Floats>(Bits<Words>(sum) + term);
     }
   }
@@ -64,7 +64,7 @@ class Tile {
     }
   }
 
-  /// `pixel(row)` is as in a Spot.
+  /// `pixel(row)` is as in a OutputPoint.
   NND_INLINE void Write(const Product& p, const auto& pixel) {
     const Element element = p.finish->element;
     if (kReal || (!kInteger && element == Element::kWord)) {
@@ -95,11 +95,11 @@ class Tile {
     }
   }
 
-  NND_INLINE void Accumulate(const Product& p, const Spot* spots, const std::byte*& ahead,
+  NND_INLINE void Accumulate(const Product& p, const OutputPoint* points, const std::byte*& ahead,
                              int64_t ahead_step) {
     const std::byte* windows[kRows];
     NND_UNROLL for (int r = 0; r < kRows; ++r) {
-      windows[r] = p.input + spots[r].window_bytes;
+      windows[r] = p.input + points[r].window_bytes;
       asm("" : "+r"(windows[r]));  // Keeps one index for all rows.
     }
     const std::byte* row = p.panel + kPanelHeaderRows * kPanelRowBytes;
@@ -243,8 +243,8 @@ void MultiplyPanel(const Product& p) {
   constexpr int kFewRows = 3;
   constexpr int64_t kLineBytes = 64;
   // Tiles of kRows, with as many of them one row short as avoids a slow remainder.
-  const int64_t tiles = (p.spot_count + kRows - 1) / kRows;
-  int64_t short_tiles = tiles * kRows - p.spot_count;
+  const int64_t tiles = (p.point_count + kRows - 1) / kRows;
+  int64_t short_tiles = tiles * kRows - p.point_count;
   int64_t full_tiles = tiles - short_tiles;
   if (full_tiles < 0) {
     short_tiles = 0;
@@ -262,8 +262,8 @@ void MultiplyPanel(const Product& p) {
   };
   run.template operator()<kRows>(full_tiles);
   run.template operator()<kRows - 1>(short_tiles);
-  run.template operator()<kFewRows>((p.spot_count - done) / kFewRows);
-  run.template operator()<1>(p.spot_count - done);
+  run.template operator()<kFewRows>((p.point_count - done) / kFewRows);
+  run.template operator()<1>(p.point_count - done);
 }
 
 template <Arithmetic kArithmetic, int kVectors = kMaxPanelVectors>

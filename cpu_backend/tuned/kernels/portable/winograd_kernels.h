@@ -1,4 +1,4 @@
-// The transforms of Winograd's F(2x2, 3x3) and F(4x4, 3x3). See simd/vector.h for the rules of this
+// The transforms of Winograd's F(2x2, 3x3) and F(4x4, 3x3). See x86/vector.h for the rules of this
 // file.
 //
 // They interpolate at 0, 1, -1 and infinity, or at 0, kNear, -kNear, kFar, -kFar and infinity.
@@ -172,7 +172,7 @@ template <int kSide>
         [](const auto& from, auto& to) { OutputLine(from, to); },
         [&](int y, int x, Floats value) {
           if (y >= height || x >= width) return;
-          const int64_t pixel = p.spots->pixel + y * row_pixels + x;
+          const int64_t pixel = p.points->pixel + y * row_pixels + x;
           value = Clamped(value + bias, finish.bounds);
           if (i < p.residual_columns) {
             const auto other = Load<Ints>(p.residual + pixel * p.residual_pixel_bytes + offset);

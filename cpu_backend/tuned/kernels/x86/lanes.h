@@ -1,4 +1,4 @@
-// What these kernels need of x86 beyond simd/vector.h, whose rules they follow.
+// What these kernels need of x86 beyond x86/vector.h, whose rules they follow.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/product_kernels.h"

@@ -10,7 +10,7 @@
 namespace nnd {
 
 /// A device, as it described itself when the compilation began.
-struct Member {
+struct UsableDevice {
   PlanDevice handle;
   DeviceInfo info;
   bool is_cpu = false;
@@ -20,45 +20,46 @@ struct Member {
 };
 
 /// The devices that one compilation may use, and the rules for using them. Thread-safe.
-class Roster {
+class DeviceSet {
  public:
-  explicit Roster(CompileRequest request);
+  explicit DeviceSet(CompileRequest request);
 
   /// Those that a plan may choose from. CPUs come first, since they win ties.
-  std::span<const Member> members() const { return members_; }
+  std::span<const UsableDevice> devices() const { return devices_; }
   /// For fallbacks, as lists of one.
-  std::span<const Member> cpu() const { return {&cpu_, 1}; }
-  std::span<const Member> reference() const { return {&reference_, 1}; }
-  bool IsReference(const Member& member) const {
-    return member.handle.device == reference_.handle.device;
+  std::span<const UsableDevice> cpu() const { return {&cpu_, 1}; }
+  std::span<const UsableDevice> reference() const { return {&reference_, 1}; }
+  bool IsReference(const UsableDevice& usable) const {
+    return usable.handle.device == reference_.handle.device;
   }
   const PrepareOptions& options() const { return request_.options; }
   Placement placement() const { return request_.settings.placement; }
-  /// Why `members` is a list of one, if it is.
+  /// Why `devices` is a list of one, if it is.
   std::string_view lone_reason() const;
 
   bool falls_back() const;
   /// Whether another device should try what failed with `status`.
   bool ShouldFallBack(const Status& status) const;
 
-  /// What each of `members` supports of `graph`.
-  Result<std::vector<Candidate>> Ask(std::span<const Member> members, const Graph& graph) const;
+  /// What each of `devices` supports of `graph`.
+  Result<std::vector<Candidate>> Ask(std::span<const UsableDevice> devices,
+                                     const Graph& graph) const;
   /// The stored speed, or else one that is measured now.
-  Result<DeviceSpeed> SpeedOf(const Member& member, Deadline deadline) const;
-  /// Fills in the speeds of the `candidates` that Ask returned for `members`.
-  void Time(std::span<const Member> members, std::span<Candidate> candidates,
+  Result<DeviceSpeed> SpeedOf(const UsableDevice& usable, Deadline deadline) const;
+  /// Fills in the speeds of the `candidates` that Ask returned for `devices`.
+  void Time(std::span<const UsableDevice> devices, std::span<Candidate> candidates,
             Deadline deadline) const;
 
-  Result<std::shared_ptr<PreparedModel>> Prepare(const Member& member,
+  Result<std::shared_ptr<PreparedModel>> Prepare(const UsableDevice& usable,
                                                  std::shared_ptr<const Graph> graph,
                                                  Deadline deadline) const;
   bool CpuSupports(const Graph& graph) const;
 
  private:
   CompileRequest request_;
-  Member cpu_;
-  Member reference_;
-  std::vector<Member> members_;
+  UsableDevice cpu_;
+  UsableDevice reference_;
+  std::vector<UsableDevice> devices_;
 };
 
 }  // namespace nnd

@@ -1,4 +1,4 @@
-#include "client_lib/runtime/flight.h"
+#include "client_lib/runtime/pending_run.h"
 
 #include <algorithm>
 
@@ -18,7 +18,7 @@ std::span<std::byte> UsedBytes(const Binding& binding, const Shape& shape) {
 
 }  // namespace
 
-Flight::Flight(Execution::Impl& execution, Deadline deadline)
+PendingRun::PendingRun(Execution::Impl& execution, Deadline deadline)
     : execution_(execution), deadline_(deadline) {
   // A daemon that is merely late would go on to write where the caller can see it.
   const auto shared = [](const Binding& output) { return output.kind > Kind::kStaged; };
@@ -27,7 +27,7 @@ Flight::Flight(Execution::Impl& execution, Deadline deadline)
   }
 }
 
-Status Flight::DescribeDeviceMemory(const Binding& binding, bool is_input, Argument& argument) {
+Status PendingRun::DescribeDeviceMemory(const Binding& binding, bool is_input, Argument& argument) {
   DeviceMemory::Storage& storage = device_storage_.emplace_back();
   if (is_input) {
     NND_ASSIGN(DeviceMemory::Contents contents, binding.device().ForReading());
@@ -48,7 +48,7 @@ Status Flight::DescribeDeviceMemory(const Binding& binding, bool is_input, Argum
   return {};
 }
 
-Status Flight::DescribeArguments() {
+Status PendingRun::DescribeArguments() {
   std::optional<uint64_t> staged_bytes;
   for (size_t i = 0; i < execution_.bindings.size(); ++i) {
     const Binding& binding = execution_.bindings[i];
@@ -65,10 +65,10 @@ Status Flight::DescribeArguments() {
       NND_TRY(DescribeDeviceMemory(binding, i < execution_.input_count, argument));
     }
   }
-  return staged_bytes ? Stage(*staged_bytes) : Status();
+  return staged_bytes ? CopyIn(*staged_bytes) : Status();
 }
 
-Status Flight::Stage(uint64_t total_bytes) {
+Status PendingRun::CopyIn(uint64_t total_bytes) {
   NND_ASSIGN(staging_, compiled_->TakeStaging(total_bytes, GiveUpAfter(deadline_)));
   std::byte* next = staging_->data();
   for (size_t i = 0; i < execution_.bindings.size(); ++i) {
@@ -83,7 +83,8 @@ Status Flight::Stage(uint64_t total_bytes) {
   return {};
 }
 
-Status Flight::Launch(Wake wake, std::span<const int> fences, uint64_t timeout_after_fences_ns) {
+Status PendingRun::Submit(Wake wake, std::span<const int> fences,
+                          uint64_t timeout_after_fences_ns) {
   NND_ASSIGN(compiled_, execution_.compilation.impl().Current());
   NND_TRY(DescribeArguments());
   const ExecutionOptions& options = execution_.options;
@@ -103,7 +104,7 @@ Status Flight::Launch(Wake wake, std::span<const int> fences, uint64_t timeout_a
       .Start(compiled_->id(), request, wake, GiveUpAfter(deadline_));
 }
 
-Status Flight::Deliver() {
+Status PendingRun::Deliver() {
   for (size_t i = 0; i < execution_.outputs().size(); ++i) {
     const Binding& binding = execution_.outputs()[i];
     const Shape& shape = execution_.output_shapes[i].shape;
@@ -117,7 +118,7 @@ Status Flight::Deliver() {
   return {};
 }
 
-Status Flight::Land() {
+Status PendingRun::Finish() {
   Outcome outcome{.output_shapes = execution_.output_shapes};
   Status status = remote_->Finish(outcome, give_up_);
   if (status.ok()) status = Deliver();
@@ -126,7 +127,7 @@ Status Flight::Land() {
   return status;
 }
 
-bool Flight::missed_daemon() const {
+bool PendingRun::missed_daemon() const {
   return compiled_ && !connection().alive() && !(remote_ && remote_->began());
 }
 

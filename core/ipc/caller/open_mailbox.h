@@ -9,7 +9,7 @@
 namespace nnd {
 
 /// A mailbox that the server is serving, and storage that its calls reuse.
-struct Lane {
+struct OpenMailbox {
   Mailbox mailbox;
   RemoteObject registration;
   ExecuteRequest request;

@@ -12,30 +12,30 @@
 namespace nnd {
 
 /// One trip of an execution to the daemon and back, with the copies on either side.
-class Flight {
+class PendingRun {
  public:
   /// Requires: `execution` has begun, is fully bound, and outlives this.
-  Flight(Execution::Impl& execution, Deadline deadline);
+  PendingRun(Execution::Impl& execution, Deadline deadline);
 
   /// Copies the inputs in and submits them. `fences` are for the daemon to wait on.
-  Status Launch(Wake wake, std::span<const int> fences = {}, uint64_t timeout_after_fences_ns = 0);
+  Status Submit(Wake wake, std::span<const int> fences = {}, uint64_t timeout_after_fences_ns = 0);
 
-  /// These require that Launch succeeded.
+  /// These require that Submit succeeded.
   Connection& connection() const { return *compiled_->connection(); }
-  /// When Land stops waiting for the daemon.
+  /// When Finish stops waiting for the daemon.
   Deadline give_up() const { return give_up_; }
-  /// Whether Land would return at once.
+  /// Whether Finish would return at once.
   bool done() const { return remote_->done() || give_up_.passed(); }
   /// Waits for the reply, records shapes and timing in the execution, and copies the outputs out.
-  Status Land();
+  Status Finish();
 
-  /// After an error: whether the daemon died before it began, so that a new flight is harmless.
+  /// After an error: whether the daemon died before it began, so that a new attempt is harmless.
   bool missed_daemon() const;
 
  private:
   Status DescribeArguments();
   Status DescribeDeviceMemory(const Binding& binding, bool is_input, Argument& argument);
-  Status Stage(uint64_t total_bytes);
+  Status CopyIn(uint64_t total_bytes);
   Status Deliver();
 
   Execution::Impl& execution_;
