@@ -14,7 +14,7 @@
 #include "daemon/services/admin_service.h"
 #include "daemon/services/runtime_service.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 /// The lock goes with the process, so whatever sockets are found under it are stale.
@@ -50,16 +50,17 @@ Daemon::Daemon(const std::string& runtime_dir, const Config& config, UniqueFd lo
       admission_(context_.config),
       endpoint_(MakeEndpointOptions()) {}
 
-EndpointOptions Daemon::MakeEndpointOptions() {
+ipc::EndpointOptions Daemon::MakeEndpointOptions() {
   // Who may connect is decided by their credentials, and by the permissions of the directory.
   return {.base = context_.runtime_dir + "/nnd",
           .mode = 0666,
           .grpc_listener = TakeActivatedSocket(SOCK_STREAM),
           .session_listener = TakeActivatedSocket(SOCK_SEQPACKET),
-          .admit_connection = [this](const Peer& peer) { return admission_.AdmitConnection(peer); },
-          .admit_session = [this](const Peer& peer) { return admission_.AdmitSession(peer); },
+          .admit_connection =
+              [this](const ipc::Peer& peer) { return admission_.AdmitConnection(peer); },
+          .admit_session = [this](const ipc::Peer& peer) { return admission_.AdmitSession(peer); },
           .allocate = AllocateForRoles,
-          .on_error = [this](const Peer& peer, std::string_view action,
+          .on_error = [this](const ipc::Peer& peer, std::string_view action,
                              const Status& cause) { context_.events.Error(peer, action, cause); }};
 }
 
@@ -75,7 +76,7 @@ KeeperSettings Daemon::MakeKeeperSettings() {
     if (!prepared.hit) ++context_.devices.Find(device.Describe().name)->compilations;
     return std::move(prepared.model);
   };
-  settings.admit = [this](const Peer& peer) {
+  settings.admit = [this](const ipc::Peer& peer) {
     if (context_.config.Get()->access.drivers.Allows(peer)) return Status();
     return Fail(Code::kPermissionDenied, "access.drivers does not include user {}", peer.uid);
   };
@@ -120,4 +121,4 @@ void Daemon::Reconfigure(Config config) {
   if (drivers_) drivers_->Refresh();
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -8,7 +8,7 @@
 #include "daemon/drivers/driver_watcher.h"
 #include "daemon/services/context.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Puts the parts together, and serves until it is destroyed.
 class Daemon {
@@ -24,16 +24,16 @@ class Daemon {
 
  private:
   Daemon(const std::string& runtime_dir, const Config& config, UniqueFd lock);
-  EndpointOptions MakeEndpointOptions();
+  ipc::EndpointOptions MakeEndpointOptions();
   KeeperSettings MakeKeeperSettings();
 
   // Destroyed from the last to the first, so that work ends before what it uses.
   UniqueFd lock_;
   ServiceContext context_;
   Admission admission_;
-  Endpoint endpoint_;
+  ipc::Endpoint endpoint_;
   std::shared_ptr<void> metrics_;
   std::unique_ptr<DriverWatcher> drivers_;  // Its end also ends every wait for a driver.
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -14,7 +14,7 @@
 #include "daemon/daemon.h"
 #include "daemon/service_manager.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 constexpr uint64_t kTickNs = 1'000'000'000;
@@ -119,11 +119,11 @@ Status Run(const Flags& flags) {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::daemon
 
 int main(int argc, char** argv) {
-  nnd::OpenStandardStreams();
-  nnd::Flags flags;
+  nnd::daemon::OpenStandardStreams();
+  nnd::daemon::Flags flags;
   CLI::App app("Runs neural networks for other programs, on the CPU and on accelerators.", "nnd");
   app.set_version_flag("--version", "nnd " + std::string(nnd::kVersion));
   app.add_option("--runtime-dir", flags.runtime_dir, "Where the sockets are, and drivers appear")
@@ -151,8 +151,8 @@ int main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
-  nnd::SetUpLogging();
-  const nnd::Status status = nnd::Run(flags);
+  nnd::daemon::SetUpLogging();
+  const nnd::Status status = nnd::daemon::Run(flags);
   if (!status.ok()) spdlog::error("{}", status.message());
   return status.ok() ? 0 : 1;
 }

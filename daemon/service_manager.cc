@@ -9,7 +9,7 @@
 
 #include <array>
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 class JournalPrefix final : public spdlog::custom_flag_formatter {
@@ -57,4 +57,4 @@ void SetUpLogging() {
   spdlog::set_formatter(std::move(formatter));
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

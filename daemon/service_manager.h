@@ -8,7 +8,7 @@
 
 #include "nnd/unique_fd.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// The listening Unix socket of this type that was passed in LISTEN_FDS, if any. Call it once.
 UniqueFd TakeActivatedSocket(int type);
@@ -23,4 +23,4 @@ uint64_t WatchdogIntervalNs();
 /// times otherwise.
 void SetUpLogging();
 
-}  // namespace nnd
+}  // namespace nnd::daemon

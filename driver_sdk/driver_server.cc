@@ -15,7 +15,7 @@ namespace nnd {
 namespace {
 
 /// Anyone else could use the device past the daemon's quotas and priorities.
-Status AdmitDaemon(const std::filesystem::path& runtime_dir, const Peer& peer) {
+Status AdmitDaemon(const std::filesystem::path& runtime_dir, const ipc::Peer& peer) {
   struct stat directory{};
   if (peer.uid == 0 || peer.uid == geteuid() ||
       (stat(runtime_dir.c_str(), &directory) == 0 && peer.uid == directory.st_uid)) {
@@ -46,7 +46,8 @@ Result<std::unique_ptr<DriverServer>> DriverServer::Start(const std::filesystem:
   std::error_code error;
   std::filesystem::create_directories(directory, error);
   if (error) return OpFailed("cannot create {}: {}", directory.string(), error.message());
-  if (Connect(SessionSocketPath(directory / info.name), SOCK_SEQPACKET, Deadline{0}).ok()) {
+  if (ipc::Connect(ipc::SessionSocketPath(directory / info.name), SOCK_SEQPACKET, Deadline{0})
+          .ok()) {
     return BadState("a driver named {} is already running in {}", info.name, directory.string());
   }
   std::unique_ptr<DriverServer> server(
@@ -61,34 +62,38 @@ DriverServer::DriverServer(const std::filesystem::path& runtime_dir, std::shared
       info_(std::move(info)),
       slots_(info_.max_concurrency),
       endpoint_(Options(runtime_dir)) {
-  endpoint_.Handle(kDescribe, [this](Call&, Empty&) { return info_; }, Audience::kAnyone);
-  endpoint_.Handle(kWaitUntilReady, [this](Call&, ReadyRequest& request) -> Result<Empty> {
-    NND_TRY(Guarded(&Device::WaitUntilReady, *device_, request.deadline));
-    return Empty{};
-  });
-  endpoint_.Handle(kDriverSupport, [this](Call&, SupportRequest& request) -> Result<SupportReply> {
-    NND_ASSIGN(std::vector<Support> answers, Ask(request.graph));
-    return SupportReply{std::move(answers)};
-  });
-  endpoint_.Handle(kPrepare, [this](Call& call, PrepareRequest& request) {
+  endpoint_.Handle(
+      ipc::kDescribe, [this](ipc::Call&, ipc::Empty&) { return info_; }, ipc::Audience::kAnyone);
+  endpoint_.Handle(ipc::kWaitUntilReady,
+                   [this](ipc::Call&, ipc::ReadyRequest& request) -> Result<ipc::Empty> {
+                     NND_TRY(Guarded(&Device::WaitUntilReady, *device_, request.deadline));
+                     return ipc::Empty{};
+                   });
+  endpoint_.Handle(ipc::kDriverSupport,
+                   [this](ipc::Call&, ipc::SupportRequest& request) -> Result<ipc::SupportReply> {
+                     NND_ASSIGN(std::vector<Support> answers, Ask(request.graph));
+                     return ipc::SupportReply{std::move(answers)};
+                   });
+  endpoint_.Handle(ipc::kPrepare, [this](ipc::Call& call, ipc::PrepareRequest& request) {
     return Prepare(call, request, &Device::Prepare);
   });
-  endpoint_.Handle(kPrepareFromCache,
-                   [this](Call& call, PrepareRequest& request) -> Result<PrepareReply> {
-                     if (!request.cache) return BadData("the request has no cache files");
-                     return Prepare(call, request, &Device::PrepareFromCache);
-                   });
+  endpoint_.Handle(
+      ipc::kPrepareFromCache,
+      [this](ipc::Call& call, ipc::PrepareRequest& request) -> Result<ipc::PrepareReply> {
+        if (!request.cache) return BadData("the request has no cache files");
+        return Prepare(call, request, &Device::PrepareFromCache);
+      });
 }
 
-EndpointOptions DriverServer::Options(const std::filesystem::path& runtime_dir) {
-  EndpointOptions options{.base = runtime_dir / "drivers" / info_.name, .mode = 0666};
-  options.admit_connection = [runtime_dir](const Peer& peer) -> Result<Claim> {
+ipc::EndpointOptions DriverServer::Options(const std::filesystem::path& runtime_dir) {
+  ipc::EndpointOptions options{.base = runtime_dir / "drivers" / info_.name, .mode = 0666};
+  options.admit_connection = [runtime_dir](const ipc::Peer& peer) -> Result<ipc::Claim> {
     NND_TRY(AdmitDaemon(runtime_dir, peer));
-    return Claim();
+    return ipc::Claim();
   };
-  options.admit_session = [runtime_dir](const Peer& peer) -> Result<Allowance> {
+  options.admit_session = [runtime_dir](const ipc::Peer& peer) -> Result<ipc::Allowance> {
     NND_TRY(AdmitDaemon(runtime_dir, peer));
-    return Allowance();
+    return ipc::Allowance();
   };
   options.allocate = [this](const Operand& operand, std::span<const BufferRole> given) {
     std::vector<BufferRole> roles(given.begin(), given.end());
@@ -97,7 +102,7 @@ EndpointOptions DriverServer::Options(const std::filesystem::path& runtime_dir) 
     return Guarded(&Device::Allocate, *device_, operand, roles);
   };
   // The daemon logs the errors of calls, with the client that they were for.
-  options.on_error = [](const Peer& peer, std::string_view action, const Status& status) {
+  options.on_error = [](const ipc::Peer& peer, std::string_view action, const Status& status) {
     if (status.code() != Code::kPermissionDenied) return;
     spdlog::warn("process {} was refused ({}): {}", peer.pid, action, status.message());
   };
@@ -120,8 +125,8 @@ Result<std::vector<Support>> DriverServer::Ask(const Graph& graph) {
 }
 
 Result<CacheFiles> DriverServer::FindCache(
-    const Session& session, const WireCacheFiles& wire,
-    std::vector<std::shared_ptr<ServedDescriptor>>& held) const {
+    const ipc::Session& session, const ipc::WireCacheFiles& wire,
+    std::vector<std::shared_ptr<ipc::ServedDescriptor>>& held) const {
   CacheFiles files;
   if (wire.token.size() != files.token.size() || wire.model.size() != info_.model_cache_files ||
       wire.data.size() != info_.data_cache_files || wire.model.size() + wire.data.size() == 0) {
@@ -133,15 +138,15 @@ Result<CacheFiles> DriverServer::FindCache(
   for (const auto& [ids, fds] :
        {std::tie(wire.model, files.model), std::tie(wire.data, files.data)}) {
     for (const uint64_t id : ids) {
-      NND_ASSIGN(held.emplace_back(), session.Find<ServedDescriptor>(id));
+      NND_ASSIGN(held.emplace_back(), session.Find<ipc::ServedDescriptor>(id));
       fds.push_back(held.back()->fd.get());
     }
   }
   return files;
 }
 
-Result<PrepareReply> DriverServer::Prepare(Call& call, PrepareRequest& request,
-                                           PrepareFunction prepare) {
+Result<ipc::PrepareReply> DriverServer::Prepare(ipc::Call& call, ipc::PrepareRequest& request,
+                                                PrepareFunction prepare) {
   const auto graph = std::make_shared<const Graph>(std::move(request.graph));
   // A device's Prepare may then rely on all that its GetSupportedOperations checks.
   NND_ASSIGN(const std::vector<Support> answers, Ask(*graph));
@@ -150,7 +155,7 @@ Result<PrepareReply> DriverServer::Prepare(Call& call, PrepareRequest& request,
     return BadData("operation {} ({}) is not supported: {}", i,
                    Name(graph->main().operations[i].type), answers[i].reason);
   }
-  std::vector<std::shared_ptr<ServedDescriptor>> held;
+  std::vector<std::shared_ptr<ipc::ServedDescriptor>> held;
   if (request.cache) {
     NND_ASSIGN(request.options.cache, FindCache(call.session(), *request.cache, held));
   }
@@ -161,13 +166,13 @@ Result<PrepareReply> DriverServer::Prepare(Call& call, PrepareRequest& request,
   if (!prepared) return OpFailed("the device returned no model");
   // A daemon that has given up would never release the model.
   NND_TRY(call.Checkpoint());
-  auto model = std::make_shared<ServedModel>(
-      ServedModel{.graph = graph,
-                  .prepared = std::make_shared<LimitedModel>(std::move(prepared), slots_),
-                  .extensions = info_.extensions,
-                  .takes_fences = info_.takes_fences});
+  auto model = std::make_shared<ipc::ServedModel>(
+      ipc::ServedModel{.graph = graph,
+                       .prepared = std::make_shared<LimitedModel>(std::move(prepared), slots_),
+                       .extensions = info_.extensions,
+                       .takes_fences = info_.takes_fences});
   NND_ASSIGN(const uint64_t id, call.session().Add(std::move(model)));
-  return PrepareReply{id};
+  return ipc::PrepareReply{id};
 }
 
 }  // namespace nnd

@@ -23,17 +23,18 @@ class DriverServer {
 
   DriverServer(const std::filesystem::path& runtime_dir, std::shared_ptr<Device> device,
                DeviceInfo info);
-  EndpointOptions Options(const std::filesystem::path& runtime_dir);
+  ipc::EndpointOptions Options(const std::filesystem::path& runtime_dir);
 
   Result<std::vector<Support>> Ask(const Graph& graph);
-  Result<CacheFiles> FindCache(const Session& session, const WireCacheFiles& wire,
-                               std::vector<std::shared_ptr<ServedDescriptor>>& held) const;
-  Result<PrepareReply> Prepare(Call& call, PrepareRequest& request, PrepareFunction prepare);
+  Result<CacheFiles> FindCache(const ipc::Session& session, const ipc::WireCacheFiles& wire,
+                               std::vector<std::shared_ptr<ipc::ServedDescriptor>>& held) const;
+  Result<ipc::PrepareReply> Prepare(ipc::Call& call, ipc::PrepareRequest& request,
+                                    PrepareFunction prepare);
 
   const std::shared_ptr<Device> device_;
   const DeviceInfo info_;
   ExecutionSlots slots_;
-  Endpoint endpoint_;  // Last, so that its models go before their device.
+  ipc::Endpoint endpoint_;  // Last, so that its models go before their device.
 };
 
 }  // namespace nnd

@@ -61,13 +61,13 @@ const Extension* Registry::FindExtension(std::string_view name) const {
 }
 
 size_t KnownDevices() {
-  const std::scoped_lock lock(ProcessMutex());
-  return ProcessWide<Registry>().devices.size();
+  const std::scoped_lock lock(ipc::ProcessMutex());
+  return ipc::ProcessWide<Registry>().devices.size();
 }
 
 const ExtensionOperandType* FindOperandType(std::string_view name, uint16_t code) {
-  const std::scoped_lock lock(ProcessMutex());
-  const Extension* extension = ProcessWide<Registry>().FindExtension(name);
+  const std::scoped_lock lock(ipc::ProcessMutex());
+  const Extension* extension = ipc::ProcessWide<Registry>().FindExtension(name);
   if (extension == nullptr) return nullptr;
   const auto type = std::ranges::find(extension->operand_types, code, &ExtensionOperandType::code);
   return type == extension->operand_types.end() ? nullptr : &*type;
@@ -77,8 +77,8 @@ const ExtensionOperandType* FindOperandType(std::string_view name, uint16_t code
 
 Result<uint32_t> RefreshDevices() {
   const Result<std::vector<DeviceStatus>> devices = ListDevices();
-  const std::scoped_lock lock(ProcessMutex());
-  auto& registry = ProcessWide<Registry>();
+  const std::scoped_lock lock(ipc::ProcessMutex());
+  auto& registry = ipc::ProcessWide<Registry>();
   // Known devices outlive the daemon.
   if (!devices.ok() && registry.devices.empty()) return devices.status();
   if (devices.ok()) {
@@ -92,26 +92,26 @@ Result<uint32_t> RefreshDevices() {
 
 Result<ANeuralNetworksDevice*> DeviceAt(uint32_t index) {
   if (KnownDevices() == 0) NND_TRY(RefreshDevices().status());
-  const std::scoped_lock lock(ProcessMutex());
-  auto& devices = ProcessWide<Registry>().devices;
+  const std::scoped_lock lock(ipc::ProcessMutex());
+  auto& devices = ipc::ProcessWide<Registry>().devices;
   if (index >= devices.size()) return BadData("there is no device {} of {}", index, devices.size());
   return &devices[index];
 }
 
 const DeviceInfo& Describe(const ANeuralNetworksDevice& device) {
-  const std::scoped_lock lock(ProcessMutex());
+  const std::scoped_lock lock(ipc::ProcessMutex());
   return *device.info;
 }
 
 bool SupportsExtension(const ANeuralNetworksDevice& device, std::string_view name) {
-  const std::scoped_lock lock(ProcessMutex());
+  const std::scoped_lock lock(ipc::ProcessMutex());
   return std::ranges::count(device.info->extensions, name, &Extension::name) != 0 &&
-         ProcessWide<Registry>().FindExtension(name) != nullptr;
+         ipc::ProcessWide<Registry>().FindExtension(name) != nullptr;
 }
 
 Result<int32_t> ProcessExtensionType(std::string_view name, uint16_t code) {
-  const std::scoped_lock lock(ProcessMutex());
-  std::vector<std::string>& prefixes = ProcessWide<Registry>().prefixes;
+  const std::scoped_lock lock(ipc::ProcessMutex());
+  std::vector<std::string>& prefixes = ipc::ProcessWide<Registry>().prefixes;
   const size_t index = std::ranges::find(prefixes, name) - prefixes.begin();
   if (index == kMaxExtensions) return BadData("the limit of {} extensions is reached", index);
   if (index == prefixes.size()) prefixes.emplace_back(name);
@@ -119,8 +119,8 @@ Result<int32_t> ProcessExtensionType(std::string_view name, uint16_t code) {
 }
 
 Result<std::string> ExtensionNameOf(int32_t process_type) {
-  const std::scoped_lock lock(ProcessMutex());
-  const std::vector<std::string>& prefixes = ProcessWide<Registry>().prefixes;
+  const std::scoped_lock lock(ipc::ProcessMutex());
+  const std::vector<std::string>& prefixes = ipc::ProcessWide<Registry>().prefixes;
   const size_t prefix = ExtensionPrefix(process_type);
   if (prefix == 0 || prefix > prefixes.size()) {
     return BadData("type {:#x} is neither standard nor of a known extension", process_type);

@@ -112,8 +112,8 @@ ArrayView Runner::output(size_t index) const {
 }
 
 void Runner::LeaveParentsMemory() {
-  if (fork_generation_ == ForkGeneration()) return;
-  fork_generation_ = ForkGeneration();
+  if (fork_generation_ == ipc::ForkGeneration()) return;
+  fork_generation_ = ipc::ForkGeneration();
   laid_out_ = bound_ = false;
 }
 

@@ -67,7 +67,7 @@ class Worker {
   void Sleep();
 
   const UniqueFd bell_;
-  const uint32_t generation_ = ForkGeneration();
+  const uint32_t generation_ = ipc::ForkGeneration();
   std::list<Job> incoming_;  // Guarded by ProcessMutex.
   std::list<Job> jobs_;      // In the order of starting.
   std::map<decltype(Job::quota), int> pending_runs_;
@@ -76,7 +76,7 @@ class Worker {
 Result<Worker*> Worker::OfProcess() {
   // Never destroyed: the thread outlives exit handlers, and a forked child has no thread to stop.
   static Worker* current = nullptr;
-  if (current != nullptr && current->generation_ == ForkGeneration()) return current;
+  if (current != nullptr && current->generation_ == ipc::ForkGeneration()) return current;
   UniqueFd bell(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!bell.valid()) return SystemError(Code::kOpFailed, "cannot create an eventfd");
   auto worker = std::make_unique<Worker>(std::move(bell));
@@ -101,7 +101,7 @@ void Worker::Serve() {
   pthread_setname_np(pthread_self(), "nnd-client");
   while (true) {
     {
-      const std::scoped_lock lock(ProcessMutex());
+      const std::scoped_lock lock(ipc::ProcessMutex());
       jobs_.splice(jobs_.end(), incoming_);
     }
     // A job that ends may free one that comes before it.
@@ -156,7 +156,7 @@ std::optional<Status> Worker::TryLaunch(Job& job) {
   for (const Event& dependency : run.dependencies) fences.push_back(dependency.impl().fence());
   ++pending_runs_[job.quota];
   Status status = job.pending.emplace(*run.execution, run.deadline)
-                      .Submit(Wake::kDoorbell, fences, run.timeout_after_dependencies_ns);
+                      .Submit(ipc::Wake::kDoorbell, fences, run.timeout_after_dependencies_ns);
   return status.ok() ? std::nullopt : std::optional(std::move(status));
 }
 
@@ -171,12 +171,12 @@ void Worker::Sleep() {
   const auto watch = [&](int fd, short events) {
     if (std::ranges::count(watched, fd, &pollfd::fd) == 0) watched.push_back({fd, events, 0});
   };
-  std::vector<Connection*> connections;
+  std::vector<ipc::Connection*> connections;
   Deadline until;
   for (const Job& job : jobs_) {
     until = until.OrEarlier(job.pending ? job.pending->give_up() : job.run.deadline);
     if (job.pending) {
-      Connection* const connection = &job.pending->connection();
+      ipc::Connection* const connection = &job.pending->connection();
       if (std::ranges::count(connections, connection) == 0) connections.push_back(connection);
       watch(connection->doorbell(), POLLIN);
       watch(connection->socket(), POLLRDHUP);
@@ -193,7 +193,7 @@ void Worker::Sleep() {
     return std::ranges::find(watched, fd, &pollfd::fd)->revents != 0;
   };
   if (eventfd_t rings = 0; reported(bell_.get())) eventfd_read(bell_.get(), &rings);
-  for (Connection* connection : connections) {
+  for (ipc::Connection* connection : connections) {
     if (reported(connection->doorbell())) connection->DrainDoorbell();
     if (reported(connection->socket())) connection->Probe();
   }
@@ -215,7 +215,7 @@ Status DropHappened(std::vector<Event>& dependencies) {
 Status RunInBackground(BackgroundRun run) {
   std::list<Job> job;
   job.emplace_back(std::move(run));
-  std::unique_lock lock(ProcessMutex());
+  std::unique_lock lock(ipc::ProcessMutex());
   NND_ASSIGN(Worker* const worker, Worker::OfProcess());
   worker->Take(job);
   lock.unlock();

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kMaxIdleStaging = 16;
 constexpr uint64_t kMinStagingBytes = 4096;
 
-std::vector<MemoryPreference> ToPreferences(std::span<const WireMemoryPreference> wire,
+std::vector<MemoryPreference> ToPreferences(std::span<const ipc::WireMemoryPreference> wire,
                                             size_t count) {
   std::vector<MemoryPreference> preferences(count);
   for (size_t i = 0; i < std::min(count, wire.size()); ++i) {
@@ -24,12 +24,12 @@ std::vector<MemoryPreference> ToPreferences(std::span<const WireMemoryPreference
 }
 
 /// Has id 0 if there is no directory that can be used.
-RemoteObject ShareCacheDirectory(Connection& connection, const std::string& path) {
+ipc::RemoteObject ShareCacheDirectory(ipc::Connection& connection, const std::string& path) {
   if (path.empty()) return {};
   const UniqueFd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!directory.valid()) return {};
-  Result<RemoteObject> shared = connection.ShareDescriptor(directory.get());
-  return shared.ok() ? *std::move(shared) : RemoteObject();
+  Result<ipc::RemoteObject> shared = connection.ShareDescriptor(directory.get());
+  return shared.ok() ? *std::move(shared) : ipc::RemoteObject();
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ RemoteObject ShareCacheDirectory(Connection& connection, const std::string& path
 Result<std::shared_ptr<Pool>> CompiledOnDaemon::TakeStaging(uint64_t size_bytes,
                                                             Deadline deadline) {
   std::shared_ptr<Pool> pool;
-  if (const std::scoped_lock lock(ProcessMutex()); !idle_staging_.empty()) {
+  if (const std::scoped_lock lock(ipc::ProcessMutex()); !idle_staging_.empty()) {
     pool = std::move(idle_staging_.back());
     idle_staging_.pop_back();
   }
@@ -46,17 +46,17 @@ Result<std::shared_ptr<Pool>> CompiledOnDaemon::TakeStaging(uint64_t size_bytes,
   const uint64_t least_bytes = pool ? pool->size() + pool->size() / 2 : kMinStagingBytes;
   pool.reset();
   NND_ASSIGN(pool, Pool::Create("nnd-staging", std::max(size_bytes, least_bytes)));
-  NND_TRY(connection_->SharePool(*pool, PoolUse::kStaging, deadline).status());
+  NND_TRY(connection_->SharePool(*pool, ipc::PoolUse::kStaging, deadline).status());
   return pool;
 }
 
 void CompiledOnDaemon::ReturnStaging(std::shared_ptr<Pool> pool) {
-  const std::scoped_lock lock(ProcessMutex());
+  const std::scoped_lock lock(ipc::ProcessMutex());
   if (idle_staging_.size() < kMaxIdleStaging) idle_staging_.push_back(std::move(pool));
 }
 
 std::shared_ptr<CompiledOnDaemon> Compilation::Impl::Last() const {
-  const std::scoped_lock lock(ProcessMutex());
+  const std::scoped_lock lock(ipc::ProcessMutex());
   return last_;
 }
 
@@ -72,26 +72,27 @@ Result<std::shared_ptr<CompiledOnDaemon>> Compilation::Impl::Current() {
   }
   NND_TRY(connection.status());
   NND_ASSIGN(auto compiled, Compile(*connection));
-  const std::scoped_lock lock(ProcessMutex());
+  const std::scoped_lock lock(ipc::ProcessMutex());
   return last_ = std::move(compiled);
 }
 
 Result<std::shared_ptr<CompiledOnDaemon>> Compilation::Impl::Compile(
-    const std::shared_ptr<Connection>& connection) {
+    const std::shared_ptr<ipc::Connection>& connection) {
   const Deadline deadline = DeadlineFor(options.timeout_ns);
-  const RemoteObject cache = ShareCacheDirectory(*connection, options.cache_dir);
-  WireCompileRequest request{.graph = model.graph(),
-                             .devices = options.devices,
-                             .options = {.preference = options.preference,
-                                         .priority = options.priority,
-                                         .deadline = deadline,
-                                         .attributes = options.attributes,
-                                         .threads = options.threads},
-                             .cache_directory = cache.id()};
+  const ipc::RemoteObject cache = ShareCacheDirectory(*connection, options.cache_dir);
+  ipc::WireCompileRequest request{.graph = model.graph(),
+                                  .devices = options.devices,
+                                  .options = {.preference = options.preference,
+                                              .priority = options.priority,
+                                              .deadline = deadline,
+                                              .attributes = options.attributes,
+                                              .threads = options.threads},
+                                  .cache_directory = cache.id()};
   if (cache.id() != 0) {
     request.cache_token.assign(options.cache_token.begin(), options.cache_token.end());
   }
-  NND_ASSIGN(const CompileReply reply, connection->Call(kCompile, request, GiveUpAfter(deadline)));
+  NND_ASSIGN(const ipc::CompileReply reply,
+             connection->Call(ipc::kCompile, request, GiveUpAfter(deadline)));
   if (!Last()) {
     input_preferences = ToPreferences(reply.inputs, model.graph().main().inputs.size());
     output_preferences = ToPreferences(reply.outputs, model.graph().main().outputs.size());

@@ -11,10 +11,10 @@ namespace nnd {
 /// A compilation on one connection. Thread-safe. A forked child only ever destroys it.
 class CompiledOnDaemon {
  public:
-  CompiledOnDaemon(const std::shared_ptr<Connection>& connection, uint64_t id)
+  CompiledOnDaemon(const std::shared_ptr<ipc::Connection>& connection, uint64_t id)
       : connection_(connection), model_(connection->Adopt(id)) {}
 
-  const std::shared_ptr<Connection>& connection() const { return connection_; }
+  const std::shared_ptr<ipc::Connection>& connection() const { return connection_; }
   uint64_t id() const { return model_.id(); }
 
   /// A pool to copy one run's arguments through. Those that come back are kept for later runs, and
@@ -23,8 +23,8 @@ class CompiledOnDaemon {
   void ReturnStaging(std::shared_ptr<Pool> pool);
 
  private:
-  std::shared_ptr<Connection> connection_;
-  RemoteObject model_;
+  std::shared_ptr<ipc::Connection> connection_;
+  ipc::RemoteObject model_;
   std::vector<std::shared_ptr<Pool>> idle_staging_;  // Guarded by ProcessMutex.
 };
 
@@ -44,9 +44,10 @@ class Compilation::Impl {
 
  private:
   std::shared_ptr<CompiledOnDaemon> Last() const;
-  Result<std::shared_ptr<CompiledOnDaemon>> Compile(const std::shared_ptr<Connection>& connection);
+  Result<std::shared_ptr<CompiledOnDaemon>> Compile(
+      const std::shared_ptr<ipc::Connection>& connection);
 
-  ProcessLock compiling_;
+  ipc::ProcessLock compiling_;
   std::shared_ptr<CompiledOnDaemon> last_;  // Guarded by ProcessMutex.
 };
 

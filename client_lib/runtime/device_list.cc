@@ -10,9 +10,9 @@ inline namespace api {
 
 Result<std::vector<DeviceStatus>> ListDevices() {
   NND_ASSIGN(const auto connection, DaemonConnection());
-  NND_ASSIGN(DeviceList list, connection->Call(kListDevices, {}));
+  NND_ASSIGN(ipc::DeviceList list, connection->Call(ipc::kListDevices, {}));
   std::vector<DeviceStatus> devices;
-  for (WireDeviceStatus& device : list.devices) {
+  for (ipc::WireDeviceStatus& device : list.devices) {
     devices.push_back({std::move(device.info), std::move(device.state), device.compilations,
                        device.executions, device.fallbacks});
   }
@@ -21,7 +21,7 @@ Result<std::vector<DeviceStatus>> ListDevices() {
 
 Status WaitForDevice(std::string_view name, Deadline deadline) {
   NND_ASSIGN(const auto connection, DaemonConnection());
-  return connection->Call(kWaitForDevice, {std::string(name)}, deadline).status();
+  return connection->Call(ipc::kWaitForDevice, {std::string(name)}, deadline).status();
 }
 
 }  // namespace api

@@ -88,8 +88,9 @@ Status MemoryDesc::SetShape(const Shape& shape) {
 
 bool DeviceMemory::Storage::lost() const {
   // A child that kept its parent's pool would write over the parent's tensor.
-  if (pool) return generation != ForkGeneration();
-  const std::shared_ptr<Connection> connection = buffer ? buffer->object().connection() : nullptr;
+  if (pool) return generation != ipc::ForkGeneration();
+  const std::shared_ptr<ipc::Connection> connection =
+      buffer ? buffer->object().connection() : nullptr;
   return !connection || !connection->Probe();
 }
 
@@ -109,21 +110,21 @@ uint64_t DeviceMemory::SizeOf(const Shape& shape) const {
   return element_bytes_ * static_cast<uint64_t>(shape.elements());
 }
 
-Result<std::shared_ptr<RemoteBuffer>> DeviceMemory::AllocateOnDriver() const {
-  AllocateRequest request{.shape = desc_.shape()};
-  std::shared_ptr<Connection> connection;
+Result<std::shared_ptr<ipc::RemoteBuffer>> DeviceMemory::AllocateOnDriver() const {
+  ipc::AllocateRequest request{.shape = desc_.shape()};
+  std::shared_ptr<ipc::Connection> connection;
   for (const MemoryRole& role : desc_.roles()) {
     NND_ASSIGN(const RemoteCompilation remote, Locate(role.compilation));
     if (connection && connection != remote.connection) return OpFailed("the daemon restarted");
     connection = remote.connection;
     request.roles.push_back({remote.id, role.is_input, role.index, role.frequency});
   }
-  return RemoteBuffer::Allocate(*connection, request);
+  return ipc::RemoteBuffer::Allocate(*connection, request);
 }
 
 Result<DeviceMemory::Contents> DeviceMemory::ForReading() const {
   std::optional<Contents> contents;
-  if (const std::scoped_lock lock(ProcessMutex()); written_shape_) {
+  if (const std::scoped_lock lock(ipc::ProcessMutex()); written_shape_) {
     contents = {storage_, *written_shape_};
   }
   if (!contents || contents->storage.lost()) return OpFailed("the device memory is unwritten");
@@ -131,7 +132,7 @@ Result<DeviceMemory::Contents> DeviceMemory::ForReading() const {
 }
 
 Result<DeviceMemory::Storage> DeviceMemory::ForWriting() {
-  std::unique_lock lock(ProcessMutex());
+  std::unique_lock lock(ipc::ProcessMutex());
   const Storage old = storage_;
   lock.unlock();
   if (!old.lost()) return old;
@@ -153,14 +154,14 @@ Result<DeviceMemory::Storage> DeviceMemory::ForWriting() {
 }
 
 void DeviceMemory::MarkWritten(const Shape& shape) {
-  const std::scoped_lock lock(ProcessMutex());
+  const std::scoped_lock lock(ipc::ProcessMutex());
   written_shape_ = shape;
 }
 
 void DeviceMemory::MarkUnwritten() {
   // The buffer may have died with its driver, so the next writer gets a new one.
-  std::shared_ptr<RemoteBuffer> suspect;
-  const std::scoped_lock lock(ProcessMutex());
+  std::shared_ptr<ipc::RemoteBuffer> suspect;
+  const std::scoped_lock lock(ipc::ProcessMutex());
   written_shape_.reset();
   suspect.swap(storage_.buffer);
 }

@@ -14,9 +14,9 @@ class DeviceMemory {
  public:
   /// Where the tensor lies: a driver's buffer, or else a pool that is exactly as long.
   struct Storage {
-    std::shared_ptr<RemoteBuffer> buffer;
+    std::shared_ptr<ipc::RemoteBuffer> buffer;
     std::shared_ptr<Pool> pool;
-    uint32_t generation = ForkGeneration();
+    uint32_t generation = ipc::ForkGeneration();
 
     bool lost() const;
   };
@@ -46,7 +46,7 @@ class DeviceMemory {
   DeviceMemory(MemoryDesc desc, uint64_t element_bytes)
       : desc_(std::move(desc)), element_bytes_(element_bytes) {}
   uint64_t SizeOf(const Shape& shape) const;
-  Result<std::shared_ptr<RemoteBuffer>> AllocateOnDriver() const;
+  Result<std::shared_ptr<ipc::RemoteBuffer>> AllocateOnDriver() const;
   Result<Contents> ForCopying() const;
   Status Write(std::span<const std::byte> source, const Shape& shape);
 

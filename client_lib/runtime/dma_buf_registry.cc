@@ -12,15 +12,15 @@ struct DmaBufList {
 }  // namespace
 
 void RegisterDmaBuf(const std::shared_ptr<const Pool>& pool) {
-  const std::scoped_lock lock(ProcessMutex());
-  auto& listed = ProcessWide<DmaBufList>().pools;
+  const std::scoped_lock lock(ipc::ProcessMutex());
+  auto& listed = ipc::ProcessWide<DmaBufList>().pools;
   std::erase_if(listed, [](const auto& entry) { return entry.expired(); });
   listed.push_back(pool);
 }
 
 MappedDmaBufs::MappedDmaBufs() {
-  const std::scoped_lock lock(ProcessMutex());
-  const auto& listed = ProcessWide<DmaBufList>().pools;
+  const std::scoped_lock lock(ipc::ProcessMutex());
+  const auto& listed = ipc::ProcessWide<DmaBufList>().pools;
   // Nothing may throw later, and so drop a pool's last reference under the lock.
   pools_.reserve(listed.size());
   for (const auto& entry : listed) {

@@ -8,13 +8,13 @@ namespace nnd {
 Status Event::Impl::Poll() const {
   if (foreign_) return PollFence(fence());
   if (happened_.load(std::memory_order_acquire) != 0) return status_;
-  if (generation_ == ForkGeneration()) return {Code::kIncomplete, {}};
+  if (generation_ == ipc::ForkGeneration()) return {Code::kIncomplete, {}};
   return Fail(Code::kDeadObject, "the run belongs to the process that this one was forked from");
 }
 
 Status Event::Impl::Wait() const {
   if (const int fd = fence(); foreign_) return WaitForFences({&fd, 1}, {}, nullptr);
-  if (generation_ == ForkGeneration()) happened_.wait(0);
+  if (generation_ == ipc::ForkGeneration()) happened_.wait(0);
   return Poll();
 }
 

@@ -29,7 +29,7 @@ class Event::Impl {
  private:
   FencePair fence_;
   const bool foreign_;
-  const uint32_t generation_ = ForkGeneration();
+  const uint32_t generation_ = ipc::ForkGeneration();
   Status status_;
   std::atomic<uint32_t> happened_ = 0;  // Publishes status_.
 };

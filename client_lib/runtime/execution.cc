@@ -102,7 +102,7 @@ Status RunNow(Execution::Impl& execution) {
   const Deadline deadline = DeadlineFor(execution.options.timeout_ns);
   for (bool retried = false;; retried = true) {
     PendingRun pending(execution, deadline);
-    Status status = pending.Submit(Wake::kFutex);
+    Status status = pending.Submit(ipc::Wake::kFutex);
     if (status.ok()) status = pending.Finish();
     if (status.ok() || retried || !pending.missed_daemon()) return status;
   }
@@ -157,7 +157,7 @@ Result<Event> StartLater(const std::shared_ptr<Execution::Impl>& execution, bool
 class Burst::Impl {
  public:
   const Compilation compilation;
-  ProcessLock busy;
+  ipc::ProcessLock busy;
 };
 
 Burst::Burst(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}

@@ -53,7 +53,7 @@ class Execution::Impl {
   /// As `bindings`; what a run sends. Kept here so that a later run allocates nothing.
   std::vector<Argument> arguments;
 
-  ProcessLock running;
+  ipc::ProcessLock running;
   std::atomic<bool> started = false;
 
   // Of the last run.

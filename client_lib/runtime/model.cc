@@ -49,8 +49,9 @@ Result<Model> Model::Create(Graph graph) {
 Result<std::vector<Support>> Model::GetSupportedOperations(
     std::span<const std::string> devices) const {
   NND_ASSIGN(const auto connection, DaemonConnection());
-  NND_ASSIGN(SupportReply reply, connection->Call(kGetSupportedOperations,
-                                                  {*graph_, {devices.begin(), devices.end()}}));
+  NND_ASSIGN(
+      ipc::SupportReply reply,
+      connection->Call(ipc::kGetSupportedOperations, {*graph_, {devices.begin(), devices.end()}}));
   if (const size_t count = graph_->main().operations.size(); reply.operations.size() != count) {
     return OpFailed("the daemon answered for {} operations, expected {}", reply.operations.size(),
                     count);

@@ -83,7 +83,7 @@ Status PendingRun::CopyIn(uint64_t total_bytes) {
   return {};
 }
 
-Status PendingRun::Submit(Wake wake, std::span<const int> fences,
+Status PendingRun::Submit(ipc::Wake wake, std::span<const int> fences,
                           uint64_t timeout_after_fences_ns) {
   NND_ASSIGN(compiled_, execution_.compilation.impl().Current());
   NND_TRY(DescribeArguments());

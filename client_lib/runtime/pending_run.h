@@ -18,10 +18,11 @@ class PendingRun {
   PendingRun(Execution::Impl& execution, Deadline deadline);
 
   /// Copies the inputs in and submits them. `fences` are for the daemon to wait on.
-  Status Submit(Wake wake, std::span<const int> fences = {}, uint64_t timeout_after_fences_ns = 0);
+  Status Submit(ipc::Wake wake, std::span<const int> fences = {},
+                uint64_t timeout_after_fences_ns = 0);
 
   /// These require that Submit succeeded.
-  Connection& connection() const { return *compiled_->connection(); }
+  ipc::Connection& connection() const { return *compiled_->connection(); }
   /// When Finish stops waiting for the daemon.
   Deadline give_up() const { return give_up_; }
   /// Whether Finish would return at once.
@@ -44,7 +45,7 @@ class PendingRun {
   std::shared_ptr<CompiledOnDaemon> compiled_;
   std::shared_ptr<Pool> staging_;
   std::vector<DeviceMemory::Storage> device_storage_;
-  std::optional<RemoteExecution> remote_;
+  std::optional<ipc::RemoteExecution> remote_;
 };
 
 }  // namespace nnd

@@ -13,15 +13,15 @@ constexpr std::string_view kSystemDirectory = "/run/nnd";
 constexpr uint64_t kConnectTimeoutNs = 20'000'000'000;
 
 struct Link {
-  std::shared_ptr<Connection> connection;
+  std::shared_ptr<ipc::Connection> connection;
   std::string directory;
 };
 
-constinit ProcessLock connecting;
+constinit ipc::ProcessLock connecting;
 
 Link LastLink() {
-  const std::scoped_lock lock(ProcessMutex());
-  return ProcessWide<Link>();
+  const std::scoped_lock lock(ipc::ProcessMutex());
+  return ipc::ProcessWide<Link>();
 }
 
 /// Empty if the environment names none.
@@ -31,7 +31,7 @@ std::string NamedDirectory() {
 }
 
 Result<Link> OpenAt(const std::string& directory, Deadline deadline) {
-  NND_ASSIGN(auto connection, Connection::Open(directory + "/nnd", deadline));
+  NND_ASSIGN(auto connection, ipc::Connection::Open(directory + "/nnd", deadline));
   return Link{std::move(connection), directory};
 }
 
@@ -50,7 +50,7 @@ Result<Link> Open(const std::string& last_directory) {
 
 }  // namespace
 
-Result<std::shared_ptr<Connection>> DaemonConnection() {
+Result<std::shared_ptr<ipc::Connection>> DaemonConnection() {
   const std::scoped_lock one_thread(connecting);
   const Link last = LastLink();
   if (last.connection && last.connection->Probe()) return last.connection;
@@ -60,8 +60,8 @@ Result<std::shared_ptr<Connection>> DaemonConnection() {
     return Fail(IsMissedDeadline(code) ? Code::kUnavailableDevice : code,
                 "cannot reach the nnd daemon: {}", link.status().message());
   }
-  const std::scoped_lock lock(ProcessMutex());
-  ProcessWide<Link>() = *link;
+  const std::scoped_lock lock(ipc::ProcessMutex());
+  ipc::ProcessWide<Link>() = *link;
   return link->connection;
 }
 

@@ -165,17 +165,18 @@ UserDaemon UserDaemon::FromEnvironment() {
   return daemon;
 }
 
-Result<std::shared_ptr<Connection>> UserDaemon::Connect(Deadline deadline) const {
+Result<std::shared_ptr<ipc::Connection>> UserDaemon::Connect(Deadline deadline) const {
   NND_TRY(MakePrivateDirectory(runtime_dir));
   const std::string log_path = runtime_dir + "/nnd.log";
   StartLock lock(runtime_dir + "/start.lock");
   UniqueFd started;
   for (int starts = 0; !deadline.passed(); usleep(kRetryUs)) {
     const bool may_start = lock.TryHold();
-    auto connection = Connection::Open(runtime_dir + "/nnd", deadline);
+    auto connection = ipc::Connection::Open(runtime_dir + "/nnd", deadline);
     const Code code = connection.status().code();
     if (code != Code::kUnavailableDevice && code != Code::kDeadObject) return connection;
-    if (!may_start || (started.valid() && !WaitForEvents(started.get(), 0, Deadline{0}))) continue;
+    if (!may_start || (started.valid() && !ipc::WaitForEvents(started.get(), 0, Deadline{0})))
+      continue;
     if (starts == kMaxStarts) break;
     usleep(starts++ * kRestartUs);
     NND_ASSIGN(started, Spawn(*this, log_path));

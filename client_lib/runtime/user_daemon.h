@@ -18,7 +18,7 @@ struct UserDaemon {
   static UserDaemon FromEnvironment();
 
   /// Starts the daemon unless it runs already. Any number of processes may race to.
-  Result<std::shared_ptr<Connection>> Connect(Deadline deadline) const;
+  Result<std::shared_ptr<ipc::Connection>> Connect(Deadline deadline) const;
 };
 
 }  // namespace nnd

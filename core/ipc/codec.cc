@@ -5,7 +5,7 @@
 #include "core/base/errors.h"
 #include "core/memory/pool.h"
 
-namespace nnd::codec {
+namespace nnd::ipc::codec {
 namespace {
 
 using protozero::pbf_wire_type;
@@ -168,4 +168,4 @@ void Decoder::Get(Reader& in, Bytes& value) {
   value = Bytes(view, pool, pool.get());
 }
 
-}  // namespace nnd::codec
+}  // namespace nnd::ipc::codec

@@ -20,7 +20,7 @@
 #include "nnd/graph.h"
 #include "nnd/status.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 inline constexpr size_t kMaxMessageBytes = size_t{128} << 20;
 /// Bounds what one message may decode to, since an empty element takes only two bytes on the wire.
@@ -29,7 +29,7 @@ inline constexpr size_t kMaxDecodedBytes = size_t{1} << 30;
 template <typename T>
 struct Schema;
 
-/// NND_MESSAGE(Type) { field(1, "name", m.name); ... }, in namespace nnd.
+/// NND_MESSAGE(Type) { field(1, "name", m.name); ... }, in namespace nnd::ipc.
 #define NND_MESSAGE(Type)                           \
   template <>                                       \
   struct Schema<Type> {                             \
@@ -236,4 +236,4 @@ Status Decode(std::string_view bytes, T& message, const PoolFinder* pools = null
   });
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -5,7 +5,7 @@
 
 #include "nnd/status.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// Where several codes share a number, the first is what that number means alone.
 inline constexpr std::pair<Code, int> kGrpcCodes[] = {
@@ -49,4 +49,4 @@ inline Status PeerStatus(Code code, std::string message) {
           std::move(message)};
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 TEST(PeerStatusTest, APeerThatCancelsHasGoneSoTheWorkMayFallBack) {
@@ -12,4 +12,4 @@ TEST(PeerStatusTest, APeerThatCancelsHasGoneSoTheWorkMayFallBack) {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -8,7 +8,7 @@
 
 #include "core/base/errors.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 struct HostPort {
   std::string host;  ///< An IPv6 address is without its brackets.
@@ -31,4 +31,4 @@ inline Result<HostPort> ParseHostPort(std::string_view address) {
   return BadData("expected HOST:PORT, such as 127.0.0.1:8000 or [::1]:8000");
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

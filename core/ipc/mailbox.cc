@@ -11,7 +11,7 @@
 #include "core/base/errors.h"
 #include "core/base/timespec.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 /// A few wake-ups of an idle core. Waits that have lately been longer go straight to sleep.
@@ -142,4 +142,4 @@ void Mailbox::Interrupt() const {
   WakeOne(theirs().sequence);
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

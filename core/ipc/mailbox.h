@@ -33,7 +33,7 @@
 #include "core/memory/pool.h"
 #include "nnd/deadline.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 inline constexpr uint32_t kMailboxMagic = 0x4d444e4e;  // "NNDM"
 inline constexpr uint32_t kMailboxVersion = 1;
@@ -117,4 +117,4 @@ class Mailbox {
   uint32_t penalty_ = 0;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -7,7 +7,7 @@
 
 #include "nnd/shape.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 struct OperationReport {
   uint32_t index = 0;
@@ -39,4 +39,4 @@ struct PlanReport {
   uint64_t measured_ns = 0;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

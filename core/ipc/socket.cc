@@ -14,7 +14,7 @@
 #include "core/base/timespec.h"
 #include "core/ipc/messages/session.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 constexpr size_t kMaxPacketFds = 2;
@@ -153,4 +153,4 @@ Status ReceivePacket(int socket, Packet& packet) {
   return {};
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

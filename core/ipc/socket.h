@@ -11,7 +11,7 @@
 #include "nnd/deadline.h"
 #include "nnd/unique_fd.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// A server at `base` listens on these two paths.
 inline std::string GrpcSocketPath(const std::string& base) { return base + ".sock"; }
@@ -48,4 +48,4 @@ struct Packet {
 /// owns whatever descriptors arrived, even after an error.
 Status ReceivePacket(int socket, Packet& packet);
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -11,7 +11,7 @@
 
 #include "core/memory/buffer.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 namespace fs = std::filesystem;
@@ -115,4 +115,4 @@ void CacheDirectory::Trim() {
   }
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -7,7 +7,7 @@
 #include "daemon/cache/digest.h"
 #include "nnd/unique_fd.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// The daemon's own place for entries: `UID/` for each user, and `secret`. Thread-safe.
 class CacheDirectory {
@@ -36,4 +36,4 @@ class CacheDirectory {
   uint64_t used_bytes_ = 0;  // Never too low; Trim makes it exact.
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -11,7 +11,7 @@
 
 #include "core/base/errors.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 // Format 1, in the machine's byte order. The files follow the header, back to back.
@@ -145,4 +145,4 @@ void RemoveEntry(int directory, const EntryId& id) {
   unlinkat(directory, id.file_name().c_str(), 0);
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -13,7 +13,7 @@
 #include "daemon/cache/digest.h"
 #include "nnd/unique_fd.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 inline constexpr size_t kMaxEntryFiles = 64;
 inline constexpr uint64_t kMaxEntryBytes = uint64_t{4} << 30;
@@ -38,4 +38,4 @@ Result<uint64_t> StoreEntry(int directory, const EntryId& id, const std::vector<
 
 void RemoveEntry(int directory, const EntryId& id);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

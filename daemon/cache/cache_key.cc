@@ -4,7 +4,7 @@
 
 #include "daemon/cache/digest.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 /// Weights go through a hash that is several times faster than SHA-256. Users share no entries, so
@@ -60,4 +60,4 @@ CacheToken CacheKey(const DeviceInfo& device, const Graph& graph, const PrepareO
   return hasher.Finish();
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

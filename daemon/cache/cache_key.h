@@ -2,7 +2,7 @@
 
 #include "nnd/device.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Identifies the compilation of `graph` on one device for one user. `client_token` may be null.
 ///
@@ -10,4 +10,4 @@ namespace nnd {
 CacheToken CacheKey(const DeviceInfo& device, const Graph& graph, const PrepareOptions& options,
                     const CacheToken* client_token);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -10,7 +10,7 @@
 #include "daemon/cache/cache_entry.h"
 #include "daemon/cache/cache_key.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 /// Where an entry may be, and how it is signed there.
@@ -103,4 +103,4 @@ Result<CachedPreparation> CompilationCache::Prepare(Device& device,
   return compiled;
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -7,7 +7,7 @@
 
 #include "nnd/device.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 class CacheDirectory;
 
@@ -40,4 +40,4 @@ class CompilationCache {
   std::unique_ptr<CacheDirectory> own_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

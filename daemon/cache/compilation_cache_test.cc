@@ -16,7 +16,7 @@
 #include "nnd/unique_fd.h"
 #include "tests/support/expect.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 namespace fs = std::filesystem;
@@ -230,4 +230,4 @@ TEST_F(CompilationCacheTest, AnUnusableDirectoryFailsNoCompilation) {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::daemon

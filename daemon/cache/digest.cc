@@ -7,7 +7,7 @@
 
 #include <new>
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 // These calls fail only for want of memory, and going on would give equal digests to unequal data.
@@ -47,4 +47,4 @@ Digest RandomDigest() {
 
 std::string ToHex(const Digest& digest) { return fmt::format("{:02x}", fmt::join(digest, "")); }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -10,7 +10,7 @@
 
 struct evp_md_ctx_st;
 
-namespace nnd {
+namespace nnd::daemon {
 
 using Digest = std::array<uint8_t, 32>;
 
@@ -45,4 +45,4 @@ Digest RandomDigest();
 
 std::string ToHex(const Digest& digest);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

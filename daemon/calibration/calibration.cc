@@ -10,7 +10,7 @@
 #include "daemon/placement/slice.h"
 #include "nnd/op_type.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 // The best of several runs is taken, since other work on the machine only ever adds time.
@@ -182,4 +182,4 @@ Result<DeviceSpeed> Calibrate(Device& device, const PrepareOptions& options) {
   return Calibration(device, options).Run();
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -12,7 +12,7 @@
 #include "core/base/errors.h"
 #include "core/base/printable.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 // The file is this line, then a line for each device: its quoted key, whether it was
@@ -125,4 +125,4 @@ void CalibrationStore::Save() const {
   if (!file || error) spdlog::warn("cannot save the devices' speeds in {}", path_);
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -9,7 +9,7 @@
 #include "daemon/placement/speed.h"
 #include "nnd/device.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Whether other work is filling every core, now or over the last minute.
 bool MachineIsBusy();
@@ -49,4 +49,4 @@ class CalibrationStore {
   std::map<std::string, Entry> entries_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

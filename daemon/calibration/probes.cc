@@ -3,7 +3,7 @@
 #include "nnd/graph_builder.h"
 #include "nnd/op_type.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 using enum OperandType;
@@ -109,4 +109,4 @@ std::vector<Probe> ProbesFor(WorkKind kind) {
   return probes;
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -6,7 +6,7 @@
 
 #include "daemon/placement/speed.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// One operation, several times in a row. Every tensor on the way has the same type and shape.
 struct Probe {
@@ -26,4 +26,4 @@ struct Probe {
 /// Probes that take about a millisecond on a CPU, the most telling first.
 std::vector<Probe> ProbesFor(WorkKind kind);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

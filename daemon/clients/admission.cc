@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 /// A client keeps up to two gRPC connections idle; the rest are for its threads and for tools.
@@ -15,22 +15,23 @@ uint64_t MemoryBytes(const HoldingLimits& limits) {
 }
 
 /// `table` is that of the limits in the config file.
-Allowance MakeAllowance(std::string_view table, const HoldingLimits& limits,
-                        const Allowance& parent) {
+ipc::Allowance MakeAllowance(std::string_view table, const HoldingLimits& limits,
+                             const ipc::Allowance& parent) {
   const auto name = [&](std::string_view key) { return fmt::format("limits.{}.{}", table, key); };
   return {
       .memory =
           std::make_shared<MemoryAccount>(name("memory_mb"), MemoryBytes(limits), parent.memory),
       .descriptors =
-          std::make_shared<Quota>(name("descriptors"), limits.descriptors, parent.descriptors),
-      .models = std::make_shared<Quota>(name("compilations"), limits.compilations, parent.models),
+          std::make_shared<ipc::Quota>(name("descriptors"), limits.descriptors, parent.descriptors),
+      .models =
+          std::make_shared<ipc::Quota>(name("compilations"), limits.compilations, parent.models),
       .executions =
-          std::make_shared<Quota>(name("executions"), limits.executions, parent.executions)};
+          std::make_shared<ipc::Quota>(name("executions"), limits.executions, parent.executions)};
 }
 
 }  // namespace
 
-SessionUsage& SessionUsage::Of(const Session& session) {
+SessionUsage& SessionUsage::Of(const ipc::Session& session) {
   return *static_cast<SessionUsage*>(session.allowance().attachment.get());
 }
 
@@ -55,33 +56,33 @@ void Admission::SetLimits(User& user, const Config& config) {
   user.holdings.executions->set_limit(config.user.executions);
 }
 
-Result<const Admission::User*> Admission::Admit(const Peer& peer, const Config& config) {
+Result<const Admission::User*> Admission::Admit(const ipc::Peer& peer, const Config& config) {
   if (!config.access.clients.Allows(peer) && !config.access.administrators.Allows(peer)) {
     return Fail(Code::kPermissionDenied, "uid {} is not in the daemon's access.clients", peer.uid);
   }
   const auto [entry, is_new] = users_.try_emplace(peer.uid);
   User& user = entry->second;
   if (is_new) {
-    user = {std::make_shared<Quota>("limits.user.sessions", 0),
-            std::make_shared<Quota>("the limit on a user's gRPC connections", 0),
+    user = {std::make_shared<ipc::Quota>("limits.user.sessions", 0),
+            std::make_shared<ipc::Quota>("the limit on a user's gRPC connections", 0),
             MakeAllowance("user", config.user, {.memory = MemoryAccount::Process()})};
     SetLimits(user, config);
   }
   return &user;
 }
 
-Result<Claim> Admission::AdmitConnection(const Peer& peer) {
+Result<ipc::Claim> Admission::AdmitConnection(const ipc::Peer& peer) {
   const std::scoped_lock lock(mutex_);
   NND_ASSIGN(const User* user, Admit(peer, *config_.Get()));
-  return Claim::Make(user->connections);
+  return ipc::Claim::Make(user->connections);
 }
 
-Result<Allowance> Admission::AdmitSession(const Peer& peer) {
+Result<ipc::Allowance> Admission::AdmitSession(const ipc::Peer& peer) {
   const std::scoped_lock lock(mutex_);
   const auto config = config_.Get();
   NND_ASSIGN(const User* user, Admit(peer, *config));
-  Allowance allowance = MakeAllowance("session", config->session, user->holdings);
-  NND_ASSIGN(allowance.seat, Claim::Make(user->sessions));
+  ipc::Allowance allowance = MakeAllowance("session", config->session, user->holdings);
+  NND_ASSIGN(allowance.seat, ipc::Claim::Make(user->sessions));
   allowance.attachment = std::make_shared<SessionUsage>();
   return allowance;
 }
@@ -107,4 +108,4 @@ Status CheckGraphLimits(const Graph& graph, const Config& config) {
   return {};
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

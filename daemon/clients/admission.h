@@ -11,13 +11,13 @@
 #include "daemon/config/config.h"
 #include "daemon/devices/usage.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// A session's totals, by device. Thread-safe.
 class SessionUsage {
  public:
   /// Requires: `session` was admitted by Admission.
-  static SessionUsage& Of(const Session& session);
+  static SessionUsage& Of(const ipc::Session& session);
 
   std::shared_ptr<Usage> On(const std::string& device);
   std::map<std::string, std::shared_ptr<Usage>> All() const;
@@ -32,21 +32,21 @@ class Admission {
  public:
   explicit Admission(const LiveConfig& config) : config_(config) {}
 
-  Result<Claim> AdmitConnection(const Peer& peer);
-  Result<Allowance> AdmitSession(const Peer& peer);
+  Result<ipc::Claim> AdmitConnection(const ipc::Peer& peer);
+  Result<ipc::Allowance> AdmitSession(const ipc::Peer& peer);
 
   /// Applies the limits on users now in force. Open sessions keep their own.
   void Refresh();
 
  private:
   struct User {
-    std::shared_ptr<Quota> sessions;
-    std::shared_ptr<Quota> connections;
-    Allowance holdings;
+    std::shared_ptr<ipc::Quota> sessions;
+    std::shared_ptr<ipc::Quota> connections;
+    ipc::Allowance holdings;
   };
   static void SetLimits(User& user, const Config& config);
   /// Requires `mutex_`.
-  Result<const User*> Admit(const Peer& peer, const Config& config);
+  Result<const User*> Admit(const ipc::Peer& peer, const Config& config);
 
   const LiveConfig& config_;
   std::mutex mutex_;
@@ -57,4 +57,4 @@ class Admission {
 /// allows.
 Status CheckGraphLimits(const Graph& graph, const Config& config);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -12,7 +12,7 @@
 #include "core/base/errors.h"
 #include "core/ipc/host_port.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 struct Range {
@@ -87,7 +87,7 @@ Status Read(const toml::node& node, std::string& value) {
 
 Status Read(const toml::node& node, std::string& value, Address) {
   NND_TRY(Read(node, value));
-  return value.empty() ? Status() : ParseHostPort(value).status();
+  return value.empty() ? Status() : ipc::ParseHostPort(value).status();
 }
 
 Status Read(const toml::node& node, uint64_t& value, Range range) {
@@ -223,4 +223,4 @@ std::vector<std::pair<std::string, std::string>> ListSettings(const Config& conf
   return settings;
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

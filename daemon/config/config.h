@@ -13,7 +13,7 @@
 #include "daemon/execute/compilation.h"
 #include "daemon/placement/policy.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// A POSIX extended regular expression that must match a whole name.
 struct NamePattern {
@@ -92,4 +92,4 @@ class LiveConfig {
   std::shared_ptr<const Config> config_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

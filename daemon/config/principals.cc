@@ -10,7 +10,7 @@
 
 #include "core/base/errors.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 std::optional<uint32_t> AsNumber(std::string_view text) {
@@ -50,7 +50,7 @@ Result<Principals> Principals::Parse(std::vector<std::string> entries) {
   return principals;
 }
 
-bool Principals::Allows(const Peer& peer) const {
+bool Principals::Allows(const ipc::Peer& peer) const {
   const auto has_group = [&](gid_t gid) {
     return gid == peer.gid || std::ranges::count(peer.groups, gid) != 0;
   };
@@ -58,4 +58,4 @@ bool Principals::Allows(const Peer& peer) const {
          std::ranges::count(users_, peer.uid) != 0 || std::ranges::any_of(groups_, has_group);
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -5,7 +5,7 @@
 
 #include "core/ipc/socket.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// A set of users. Root and the daemon's own user are always in it.
 class Principals {
@@ -15,7 +15,7 @@ class Principals {
   /// so that Allows never blocks.
   static Result<Principals> Parse(std::vector<std::string> entries);
 
-  bool Allows(const Peer& peer) const;
+  bool Allows(const ipc::Peer& peer) const;
   const std::vector<std::string>& entries() const { return entries_; }
 
  private:
@@ -25,4 +25,4 @@ class Principals {
   std::vector<gid_t> groups_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

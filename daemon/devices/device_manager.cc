@@ -4,7 +4,7 @@
 
 #include "core/base/errors.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 ManagedDevice::Snapshot SnapshotOf(std::shared_ptr<Device> device, DeviceState state) {
@@ -57,4 +57,4 @@ std::shared_ptr<ManagedDevice> DeviceManager::Find(std::string_view name) const 
   return found == devices_.end() ? nullptr : *found;
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

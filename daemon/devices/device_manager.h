@@ -8,7 +8,7 @@
 
 #include "daemon/devices/managed_device.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Thread-safe. The list only grows.
 class DeviceManager {
@@ -37,4 +37,4 @@ class DeviceManager {
   std::vector<std::shared_ptr<ManagedDevice>> devices_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

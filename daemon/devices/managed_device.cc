@@ -1,6 +1,6 @@
 #include "daemon/devices/managed_device.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 std::string_view Name(DeviceState state) {
   switch (state) {
@@ -23,4 +23,4 @@ void ManagedDevice::Update(Snapshot next) {
   std::swap(current_, next);
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -10,7 +10,7 @@
 #include "daemon/scheduler/gate.h"
 #include "nnd/device.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 enum class DeviceState : uint8_t {
   kReady,
@@ -59,4 +59,4 @@ class ManagedDevice {
   Snapshot current_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

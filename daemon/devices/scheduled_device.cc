@@ -6,7 +6,7 @@
 #include "core/base/trace.h"
 #include "core/memory/fence.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 /// Turns kernels' times into spans.
@@ -152,4 +152,4 @@ std::shared_ptr<Device> CreateScheduledDevice(std::shared_ptr<ManagedDevice> man
   return std::make_shared<ScheduledDevice>(std::move(managed), std::move(use));
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

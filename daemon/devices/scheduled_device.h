@@ -7,7 +7,7 @@
 #include "daemon/devices/managed_device.h"
 #include "nnd/unique_fd.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// What a client gave to `setCaching`. It keeps the directory open.
 struct ClientCache {
@@ -36,4 +36,4 @@ struct DeviceUse {
 std::shared_ptr<Device> CreateScheduledDevice(std::shared_ptr<ManagedDevice> managed,
                                               DeviceUse use);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

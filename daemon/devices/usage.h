@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
-namespace nnd {
+namespace nnd::daemon {
 
 struct Usage {
   void Add(bool succeeded, uint64_t queued, uint64_t running) {
@@ -38,4 +38,4 @@ struct LatencyHistogram {
   std::atomic<uint64_t> total_ns = 0;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

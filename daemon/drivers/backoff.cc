@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace nnd {
+namespace nnd::daemon {
 
 bool Backoff::Failed(uint64_t now_ns, uint32_t faults) {
   const std::scoped_lock lock(mutex_);
@@ -38,4 +38,4 @@ Deadline Backoff::pause_end() const {
   return {pause_end_ns_};
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

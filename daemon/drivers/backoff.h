@@ -6,7 +6,7 @@
 
 #include "nnd/deadline.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Decides for how long a driver that keeps failing is set aside. Thread-safe.
 class Backoff {
@@ -36,4 +36,4 @@ class Backoff {
   std::map<uint32_t, uint64_t> vouches_until_ns_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

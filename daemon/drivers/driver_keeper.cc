@@ -9,7 +9,7 @@
 #include "core/base/errors.h"
 #include "core/graph/device_info.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 /// Each wait of a greeting is short, and repeated, so that the daemon can always stop promptly.
@@ -49,14 +49,14 @@ void DriverKeeper::EndAttempt() {
 
 Result<std::shared_ptr<const DriverLink>> DriverKeeper::Greet() const {
   const auto step = [] { return Deadline::After(kGreetingStepNs); };
-  NND_ASSIGN(auto connection, Connection::Open(base_, step()));
+  NND_ASSIGN(auto connection, ipc::Connection::Open(base_, step()));
   NND_TRY(settings_.admit(connection->peer()));
-  NND_ASSIGN(DeviceInfo info, connection->Call(kDescribe, {}, step()));
+  NND_ASSIGN(DeviceInfo info, connection->Call(ipc::kDescribe, {}, step()));
   NND_TRY(ValidateDeviceInfo(info));
   if (info.name != name_) return BadData("it calls itself {}, unlike its socket", info.name);
   while (true) {
     const Deadline deadline = step();
-    const Status ready = connection->Call(kWaitUntilReady, {deadline}, deadline).status();
+    const Status ready = connection->Call(ipc::kWaitUntilReady, {deadline}, deadline).status();
     if (ready.ok()) break;
     if (stopping_ || !deadline.passed()) return OpFailed("it is not ready: {}", ready.message());
   }
@@ -86,7 +86,7 @@ Status DriverKeeper::Accompany(const std::shared_ptr<const DriverLink>& link) {
     }
     if (!link->silent) {
       waker_.Wait(holds_until, link->connection->socket(), POLLRDHUP);
-    } else if (link->connection->Call(kDescribe, {}, Deadline::After(kGreetingStepNs)).ok()) {
+    } else if (link->connection->Call(ipc::kDescribe, {}, Deadline::After(kGreetingStepNs)).ok()) {
       link->silent = false;
     } else {
       waker_.Wait(Deadline::After(kFirstRetryNs));
@@ -117,4 +117,4 @@ void DriverKeeper::Run() {
   }
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -11,12 +11,12 @@
 #include "daemon/drivers/remote_device.h"
 #include "daemon/drivers/waker.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 struct KeeperSettings {
   ProxySettings proxy;
   /// Whether that process may be a driver. Asked again after each Poke.
-  std::function<Status(const Peer&)> admit;
+  std::function<Status(const ipc::Peer&)> admit;
   /// As DeviceManager::Report.
   std::function<Status(std::shared_ptr<Device>, DeviceState)> report;
 };
@@ -56,4 +56,4 @@ class DriverKeeper {
   std::thread thread_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -6,11 +6,11 @@
 #include "core/ipc/caller/connection.h"
 #include "nnd/device.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// The daemon's session with one run of a driver's process.
 struct DriverLink {
-  std::shared_ptr<Connection> connection;
+  std::shared_ptr<ipc::Connection> connection;
   DeviceInfo info;  ///< Validated.
   /// A call has timed out, and the driver has answered no roll call since.
   mutable std::atomic<bool> silent = false;
@@ -18,4 +18,4 @@ struct DriverLink {
   mutable std::atomic<bool> death_counted = false;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -5,7 +5,7 @@
 #include "daemon/drivers/remote_model.h"
 #include "nnd/graph_builder.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 void Require(bool condition) {
@@ -14,7 +14,7 @@ void Require(bool condition) {
 
 void FuzzDescription(std::string_view bytes) {
   DeviceInfo info;
-  if (!Decode(bytes, info).ok() || !ValidateDeviceInfo(info).ok()) return;
+  if (!ipc::Decode(bytes, info).ok() || !ValidateDeviceInfo(info).ok()) return;
   Require(info.name.find('/') == std::string::npos && info.max_concurrency > 0);
   Require(info.capabilities.For(OperandType::kTensorFloat32, false).exec_time > 0);
   Require(RoundUp(1, info.alignment_bytes) >= 1);
@@ -23,17 +23,17 @@ void FuzzDescription(std::string_view bytes) {
 void FuzzExecution(std::string_view bytes) {
   constexpr uint64_t kOutputBytes = 64;
   GraphBuilder builder;
-  ExecuteRequest request{.measure_timing = true};
+  ipc::ExecuteRequest request{.measure_timing = true};
   std::vector<Argument> outputs;
   for (const Shape& shape : {Shape{2, kUnknownDim}, Shape::UnknownRank()}) {
     builder.MarkOutput(builder.Temporary(OperandType::kTensorFloat32, shape));
     request.outputs.push_back({.pool = 1, .size_bytes = kOutputBytes, .shape = shape});
     outputs.push_back({.size_bytes = kOutputBytes, .shape = shape});
   }
-  ExecuteReply reply;
+  ipc::ExecuteReply reply;
   std::vector<OutputShape> shapes(outputs.size());
   Outcome outcome{.output_shapes = shapes};
-  if (!Decode(bytes, reply).ok() || !AcceptReply(request, reply, outcome).ok() ||
+  if (!ipc::Decode(bytes, reply).ok() || !ipc::AcceptReply(request, reply, outcome).ok() ||
       !CheckOutputShapes(builder.Build(), {}, outputs, shapes).ok()) {
     return;
   }
@@ -46,13 +46,13 @@ void FuzzExecution(std::string_view bytes) {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::daemon
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
-  nnd::FuzzDescription(bytes);
-  nnd::FuzzExecution(bytes);
-  nnd::SupportReply support;
-  std::ignore = nnd::Decode(bytes, support);
+  nnd::daemon::FuzzDescription(bytes);
+  nnd::daemon::FuzzExecution(bytes);
+  nnd::ipc::SupportReply support;
+  std::ignore = nnd::ipc::Decode(bytes, support);
   return 0;
 }

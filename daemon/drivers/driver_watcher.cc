@@ -9,7 +9,7 @@
 #include "core/graph/device_info.h"
 #include "daemon/devices/device_manager.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 constexpr uint32_t kAppearances = IN_CREATE | IN_MOVED_TO | IN_ATTRIB | IN_ONLYDIR;
@@ -69,7 +69,7 @@ void DriverWatcher::Scan() {
   std::error_code error;
   // Names that never became devices must not use up the limit.
   std::erase_if(keepers_, [&](const auto& kept) {
-    return !kept.second->listed() && !exists(directory_ / GrpcSocketPath(kept.first), error);
+    return !kept.second->listed() && !exists(directory_ / ipc::GrpcSocketPath(kept.first), error);
   });
   for (std::filesystem::directory_iterator entry(directory_, error), end; !error && entry != end;
        entry.increment(error)) {
@@ -92,4 +92,4 @@ void DriverWatcher::Run() {
   }
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -10,7 +10,7 @@
 
 #include "daemon/drivers/driver_keeper.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Gives each NAME.sock that appears in a directory a DriverKeeper.
 class DriverWatcher {
@@ -42,4 +42,4 @@ class DriverWatcher {
   std::thread thread_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -6,7 +6,7 @@
 
 #include "core/base/errors.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 /// A driver that owes this many answers more than it runs executions is hung, however recent they
@@ -25,7 +25,7 @@ bool Quarantine::Entry::Threatens(std::span<const Argument> arguments) const {
   });
 }
 
-void Quarantine::Add(std::shared_ptr<const DriverLink> link, RemoteExecution execution,
+void Quarantine::Add(std::shared_ptr<const DriverLink> link, ipc::RemoteExecution execution,
                      std::span<const Argument> outputs, Deadline due) {
   std::vector<Region> regions;
   for (const Argument& output : outputs) {
@@ -77,4 +77,4 @@ Status Quarantine::AwaitRelease(const Request& request) {
   return {};
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -13,14 +13,14 @@
 #include "core/ipc/caller/remote_execution.h"
 #include "daemon/drivers/driver_link.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Holds each execution until its driver answers or dies. Thread-safe, and while it is empty, no
 /// method takes a lock but Add.
 class Quarantine {
  public:
   /// The driver counts as hung from `due` on. Only `outputs` that have a pool are at risk.
-  void Add(std::shared_ptr<const DriverLink> link, RemoteExecution execution,
+  void Add(std::shared_ptr<const DriverLink> link, ipc::RemoteExecution execution,
            std::span<const Argument> outputs, Deadline due);
 
   /// From when the driver counts as hung; none if it owes no answer.
@@ -37,7 +37,7 @@ class Quarantine {
   };
   struct Entry {
     std::shared_ptr<const DriverLink> link;
-    RemoteExecution execution;
+    ipc::RemoteExecution execution;
     std::vector<Region> outputs;
     Deadline due;
 
@@ -52,4 +52,4 @@ class Quarantine {
   std::list<Entry> entries_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -6,7 +6,7 @@
 #include "core/base/errors.h"
 #include "daemon/drivers/remote_model.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 constexpr size_t kMaxReasonBytes = 256;
@@ -15,9 +15,9 @@ constexpr uint32_t kUnknownUser = UINT32_MAX;
 constexpr uint64_t kOwedAnswerPollNs = 50'000'000;
 
 /// Shares `files` with the driver for as long as `shared` lives.
-Result<WireCacheFiles> ShareCache(Connection& connection, const CacheFiles& files, Deadline give_up,
-                                  std::vector<RemoteObject>& shared) {
-  WireCacheFiles wire{.token = {files.token.begin(), files.token.end()}};
+Result<ipc::WireCacheFiles> ShareCache(ipc::Connection& connection, const CacheFiles& files,
+                                       Deadline give_up, std::vector<ipc::RemoteObject>& shared) {
+  ipc::WireCacheFiles wire{.token = {files.token.begin(), files.token.end()}};
   for (const auto& [fds, ids] :
        {std::tie(files.model, wire.model), std::tie(files.data, wire.data)}) {
     for (const int fd : fds) {
@@ -104,12 +104,12 @@ Status RemoteDevice::Watched(const DriverLink& link, uint32_t uid, Deadline dead
 DeviceInfo RemoteDevice::Describe() const { return link()->info; }
 
 Result<std::vector<Support>> RemoteDevice::GetSupportedOperations(const Graph& graph) {
-  SupportRequest request{.graph = graph};
+  ipc::SupportRequest request{.graph = graph};
   NND_TRY(FreezeConstants(request.graph));
   const Link current = link();
-  SupportReply reply;
+  ipc::SupportReply reply;
   NND_TRY(Watched(*current, kUnknownUser, {}, [&](Deadline give_up) -> Status {
-    NND_ASSIGN(reply, current->connection->Call(kDriverSupport, request, give_up));
+    NND_ASSIGN(reply, current->connection->Call(ipc::kDriverSupport, request, give_up));
     if (reply.operations.size() == graph.main().operations.size()) return {};
     return OpFailed("driver {} answered for {} operations, expected {}", current->info.name,
                     reply.operations.size(), graph.main().operations.size());
@@ -119,24 +119,24 @@ Result<std::vector<Support>> RemoteDevice::GetSupportedOperations(const Graph& g
 }
 
 Result<std::shared_ptr<PreparedModel>> RemoteDevice::PrepareBy(
-    Method<PrepareRequest, PrepareReply> method, std::shared_ptr<const Graph> graph,
+    ipc::Method<ipc::PrepareRequest, ipc::PrepareReply> method, std::shared_ptr<const Graph> graph,
     const PrepareOptions& options) {
   // Constants that the daemon folded are not in a pool yet, and may not fit a message.
-  PrepareRequest request{.graph = *graph, .options = options};
+  ipc::PrepareRequest request{.graph = *graph, .options = options};
   NND_TRY(FreezeConstants(request.graph, options.account));
   const Link current = link();
-  Connection& connection = *current->connection;
-  RemoteObject object;
+  ipc::Connection& connection = *current->connection;
+  ipc::RemoteObject object;
   Status refusal;
   NND_TRY(Watched(*current, options.uid, options.deadline, [&](Deadline give_up) -> Status {
-    std::vector<RemoteObject> files;
+    std::vector<ipc::RemoteObject> files;
     if (!options.cache.empty()) {
       NND_ASSIGN(request.cache, ShareCache(connection, options.cache, give_up, files));
     }
-    const Result<PrepareReply> reply = connection.Call(method, request, give_up);
+    const Result<ipc::PrepareReply> reply = connection.Call(method, request, give_up);
     if (!reply.ok()) {
       // Turning a cache entry down is no fault.
-      const bool turned_down = method.path == kPrepareFromCache.path && connection.alive() &&
+      const bool turned_down = method.path == ipc::kPrepareFromCache.path && connection.alive() &&
                                !IsMissedDeadline(reply.status().code());
       if (turned_down) refusal = reply.status();
       return turned_down ? Status() : reply.status();
@@ -157,19 +157,19 @@ Result<std::shared_ptr<PreparedModel>> RemoteDevice::PrepareBy(
 
 Result<std::shared_ptr<PreparedModel>> RemoteDevice::Prepare(std::shared_ptr<const Graph> graph,
                                                              const PrepareOptions& options) {
-  return PrepareBy(kPrepare, std::move(graph), options);
+  return PrepareBy(ipc::kPrepare, std::move(graph), options);
 }
 
 Result<std::shared_ptr<PreparedModel>> RemoteDevice::PrepareFromCache(
     std::shared_ptr<const Graph> graph, const PrepareOptions& options) {
-  return PrepareBy(kPrepareFromCache, std::move(graph), options);
+  return PrepareBy(ipc::kPrepareFromCache, std::move(graph), options);
 }
 
 Result<std::shared_ptr<DeviceBuffer>> RemoteDevice::Allocate(const Operand& operand,
                                                              std::span<const BufferRole> roles) {
   const Link current = link();
   NND_TRY(CheckUsable(*current));
-  AllocateRequest request{.shape = operand.shape};
+  ipc::AllocateRequest request{.shape = operand.shape};
   for (const BufferRole& role : roles) {
     const auto* model = dynamic_cast<const RemoteModel*>(role.model);
     if (model == nullptr) return BadData("a role is not of driver {}", current->info.name);
@@ -179,7 +179,7 @@ Result<std::shared_ptr<DeviceBuffer>> RemoteDevice::Allocate(const Operand& oper
     request.roles.push_back({preparation->object.id(), role.is_input, role.index, role.frequency});
   }
   NND_ASSIGN(auto buffer,
-             RemoteBuffer::Allocate(*current->connection, request, settings_.timeout_ns));
+             ipc::RemoteBuffer::Allocate(*current->connection, request, settings_.timeout_ns));
   return buffer;
 }
 
@@ -193,4 +193,4 @@ Status RemoteDevice::WaitUntilReady(Deadline deadline) {
   return CheckUsable(*link_);
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -12,7 +12,7 @@
 #include "daemon/drivers/driver_link.h"
 #include "daemon/drivers/quarantine.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 struct ProxySettings {
   /// How long a driver may take to answer anything.
@@ -64,9 +64,9 @@ class RemoteDevice final : public Device, public std::enable_shared_from_this<Re
   /// Makes `calls` under the watchdog. They are to give up at the moment that they are passed.
   Status Watched(const DriverLink& link, uint32_t uid, Deadline deadline,
                  const std::function<Status(Deadline give_up)>& calls);
-  Result<std::shared_ptr<PreparedModel>> PrepareBy(Method<PrepareRequest, PrepareReply> method,
-                                                   std::shared_ptr<const Graph> graph,
-                                                   const PrepareOptions& options);
+  Result<std::shared_ptr<PreparedModel>> PrepareBy(
+      ipc::Method<ipc::PrepareRequest, ipc::PrepareReply> method,
+      std::shared_ptr<const Graph> graph, const PrepareOptions& options);
 
   /// These keep the driver's record, and return the error to report.
   Status NoteTimeout(const DriverLink& link);
@@ -81,4 +81,4 @@ class RemoteDevice final : public Device, public std::enable_shared_from_this<Re
   Link link_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -16,7 +16,7 @@
 #include "tests/support/expect.h"
 #include "tests/support/processes.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 using Behaviour = std::function<Status(const Request&, Outcome&)>;
@@ -47,28 +47,30 @@ class RemoteDeviceTest : public testing::Test {
  protected:
   void StartDriver() {
     std::filesystem::create_directories(directory_.path() / "drivers");
-    driver_.emplace(EndpointOptions{.base = directory_.path() / "drivers/npu"});
-    driver_->Handle(kDescribe, [this](Call&, Empty&) {
+    driver_.emplace(ipc::EndpointOptions{.base = directory_.path() / "drivers/npu"});
+    driver_->Handle(ipc::kDescribe, [this](ipc::Call&, ipc::Empty&) {
       ++descriptions_;
       return info_;
     });
-    driver_->Handle(kWaitUntilReady, [](Call&, ReadyRequest&) { return Empty{}; });
-    driver_->Handle(kDriverSupport,
-                    [this](Call&, SupportRequest&) { return SupportReply{answers_}; });
-    driver_->Handle(kPrepare, [this](Call& call, PrepareRequest& request) {
+    driver_->Handle(ipc::kWaitUntilReady,
+                    [](ipc::Call&, ipc::ReadyRequest&) { return ipc::Empty{}; });
+    driver_->Handle(ipc::kDriverSupport, [this](ipc::Call&, ipc::SupportRequest&) {
+      return ipc::SupportReply{answers_};
+    });
+    driver_->Handle(ipc::kPrepare, [this](ipc::Call& call, ipc::PrepareRequest& request) {
       ++preparations_;
       std::this_thread::sleep_for(prepare_time_);
-      const uint64_t id = *call.session().Add(std::make_shared<ServedModel>(
-          ServedModel{.graph = std::make_shared<Graph>(request.graph),
-                      .prepared = std::make_shared<ScriptedModel>(behaviour_)}));
-      return PrepareReply{id + id_offset_};
+      const uint64_t id = *call.session().Add(std::make_shared<ipc::ServedModel>(
+          ipc::ServedModel{.graph = std::make_shared<Graph>(request.graph),
+                           .prepared = std::make_shared<ScriptedModel>(behaviour_)}));
+      return ipc::PrepareReply{id + id_offset_};
     });
     ASSERT_OK(driver_->Start());
   }
 
   void Watch(uint64_t timeout_ns = 60'000'000'000) {
     const KeeperSettings settings{.proxy = {timeout_ns, quarantine_, &Device::Prepare},
-                                  .admit = [this](const Peer&) { return admission_; },
+                                  .admit = [this](const ipc::Peer&) { return admission_; },
                                   .report =
                                       [this](std::shared_ptr<Device> device, DeviceState state) {
                                         if (!device_) device_ = std::move(device);
@@ -122,7 +124,7 @@ class RemoteDeviceTest : public testing::Test {
   std::atomic<int> preparations_ = 0;
   std::atomic<bool> stalled_ = false;
   std::latch release_{1};
-  std::optional<Endpoint> driver_;
+  std::optional<ipc::Endpoint> driver_;
 
   std::shared_ptr<Quarantine> quarantine_ = std::make_shared<Quarantine>();
   std::shared_ptr<Device> device_;
@@ -294,4 +296,4 @@ TEST(BackoffTest, OneUsersErrorsCountOnlyIfNobodyElseIsBeingServed) {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::daemon

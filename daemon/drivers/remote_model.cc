@@ -8,7 +8,7 @@
 #include "core/memory/fence.h"
 #include "core/ops/validate.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 constexpr uint64_t kCancelCheckNs = 20'000'000;
@@ -115,9 +115,9 @@ Status RemoteModel::Run(const Preparation& preparation, const Request& request,
   const uint64_t timeout_ns = device_->settings_.timeout_ns;
   Deadline due = Deadline::After(timeout_ns);
   Request opened = request;
-  RemoteExecution execution(*link.connection);
-  const IfBusy if_busy = HasDmaBuf(staged) ? IfBusy::kDecline : IfBusy::kWait;
-  Status status = execution.Start(preparation.object.id(), staged, Wake::kFutex,
+  ipc::RemoteExecution execution(*link.connection);
+  const ipc::IfBusy if_busy = HasDmaBuf(staged) ? ipc::IfBusy::kDecline : ipc::IfBusy::kWait;
+  Status status = execution.Start(preparation.object.id(), staged, ipc::Wake::kFutex,
                                   due.OrEarlier(request.deadline), if_busy);
   // Lost device memory and failed fences are not the driver's fault.
   bool sound_request = status.ok();
@@ -177,4 +177,4 @@ Status RemoteModel::Execute(const Request& request, Outcome& outcome) const {
   return status;
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -8,7 +8,7 @@
 #include "daemon/drivers/remote_device.h"
 #include "daemon/drivers/staging.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// A model that a driver has prepared. Unlike others, it is usable after kDeadObject.
 class RemoteModel final : public PreparedModel {
@@ -16,7 +16,7 @@ class RemoteModel final : public PreparedModel {
   /// The model in one run of the driver.
   struct Preparation {
     std::shared_ptr<const DriverLink> link;
-    RemoteObject object;
+    ipc::RemoteObject object;
   };
   using Bound = Result<std::shared_ptr<const Preparation>>;
 
@@ -53,4 +53,4 @@ class RemoteModel final : public PreparedModel {
 Status CheckOutputShapes(const Graph& graph, const DeviceInfo& device,
                          std::span<const Argument> outputs, std::span<const OutputShape> shapes);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

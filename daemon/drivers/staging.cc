@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 bool IsPrivate(const Argument& argument) {
@@ -50,4 +50,4 @@ void Staging::Deliver(const Request& request, size_t index, uint64_t size_bytes)
   std::copy_n(arguments_[request.inputs.size() + index].data, size_bytes, output.data);
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -6,7 +6,7 @@
 #include "core/memory/pool.h"
 #include "nnd/request.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Shared memory for those arguments of one execution that a driver cannot be shown where they lie.
 /// Once it has grown, using it again allocates nothing.
@@ -28,4 +28,4 @@ class Staging {
   std::vector<Argument> arguments_;  // Inputs, then outputs.
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

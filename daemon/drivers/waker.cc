@@ -6,7 +6,7 @@
 #include "core/base/errors.h"
 #include "core/base/timespec.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 Result<Waker> Waker::Create() {
   UniqueFd event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -24,4 +24,4 @@ void Waker::Wait(Deadline deadline, int fd, short events) const {
   eventfd_read(event_->get(), &count);
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -5,7 +5,7 @@
 #include "nnd/deadline.h"
 #include "nnd/unique_fd.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Lets any thread end one thread's wait on a descriptor. Copies refer to the same waker.
 class Waker {
@@ -23,4 +23,4 @@ class Waker {
   std::shared_ptr<const UniqueFd> event_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

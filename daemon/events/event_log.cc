@@ -8,20 +8,20 @@
 
 #include "core/base/printable.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 /// The oldest of the user who has the most, so that nobody can push another's out.
-void DropOne(std::deque<WireEvent>& events) {
+void DropOne(std::deque<ipc::WireEvent>& events) {
   std::map<uint32_t, size_t> counts;
-  for (const WireEvent& event : events) ++counts[event.uid];
-  events.erase(std::ranges::max_element(events, {},
-                                        [&](const WireEvent& event) { return counts[event.uid]; }));
+  for (const ipc::WireEvent& event : events) ++counts[event.uid];
+  events.erase(std::ranges::max_element(
+      events, {}, [&](const ipc::WireEvent& event) { return counts[event.uid]; }));
 }
 
 }  // namespace
 
-void EventLog::Error(const Peer& peer, std::string_view action, const Status& cause) {
+void EventLog::Error(const ipc::Peer& peer, std::string_view action, const Status& cause) {
   // These are the caller's own doing, and are part of normal use.
   if (cause.code() == Code::kCancelled || cause.code() == Code::kOutputInsufficientSize) return;
   if (cause.code() == Code::kUnsupported && action == "Allocate") return;
@@ -29,20 +29,20 @@ void EventLog::Error(const Peer& peer, std::string_view action, const Status& ca
   Add("error", peer, action, cause);
 }
 
-void EventLog::Fallback(const Peer& peer, std::string_view device, const Status& cause) {
+void EventLog::Fallback(const ipc::Peer& peer, std::string_view device, const Status& cause) {
   Add("fallback", peer, device, cause);
 }
 
-void EventLog::Add(std::string_view kind, const Peer& peer, std::string_view subject,
+void EventLog::Add(std::string_view kind, const ipc::Peer& peer, std::string_view subject,
                    const Status& cause) {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
-  const WireEvent event{.unix_ms = static_cast<uint64_t>(now / std::chrono::milliseconds(1)),
-                        .kind = std::string(kind),
-                        .uid = peer.uid,
-                        .pid = static_cast<uint32_t>(peer.pid),
-                        .subject = std::string(subject),
-                        .code = cause.code(),
-                        .message = Printable(cause.message().substr(0, kMaxErrorBytes))};
+  const ipc::WireEvent event{.unix_ms = static_cast<uint64_t>(now / std::chrono::milliseconds(1)),
+                             .kind = std::string(kind),
+                             .uid = peer.uid,
+                             .pid = static_cast<uint32_t>(peer.pid),
+                             .subject = std::string(subject),
+                             .code = cause.code(),
+                             .message = Printable(cause.message().substr(0, ipc::kMaxErrorBytes))};
   std::unique_lock lock(mutex_);
   if (keeping_) events_.push_back(event);
   if (events_.size() > kMaxEvents) DropOne(events_);
@@ -58,7 +58,7 @@ void EventLog::Add(std::string_view kind, const Peer& peer, std::string_view sub
                Name(event.code), event.message);
 }
 
-std::vector<WireEvent> EventLog::Recent() const {
+std::vector<ipc::WireEvent> EventLog::Recent() const {
   const std::scoped_lock lock(mutex_);
   return {events_.begin(), events_.end()};
 }
@@ -69,4 +69,4 @@ void EventLog::set_keeping(bool keeping) {
   if (!keeping) events_.clear();
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

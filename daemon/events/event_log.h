@@ -10,7 +10,7 @@
 #include "core/ipc/messages/diagnostics.h"
 #include "core/ipc/socket.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Logs errors and fallbacks, and keeps the recent ones for diagnostics. Thread-safe.
 class EventLog {
@@ -19,24 +19,25 @@ class EventLog {
   /// Lines past this are counted instead, so that a client cannot flood the journal.
   static constexpr uint64_t kMaxLinesPerSecond = 50;
 
-  void Error(const Peer& peer, std::string_view action, const Status& cause);
-  void Fallback(const Peer& peer, std::string_view device, const Status& cause);
+  void Error(const ipc::Peer& peer, std::string_view action, const Status& cause);
+  void Fallback(const ipc::Peer& peer, std::string_view device, const Status& cause);
 
   /// Oldest first.
-  std::vector<WireEvent> Recent() const;
+  std::vector<ipc::WireEvent> Recent() const;
   uint64_t errors() const { return errors_; }
   /// With false, events are only logged and counted.
   void set_keeping(bool keeping);
 
  private:
-  void Add(std::string_view kind, const Peer& peer, std::string_view subject, const Status& cause);
+  void Add(std::string_view kind, const ipc::Peer& peer, std::string_view subject,
+           const Status& cause);
 
   std::atomic<uint64_t> errors_ = 0;
   mutable std::mutex mutex_;
   bool keeping_ = true;
-  std::deque<WireEvent> events_;
+  std::deque<ipc::WireEvent> events_;
   uint64_t second_ = 0;
   uint64_t lines_in_second_ = 0;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

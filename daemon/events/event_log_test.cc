@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 TEST(EventLogTest, OneUsersFloodLeavesAnothersEvents) {
@@ -10,11 +10,11 @@ TEST(EventLogTest, OneUsersFloodLeavesAnothersEvents) {
   log.Error({.uid = 1}, "Compile", {Code::kBadData, "rare"});
   for (int i = 0; i < 1000; ++i)
     log.Error({.uid = 2}, "Compile", {Code::kBadData, std::to_string(i)});
-  const std::vector<WireEvent> events = log.Recent();
+  const std::vector<ipc::WireEvent> events = log.Recent();
   ASSERT_EQ(events.size(), EventLog::kMaxEvents);
   EXPECT_EQ(events.front().message, "rare");
   EXPECT_EQ(events.back().message, "999");
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::daemon

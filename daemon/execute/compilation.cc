@@ -8,7 +8,7 @@
 #include "daemon/execute/plan_run.h"
 #include "daemon/plan/plan_cache.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 void Prefer(const DeviceInfo& device, MemoryPreference& preference) {
@@ -56,14 +56,14 @@ class Compilation final : public PlannedModel {
     return preferences_[graph().main().inputs.size() + index];
   }
 
-  std::vector<PlanReport> DescribePlans() const override {
-    std::vector<PlanReport> reports;
+  std::vector<ipc::PlanReport> DescribePlans() const override {
+    std::vector<ipc::PlanReport> reports;
     if (const Plan* plan = declared_.get()) reports.push_back(plan->report);
     for (const auto& plan : cache_.plans()) reports.push_back(plan->report);
     return reports;
   }
 
-  Result<PlanReport> DescribePlan(std::span<const Shape> input_shapes) const override {
+  Result<ipc::PlanReport> DescribePlan(std::span<const Shape> input_shapes) const override {
     const Subgraph& main = graph().main();
     if (input_shapes.size() != main.inputs.size()) {
       return BadData("there are {} input shapes, expected {}", input_shapes.size(),
@@ -89,7 +89,7 @@ class Compilation final : public PlannedModel {
     profiling_ = true;
   }
 
-  Result<PlanReport> StopProfile() override {
+  Result<ipc::PlanReport> StopProfile() override {
     const std::scoped_lock lock(profile_mutex_);
     const bool started = profiling_.exchange(false);
     if (!started || !fastest_) return BadState("no execution has been profiled");
@@ -183,7 +183,7 @@ class Compilation final : public PlannedModel {
 
   std::atomic<bool> profiling_ = false;
   mutable std::mutex profile_mutex_;
-  mutable std::optional<PlanReport> fastest_;
+  mutable std::optional<ipc::PlanReport> fastest_;
 };
 
 /// Adds the roles that `tensor` plays in the steps of `plan`.
@@ -251,4 +251,4 @@ Result<std::shared_ptr<DeviceBuffer>> AllocateForRoles(const Operand& operand,
   return std::make_shared<PlacedBuffer>(*driver, std::move(buffer));
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

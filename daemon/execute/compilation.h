@@ -9,7 +9,7 @@
 #include "daemon/plan/compile_request.h"
 #include "nnd/device.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// For the address and the length of an argument. Powers of two.
 struct MemoryPreference {
@@ -28,14 +28,14 @@ class PlannedModel : public PreparedModel {
   virtual MemoryPreference OutputPreference(size_t index) const = 0;
 
   /// The plans that it holds now.
-  virtual std::vector<PlanReport> DescribePlans() const = 0;
+  virtual std::vector<ipc::PlanReport> DescribePlans() const = 0;
   /// The plan for inputs of these shapes, one for each, which is made if need be.
-  virtual Result<PlanReport> DescribePlan(std::span<const Shape> input_shapes) const = 0;
+  virtual Result<ipc::PlanReport> DescribePlan(std::span<const Shape> input_shapes) const = 0;
 
   /// Times each execution from now on, in place of any Request::observer.
   virtual void StartProfile() = 0;
   /// The plan of the fastest execution since then, with its times; kBadState if none succeeded.
-  virtual Result<PlanReport> StopProfile() = 0;
+  virtual Result<ipc::PlanReport> StopProfile() = 0;
 };
 
 /// Plans and prepares a validated graph. If its input shapes are not all known, that is left to the
@@ -58,4 +58,4 @@ Result<std::vector<Support>> SupportedOperations(const Graph& graph, Device& dev
 Result<std::shared_ptr<DeviceBuffer>> AllocateForRoles(const Operand& operand,
                                                        std::span<const BufferRole> roles);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

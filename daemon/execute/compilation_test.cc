@@ -7,7 +7,7 @@
 
 #include "tests/support/test_machine.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 using enum OpType;
@@ -68,7 +68,7 @@ TEST(CompilationTest, RandomGraphsOnRandomDriversGiveTheReferencesAnswers) {
       const auto& driver = static_cast<const FakeDriver&>(*handle.device);
       EXPECT_TRUE(driver.fallbacks == 0 || driver.on_prepare || driver.on_execute);
     }
-    const std::vector<StepReport> steps = model->DescribePlans().at(0).steps;
+    const std::vector<ipc::StepReport> steps = model->DescribePlans().at(0).steps;
     split += steps.size() > 1;
     interpreted += steps.back().subgraph != 0;
   }
@@ -322,8 +322,8 @@ TEST(ProfileTest, SumsALoopsStepsAndNamesTheDeviceThatReallyRan) {
   };
   model->StartProfile();
   ASSERT_OK(call.Run(*model));
-  ASSERT_ASSIGN(const PlanReport profile, model->StopProfile());
-  const StepReport& body = profile.steps.at(2);
+  ASSERT_ASSIGN(const ipc::PlanReport profile, model->StopProfile());
+  const ipc::StepReport& body = profile.steps.at(2);
   EXPECT_EQ(body.operations.at(0).measured_ns / 1'000'000'000, 10);
   EXPECT_GT(body.measured_ns, 0);
   EXPECT_GT(profile.steps[0].measured_ns, body.measured_ns + profile.steps[1].measured_ns);
@@ -332,7 +332,7 @@ TEST(ProfileTest, SumsALoopsStepsAndNamesTheDeviceThatReallyRan) {
   driver.on_execute = [](const Request&, Outcome&) { return OpFailed("broken"); };
   model->StartProfile();
   ASSERT_OK(call.Run(*model));
-  ASSERT_ASSIGN(const PlanReport fallen, model->StopProfile());
+  ASSERT_ASSIGN(const ipc::PlanReport fallen, model->StopProfile());
   EXPECT_EQ(fallen.steps.at(2).device, "nnd-cpu");
   EXPECT_EQ(fallen.steps.at(2).reason, "npu0 failed while it ran");
 }
@@ -346,7 +346,7 @@ TEST(CompilationTest, APlanIsDescribedOnlyForShapesThatFit) {
   EXPECT_ERROR(describe({}), Code::kBadData, "0 input shapes, expected 1");
   EXPECT_ERROR(describe({Shape{kUnknownDim}}), Code::kBadData, "expected a known one");
   EXPECT_ERROR(describe({Shape{2, 2}}), Code::kBadData, "fits [?]");
-  ASSERT_ASSIGN(const PlanReport plan, describe({Shape{5}}));
+  ASSERT_ASSIGN(const ipc::PlanReport plan, describe({Shape{5}}));
   EXPECT_EQ(plan.steps.at(0).input_bytes, 20);
 }
 
@@ -412,4 +412,4 @@ TEST(CalibrationTest, ADeviceIsTimedOncePerVersionAndItsClaimsAreIgnored) {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -1,6 +1,6 @@
 #include "tests/support/test_machine.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 using enum OpType;
@@ -25,7 +25,7 @@ TEST(FallbackTest, AStepThatFailsToCompileGoesToTheCpuAndTheOthersStay) {
   EXPECT_EQ(driver.executions, 1);
   EXPECT_EQ(driver.fallbacks, 1);
   ASSERT_ASSIGN(const auto model, machine.Compile(Chain({kMul, kSub})));
-  const PlanReport plan = model->DescribePlans().at(0);
+  const ipc::PlanReport plan = model->DescribePlans().at(0);
   ASSERT_EQ(plan.steps.size(), 1);
   EXPECT_EQ(plan.steps[0].device, "nnd-cpu");
   EXPECT_EQ(plan.steps[0].reason, "npu0 failed to compile: simulated");
@@ -138,4 +138,4 @@ TEST(FallbackTest, ADriverThatCannotBeTimedIsAvoided) {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -5,7 +5,7 @@
 
 #include "daemon/plan/device_set.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// A driver's memory, with the name of the driver, so that a plan knows when it has to copy.
 class PlacedBuffer final : public DeviceBuffer {
@@ -32,4 +32,4 @@ class PlacedBuffer final : public DeviceBuffer {
   std::shared_ptr<DeviceBuffer> buffer_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -8,7 +8,7 @@
 #include "cpu_backend/reference/interpreter.h"
 #include "daemon/execute/placed_buffer.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 constexpr size_t kMaxIdleWorkspaces = 16;
@@ -290,4 +290,4 @@ void PlanRun::NoteStep(const PreparedStep& step, std::string_view device, uint64
   stopwatch_->OnStep(plan_.report, step.number, device, NowNs() - start_ns);
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

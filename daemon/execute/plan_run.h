@@ -6,7 +6,7 @@
 #include "daemon/execute/stopwatch.h"
 #include "daemon/plan/plan.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// One execution of a plan. plan_run.cc binds its arguments and interprets control flow;
 /// step_run.cc calls devices. Once the plan has a warm workspace, success without dma-bufs
@@ -81,4 +81,4 @@ class PlanRun {
   bool abandoned_ = false;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

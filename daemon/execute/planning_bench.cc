@@ -12,7 +12,7 @@
 #include "nnd/graph_builder.h"
 #include "nnd/op_type.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 constexpr int kRepeats = 5;
@@ -111,10 +111,10 @@ Status Run() {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::daemon
 
 int main() {
-  const nnd::Status status = nnd::Run();
+  const nnd::Status status = nnd::daemon::Run();
   if (!status.ok()) fmt::print(stderr, "{}\n", status.message());
   return status.ok() ? 0 : 1;
 }

@@ -5,7 +5,7 @@
 #include "core/memory/dma_buf_access.h"
 #include "daemon/execute/plan_run.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 /// How often a driver may find a dma-buf busy that the daemon has just seen idle.
@@ -205,4 +205,4 @@ Status PlanRun::ReportShortage(const PreparedStep& step, const Status& shortage)
   return shortage;
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -7,7 +7,7 @@
 #include "core/ipc/plan_report.h"
 #include "nnd/request.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Times the steps and the kernels of one execution.
 class Stopwatch final : public ExecutionObserver {
@@ -17,12 +17,13 @@ class Stopwatch final : public ExecutionObserver {
                    uint64_t end_ns) override;
   /// Step `step` of `plan`, which is borrowed, has ended. After a fallback, `device` or `plan` is
   /// not the usual one.
-  void OnStep(const PlanReport& plan, uint32_t step, std::string_view device, uint64_t elapsed_ns);
+  void OnStep(const ipc::PlanReport& plan, uint32_t step, std::string_view device,
+              uint64_t elapsed_ns);
   /// Forgets the kernels of a step that failed.
   void DropKernels() { kernels_.clear(); }
 
   /// The plan that ran last, with its times. Requires: a step has ended.
-  PlanReport Report(uint64_t elapsed_ns) &&;
+  ipc::PlanReport Report(uint64_t elapsed_ns) &&;
 
  private:
   struct Kernel {
@@ -36,9 +37,9 @@ class Stopwatch final : public ExecutionObserver {
     std::vector<Kernel> kernels;  // In running order, summed over the step's runs.
   };
 
-  const PlanReport* plan_ = nullptr;
+  const ipc::PlanReport* plan_ = nullptr;
   std::vector<Times> steps_;
   std::vector<Kernel> kernels_;  // Of the step that is running.
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

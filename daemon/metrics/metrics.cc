@@ -7,7 +7,7 @@
 
 #include "core/base/version.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 using prometheus::ClientMetric;
@@ -35,7 +35,7 @@ ClientMetric Sample(const LatencyHistogram& latency) {
 
 class Collector final : public prometheus::Collectable {
  public:
-  Collector(const ServiceContext& context, const Endpoint& endpoint)
+  Collector(const ServiceContext& context, const ipc::Endpoint& endpoint)
       : context_(context), endpoint_(endpoint) {}
 
   std::vector<MetricFamily> Collect() const override {
@@ -83,7 +83,7 @@ class Collector final : public prometheus::Collectable {
   }
 
   const ServiceContext& context_;
-  const Endpoint& endpoint_;
+  const ipc::Endpoint& endpoint_;
 };
 
 struct Server {
@@ -95,7 +95,7 @@ struct Server {
 
 Result<std::shared_ptr<void>> ServeMetrics(const std::string& address,
                                            const ServiceContext& context,
-                                           const Endpoint& endpoint) {
+                                           const ipc::Endpoint& endpoint) {
   try {
     const std::vector<std::string> options{"listening_ports",    address, "num_threads", "2",
                                            "request_timeout_ms", "2000"};
@@ -110,4 +110,4 @@ Result<std::shared_ptr<void>> ServeMetrics(const std::string& address,
   }
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

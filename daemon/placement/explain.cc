@@ -8,7 +8,7 @@
 
 #include "core/ops/op_table.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 constexpr size_t kMaxReasonsPerStep = 6;
@@ -22,9 +22,9 @@ uint64_t TotalBytes(const Subgraph& subgraph, std::span<const uint32_t> operands
 }
 
 /// "reason (ADD, MUL); other reason (TANH)"
-std::string Summarize(std::span<const OperationReport> operations) {
+std::string Summarize(std::span<const ipc::OperationReport> operations) {
   std::map<std::string_view, std::set<std::string_view>> types;
-  for (const OperationReport& operation : operations)
+  for (const ipc::OperationReport& operation : operations)
     types[operation.reason].insert(operation.type);
   if (types.size() == 1) return operations[0].reason;
   std::vector<std::string> parts;
@@ -50,9 +50,9 @@ class Explainer {
         partition_(partition),
         predictor_(graph, candidates, partition) {}
 
-  PlanReport Run() {
-    PlanReport report{.placement = by_cost_ ? "cost" : "declared",
-                      .predicted_ns = Whole(predictor_.PartitionedNs(0))};
+  ipc::PlanReport Run() {
+    ipc::PlanReport report{.placement = by_cost_ ? "cost" : "declared",
+                           .predicted_ns = Whole(predictor_.PartitionedNs(0))};
     for (const uint32_t input : graph_.main().inputs) {
       report.input_shapes.push_back(graph_.main().operands[input].shape);
     }
@@ -70,18 +70,18 @@ class Explainer {
     return index == 0 && !origins_.empty() ? origins_[at] : at;
   }
 
-  StepReport Describe(uint32_t index, const Dataflow& flow, const Step& step) {
+  ipc::StepReport Describe(uint32_t index, const Dataflow& flow, const Step& step) {
     const Subgraph& subgraph = graph_.subgraphs[index];
-    StepReport report{.subgraph = index,
-                      .predicted_ns = Whole(predictor_.StepNs(index, step)),
-                      .input_bytes = TotalBytes(subgraph, step.inputs),
-                      .output_bytes = TotalBytes(subgraph, step.outputs)};
+    ipc::StepReport report{.subgraph = index,
+                           .predicted_ns = Whole(predictor_.StepNs(index, step)),
+                           .input_bytes = TotalBytes(subgraph, step.inputs),
+                           .output_bytes = TotalBytes(subgraph, step.outputs)};
     for (const uint32_t at : step.operations) {
-      OperationReport& operation = report.operations.emplace_back(
-          OperationReport{.index = Origin(index, at),
-                          .type = Name(subgraph.operations[at].type),
-                          .predicted_ns = Whole(predictor_.OperationNs(index, at, step.assignee)),
-                          .reason = Reason(index, at, step.assignee)});
+      ipc::OperationReport& operation = report.operations.emplace_back(ipc::OperationReport{
+          .index = Origin(index, at),
+          .type = Name(subgraph.operations[at].type),
+          .predicted_ns = Whole(predictor_.OperationNs(index, at, step.assignee)),
+          .reason = Reason(index, at, step.assignee)});
       for (const uint32_t operand : flow.reads(at)) {
         const uint32_t writer = flow.writer(operand);
         if (writer != Dataflow::kNone) operation.sources.push_back(Origin(index, writer));
@@ -142,10 +142,10 @@ class Explainer {
 
 }  // namespace
 
-PlanReport ExplainPartition(const Graph& graph, std::span<const Candidate> candidates,
-                            Placement placement, Preference preference,
-                            std::span<const uint32_t> origins, const Partition& partition) {
+ipc::PlanReport ExplainPartition(const Graph& graph, std::span<const Candidate> candidates,
+                                 Placement placement, Preference preference,
+                                 std::span<const uint32_t> origins, const Partition& partition) {
   return Explainer(graph, candidates, placement, preference, origins, partition).Run();
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -6,7 +6,7 @@
 #include "core/ops/op_table.h"
 #include "daemon/placement/search.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 /// Android's figures: what a device claims for an operation, relative to the CPU.
@@ -210,4 +210,4 @@ bool IsContested(std::span<const Candidate> candidates, size_t index) {
   return false;
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -12,7 +12,7 @@
 #include "daemon/placement/speed.h"
 #include "daemon/placement/steps.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// A device that may be given operations. Of two that tie, the earlier wins.
 struct Candidate {
@@ -78,4 +78,4 @@ class Predictor {
   std::vector<std::optional<double>> whole_ns_;  // For each subgraph, for each assignee.
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -11,7 +11,7 @@
 #include "tests/support/expect.h"
 #include "tests/support/graphs.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 using enum OpType;
@@ -31,17 +31,17 @@ Candidate Offer(const Graph& graph, const std::string& name, Performance claim,
   return candidate;
 }
 
-PlanReport Place(const Graph& graph, const std::vector<Candidate>& candidates, Placement placement,
-                 Preference preference = Preference::kFastSingleAnswer) {
+ipc::PlanReport Place(const Graph& graph, const std::vector<Candidate>& candidates,
+                      Placement placement, Preference preference = Preference::kFastSingleAnswer) {
   const Result<Partition> partition = PartitionGraph(graph, candidates, placement, preference);
   EXPECT_OK(partition);
   if (!partition.ok()) return {};
   return ExplainPartition(graph, candidates, placement, preference, {}, *partition);
 }
 
-Names DevicesOf(const PlanReport& plan) {
+Names DevicesOf(const ipc::PlanReport& plan) {
   Names names;
-  for (const StepReport& step : plan.steps) names.push_back(step.device);
+  for (const ipc::StepReport& step : plan.steps) names.push_back(step.device);
   return names;
 }
 
@@ -112,12 +112,12 @@ TEST(CostTest, AnAcceleratorIsUsedOnlyWhereItPays) {
     offers[1].speed = {.call_ns = 1e6, .operation_ns = 0, .byte_ns = 0.001, .unit_ns = {}};
     return Place(graph, offers, Placement::kCost);
   };
-  const PlanReport small = plan_for(1000);
+  const ipc::PlanReport small = plan_for(1000);
   ASSERT_EQ(DevicesOf(small), Names{"cpu"});
   EXPECT_EQ(small.steps[0].reason,
             "not on npu: not worth the call and the transfer (ADD); "
             "not on npu: unsupported, as it says no (MAXIMUM)");
-  const PlanReport large = plan_for(10'000'000);
+  const ipc::PlanReport large = plan_for(10'000'000);
   ASSERT_EQ(DevicesOf(large), (Names{"npu", "cpu"}));
   EXPECT_EQ(large.steps[0].output_bytes, 40'000'000);
   EXPECT_EQ(large.steps[1].input_bytes, 80'000'000);
@@ -251,4 +251,4 @@ TEST(SliceTest, UnknownOutputShapesNeedLevelThree) {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::daemon

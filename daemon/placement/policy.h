@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// How operations are given to devices.
 enum class Placement : uint8_t {
@@ -10,4 +10,4 @@ enum class Placement : uint8_t {
   kDeclared,  ///< Each operation to the device that claims to be best at it, as on Android.
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -1,7 +1,7 @@
 #include "core/ops/op_table.h"
 #include "daemon/placement/partition.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 constexpr double kAssumedIterations = 10;
@@ -74,4 +74,4 @@ double Predictor::WholeNs(uint32_t subgraph, Assignee assignee) {
   return total_ns;
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

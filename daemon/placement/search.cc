@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 constexpr size_t kFreePasses = 20;
@@ -194,4 +194,4 @@ Assignment SearchAssignment(Dataflow& flow, const Costs& costs, size_t effort) {
   return Search(flow, costs, effort).Run();
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -4,7 +4,7 @@
 
 #include "daemon/placement/steps.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// About ten milliseconds.
 inline constexpr size_t kDefaultSearchEffort = 300'000;
@@ -16,4 +16,4 @@ inline constexpr size_t kDefaultSearchEffort = 300'000;
 /// Requires: each operation has an assignee.
 Assignment SearchAssignment(Dataflow& flow, const Costs& costs, size_t effort);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -7,7 +7,7 @@
 #include "core/ops/validate.h"
 #include "daemon/placement/steps.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 std::string LevelName(FeatureLevel level) {
@@ -188,4 +188,4 @@ Result<SupportTable> AskSupport(const Graph& graph, Device& device, const Device
   return std::move(*slice).MapBack(std::move(answers));
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -6,7 +6,7 @@
 
 #include "nnd/device.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// An answer for each operation, indexed by subgraph and then by operation.
 using SupportTable = std::vector<std::vector<Support>>;
@@ -51,4 +51,4 @@ inline bool KnowsRelaxed(const DeviceInfo& device) {
   return device.feature_level >= FeatureLevel::k2;
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -5,7 +5,7 @@
 #include "core/ops/convolution.h"
 #include "core/ops/op_table.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 WorkKind KindOf(OpType type, bool quantized) {
@@ -86,4 +86,4 @@ double EstimateBytes(const Operand& operand) {
   return EstimateElements(operand.shape) * static_cast<double>(ElementBytes(operand.type));
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -7,7 +7,7 @@
 
 #include "nnd/graph.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Kinds of work that devices do at very different rates.
 enum class WorkKind : uint8_t {
@@ -49,4 +49,4 @@ double EstimateBytes(const Operand& operand);
 /// Whether it has a convolution in NCHW.
 bool HasChannelsFirst(const Subgraph& subgraph);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -4,7 +4,7 @@
 
 #include "daemon/placement/speed.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 Dataflow::Dataflow(const Subgraph& subgraph)
     : subgraph_(subgraph),
@@ -101,4 +101,4 @@ double Dataflow::Predict(const Assignment& assignment, const Costs& costs) {
   return total_ns;
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -8,7 +8,7 @@
 
 #include "nnd/graph.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Whether an operand's value arrives at run time.
 inline bool IsVariable(const Operand& operand) {
@@ -93,4 +93,4 @@ class Dataflow {
   std::vector<uint32_t> last_entered_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

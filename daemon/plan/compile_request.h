@@ -9,7 +9,7 @@
 #include "daemon/placement/policy.h"
 #include "nnd/device.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// A device as a compilation sees it. Both views accept Request::wait_fences, whatever they
 /// declare.
@@ -55,4 +55,4 @@ struct CompileRequest {
 /// How many sets of input shapes a compilation keeps plans for.
 inline constexpr size_t kMaxPlansPerModel = 16;
 
-}  // namespace nnd
+}  // namespace nnd::daemon

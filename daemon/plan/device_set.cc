@@ -5,7 +5,7 @@
 #include "core/base/errors.h"
 #include "daemon/calibration/calibration.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 /// For a device that could not be timed: it gets only what nothing else can run.
@@ -112,4 +112,4 @@ bool DeviceSet::CpuSupports(const Graph& graph) const {
   return candidates.ok() && std::ranges::all_of((*candidates)[0].support[0], &Support::supported);
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -7,7 +7,7 @@
 #include "daemon/placement/partition.h"
 #include "daemon/plan/compile_request.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// A device, as it described itself when the compilation began.
 struct UsableDevice {
@@ -62,4 +62,4 @@ class DeviceSet {
   std::vector<UsableDevice> devices_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -7,7 +7,7 @@
 #include "core/graph/extract.h"
 #include "nnd/op_type.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 /// The first guess for a tensor of unknown size.
@@ -197,4 +197,4 @@ std::unique_ptr<Plan> LayOutPlan(const Specialized& source, const Partition& par
   return plan;
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -6,7 +6,7 @@
 
 #include "nnd/status.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Something that is made once, when it is first needed. Thread-safe.
 template <typename T>
@@ -33,4 +33,4 @@ class Lazy {
   mutable std::atomic<const T*> made_ = nullptr;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

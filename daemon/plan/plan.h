@@ -14,7 +14,7 @@
 #include "daemon/plan/device_set.h"
 #include "daemon/plan/lazy.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Far above any real memory. Sizes stop here, so that they cannot overflow.
 inline constexpr uint64_t kImpossibleBytes = uint64_t{1} << 60;
@@ -96,7 +96,7 @@ struct Workspace {
 struct Plan {
   /// What it was specialised for. Empty if that is what the graph declares.
   std::vector<InputShape> inputs;
-  PlanReport report;
+  ipc::PlanReport report;
   /// For each subgraph; empty for those that no step interprets.
   std::vector<Routine> routines;
   /// The first size of each cell, a multiple of what every device prefers.
@@ -117,4 +117,4 @@ struct Plan {
   }
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

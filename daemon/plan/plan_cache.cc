@@ -5,7 +5,7 @@
 #include "core/base/errors.h"
 #include "core/base/lock.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 std::shared_ptr<const Plan> PlanCache::Find(std::span<const Argument> inputs) {
   const auto same = [](const InputShape& planned, const Argument& bound) {
@@ -63,4 +63,4 @@ std::vector<std::shared_ptr<const Plan>> PlanCache::plans() const {
   return plans_;
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -7,7 +7,7 @@
 
 #include "daemon/plan/planner.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// The plans for the kMaxPlansPerModel sets of input shapes that were used last. Thread-safe.
 class PlanCache {
@@ -34,4 +34,4 @@ class PlanCache {
   std::vector<std::shared_ptr<const Plan>> plans_;  // The most recently used first.
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -8,7 +8,7 @@
 #include "daemon/placement/explain.h"
 #include "daemon/plan/layout.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 bool HasDrivers(std::span<const UsableDevice> devices) { return !devices.back().is_cpu; }
@@ -167,7 +167,7 @@ Status Planner::PrepareDriverSteps(Plan& plan, Deadline deadline) const {
         if (!device_set_.ShouldFallBack(cause) || !device_set_.CpuSupports(*step.graph))
           return cause;
         step.device->NoteFallback(cause);
-        StepReport& report = plan.report.steps[step.number];
+        ipc::StepReport& report = plan.report.steps[step.number];
         report.reason = fmt::format("{} failed to compile: {}", report.device, cause.message());
         step.device = device_set_.cpu().data();
         report.device = step.device->info.name;
@@ -252,4 +252,4 @@ Result<std::unique_ptr<Plan>> Planner::MakeSubstitute(const Plan& failed, Deadli
   return Finish(PlanWhole(source, device_set_.cpu(), kReason, deadline), failed.inputs);
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

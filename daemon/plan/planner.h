@@ -6,7 +6,7 @@
 
 #include "daemon/plan/plan.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// Makes the plans of one compilation: specialises, asks the devices, partitions, and prepares.
 /// Its const methods are thread-safe. It must outlive the plans.
@@ -57,4 +57,4 @@ class Planner {
 /// Whether a failure of nnd-cpu could be its own fault, rather than the model's or the data's.
 bool ReferenceMightSucceed(const Status& status);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

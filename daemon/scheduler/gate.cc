@@ -7,7 +7,7 @@
 
 #include "core/base/errors.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 constexpr uint64_t kCancelCheckNs = 100'000'000;
@@ -175,4 +175,4 @@ Status Turn::GiveWay(uint64_t now_ns) {
 
 int Turn::spare_cores() const { return static_cast<int>(gate_.free_slots()); }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

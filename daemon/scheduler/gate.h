@@ -15,7 +15,7 @@
 
 #include "nnd/device.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 class Turn;
 
@@ -114,4 +114,4 @@ class Turn final : public ExecutionControl {
   uint64_t protected_until_ns_ = 0;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -5,7 +5,7 @@
 #include "tests/support/expect.h"
 #include "tests/support/processes.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 using enum Priority;
@@ -115,4 +115,4 @@ TEST(StandbyTest, MoreMayRunOnlyWhileOnePriorityIsInUse) {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::daemon

@@ -11,12 +11,12 @@
 #include "daemon/clients/admission.h"
 #include "daemon/execute/compilation.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
-DeviceList ListDevices(const ServiceContext& context) {
+ipc::DeviceList ListDevices(const ServiceContext& context) {
   const auto config = context.config.Get();
-  DeviceList list;
+  ipc::DeviceList list;
   for (const auto& device : context.devices.All()) {
     ManagedDevice::Snapshot now = device->Current();
     const bool disabled = device->is_driver() && !config->EnablesDriver(device->name());
@@ -36,7 +36,7 @@ DeviceList ListDevices(const ServiceContext& context) {
 /// Whose doings a caller may see.
 class Viewer {
  public:
-  Viewer(const ServiceContext& context, const Call& call)
+  Viewer(const ServiceContext& context, const ipc::Call& call)
       : uid_(call.peer().uid),
         administrator_(context.config.Get()->access.administrators.Allows(call.peer())) {}
 
@@ -49,28 +49,29 @@ class Viewer {
   bool administrator_;
 };
 
-DaemonStatus GetStatus(const ServiceContext& context, const Viewer& viewer) {
-  DaemonStatus status{.version = std::string(kVersion),
-                      .pid = static_cast<uint32_t>(getpid()),
-                      .uid = geteuid(),
-                      .runtime_dir = context.runtime_dir,
-                      .uptime_ms = (NowNs() - context.started_ns) / 1'000'000,
-                      .log_level = std::string(Name(static_cast<LogLevel>(spdlog::get_level()))),
-                      .caller_is_administrator = viewer.administrator()};
+ipc::DaemonStatus GetStatus(const ServiceContext& context, const Viewer& viewer) {
+  ipc::DaemonStatus status{
+      .version = std::string(kVersion),
+      .pid = static_cast<uint32_t>(getpid()),
+      .uid = geteuid(),
+      .runtime_dir = context.runtime_dir,
+      .uptime_ms = (NowNs() - context.started_ns) / 1'000'000,
+      .log_level = std::string(Name(static_cast<LogLevel>(spdlog::get_level()))),
+      .caller_is_administrator = viewer.administrator()};
   for (const auto& [key, value] : ListSettings(*context.config.Get())) {
     status.settings.push_back({key, value});
   }
   return status;
 }
 
-SessionStatus Describe(const Session& session) {
-  const Allowance& held = session.allowance();
-  SessionStatus status{.id = session.number(),
-                       .uid = session.peer().uid,
-                       .pid = static_cast<uint32_t>(session.peer().pid),
-                       .memory_bytes = held.memory->used_bytes(),
-                       .descriptors = held.descriptors->used(),
-                       .compilations = held.models->used()};
+ipc::SessionStatus Describe(const ipc::Session& session) {
+  const ipc::Allowance& held = session.allowance();
+  ipc::SessionStatus status{.id = session.number(),
+                            .uid = session.peer().uid,
+                            .pid = static_cast<uint32_t>(session.peer().pid),
+                            .memory_bytes = held.memory->used_bytes(),
+                            .descriptors = held.descriptors->used(),
+                            .compilations = held.models->used()};
   for (const auto& [device, usage] : SessionUsage::Of(session).All()) {
     if (usage->executions == 0) continue;
     status.usage.push_back(
@@ -79,17 +80,17 @@ SessionStatus Describe(const Session& session) {
   return status;
 }
 
-SessionList ListSessions(const Endpoint& endpoint, const Viewer& viewer) {
-  SessionList list;
+ipc::SessionList ListSessions(const ipc::Endpoint& endpoint, const Viewer& viewer) {
+  ipc::SessionList list;
   for (const auto& session : endpoint.Sessions()) {
     if (viewer.Sees(session->peer().uid)) list.sessions.push_back(Describe(*session));
   }
   return list;
 }
 
-CompilationList ListCompilations(const Endpoint& endpoint, const Viewer& viewer,
-                                 CompilationFilter filter) {
-  CompilationList list;
+ipc::CompilationList ListCompilations(const ipc::Endpoint& endpoint, const Viewer& viewer,
+                                      ipc::CompilationFilter filter) {
+  ipc::CompilationList list;
   for (const auto& session : endpoint.Sessions()) {
     if (!viewer.Sees(session->peer().uid)) continue;
     if (filter.session != 0 && filter.session != session->number()) continue;
@@ -104,30 +105,30 @@ CompilationList ListCompilations(const Endpoint& endpoint, const Viewer& viewer,
   return list;
 }
 
-EventList ListEvents(const ServiceContext& context, const Viewer& viewer) {
-  EventList list{context.events.Recent()};
-  std::erase_if(list.events, [&](const WireEvent& event) { return !viewer.Sees(event.uid); });
+ipc::EventList ListEvents(const ServiceContext& context, const Viewer& viewer) {
+  ipc::EventList list{context.events.Recent()};
+  std::erase_if(list.events, [&](const ipc::WireEvent& event) { return !viewer.Sees(event.uid); });
   return list;
 }
 
-Result<Empty> SetLogLevel(const Viewer& viewer, const LogLevelRequest& request) {
+Result<ipc::Empty> SetLogLevel(const Viewer& viewer, const ipc::LogLevelRequest& request) {
   if (!viewer.administrator()) {
     return Fail(Code::kPermissionDenied, "uid {} is not in the daemon's access.administrators",
                 viewer.uid());
   }
   NND_ASSIGN(const LogLevel level, ParseLogLevel(request.level));
   spdlog::set_level(static_cast<spdlog::level::level_enum>(level));
-  return Empty{};
+  return ipc::Empty{};
 }
 
 /// Gives each user one recording at a time, which bounds the memory that spans take.
 class Tracer {
  public:
-  Result<TraceReply> Trace(Call& call, const Viewer& viewer, TraceRequest request) {
-    if (request.duration_ms == 0 || request.duration_ms > kMaxTraceMs) {
-      return BadData("duration_ms is {}, expected 1 to {}", request.duration_ms, kMaxTraceMs);
+  Result<ipc::TraceReply> Trace(ipc::Call& call, const Viewer& viewer, ipc::TraceRequest request) {
+    if (request.duration_ms == 0 || request.duration_ms > ipc::kMaxTraceMs) {
+      return BadData("duration_ms is {}, expected 1 to {}", request.duration_ms, ipc::kMaxTraceMs);
     }
-    NND_ASSIGN(const Claim claim, Claim::Make(QuotaOf(viewer.uid())));
+    NND_ASSIGN(const ipc::Claim claim, ipc::Claim::Make(QuotaOf(viewer.uid())));
     const Deadline end = Deadline::After(uint64_t{request.duration_ms} * 1'000'000);
     TraceRecorder recorder(viewer.administrator() ? TraceRecorder::kAllUsers : viewer.uid());
     while (!end.passed() && !recorder.full()) {
@@ -135,48 +136,53 @@ class Tracer {
       std::this_thread::sleep_for(kPollInterval);
     }
     const bool full = recorder.full();
-    return TraceReply{recorder.Take(), full};
+    return ipc::TraceReply{recorder.Take(), full};
   }
 
  private:
   static constexpr std::chrono::milliseconds kPollInterval{10};
 
-  std::shared_ptr<Quota> QuotaOf(uid_t uid) {
+  std::shared_ptr<ipc::Quota> QuotaOf(uid_t uid) {
     const std::scoped_lock lock(mutex_);
-    std::shared_ptr<Quota>& quota = quotas_[uid];
-    if (!quota) quota = std::make_shared<Quota>("the limit on a user's recordings", 1);
+    std::shared_ptr<ipc::Quota>& quota = quotas_[uid];
+    if (!quota) quota = std::make_shared<ipc::Quota>("the limit on a user's recordings", 1);
     return quota;
   }
 
   std::mutex mutex_;
-  std::unordered_map<uid_t, std::shared_ptr<Quota>> quotas_;
+  std::unordered_map<uid_t, std::shared_ptr<ipc::Quota>> quotas_;
 };
 
 }  // namespace
 
-void AddAdminService(Endpoint& endpoint, ServiceContext& context) {
+void AddAdminService(ipc::Endpoint& endpoint, ServiceContext& context) {
   const auto offer = [&](auto method, auto answer) {
-    const auto handler = [&context, answer](Call& call, auto& request) {
+    const auto handler = [&context, answer](ipc::Call& call, auto& request) {
       return answer(call, Viewer(context, call), request);
     };
-    endpoint.Handle(method, handler, Audience::kAnyone);
+    endpoint.Handle(method, handler, ipc::Audience::kAnyone);
   };
-  offer(kGetStatus, [&](Call&, const Viewer& viewer, Empty) { return GetStatus(context, viewer); });
-  offer(kListDevices, [&](Call&, const Viewer&, Empty) { return ListDevices(context); });
-  offer(kListSessions,
-        [&](Call&, const Viewer& viewer, Empty) { return ListSessions(endpoint, viewer); });
-  offer(kListCompilations, [&](Call&, const Viewer& viewer, CompilationFilter filter) {
-    return ListCompilations(endpoint, viewer, filter);
+  offer(ipc::kGetStatus,
+        [&](ipc::Call&, const Viewer& viewer, ipc::Empty) { return GetStatus(context, viewer); });
+  offer(ipc::kListDevices,
+        [&](ipc::Call&, const Viewer&, ipc::Empty) { return ListDevices(context); });
+  offer(ipc::kListSessions, [&](ipc::Call&, const Viewer& viewer, ipc::Empty) {
+    return ListSessions(endpoint, viewer);
   });
-  offer(kListEvents,
-        [&](Call&, const Viewer& viewer, Empty) { return ListEvents(context, viewer); });
-  offer(kSetLogLevel, [](Call&, const Viewer& viewer, const LogLevelRequest& request) {
-    return SetLogLevel(viewer, request);
-  });
-  offer(kTrace, [tracer = std::make_shared<Tracer>()](Call& call, const Viewer& viewer,
-                                                      TraceRequest request) {
+  offer(ipc::kListCompilations,
+        [&](ipc::Call&, const Viewer& viewer, ipc::CompilationFilter filter) {
+          return ListCompilations(endpoint, viewer, filter);
+        });
+  offer(ipc::kListEvents,
+        [&](ipc::Call&, const Viewer& viewer, ipc::Empty) { return ListEvents(context, viewer); });
+  offer(ipc::kSetLogLevel,
+        [](ipc::Call&, const Viewer& viewer, const ipc::LogLevelRequest& request) {
+          return SetLogLevel(viewer, request);
+        });
+  offer(ipc::kTrace, [tracer = std::make_shared<Tracer>()](ipc::Call& call, const Viewer& viewer,
+                                                           ipc::TraceRequest request) {
     return tracer->Trace(call, viewer, request);
   });
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

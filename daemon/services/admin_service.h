@@ -4,8 +4,8 @@
 #include "core/ipc/server/endpoint.h"
 #include "daemon/services/context.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
-void AddAdminService(Endpoint& endpoint, ServiceContext& context);
+void AddAdminService(ipc::Endpoint& endpoint, ServiceContext& context);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

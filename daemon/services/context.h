@@ -10,7 +10,7 @@
 #include "daemon/drivers/quarantine.h"
 #include "daemon/events/event_log.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 /// The parts of the daemon that its services share. All of it outlives the endpoint.
 struct ServiceContext {
@@ -24,4 +24,4 @@ struct ServiceContext {
   std::shared_ptr<Quarantine> quarantine = std::make_shared<Quarantine>();
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

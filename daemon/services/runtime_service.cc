@@ -9,7 +9,7 @@
 #include "daemon/clients/admission.h"
 #include "daemon/devices/scheduled_device.h"
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 Result<std::shared_ptr<ManagedDevice>> FindDevice(const ServiceContext& context,
@@ -32,7 +32,8 @@ Result<std::shared_ptr<ManagedDevice>> FindDevice(const ServiceContext& context,
 /// Gives the devices of one compilation.
 class DeviceViews {
  public:
-  DeviceViews(ServiceContext& context, const Config& config, const Session& session, DeviceUse use)
+  DeviceViews(ServiceContext& context, const Config& config, const ipc::Session& session,
+              DeviceUse use)
       : context_(context), config_(config), session_(session), use_(std::move(use)) {
     use_.cache = &context.cache;
     use_.await_memory = std::bind_front(&Quarantine::AwaitRelease, context.quarantine);
@@ -80,11 +81,11 @@ class DeviceViews {
  private:
   ServiceContext& context_;
   const Config& config_;
-  const Session& session_;
+  const ipc::Session& session_;
   DeviceUse use_;
 };
 
-Result<PrepareOptions> AdmitOptions(PrepareOptions options, const Session& session,
+Result<PrepareOptions> AdmitOptions(PrepareOptions options, const ipc::Session& session,
                                     const Config& config) {
   if (static_cast<int>(options.priority) == 0) options.priority = Priority::kMedium;
   if (options.priority != Priority::kLow && options.priority != Priority::kMedium &&
@@ -107,7 +108,8 @@ Result<PrepareOptions> AdmitOptions(PrepareOptions options, const Session& sessi
   return options;
 }
 
-Result<ClientCache> AdmitCache(const WireCompileRequest& request, const Session& session) {
+Result<ClientCache> AdmitCache(const ipc::WireCompileRequest& request,
+                               const ipc::Session& session) {
   ClientCache cache;
   if (request.cache_directory == 0) return cache;
   if (request.cache_token.size() != cache.token.size()) {
@@ -115,17 +117,18 @@ Result<ClientCache> AdmitCache(const WireCompileRequest& request, const Session&
                    cache.token.size());
   }
   std::ranges::copy(request.cache_token, cache.token.begin());
-  NND_ASSIGN(const auto directory, session.Find<ServedDescriptor>(request.cache_directory));
+  NND_ASSIGN(const auto directory, session.Find<ipc::ServedDescriptor>(request.cache_directory));
   cache.directory = {directory, &directory->fd};
   return cache;
 }
 
-Result<SupportReply> GetSupportedOperations(ServiceContext& context, const Session& session,
-                                            SupportRequest& request) {
-  const WireCompileRequest wire{std::move(request.graph), std::move(request.devices)};
+Result<ipc::SupportReply> GetSupportedOperations(ServiceContext& context,
+                                                 const ipc::Session& session,
+                                                 ipc::SupportRequest& request) {
+  const ipc::WireCompileRequest wire{std::move(request.graph), std::move(request.devices)};
   NND_ASSIGN(CompileRequest admitted, AdmitCompilation(context, session, wire));
   if (!admitted.named) admitted.devices.push_back(admitted.cpu);
-  SupportReply reply{std::vector<Support>(wire.graph.main().operations.size())};
+  ipc::SupportReply reply{std::vector<Support>(wire.graph.main().operations.size())};
   for (const PlanDevice& device : admitted.devices) {
     NND_ASSIGN(auto answers, SupportedOperations(wire.graph, *device.device, admitted.settings));
     for (size_t i = 0; i < answers.size(); ++i) {
@@ -146,11 +149,11 @@ Result<std::shared_ptr<PlannedModel>> CompileInTime(std::shared_ptr<const Graph>
               "compiling took longer than limits.compile_seconds, which is {}", seconds);
 }
 
-Result<CompileReply> CompileForSession(ServiceContext& context, Call& call,
-                                       WireCompileRequest& request) {
-  Session& session = call.session();
-  auto served = std::make_shared<ServedModel>();
-  NND_ASSIGN(served->claim, Claim::Make(session.allowance().models));
+Result<ipc::CompileReply> CompileForSession(ServiceContext& context, ipc::Call& call,
+                                            ipc::WireCompileRequest& request) {
+  ipc::Session& session = call.session();
+  auto served = std::make_shared<ipc::ServedModel>();
+  NND_ASSIGN(served->claim, ipc::Claim::Make(session.allowance().models));
   NND_ASSIGN(CompileRequest admitted, AdmitCompilation(context, session, request));
   for (const PlanDevice& device : admitted.devices) {
     std::ranges::move(device.device->Describe().extensions, std::back_inserter(served->extensions));
@@ -162,9 +165,9 @@ Result<CompileReply> CompileForSession(ServiceContext& context, Call& call,
   served->takes_fences = true;
   served->brackets_dma_bufs = true;
 
-  CompileReply reply;
+  ipc::CompileReply reply;
   const auto wire = [](MemoryPreference preference) {
-    return WireMemoryPreference{preference.alignment_bytes, preference.padding_bytes};
+    return ipc::WireMemoryPreference{preference.alignment_bytes, preference.padding_bytes};
   };
   const Subgraph& main = served->graph->main();
   for (size_t i = 0; i < main.inputs.size(); ++i) {
@@ -178,34 +181,34 @@ Result<CompileReply> CompileForSession(ServiceContext& context, Call& call,
   return reply;
 }
 
-Result<Empty> WaitForDevice(const ServiceContext& context, const WaitRequest& request) {
+Result<ipc::Empty> WaitForDevice(const ServiceContext& context, const ipc::WaitRequest& request) {
   const auto config = context.config.Get();
   NND_ASSIGN(const auto device, FindDevice(context, *config, request.device));
   NND_TRY(device->Current().device->WaitUntilReady(
       Deadline::After(config->driver_timeout_ms * 1'000'000)));
-  return Empty{};
+  return ipc::Empty{};
 }
 
-Result<Empty> Calibrate(ServiceContext& context, const Session& session,
-                        const CalibrateRequest& request) {
+Result<ipc::Empty> Calibrate(ServiceContext& context, const ipc::Session& session,
+                             const ipc::CalibrateRequest& request) {
   const auto config = context.config.Get();
   CompileRequest admitted{.settings = config->plan, .calibrations = context.calibrations};
   NND_ASSIGN(admitted.options, AdmitOptions({.threads = request.threads}, session, *config));
   admitted.options.deadline = Deadline::After(config->compile_seconds * 1'000'000'000);
   NND_TRY(DeviceViews(context, *config, session, {}).Choose(request.devices, admitted));
   CalibrateDevices(std::move(admitted));
-  return Empty{};
+  return ipc::Empty{};
 }
 
-Result<std::shared_ptr<PlannedModel>> FindCompiled(const Session& session, uint64_t id) {
-  NND_ASSIGN(const auto served, session.Find<ServedModel>(id));
+Result<std::shared_ptr<PlannedModel>> FindCompiled(const ipc::Session& session, uint64_t id) {
+  NND_ASSIGN(const auto served, session.Find<ipc::ServedModel>(id));
   return std::static_pointer_cast<PlannedModel>(served->prepared);
 }
 
 }  // namespace
 
-Result<CompileRequest> AdmitCompilation(ServiceContext& context, const Session& session,
-                                        const WireCompileRequest& request) {
+Result<CompileRequest> AdmitCompilation(ServiceContext& context, const ipc::Session& session,
+                                        const ipc::WireCompileRequest& request) {
   const TraceSpan span("build", "Check the graph");
   const auto config = context.config.Get();
   NND_TRY(ValidateGraph(request.graph).status());
@@ -218,33 +221,37 @@ Result<CompileRequest> AdmitCompilation(ServiceContext& context, const Session& 
   return admitted;
 }
 
-void AddRuntimeService(Endpoint& endpoint, ServiceContext& context) {
-  endpoint.Handle(kGetSupportedOperations, [&](Call& call, SupportRequest& request) {
+void AddRuntimeService(ipc::Endpoint& endpoint, ServiceContext& context) {
+  endpoint.Handle(ipc::kGetSupportedOperations, [&](ipc::Call& call, ipc::SupportRequest& request) {
     return GetSupportedOperations(context, call.session(), request);
   });
-  endpoint.Handle(kCompile, [&](Call& call, WireCompileRequest& request) {
+  endpoint.Handle(ipc::kCompile, [&](ipc::Call& call, ipc::WireCompileRequest& request) {
     return CompileForSession(context, call, request);
   });
-  endpoint.Handle(kWaitForDevice, [&](Call&, const WaitRequest& request) {
+  endpoint.Handle(ipc::kWaitForDevice, [&](ipc::Call&, const ipc::WaitRequest& request) {
     return WaitForDevice(context, request);
   });
-  endpoint.Handle(kCalibrate, [&](Call& call, const CalibrateRequest& request) {
+  endpoint.Handle(ipc::kCalibrate, [&](ipc::Call& call, const ipc::CalibrateRequest& request) {
     return Calibrate(context, call.session(), request);
   });
-  endpoint.Handle(kExplain, [](Call& call, const ExplainRequest& request) -> Result<PlanReport> {
-    NND_ASSIGN(const auto model, FindCompiled(call.session(), request.model));
-    return model->DescribePlan(request.input_shapes);
-  });
-  endpoint.Handle(kStartProfile, [](Call& call, const ProfileRequest& request) -> Result<Empty> {
-    NND_ASSIGN(const auto model, FindCompiled(call.session(), request.model));
-    model->StartProfile();
-    return Empty{};
-  });
-  endpoint.Handle(kStopProfile,
-                  [](Call& call, const ProfileRequest& request) -> Result<PlanReport> {
+  endpoint.Handle(
+      ipc::kExplain,
+      [](ipc::Call& call, const ipc::ExplainRequest& request) -> Result<ipc::PlanReport> {
+        NND_ASSIGN(const auto model, FindCompiled(call.session(), request.model));
+        return model->DescribePlan(request.input_shapes);
+      });
+  endpoint.Handle(ipc::kStartProfile,
+                  [](ipc::Call& call, const ipc::ProfileRequest& request) -> Result<ipc::Empty> {
                     NND_ASSIGN(const auto model, FindCompiled(call.session(), request.model));
-                    return model->StopProfile();
+                    model->StartProfile();
+                    return ipc::Empty{};
                   });
+  endpoint.Handle(
+      ipc::kStopProfile,
+      [](ipc::Call& call, const ipc::ProfileRequest& request) -> Result<ipc::PlanReport> {
+        NND_ASSIGN(const auto model, FindCompiled(call.session(), request.model));
+        return model->StopProfile();
+      });
 }
 
-}  // namespace nnd
+}  // namespace nnd::daemon

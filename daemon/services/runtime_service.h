@@ -6,13 +6,13 @@
 #include "daemon/execute/compilation.h"
 #include "daemon/services/context.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
-void AddRuntimeService(Endpoint& endpoint, ServiceContext& context);
+void AddRuntimeService(ipc::Endpoint& endpoint, ServiceContext& context);
 
 /// Checks a client's graph and options against the rules and the limits, and gives the devices as
 /// that session sees them.
-Result<CompileRequest> AdmitCompilation(ServiceContext& context, const Session& session,
-                                        const WireCompileRequest& request);
+Result<CompileRequest> AdmitCompilation(ServiceContext& context, const ipc::Session& session,
+                                        const ipc::WireCompileRequest& request);
 
-}  // namespace nnd
+}  // namespace nnd::daemon

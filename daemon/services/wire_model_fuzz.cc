@@ -11,7 +11,7 @@
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 
-namespace nnd {
+namespace nnd::daemon {
 namespace {
 
 constexpr uint64_t kMemoryBytes = 8 << 20;
@@ -22,7 +22,7 @@ Status CompileAndRun(std::string_view bytes) {
   static const PlanDevice cpu{CreateTunedDevice()};
   static const PlanDevice reference{CreateReferenceDevice()};
   const auto graph = std::make_shared<Graph>();
-  NND_TRY(Decode(bytes, *graph));
+  NND_TRY(ipc::Decode(bytes, *graph));
   NND_TRY(ValidateGraph(*graph).status());
   const auto account = std::make_shared<MemoryAccount>("the fuzzer's limit", kMemoryBytes);
   CompileRequest request{.cpu = cpu, .reference = reference};
@@ -57,14 +57,15 @@ Status CompileAndRun(std::string_view bytes) {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::daemon
 
 /// Now and then starts from a valid graph, which random bytes would never reach.
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
                                           unsigned seed) {
   if (seed % 200 == 0) {
     const auto made = nnd::RandomGraph(seed, {.operations = 1 + seed / 200 % 3, .max_dim = 4});
-    if (std::string bytes; made && Encode(made->graph, bytes).ok() && bytes.size() <= max_size) {
+    if (std::string bytes;
+        made && ipc::Encode(made->graph, bytes).ok() && bytes.size() <= max_size) {
       return std::ranges::copy(bytes, data).out - data;
     }
   }
@@ -72,6 +73,6 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  static_cast<void>(nnd::CompileAndRun({reinterpret_cast<const char*>(data), size}));
+  static_cast<void>(nnd::daemon::CompileAndRun({reinterpret_cast<const char*>(data), size}));
   return 0;
 }

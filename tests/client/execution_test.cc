@@ -28,7 +28,7 @@ struct Gate {
 
   void Open() const {
     // ThreadSanitizer does not see that a fence orders memory; it does see the library's lock.
-    const std::scoped_lock lock(ProcessMutex());
+    const std::scoped_lock lock(ipc::ProcessMutex());
     eventfd_write(fd.get(), 1);
   }
 };
@@ -185,11 +185,11 @@ TEST_F(ExecutionTest, AChainCopiesEachInputAfterItsDependency) {
     EXPECT_ERROR(execution.Compute(), Code::kBadState, "running");
   }
   ASSERT_ASSIGN(const UniqueFd fence, last.DuplicateFence());
-  EXPECT_FALSE(WaitForEvents(fence.get(), POLLIN, Deadline::After(kBriefNs)));
+  EXPECT_FALSE(ipc::WaitForEvents(fence.get(), POLLIN, Deadline::After(kBriefNs)));
   value[0] = 1;
   gate.Open();
   ASSERT_OK(last.Wait());
-  EXPECT_TRUE(WaitForEvents(fence.get(), POLLIN, Deadline{0}));
+  EXPECT_TRUE(ipc::WaitForEvents(fence.get(), POLLIN, Deadline{0}));
   EXPECT_EQ(value[0], 1 << 20);
 }
 

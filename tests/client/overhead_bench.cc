@@ -26,12 +26,13 @@ Latency UnaryGrpc() {
   const RemoteCompilation remote = OrThrow(Locate(compilation));
   const auto pool = OrThrow(Pool::Create("arguments", 128));
   const uint64_t id = OrThrow(remote.connection->SharePool(*pool));
-  const WireArgument input{.pool = id, .size_bytes = 16, .shape = {4}};
-  const WireArgument output{.pool = id, .offset = 64, .size_bytes = 16, .shape = {4}};
-  const ExecuteRequest request{.model = remote.id, .inputs = {input, input}, .outputs = {output}};
+  const ipc::WireArgument input{.pool = id, .size_bytes = 16, .shape = {4}};
+  const ipc::WireArgument output{.pool = id, .offset = 64, .size_bytes = 16, .shape = {4}};
+  const ipc::ExecuteRequest request{
+      .model = remote.id, .inputs = {input, input}, .outputs = {output}};
   return Measure(
       [&] {
-        Require(OrThrow(remote.connection->Call(kExecute, request)).code == Code::kOk, "gRPC");
+        Require(OrThrow(remote.connection->Call(ipc::kExecute, request)).code == Code::kOk, "gRPC");
       },
       3000);
 }

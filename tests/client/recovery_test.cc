@@ -56,7 +56,7 @@ size_t RunsInDaemon() {
   // Through the kernel, since another thread may be mapping or unmapping them.
   const UniqueFd memory(open("/proc/self/mem", O_RDONLY | O_CLOEXEC));
   return std::ranges::count_if(OwnMailboxes(), [&](std::span<std::byte> bytes) {
-    MailboxHeader header;
+    ipc::MailboxHeader header;
     return pread(memory.get(), &header, sizeof header, reinterpret_cast<off_t>(bytes.data())) > 0 &&
            header.taken != header.server.sequence;
   });
@@ -141,9 +141,9 @@ TEST_F(RecoveryTest, AChildDoesNotShareItsParentsDeviceMemory) {
 TEST_F(RecoveryTest, ScribblingOnAMailboxCostsOnlyThatSession) {
   ASSERT_ASSIGN(const auto bystander, DaemonConnection());
   // Each follows noise over the whole mailbox, and leaves a little more of it in order.
-  const std::function<void(MailboxSide&)> repairs[] = {
-      [](MailboxSide&) {}, [](MailboxSide& caller) { caller.sequence = 2; },
-      [](MailboxSide& caller) { caller.size_bytes = 200, caller.sequence = 2; }};
+  const std::function<void(ipc::MailboxSide&)> repairs[] = {
+      [](ipc::MailboxSide&) {}, [](ipc::MailboxSide& caller) { caller.sequence = 2; },
+      [](ipc::MailboxSide& caller) { caller.size_bytes = 200, caller.sequence = 2; }};
   for (const auto& repair : repairs) {
     EXPECT_TRUE(PassesInChild([&] {
       const std::vector<std::span<std::byte>> inherited = OwnMailboxes();
@@ -155,7 +155,7 @@ TEST_F(RecoveryTest, ScribblingOnAMailboxCostsOnlyThatSession) {
                       [&](std::span<std::byte> own) { return own.data() == old.data(); });
       }
       ASSERT_EQ(mailboxes.size(), 1);
-      auto& header = *reinterpret_cast<MailboxHeader*>(mailboxes[0].data());
+      auto& header = *reinterpret_cast<ipc::MailboxHeader*>(mailboxes[0].data());
       ASSERT_TRUE(WaitUntil([&] { return header.server.sleeping != 0; }));
       std::mt19937 random(1);
       std::ranges::generate(mailboxes[0], [&] { return static_cast<std::byte>(random()); });

@@ -26,16 +26,17 @@ TEST(AccessTest, OneSessionCannotNameAnothersObjects) {
 
 Status CompileWithToken(const TestDaemon& daemon, std::string_view token) {
   std::string request;
-  NND_TRY(Encode(WireCompileRequest{Doubling()}, request));
-  NND_ASSIGN(const auto channel, GrpcChannel::Open(GrpcSocketPath(daemon.base()), Soon()));
-  return channel->Call(kCompile.path, token, request, Soon()).status();
+  NND_TRY(ipc::Encode(ipc::WireCompileRequest{Doubling()}, request));
+  NND_ASSIGN(const auto channel,
+             ipc::GrpcChannel::Open(ipc::GrpcSocketPath(daemon.base()), Soon()));
+  return channel->Call(ipc::kCompile.path, token, request, Soon()).status();
 }
 
 TEST(AccessTest, ARefusedExecutionIsRecorded) {
   const TestDaemon daemon;
   ASSERT_ASSIGN(const auto session, OpenSession(daemon));
   EXPECT_ERROR(ExecuteOn(*session, 2, 1), Code::kBadData, "model");
-  ASSERT_ASSIGN(const EventList list, session->Call(kListEvents, {}));
+  ASSERT_ASSIGN(const ipc::EventList list, session->Call(ipc::kListEvents, {}));
   ASSERT_EQ(list.events.size(), 1U);
   EXPECT_EQ(list.events[0].subject, "execution");
 }
@@ -85,14 +86,14 @@ TEST_F(OtherUserTest, ClientsAreAdmittedByUserOrGroup) {
 TEST_F(OtherUserTest, AStolenTokenIsOfNoUse) {
   const TestDaemon daemon;
   ASSERT_ASSIGN(const UniqueFd socket,
-                Connect(SessionSocketPath(daemon.base()), SOCK_SEQPACKET, Soon()));
+                ipc::Connect(ipc::SessionSocketPath(daemon.base()), SOCK_SEQPACKET, Soon()));
   std::string hello;
-  ASSERT_OK(Encode(SessionRequest{.hello = Hello{1, 1}}, hello));
-  ASSERT_OK(SendPacket(socket.get(), hello));
-  Packet packet;
-  ASSERT_TRUE(WaitUntil([&] { return ReceivePacket(socket.get(), packet).ok(); }));
-  SessionReply reply;
-  ASSERT_OK(Decode(packet.bytes, reply));
+  ASSERT_OK(ipc::Encode(ipc::SessionRequest{.hello = ipc::Hello{1, 1}}, hello));
+  ASSERT_OK(ipc::SendPacket(socket.get(), hello));
+  ipc::Packet packet;
+  ASSERT_TRUE(WaitUntil([&] { return ipc::ReceivePacket(socket.get(), packet).ok(); }));
+  ipc::SessionReply reply;
+  ASSERT_OK(ipc::Decode(packet.bytes, reply));
   EXPECT_OK(CompileWithToken(daemon, reply.token));
   EXPECT_TRUE(AsStranger(daemon, [&] {
     EXPECT_ERROR(CompileWithToken(daemon, reply.token), Code::kDeadObject, "of this user");
@@ -108,10 +109,10 @@ TEST_F(OtherUserTest, OnlyAdministratorsSeeOthersWork) {
     EXPECT_TRUE(AsStranger(daemon, [&] {
       const size_t others = administrator ? 1 : 0;
       ASSERT_ASSIGN(const auto theirs, OpenSession(daemon));
-      EXPECT_EQ(theirs->Call(kListSessions, {})->sessions.size(), others + 1);
-      EXPECT_EQ(theirs->Call(kListCompilations, {})->compilations.size(), others);
-      EXPECT_EQ(theirs->Call(kListEvents, {})->events.size(), others);
-      EXPECT_EQ(theirs->Call(kSetLogLevel, {"error"}).ok(), administrator);
+      EXPECT_EQ(theirs->Call(ipc::kListSessions, {})->sessions.size(), others + 1);
+      EXPECT_EQ(theirs->Call(ipc::kListCompilations, {})->compilations.size(), others);
+      EXPECT_EQ(theirs->Call(ipc::kListEvents, {})->events.size(), others);
+      EXPECT_EQ(theirs->Call(ipc::kSetLogLevel, {"error"}).ok(), administrator);
     }));
   }
 }

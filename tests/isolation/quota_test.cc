@@ -71,8 +71,8 @@ TEST(QuotaTest, ExecutionsAreCountedWhileTheyWait) {
   ASSERT_ASSIGN(const auto session, OpenSession(daemon));
   ASSERT_ASSIGN(const uint64_t model, CompileOn(*session));
   const std::array<Argument, 1> omitted{{{.omitted = true}}};
-  RemoteExecution first(*session);
-  RemoteExecution second(*session);
+  ipc::RemoteExecution first(*session);
+  ipc::RemoteExecution second(*session);
   ASSERT_OK(first.Start(model, {.inputs = omitted, .outputs = omitted}));
   EXPECT_ERROR(second.Start(model, {.inputs = omitted, .outputs = omitted}), kTransient,
                "limits.session.executions");
@@ -85,14 +85,16 @@ TEST(QuotaTest, AGraphPastTheLimitIsRefused) {
   EXPECT_ERROR(CompileOn(*session, Doubling(4)), kPersistent, "limits.graph_operations");
 }
 
-bool IsClosed(const UniqueFd& socket) { return WaitForEvents(socket.get(), POLLRDHUP, Soon()); }
+bool IsClosed(const UniqueFd& socket) {
+  return ipc::WaitForEvents(socket.get(), POLLRDHUP, Soon());
+}
 
 TEST(QuotaTest, ACallerThatSaysNothingOrNonsenseIsDropped) {
   const TestDaemon daemon;
-  const std::string path = SessionSocketPath(daemon.base());
-  ASSERT_ASSIGN(const UniqueFd silent, Connect(path, SOCK_SEQPACKET, Soon()));
-  ASSERT_ASSIGN(const UniqueFd babbling, Connect(path, SOCK_SEQPACKET, Soon()));
-  ASSERT_OK(SendPacket(babbling.get(), "\xff\xff\xff"));
+  const std::string path = ipc::SessionSocketPath(daemon.base());
+  ASSERT_ASSIGN(const UniqueFd silent, ipc::Connect(path, SOCK_SEQPACKET, Soon()));
+  ASSERT_ASSIGN(const UniqueFd babbling, ipc::Connect(path, SOCK_SEQPACKET, Soon()));
+  ASSERT_OK(ipc::SendPacket(babbling.get(), "\xff\xff\xff"));
   EXPECT_TRUE(Serves(daemon));
   EXPECT_TRUE(IsClosed(babbling));
   EXPECT_TRUE(IsClosed(silent));
@@ -102,10 +104,10 @@ TEST(QuotaTest, ACallerThatNeverReadsIsDropped) {
   const TestDaemon daemon;
   ASSERT_ASSIGN(const auto session, OpenSession(daemon));
   std::string bytes;
-  ASSERT_OK(Encode(SessionRequest{.id = 1}, bytes));
+  ASSERT_OK(ipc::Encode(ipc::SessionRequest{.id = 1}, bytes));
   EXPECT_TRUE(WaitUntil([&] {
     Status sent;
-    while (sent.ok()) sent = SendPacket(session->socket(), bytes);
+    while (sent.ok()) sent = ipc::SendPacket(session->socket(), bytes);
     return sent.code() == Code::kDeadObject;
   }));
   EXPECT_TRUE(Serves(daemon));
@@ -113,10 +115,10 @@ TEST(QuotaTest, ACallerThatNeverReadsIsDropped) {
 
 TEST(QuotaTest, SilentGrpcConnectionsAreBounded) {
   const TestDaemon daemon({}, "limits.user.sessions = 1");
-  const std::string path = GrpcSocketPath(daemon.base());
+  const std::string path = ipc::GrpcSocketPath(daemon.base());
   std::vector<UniqueFd> sockets;
   for (int i = 0; i < 100; ++i) {
-    ASSERT_ASSIGN(sockets.emplace_back(), Connect(path, SOCK_STREAM, Soon()));
+    ASSERT_ASSIGN(sockets.emplace_back(), ipc::Connect(path, SOCK_STREAM, Soon()));
   }
   EXPECT_TRUE(IsClosed(sockets.back()));
   sockets.clear();

@@ -269,20 +269,20 @@ TEST_F(DmaBufTest, ACallerOfTheProtocolMayCopyAndStageThroughOne) {
   const auto staging = pool_at(12288, 128);
   ASSERT_ASSIGN(const auto session, OpenSession(daemon_));
   ASSERT_ASSIGN(const uint64_t model, CompileOn(*session));
-  ASSERT_ASSIGN(const AllocateReply device,
-                session->Call(kAllocate, {.shape = {4}, .roles = {{model, true, 0, 1}}}));
+  ASSERT_ASSIGN(const ipc::AllocateReply device,
+                session->Call(ipc::kAllocate, {.shape = {4}, .roles = {{model, true, 0, 1}}}));
   const auto copy = [&](const Pool& pool, bool to_buffer) -> Status {
     NND_ASSIGN(const uint64_t id, session->SharePool(pool));
-    return session->Call(kCopy, {device.buffer, id, to_buffer, {4}}).status();
+    return session->Call(ipc::kCopy, {device.buffer, id, to_buffer, {4}}).status();
   };
   ASSERT_OK(WhileWriting(frame, 4096, [&] { return copy(*from, true); }));
   ASSERT_OK(copy(*to, false));
   EXPECT_EQ(frame.Get(8192), kInput);
 
-  ASSERT_ASSIGN(const uint64_t id, session->SharePool(*staging, PoolUse::kStaging));
+  ASSERT_ASSIGN(const uint64_t id, session->SharePool(*staging, ipc::PoolUse::kStaging));
   ASSERT_OK(WhileWriting(frame, 12288, [&] { return ExecuteOn(*session, model, id); }));
   EXPECT_EQ(frame.Get(12288 + 64), kDoubled);
-  EXPECT_ERROR(Mailbox::Attach(pool_at(0, 4096)), Code::kBadData, "dma-buf");
+  EXPECT_ERROR(ipc::Mailbox::Attach(pool_at(0, 4096)), Code::kBadData, "dma-buf");
 }
 
 }  // namespace

@@ -13,8 +13,8 @@ namespace nnd {
 
 inline Deadline Soon() { return Deadline::After(60'000'000'000); }
 
-inline Result<std::shared_ptr<Connection>> OpenSession(const TestDaemon& daemon) {
-  return Connection::Open(daemon.base(), Soon());
+inline Result<std::shared_ptr<ipc::Connection>> OpenSession(const TestDaemon& daemon) {
+  return ipc::Connection::Open(daemon.base(), Soon());
 }
 
 /// Doubles `elements` floats, `operations` times.
@@ -30,18 +30,19 @@ inline Graph Doubling(int operations = 1, int64_t elements = 4) {
 }
 
 /// Returns the model's id.
-inline Result<uint64_t> CompileOn(Connection& session, Graph graph = Doubling()) {
-  NND_ASSIGN(const CompileReply reply, session.Call(kCompile, {std::move(graph)}, Soon()));
+inline Result<uint64_t> CompileOn(ipc::Connection& session, Graph graph = Doubling()) {
+  NND_ASSIGN(const ipc::CompileReply reply,
+             session.Call(ipc::kCompile, {std::move(graph)}, Soon()));
   return reply.model;
 }
 
 /// Runs a Doubling of four floats by gRPC, from the start of a pool to its byte 64.
-inline Status ExecuteOn(Connection& session, uint64_t model, uint64_t pool) {
-  const ExecuteRequest request{
+inline Status ExecuteOn(ipc::Connection& session, uint64_t model, uint64_t pool) {
+  const ipc::ExecuteRequest request{
       .model = model,
       .inputs = {{.pool = pool, .size_bytes = 16, .shape = {4}}},
       .outputs = {{.pool = pool, .offset = 64, .size_bytes = 16, .shape = {4}}}};
-  NND_ASSIGN(const ExecuteReply reply, session.Call(kExecute, request, Soon()));
+  NND_ASSIGN(const ipc::ExecuteReply reply, session.Call(ipc::kExecute, request, Soon()));
   return reply.code == Code::kOk ? Status() : Status(reply.code, reply.message);
 }
 

@@ -17,7 +17,7 @@
 #include "tests/support/expect.h"
 #include "tests/support/graphs.h"
 
-namespace nnd {
+namespace nnd::daemon {
 
 class FakeBuffer final : public DeviceBuffer {
  public:
@@ -201,4 +201,4 @@ struct Call {
   Outcome outcome;
 };
 
-}  // namespace nnd
+}  // namespace nnd::daemon

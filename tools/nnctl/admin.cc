@@ -17,8 +17,8 @@ std::string FindDaemonDirectory() {
   if (const char* const named = std::getenv("NND_RUNTIME_DIR"); named != nullptr && *named != 0) {
     return first;
   }
-  const Result<UniqueFd> system =
-      Connect(GrpcSocketPath(first + "/nnd"), SOCK_STREAM, Deadline::After(kAdminTimeoutNs));
+  const Result<UniqueFd> system = ipc::Connect(ipc::GrpcSocketPath(first + "/nnd"), SOCK_STREAM,
+                                               Deadline::After(kAdminTimeoutNs));
   if (system.status().code() != Code::kUnavailableDevice) return first;
   return UserDaemon::FromEnvironment().runtime_dir;
 }
@@ -27,12 +27,12 @@ Result<std::string> CallAdminWithBytes(const char* path, std::string_view reques
                                        uint64_t timeout_ns) {
   static const std::string base = FindDaemonDirectory() + "/nnd";
   const Deadline deadline = Deadline::After(timeout_ns);
-  auto channel = GrpcChannel::Open(GrpcSocketPath(base), deadline);
+  auto channel = ipc::GrpcChannel::Open(ipc::GrpcSocketPath(base), deadline);
   if (!channel.ok()) return channel.status().Within("cannot reach the nnd daemon");
   Result<std::string> reply = (*channel)->Call(path, {}, request, deadline);
   // A gRPC connection that is turned away is only closed; a session is told why.
   if (reply.status().code() == Code::kDeadObject)
-    NND_TRY(Connection::Open(base, deadline).status());
+    NND_TRY(ipc::Connection::Open(base, deadline).status());
   return reply;
 }
 

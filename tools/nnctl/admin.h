@@ -18,13 +18,13 @@ Result<std::string> CallAdminWithBytes(const char* path, std::string_view reques
                                        uint64_t timeout_ns);
 
 template <typename Request, typename Reply>
-Result<Reply> CallAdmin(Method<Request, Reply> method, const Request& request = {},
+Result<Reply> CallAdmin(ipc::Method<Request, Reply> method, const Request& request = {},
                         uint64_t timeout_ns = kAdminTimeoutNs) {
   std::string bytes;
-  NND_TRY(Encode(request, bytes));
+  NND_TRY(ipc::Encode(request, bytes));
   NND_ASSIGN(bytes, CallAdminWithBytes(method.path, bytes, timeout_ns));
   Reply reply;
-  NND_TRY(Decode(bytes, reply));
+  NND_TRY(ipc::Decode(bytes, reply));
   return reply;
 }
 
@@ -34,9 +34,9 @@ Json MessageToJson(const std::vector<T>& values);
 /// A message, with the field names of its .proto file.
 template <typename T>
 Json MessageToJson(const T& value) {
-  if constexpr (Message<T>) {
+  if constexpr (ipc::Message<T>) {
     Json object = Json::Object();
-    Schema<T>::Fields(value, [&](codec::Tag, const char* name, const auto& member) {
+    ipc::Schema<T>::Fields(value, [&](codec::Tag, const char* name, const auto& member) {
       object.Set(name, MessageToJson(member));
     });
     return object;

@@ -50,8 +50,8 @@ std::string Escaped(std::string_view text) {
 
 class Drawing {
  public:
-  explicit Drawing(const PlanReport& plan) : plan_(plan) {
-    for (const StepReport& step : plan.steps) {
+  explicit Drawing(const ipc::PlanReport& plan) : plan_(plan) {
+    for (const ipc::StepReport& step : plan.steps) {
       if (std::ranges::count(columns_, step.device) == 0) columns_.emplace_back(step.device);
     }
     // The CPU keeps its place and its colour from one picture to the next.
@@ -98,7 +98,7 @@ class Drawing {
   }
 
   void DrawStep(size_t index) {
-    const StepReport& step = plan_.steps[index];
+    const ipc::StepReport& step = plan_.steps[index];
     if (index > 0 && plan_.steps[index - 1].subgraph != step.subgraph) boxes_.clear();
     const auto column =
         static_cast<size_t>(std::ranges::find(columns_, step.device) - columns_.begin());
@@ -106,7 +106,7 @@ class Drawing {
     const int top = y_;
     std::string_view last_reason;
     y_ += kRowHeight - kBoxHeight;
-    for (const OperationReport& operation : step.operations) {
+    for (const ipc::OperationReport& operation : step.operations) {
       DrawOperation(operation, {x + kGutter, y_}, ColourOf(column));
       if (std::exchange(last_reason, operation.reason) != operation.reason) {
         Text(ColumnX(columns_.size()), y_ + 14, R"(fill="#555")", operation.reason);
@@ -125,7 +125,7 @@ class Drawing {
     y_ += kStepGap;
   }
 
-  void DrawOperation(const OperationReport& operation, Point at, const Colour& colour) {
+  void DrawOperation(const ipc::OperationReport& operation, Point at, const Colour& colour) {
     for (const uint32_t source : operation.sources) {
       if (const auto from = boxes_.find(source); from != boxes_.end()) DrawEdge(from->second, at);
     }
@@ -159,7 +159,7 @@ class Drawing {
         to_x, to.y + kBoxHeight / 3, from.x == to.x ? "" : R"( stroke-width="2")");
   }
 
-  const PlanReport& plan_;
+  const ipc::PlanReport& plan_;
   std::vector<std::string_view> columns_;
   std::map<uint32_t, Point> boxes_;  // Of the current subgraph, by index.
   // Painted in this order.
@@ -172,7 +172,7 @@ class Drawing {
 
 }  // namespace
 
-std::string DrawPlan(const PlanReport& plan, std::string_view title) {
+std::string DrawPlan(const ipc::PlanReport& plan, std::string_view title) {
   return Drawing(plan).Finish(title);
 }
 

@@ -9,6 +9,6 @@ namespace nnd::nnctl {
 
 /// An SVG picture of the plan: a column and a colour for each device, and a row for each operation,
 /// in running order. Its size is linear in that of the plan.
-std::string DrawPlan(const PlanReport& plan, std::string_view title);
+std::string DrawPlan(const ipc::PlanReport& plan, std::string_view title);
 
 }  // namespace nnd::nnctl

@@ -12,7 +12,7 @@ namespace {
 
 double Microseconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e3; }
 
-Json ToJson(const OperationReport& operation, bool measured) {
+Json ToJson(const ipc::OperationReport& operation, bool measured) {
   Json json = Json::Object({{"index", operation.index},
                             {"type", operation.type},
                             {"sources", operation.sources},
@@ -25,7 +25,7 @@ Json ToJson(const OperationReport& operation, bool measured) {
   return json;
 }
 
-Json ToJson(const StepReport& step, bool measured) {
+Json ToJson(const ipc::StepReport& step, bool measured) {
   Json json = Json::Object({{"device", step.device},
                             {"subgraph", step.subgraph},
                             {"reason", step.reason},
@@ -35,7 +35,7 @@ Json ToJson(const StepReport& step, bool measured) {
   if (measured) json.Set("measured_us", Microseconds(step.measured_ns));
   if (!step.subgraphs.empty()) json.Set("interprets", step.subgraphs);
   Json operations = Json::List();
-  for (const OperationReport& operation : step.operations) {
+  for (const ipc::OperationReport& operation : step.operations) {
     operations.Append(ToJson(operation, measured));
   }
   json.Set("operations", operations);
@@ -47,50 +47,50 @@ Json ToJson(const StepReport& step, bool measured) {
 Result<std::shared_ptr<const LoadedModel>> LoadWithPredictions(const ModelFlags& flags) {
   const CompileOptions options = flags.compile_options();
   NND_ASSIGN(const auto connection, DaemonConnection());
-  NND_TRY(connection->Call(kCalibrate, {options.devices, options.threads}).status());
+  NND_TRY(connection->Call(ipc::kCalibrate, {options.devices, options.threads}).status());
   return flags.Load();
 }
 
-Result<PlanReport> FetchPlan(const LoadedModel& model, std::vector<Shape> input_shapes) {
+Result<ipc::PlanReport> FetchPlan(const LoadedModel& model, std::vector<Shape> input_shapes) {
   const Subgraph& main = model.compilation().model().graph().main();
   while (input_shapes.size() < main.inputs.size()) {
     input_shapes.push_back(main.input(input_shapes.size()).shape);
   }
   NND_ASSIGN(const RemoteCompilation remote, Locate(model.compilation()));
-  return remote.connection->Call(kExplain, {remote.id, std::move(input_shapes)});
+  return remote.connection->Call(ipc::kExplain, {remote.id, std::move(input_shapes)});
 }
 
-Result<PlanReport> ProfileRuns(Runner& runner, int64_t runs) {
+Result<ipc::PlanReport> ProfileRuns(Runner& runner, int64_t runs) {
   NND_ASSIGN(const RemoteCompilation remote, Locate(runner.model().compilation()));
-  NND_TRY(remote.connection->Call(kStartProfile, {remote.id}).status());
+  NND_TRY(remote.connection->Call(ipc::kStartProfile, {remote.id}).status());
   Progress progress;
   for (int64_t run = 0; run < runs; ++run) {
     progress.NoteRun(run, runs);
     NND_TRY(runner.Run());
   }
-  return remote.connection->Call(kStopProfile, {remote.id});
+  return remote.connection->Call(ipc::kStopProfile, {remote.id});
 }
 
-Json ToJson(const PlanReport& plan) {
+Json ToJson(const ipc::PlanReport& plan) {
   const bool measured = plan.measured_ns != 0;
   Json json = Json::Object({{"placement", plan.placement},
                             {"input_shapes", plan.input_shapes},
                             {"predicted_us", Microseconds(plan.predicted_ns)}});
   if (measured) json.Set("measured_us", Microseconds(plan.measured_ns));
   Json steps = Json::List();
-  for (const StepReport& step : plan.steps) steps.Append(ToJson(step, measured));
+  for (const ipc::StepReport& step : plan.steps) steps.Append(ToJson(step, measured));
   json.Set("steps", steps);
   return json;
 }
 
-std::string Headline(const PlanReport& plan) {
+std::string Headline(const ipc::PlanReport& plan) {
   return fmt::format("{} step{}, placed by {}, predicted to take {}", plan.steps.size(),
                      plan.steps.size() == 1 ? "" : "s",
                      plan.placement == "cost" ? "cost" : "declared figures",
                      FormatDuration(static_cast<double>(plan.predicted_ns)));
 }
 
-std::string StepLabel(const PlanReport& plan, size_t step) {
+std::string StepLabel(const ipc::PlanReport& plan, size_t step) {
   const uint32_t subgraph = plan.steps[step].subgraph;
   return subgraph == 0 ? std::to_string(step) : fmt::format("{} (subgraph {})", step, subgraph);
 }

@@ -16,18 +16,18 @@ namespace nnd::nnctl {
 Result<std::shared_ptr<const LoadedModel>> LoadWithPredictions(const ModelFlags& flags);
 
 /// The plan for inputs of these shapes, and for the state that the model begins with.
-Result<PlanReport> FetchPlan(const LoadedModel& model, std::vector<Shape> input_shapes);
+Result<ipc::PlanReport> FetchPlan(const LoadedModel& model, std::vector<Shape> input_shapes);
 
 /// Runs `runs` times, and returns the fastest run's plan and times.
-Result<PlanReport> ProfileRuns(Runner& runner, int64_t runs);
+Result<ipc::PlanReport> ProfileRuns(Runner& runner, int64_t runs);
 
 /// The measured times are included if there are any.
-Json ToJson(const PlanReport& plan);
+Json ToJson(const ipc::PlanReport& plan);
 
 /// "3 steps, placed by cost, predicted to take 1.20 ms".
-std::string Headline(const PlanReport& plan);
+std::string Headline(const ipc::PlanReport& plan);
 /// "2", or "2 (subgraph 1)".
-std::string StepLabel(const PlanReport& plan, size_t step);
+std::string StepLabel(const ipc::PlanReport& plan, size_t step);
 /// "512 B", "1.5 KB" or "12.0 MB".
 std::string FormatBytes(uint64_t bytes);
 

@@ -27,7 +27,7 @@ constexpr int kSpareThreads = 64;
 
 grpc::Status ToGrpc(const Status& status) {
   if (status.ok()) return grpc::Status::OK;
-  const int code = status.code() == kNotFound ? grpc::NOT_FOUND : ToGrpcCode(status.code());
+  const int code = status.code() == kNotFound ? grpc::NOT_FOUND : ipc::ToGrpcCode(status.code());
   return {static_cast<grpc::StatusCode>(code),
           Printable(status.message().substr(0, kMaxMessageBytes))};
 }

@@ -93,7 +93,7 @@ class HttpFrontend final : public Frontend {
  private:
   Status Bind() {
     const std::string& address = listener_.address;
-    NND_ASSIGN(const HostPort parsed, ParseHostPort(address));
+    NND_ASSIGN(const ipc::HostPort parsed, ipc::ParseHostPort(address));
     const auto& [host, port] = parsed;
     port_ = port == 0                           ? server_->bind_to_any_port(host)
             : server_->bind_to_port(host, port) ? port

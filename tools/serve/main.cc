@@ -42,7 +42,7 @@ Result<std::unique_ptr<Frontend>> Open(decltype(ServeGrpc) serve, const char* tr
 
 /// What is wrong with it, if anything.
 std::string CheckAddress(const std::string& address) {
-  return address.empty() ? "" : std::string(ParseHostPort(address).status().message());
+  return address.empty() ? "" : std::string(ipc::ParseHostPort(address).status().message());
 }
 
 Status Run(const Flags& flags) {

@@ -11,7 +11,7 @@
 #include "core/ipc/caller/open_mailbox.h"
 #include "core/ipc/grpc_codes.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 constexpr size_t kMaxIdleChannels = 2;
@@ -242,4 +242,4 @@ void Connection::ReturnMailbox(std::unique_ptr<OpenMailbox> open) {
   if (idle_mailboxes_.size() < kMaxIdleMailboxes) idle_mailboxes_.push_back(std::move(open));
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

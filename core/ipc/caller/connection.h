@@ -15,7 +15,7 @@
 #include "core/ipc/socket.h"
 #include "core/memory/pool.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 class Connection;
 struct OpenMailbox;
@@ -147,4 +147,4 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::vector<std::unique_ptr<OpenMailbox>> idle_mailboxes_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -7,7 +7,7 @@
 
 #include "core/ipc/caller/process_socket.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 constinit std::mutex process_mutex;
@@ -48,4 +48,4 @@ ProcessSocket::~ProcessSocket() {
   close(fd_);
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

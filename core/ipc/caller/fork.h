@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <mutex>
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// Rises in a forked child. Threads, sessions and work in flight belong to the generation that
 /// started them. Costs no system call.
@@ -45,4 +45,4 @@ class ProcessLock {
   std::atomic<uint32_t> holder_ = 0;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

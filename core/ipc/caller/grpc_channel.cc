@@ -15,7 +15,7 @@
 #include "core/ipc/messages/session.h"
 #include "core/ipc/socket.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 /// A gRPC message starts with a compression flag and a big-endian length.
@@ -190,4 +190,4 @@ Result<std::string> GrpcChannel::Call(std::string_view path, std::string_view to
   return std::move(stream.reply.erase(0, kPrefixBytes));
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

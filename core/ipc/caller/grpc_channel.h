@@ -11,7 +11,7 @@
 
 struct nghttp2_session;
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// One HTTP/2 connection, for one blocking call at a time. The server is not trusted.
 class GrpcChannel {
@@ -38,4 +38,4 @@ class GrpcChannel {
   bool reusable_ = true;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -6,7 +6,7 @@
 #include "core/ipc/caller/connection.h"
 #include "core/ipc/mailbox.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// A mailbox that the server is serving, and storage that its calls reuse.
 struct OpenMailbox {
@@ -18,4 +18,4 @@ struct OpenMailbox {
   std::vector<RemoteObject> fences;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -5,7 +5,7 @@
 #include "core/ipc/caller/fork.h"
 #include "nnd/unique_fd.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// A socket that is closed in a forked child, which would otherwise keep its parent's session open.
 class ProcessSocket {
@@ -25,4 +25,4 @@ class ProcessSocket {
   uint32_t generation_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

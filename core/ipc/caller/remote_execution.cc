@@ -6,7 +6,7 @@
 #include "core/ipc/caller/open_mailbox.h"
 #include "core/ipc/grpc_codes.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 /// How often a sleeping caller looks for the server's death, and for cancellation.
@@ -212,4 +212,4 @@ Status RemoteExecution::Finish(Outcome& outcome, Deadline give_up, ExecutionCont
   return status;
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -6,7 +6,7 @@
 #include "core/ipc/mailbox.h"
 #include "nnd/device.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// A tensor in the server's device memory, or beyond. Bind it as Argument::device_buffer.
 class RemoteBuffer final : public DeviceBuffer {
@@ -79,4 +79,4 @@ class RemoteExecution {
 /// Checks a server's `reply` to `request`, fills in `outcome`, and returns the execution's status.
 Status AcceptReply(const ExecuteRequest& request, const ExecuteReply& reply, Outcome& outcome);
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -3,7 +3,7 @@
 
 #include "core/ipc/messages/session.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 struct WireDeviceStatus {
   DeviceInfo info;
@@ -27,4 +27,4 @@ NND_MESSAGE(DeviceList) { field(1, "devices", m.devices); }
 
 inline constexpr Method<Empty, DeviceList> kListDevices{"/nnd.v1.Admin/ListDevices"};
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -4,7 +4,7 @@
 #include "core/ipc/codec.h"
 #include "nnd/device.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 NND_MESSAGE(Performance) {
   field(1, "exec_time", m.exec_time);
@@ -72,4 +72,4 @@ NND_MESSAGE(PrepareOptions) {
   field(6, "uid", m.uid);
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

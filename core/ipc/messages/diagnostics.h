@@ -5,7 +5,7 @@
 #include "core/ipc/messages/plan.h"
 #include "core/ipc/messages/session.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 inline constexpr uint32_t kMaxTraceMs = 60'000;
 
@@ -162,4 +162,4 @@ inline constexpr Method<Empty, EventList> kListEvents{"/nnd.v1.Admin/ListEvents"
 inline constexpr Method<LogLevelRequest, Empty> kSetLogLevel{"/nnd.v1.Admin/SetLogLevel"};
 inline constexpr Method<TraceRequest, TraceReply> kTrace{"/nnd.v1.Admin/Trace"};
 
-}  // namespace nnd
+}  // namespace nnd::ipc

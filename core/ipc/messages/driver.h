@@ -3,7 +3,7 @@
 
 #include "core/ipc/messages/runtime.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 struct ReadyRequest {
   Deadline deadline;
@@ -45,4 +45,4 @@ inline constexpr Method<PrepareRequest, PrepareReply> kPrepare{"/nnd.v1.Driver/P
 inline constexpr Method<PrepareRequest, PrepareReply> kPrepareFromCache{
     "/nnd.v1.Driver/PrepareFromCache"};
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -4,7 +4,7 @@
 #include "core/ipc/codec.h"
 #include "nnd/graph.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 NND_MESSAGE(Quantization) {
   field(1, "scale", m.scale);
@@ -43,4 +43,4 @@ NND_MESSAGE(Graph) {
   field(3, "relaxed", m.relaxed);
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

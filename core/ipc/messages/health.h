@@ -3,7 +3,7 @@
 
 #include "core/ipc/codec.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 struct HealthCheckRequest {
   std::string service;
@@ -20,4 +20,4 @@ NND_MESSAGE(HealthCheckResponse) { field(1, "status", m.status); }
 inline constexpr Method<HealthCheckRequest, HealthCheckResponse> kCheckHealth{
     "/grpc.health.v1.Health/Check"};
 
-}  // namespace nnd
+}  // namespace nnd::ipc

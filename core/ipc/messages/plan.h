@@ -4,7 +4,7 @@
 #include "core/ipc/messages/session.h"
 #include "core/ipc/plan_report.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 NND_MESSAGE(OperationReport) {
   field(1, "index", m.index);
@@ -64,4 +64,4 @@ inline constexpr Method<ExplainRequest, PlanReport> kExplain{"/nnd.v1.Runtime/Ex
 inline constexpr Method<ProfileRequest, Empty> kStartProfile{"/nnd.v1.Runtime/StartProfile"};
 inline constexpr Method<ProfileRequest, PlanReport> kStopProfile{"/nnd.v1.Runtime/StopProfile"};
 
-}  // namespace nnd
+}  // namespace nnd::ipc

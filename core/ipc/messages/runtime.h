@@ -4,7 +4,7 @@
 #include "core/ipc/messages/graph.h"
 #include "core/ipc/messages/session.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 struct SupportRequest {
   Graph graph;
@@ -65,4 +65,4 @@ inline constexpr Method<SupportRequest, SupportReply> kGetSupportedOperations{
 inline constexpr Method<WireCompileRequest, CompileReply> kCompile{"/nnd.v1.Runtime/Compile"};
 inline constexpr Method<WaitRequest, Empty> kWaitForDevice{"/nnd.v1.Runtime/WaitForDevice"};
 
-}  // namespace nnd
+}  // namespace nnd::ipc

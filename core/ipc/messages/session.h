@@ -3,7 +3,7 @@
 
 #include "core/ipc/messages/device.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 inline constexpr uint32_t kMinProtocolVersion = 1;
 inline constexpr uint32_t kMaxProtocolVersion = 1;
@@ -183,4 +183,4 @@ inline constexpr Method<ExecuteRequest, ExecuteReply> kExecute{"/nnd.v1.Session/
 inline constexpr Method<AllocateRequest, AllocateReply> kAllocate{"/nnd.v1.Session/Allocate"};
 inline constexpr Method<CopyRequest, Empty> kCopy{"/nnd.v1.Session/Copy"};
 
-}  // namespace nnd
+}  // namespace nnd::ipc

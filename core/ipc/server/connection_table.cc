@@ -4,7 +4,7 @@
 
 #include "core/base/errors.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 ino_t SocketInode(int fd) {
@@ -37,4 +37,4 @@ Result<Peer> ConnectionTable::PeerAt(int socket) const {
   return found->second.peer;
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -9,7 +9,7 @@
 #include "core/ipc/server/quota.h"
 #include "core/ipc/socket.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// Who is behind each socket that gRPC serves. gRPC closes sockets without a word, so an entry
 /// lasts until its descriptor is found to be something else. Thread-safe.
@@ -31,4 +31,4 @@ class ConnectionTable {
   std::unordered_map<int, Entry> entries_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace nnd {
+namespace nnd::ipc {
 
 void DmaBufArguments::Clear() {
   in_place_.clear();
@@ -52,4 +52,4 @@ Status DmaBufArguments::CopyOutputs(const Request& request,
   return access.End();
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -5,7 +5,7 @@
 
 #include "core/memory/dma_buf_access.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// The arguments of one execution that lie in dma-bufs. A device uses most of them in place. The
 /// rest go through private copies, which are made here and not by the caller since only a server
@@ -40,4 +40,4 @@ class DmaBufArguments {
   std::vector<Copy> copies_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

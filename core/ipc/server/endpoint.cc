@@ -21,7 +21,7 @@
 #include "core/ipc/server/served_buffer.h"
 #include "core/ipc/server/session_socket.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 class ActiveCall final : public Call {
@@ -251,4 +251,4 @@ std::vector<std::shared_ptr<Session>> Endpoint::Sessions() const {
 
 uint64_t Endpoint::last_activity_ns() const { return impl_->last_activity_ns; }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -9,7 +9,7 @@
 #include "core/ipc/messages/session.h"
 #include "core/ipc/server/session.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// A gRPC call in progress. As a control, it fails once the caller has given up or gone.
 class Call : public ExecutionControl {
@@ -85,4 +85,4 @@ class Endpoint {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -7,7 +7,7 @@
 #include "core/ipc/server/served_buffer.h"
 #include "core/memory/fence.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 /// How long a caller who would rather be declined is kept waiting for a dma-buf.
@@ -271,4 +271,4 @@ void Executor::Reset() {
   model_.reset();
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

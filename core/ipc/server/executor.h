@@ -7,7 +7,7 @@
 #include "core/ipc/server/dma_buf_arguments.h"
 #include "core/ipc/server/session.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// Checks a session's ExecuteRequest and runs it. Both transports end here. One thread uses it;
 /// once its vectors have grown, a successful run without dma-bufs allocates nothing.
@@ -49,4 +49,4 @@ class Executor {
   uint64_t last_pool_id_ = 0;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

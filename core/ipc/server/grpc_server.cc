@@ -16,7 +16,7 @@
 #include "core/ipc/grpc_codes.h"
 #include "core/ipc/messages/session.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 /// For the messages in transit on all connections. Past it, gRPC drops the streams that hold most.
@@ -105,4 +105,4 @@ void GrpcServer::Adopt(UniqueFd socket) {
   grpc::AddInsecureChannelFromFd(state_->server.get(), socket.Release());
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

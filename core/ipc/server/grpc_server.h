@@ -9,7 +9,7 @@
 
 #include "nnd/unique_fd.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 struct GrpcCall {
   int socket = -1;  ///< The descriptor that was given to Adopt; it stays open during the call.
@@ -40,4 +40,4 @@ class GrpcServer {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

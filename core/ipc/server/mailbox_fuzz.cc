@@ -12,7 +12,7 @@
 #include "nnd/graph_builder.h"
 #include "nnd/op_type.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 constexpr size_t kCapacityBytes = 8192;
@@ -127,9 +127,9 @@ void Exercise(std::string_view input) {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::ipc
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  if (size > nnd::kSideBytes) nnd::Exercise({reinterpret_cast<const char*>(data), size});
+  if (size > nnd::ipc::kSideBytes) nnd::ipc::Exercise({reinterpret_cast<const char*>(data), size});
   return 0;
 }

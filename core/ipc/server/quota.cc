@@ -4,7 +4,7 @@
 
 #include "core/base/errors.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 Status Quota::Take() {
   const uint64_t limit = limit_.load(std::memory_order_relaxed);
@@ -40,4 +40,4 @@ Claim::~Claim() {
   if (quota_) quota_->Return();
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -9,7 +9,7 @@
 #include "core/memory/buffer.h"
 #include "nnd/status.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// A limit on a count, within that of an optional parent. Thread-safe.
 class Quota {
@@ -57,4 +57,4 @@ struct Allowance {
   std::shared_ptr<void> attachment;   ///< Whatever else the server keeps for the session.
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

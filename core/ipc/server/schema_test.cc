@@ -11,7 +11,7 @@
 #include "core/ipc/messages/runtime.h"
 #include "core/ipc/messages/session.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 using google::protobuf::Descriptor;
@@ -116,4 +116,4 @@ TEST(SchemaTest, ThePacketsOfTheSessionSocketMatchToo) {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -4,7 +4,7 @@
 
 #include "core/memory/dma_buf_access.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 Result<const Operand*> OperandOf(const ServedModel& model, const WireBufferRole& role) {
@@ -137,4 +137,4 @@ Result<Empty> CopyBuffer(Call& call, const CopyRequest& request) {
   return Empty{};
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

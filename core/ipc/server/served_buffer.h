@@ -6,7 +6,7 @@
 
 #include "core/ipc/server/endpoint.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 struct ServedBuffer {
   static constexpr std::string_view kNoun = "buffer";
@@ -44,4 +44,4 @@ Result<AllocateReply> AllocateBuffer(Session& session, const AllocateRequest& re
                                      const decltype(EndpointOptions::allocate)& allocate);
 Result<Empty> CopyBuffer(Call& call, const CopyRequest& request);
 
-}  // namespace nnd
+}  // namespace nnd::ipc

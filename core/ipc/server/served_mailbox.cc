@@ -5,7 +5,7 @@
 #include "core/base/trace.h"
 #include "core/ipc/server/executor.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 /// A caller can keep Interrupt from arriving, by moving the sleeper to another futex.
@@ -100,4 +100,4 @@ Result<std::shared_ptr<ServedMailbox>> ServedMailbox::Start(std::shared_ptr<cons
 
 ServedMailbox::~ServedMailbox() { server_->Stop(); }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -8,7 +8,7 @@
 #include "core/ipc/server/session.h"
 #include "core/ipc/server/threads.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// How a mailbox reports to the owner of its session. Called on the mailbox's thread.
 struct MailboxEvents {
@@ -36,4 +36,4 @@ class ServedMailbox {
   std::shared_ptr<Server> server_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 Status Closed() { return Fail(Code::kCancelled, "the session has ended"); }
@@ -58,4 +58,4 @@ Status Session::Missing(std::string_view noun, uint64_t id) const {
   return closed() ? Closed() : BadData("the session has no {} with id {}", noun, id);
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -16,7 +16,7 @@
 #include "core/memory/pool.h"
 #include "nnd/device.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 struct ServedPool {
   static constexpr std::string_view kNoun = "pool";
@@ -101,4 +101,4 @@ class Session final : public PoolFinder {
   std::unordered_map<uint64_t, Object> objects_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

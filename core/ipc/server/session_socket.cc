@@ -8,7 +8,7 @@
 #include "core/base/trace.h"
 #include "core/ipc/server/served_mailbox.h"
 
-namespace nnd {
+namespace nnd::ipc {
 namespace {
 
 constexpr uint64_t kHelloTimeoutNs = 5'000'000'000;
@@ -145,4 +145,4 @@ Result<Session::Object> SessionSocket::OpenMailbox(const AddMailbox& add, Packet
   return Session::Object(std::move(served));
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -8,7 +8,7 @@
 #include "core/ipc/server/endpoint.h"
 #include "core/ipc/server/threads.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// The socket that is a session: it answers the caller's packets, and its end ends the session.
 class SessionSocket : public std::enable_shared_from_this<SessionSocket> {
@@ -47,4 +47,4 @@ class SessionSocket : public std::enable_shared_from_this<SessionSocket> {
   std::mutex reading_;
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

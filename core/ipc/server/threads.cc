@@ -7,7 +7,7 @@
 
 #include "core/base/errors.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 Status ThreadGroup::Spawn(const char* name, std::function<void()> work) {
   const std::scoped_lock lock(state_->mutex);
@@ -31,4 +31,4 @@ void ThreadGroup::Wait() {
   state_->ended.wait(lock, [&] { return state_->running == 0; });
 }
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -7,7 +7,7 @@
 
 #include "nnd/status.h"
 
-namespace nnd {
+namespace nnd::ipc {
 
 /// Threads that end by themselves. Thread-safe.
 class ThreadGroup {
@@ -28,4 +28,4 @@ class ThreadGroup {
   const std::shared_ptr<State> state_ = std::make_shared<State>();
 };
 
-}  // namespace nnd
+}  // namespace nnd::ipc

@@ -50,7 +50,7 @@ std::string AdviceOnConnecting(const Status& status, const std::string& director
     return "End some of the programs in 'nnctl sessions', or raise that limit in the config file.";
   }
   std::error_code error;
-  if (fs::exists(GrpcSocketPath(directory + "/nnd"), error)) {
+  if (fs::exists(ipc::GrpcSocketPath(directory + "/nnd"), error)) {
     return "The daemon has died and left its socket. See why, and start it again: "
            "journalctl -u nnd; systemctl restart nnd";
   }
@@ -101,7 +101,7 @@ class Doctor final : public Command {
  public:
   Status Run(Format format) override {
     CheckKernel();
-    if (const std::optional<DaemonStatus> daemon = CheckDaemon()) {
+    if (const std::optional<ipc::DaemonStatus> daemon = CheckDaemon()) {
       NND_TRY(CheckDevices(*daemon));
       CheckCache(*daemon);
       NND_TRY(CheckEvents());
@@ -130,9 +130,9 @@ class Doctor final : public Command {
     }
   }
 
-  std::optional<DaemonStatus> CheckDaemon() {
+  std::optional<ipc::DaemonStatus> CheckDaemon() {
     const std::string directory = FindDaemonDirectory();
-    Status status = Connection::Open(directory + "/nnd", Deadline::After(kAnswerNs)).status();
+    Status status = ipc::Connection::Open(directory + "/nnd", Deadline::After(kAnswerNs)).status();
     if (status.code() == Code::kUnavailableDevice && directory != DaemonDirectory()) {
       status = DaemonConnection().status();
       if (!status.ok()) {
@@ -141,7 +141,7 @@ class Doctor final : public Command {
         return {};
       }
     }
-    const Result<DaemonStatus> daemon = status.ok() ? CallAdmin(kGetStatus) : status;
+    const Result<ipc::DaemonStatus> daemon = status.ok() ? CallAdmin(ipc::kGetStatus) : status;
     if (!daemon.ok()) {
       findings_.push_back({"fault", "daemon", std::string(daemon.status().message()),
                            AdviceOnConnecting(daemon.status(), directory)});
@@ -157,7 +157,7 @@ class Doctor final : public Command {
     return *daemon;
   }
 
-  Status CheckDevices(const DaemonStatus& daemon) {
+  Status CheckDevices(const ipc::DaemonStatus& daemon) {
     NND_ASSIGN(const std::vector<DeviceStatus> devices, ListDevices());
     for (const DeviceStatus& device : devices) {
       const std::string& name = device.info.name;
@@ -187,7 +187,7 @@ class Doctor final : public Command {
   }
 
   void CheckUnlistedDriver(const std::string& name, const std::string& socket) {
-    const Status status = Connect(socket, SOCK_STREAM, Deadline::After(kAnswerNs)).status();
+    const Status status = ipc::Connect(socket, SOCK_STREAM, Deadline::After(kAnswerNs)).status();
     if (status.code() == Code::kUnavailableDevice) {
       findings_.push_back({"fault", name, "a dead driver has left " + socket, Restart(name)});
     } else {
@@ -204,8 +204,9 @@ class Doctor final : public Command {
         driver);
   }
 
-  void CheckCache(const DaemonStatus& daemon) {
-    const auto setting = std::ranges::find(daemon.settings, "cache.directory", &WireSetting::key);
+  void CheckCache(const ipc::DaemonStatus& daemon) {
+    const auto setting =
+        std::ranges::find(daemon.settings, "cache.directory", &ipc::WireSetting::key);
     if (setting == daemon.settings.end() || setting->value.size() < 2) return;
     const std::string directory = setting->value.substr(1, setting->value.size() - 2);
     struct statvfs disk{};
@@ -216,11 +217,11 @@ class Doctor final : public Command {
   }
 
   Status CheckEvents() {
-    NND_ASSIGN(const EventList list, CallAdmin(kListEvents));
+    NND_ASSIGN(const ipc::EventList list, CallAdmin(ipc::kListEvents));
     const uint64_t now_ms =
         std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
     std::map<std::string, Finding> latest;
-    for (const WireEvent& event : list.events) {
+    for (const ipc::WireEvent& event : list.events) {
       if (event.unix_ms + kRecentMs < now_ms) continue;
       if (event.kind == "fallback") {
         latest[event.subject] = {"warning", event.subject,

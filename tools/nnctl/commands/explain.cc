@@ -15,9 +15,9 @@ namespace {
 constexpr size_t kMaxTypesShown = 4;
 
 /// "12 CONV_2D, 3 ADD", the most common first.
-std::string CountTypes(std::span<const OperationReport> operations) {
+std::string CountTypes(std::span<const ipc::OperationReport> operations) {
   std::map<std::string_view, size_t> counts;
-  for (const OperationReport& operation : operations) ++counts[operation.type];
+  for (const ipc::OperationReport& operation : operations) ++counts[operation.type];
   std::vector<std::pair<std::string_view, size_t>> sorted(counts.begin(), counts.end());
   std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
   std::string text;
@@ -30,14 +30,14 @@ std::string CountTypes(std::span<const OperationReport> operations) {
   return left == 0 ? text : fmt::format("{}, {} more", text, left);
 }
 
-void Print(const PlanReport& plan) {
+void Print(const ipc::PlanReport& plan) {
   PrintLine(Headline(plan));
   PrintLine();
   Table table({"STEP", "DEVICE", "PREDICTED", "IN", "OUT", "OPERATIONS"});
   std::vector<std::string_view> reasons;
   std::map<std::string_view, std::vector<size_t>> steps_by_reason;
   for (size_t at = 0; at < plan.steps.size(); ++at) {
-    const StepReport& step = plan.steps[at];
+    const ipc::StepReport& step = plan.steps[at];
     std::string operations = CountTypes(step.operations);
     if (!step.subgraphs.empty()) {
       operations += fmt::format(" over subgraphs {}", fmt::join(step.subgraphs, " and "));
@@ -71,7 +71,7 @@ class Explain final : public Command {
     NND_ASSIGN(const std::vector<Array> inputs, inputs_.ReadOrMakeUp(model->ports().inputs));
     std::vector<Shape> shapes;
     for (const Array& input : inputs) shapes.push_back(input.shape);
-    NND_ASSIGN(const PlanReport plan, FetchPlan(*model, std::move(shapes)));
+    NND_ASSIGN(const ipc::PlanReport plan, FetchPlan(*model, std::move(shapes)));
     if (!svg_path_.empty()) NND_TRY(WriteSvg(plan));
     if (format == Format::kJson) {
       ToJson(plan).Print();
@@ -82,7 +82,7 @@ class Explain final : public Command {
   }
 
  private:
-  Status WriteSvg(const PlanReport& plan) const {
+  Status WriteSvg(const ipc::PlanReport& plan) const {
     std::ofstream file(svg_path_);
     file << DrawPlan(plan, std::filesystem::path(model_.file.path).filename().string());
     file.close();

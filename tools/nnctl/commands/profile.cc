@@ -6,7 +6,7 @@
 namespace nnd::nnctl {
 namespace {
 
-void Print(const PlanReport& plan) {
+void Print(const ipc::PlanReport& plan) {
   const auto time = [](uint64_t ns) {
     return fmt::format("{:.1f}", static_cast<double>(ns) / 1e3);
   };
@@ -19,10 +19,10 @@ void Print(const PlanReport& plan) {
   PrintLine();
   Table table({"WORK", "PREDICTED_US", "MEASURED_US", "PERCENT", "KERNEL"});
   for (size_t at = 0; at < plan.steps.size(); ++at) {
-    const StepReport& step = plan.steps[at];
+    const ipc::StepReport& step = plan.steps[at];
     table.AddRow({fmt::format("step {} on {}", StepLabel(plan, at), step.device),
                   time(step.predicted_ns), time(step.measured_ns), share(step.measured_ns)});
-    for (const OperationReport& operation : step.operations) {
+    for (const ipc::OperationReport& operation : step.operations) {
       const bool timed = !operation.kernel.empty();
       table.AddRow({fmt::format("  {} {}", operation.index, operation.type),
                     time(operation.predicted_ns), timed ? time(operation.measured_ns) : "-",
@@ -45,7 +45,7 @@ class Profile final : public Command {
     NND_ASSIGN(const std::vector<Array> inputs, inputs_.ReadOrMakeUp(model->ports().inputs));
     Runner runner(model);
     NND_TRY(SetInputs(runner, inputs));
-    NND_ASSIGN(const PlanReport plan, ProfileRuns(runner, runs_));
+    NND_ASSIGN(const ipc::PlanReport plan, ProfileRuns(runner, runs_));
     if (format == Format::kJson) {
       ToJson(plan).Print();
     } else {

@@ -16,7 +16,7 @@ using std::to_string;
 template <typename Request, typename Reply>
 class Query final : public Command {
  public:
-  Query(Method<Request, Reply> method, void (*print)(const Reply&))
+  Query(ipc::Method<Request, Reply> method, void (*print)(const Reply&))
       : method_(method), print_(print) {}
 
   Status Run(Format format) override {
@@ -26,16 +26,17 @@ class Query final : public Command {
   }
 
  private:
-  Method<Request, Reply> method_;
+  ipc::Method<Request, Reply> method_;
   void (*print_)(const Reply&);
 };
 
 template <typename Request, typename Reply>
-std::unique_ptr<Command> MakeQuery(Method<Request, Reply> method, void (*print)(const Reply&)) {
+std::unique_ptr<Command> MakeQuery(ipc::Method<Request, Reply> method,
+                                   void (*print)(const Reply&)) {
   return std::make_unique<Query<Request, Reply>>(method, print);
 }
 
-void PrintStatus(const DaemonStatus& status) {
+void PrintStatus(const ipc::DaemonStatus& status) {
   const uint64_t seconds = status.uptime_ms / 1000;
   PrintLine(fmt::format("# nnd {} in {}", status.version, status.runtime_dir));
   PrintLine(fmt::format("# pid {}, user {}, up {}:{:02}:{:02}, logging at level {}", status.pid,
@@ -44,12 +45,12 @@ void PrintStatus(const DaemonStatus& status) {
   for (const auto& [key, value] : status.settings) PrintLine(fmt::format("{} = {}", key, value));
 }
 
-void PrintSessions(const SessionList& list) {
+void PrintSessions(const ipc::SessionList& list) {
   Table table({"SESSION", "USER", "PID", "PROGRAM", "MEMORY MB", "DESCRIPTORS", "COMPILATIONS",
                "EXECUTIONS"});
-  for (const SessionStatus& session : list.sessions) {
+  for (const ipc::SessionStatus& session : list.sessions) {
     uint64_t executions = 0;
-    for (const DeviceUsage& usage : session.usage) executions += usage.executions;
+    for (const ipc::DeviceUsage& usage : session.usage) executions += usage.executions;
     table.AddRow({to_string(session.id), UserName(session.uid), to_string(session.pid),
                   ProgramName(session.pid), FormatMegabytes(session.memory_bytes),
                   to_string(session.descriptors), to_string(session.compilations),
@@ -59,11 +60,11 @@ void PrintSessions(const SessionList& list) {
 }
 
 /// Such as "npu (12), nnd-cpu (3)".
-std::string Summarize(const PlanReport& plan) {
+std::string Summarize(const ipc::PlanReport& plan) {
   constexpr size_t kMaxSteps = 6;
   std::string text;
   for (size_t i = 0; i < std::min(plan.steps.size(), kMaxSteps); ++i) {
-    const StepReport& step = plan.steps[i];
+    const ipc::StepReport& step = plan.steps[i];
     text += fmt::format("{}{} ({})", i == 0 ? "" : ", ", step.device, step.operations.size());
   }
   if (plan.steps.size() > kMaxSteps)
@@ -71,15 +72,15 @@ std::string Summarize(const PlanReport& plan) {
   return text;
 }
 
-void PrintCompilations(const CompilationList& list) {
+void PrintCompilations(const ipc::CompilationList& list) {
   Table table({"SESSION", "ID", "OPERATIONS", "INPUT SHAPES", "STEPS (OPERATIONS)"});
-  for (const CompilationStatus& compilation : list.compilations) {
+  for (const ipc::CompilationStatus& compilation : list.compilations) {
     const auto add = [&](const std::string& shapes, const std::string& steps) {
       table.AddRow({to_string(compilation.session), to_string(compilation.id),
                     to_string(compilation.operations), shapes, steps});
     };
     if (compilation.plans.empty()) add("?", "planned when it first runs");
-    for (const PlanReport& plan : compilation.plans) {
+    for (const ipc::PlanReport& plan : compilation.plans) {
       std::string shapes;
       for (const Shape& shape : plan.input_shapes) shapes += ToString(shape) + " ";
       add(shapes, Summarize(plan));
@@ -88,9 +89,9 @@ void PrintCompilations(const CompilationList& list) {
   table.Print();
 }
 
-void PrintEvents(const EventList& list) {
+void PrintEvents(const ipc::EventList& list) {
   Table table({"TIME", "KIND", "USER", "PID", "SUBJECT", "CODE", "MESSAGE"});
-  for (const WireEvent& event : list.events) {
+  for (const ipc::WireEvent& event : list.events) {
     const std::tm time = fmt::localtime(static_cast<std::time_t>(event.unix_ms / 1000));
     table.AddRow({fmt::format("{:%F %T}", time), event.kind, UserName(event.uid),
                   to_string(event.pid), event.subject, std::string(Name(event.code)),
@@ -106,13 +107,13 @@ class LogLevel final : public Command {
                      "The least severe messages to log");
   }
   Status Run(Format format) override {
-    NND_TRY(CallAdmin(kSetLogLevel, request_).status());
+    NND_TRY(CallAdmin(ipc::kSetLogLevel, request_).status());
     if (format == Format::kJson) MessageToJson(request_).Print();
     return {};
   }
 
  private:
-  LogLevelRequest request_;
+  ipc::LogLevelRequest request_;
 };
 
 constexpr const char* kWhoSees =
@@ -123,22 +124,22 @@ constexpr const char* kWhoSees =
 CommandSpec StatusCommand() {
   return {"status", "Show the daemon's version, log level and settings",
           "The settings are those in force, in TOML that --config accepts.",
-          MakeQuery(kGetStatus, PrintStatus)};
+          MakeQuery(ipc::kGetStatus, PrintStatus)};
 }
 
 CommandSpec SessionsCommand() {
   return {"sessions", "List connected programs, and what each holds", kWhoSees,
-          MakeQuery(kListSessions, PrintSessions)};
+          MakeQuery(ipc::kListSessions, PrintSessions)};
 }
 
 CommandSpec CompilationsCommand() {
   return {"compilations", "List compiled models, and where each runs", kWhoSees,
-          MakeQuery(kListCompilations, PrintCompilations)};
+          MakeQuery(ipc::kListCompilations, PrintCompilations)};
 }
 
 CommandSpec EventsCommand() {
   return {"events", "List recent errors and fallbacks", kWhoSees,
-          MakeQuery(kListEvents, PrintEvents)};
+          MakeQuery(ipc::kListEvents, PrintEvents)};
 }
 
 CommandSpec LogLevelCommand() {

@@ -15,18 +15,18 @@ namespace {
 
 struct Sample {
   uint64_t taken_ns = 0;
-  std::vector<SessionStatus> sessions;
+  std::vector<ipc::SessionStatus> sessions;
 };
 
 Result<Sample> TakeSample() {
-  NND_ASSIGN(SessionList list, CallAdmin(kListSessions));
+  NND_ASSIGN(ipc::SessionList list, CallAdmin(ipc::kListSessions));
   return Sample{NowNs(), std::move(list.sessions)};
 }
 
 /// What one session did on one device between two samples.
 struct Activity {
-  const SessionStatus* session;
-  DeviceUsage usage;
+  const ipc::SessionStatus* session;
+  ipc::DeviceUsage usage;
 
   double MeanNs(uint64_t total_ns) const {
     return static_cast<double>(total_ns) /
@@ -38,15 +38,15 @@ struct Activity {
 
 /// The busiest first. A session that has run nothing has one entry, with no device.
 std::vector<Activity> Compare(const Sample& before, const Sample& after) {
-  std::map<std::pair<uint64_t, std::string>, DeviceUsage> earlier;
-  for (const SessionStatus& session : before.sessions) {
-    for (const DeviceUsage& usage : session.usage) earlier[{session.id, usage.device}] = usage;
+  std::map<std::pair<uint64_t, std::string>, ipc::DeviceUsage> earlier;
+  for (const ipc::SessionStatus& session : before.sessions) {
+    for (const ipc::DeviceUsage& usage : session.usage) earlier[{session.id, usage.device}] = usage;
   }
   std::vector<Activity> rows;
-  for (const SessionStatus& session : after.sessions) {
+  for (const ipc::SessionStatus& session : after.sessions) {
     if (session.usage.empty()) rows.push_back({&session, {}});
-    for (const DeviceUsage& now : session.usage) {
-      const DeviceUsage& then = earlier[{session.id, now.device}];
+    for (const ipc::DeviceUsage& now : session.usage) {
+      const ipc::DeviceUsage& then = earlier[{session.id, now.device}];
       rows.push_back({&session,
                       {now.device, now.executions - then.executions, now.failures - then.failures,
                        now.queued_ns - then.queued_ns, now.running_ns - then.running_ns}});
@@ -79,7 +79,7 @@ Table ToTable(std::span<const Activity> rows, double seconds) {
                "LATENCY US", "MEMORY MB"});
   const auto number = [](double value) { return fmt::format("{:.1f}", value); };
   for (const Activity& row : rows) {
-    const SessionStatus& session = *row.session;
+    const ipc::SessionStatus& session = *row.session;
     table.AddRow({std::to_string(session.pid), UserName(session.uid), ProgramName(session.pid),
                   row.usage.device.empty() ? "-" : row.usage.device,
                   number(row.usage.executions / seconds), std::to_string(row.usage.failures),

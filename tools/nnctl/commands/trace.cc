@@ -40,16 +40,17 @@ class Trace final : public Command {
  public:
   void Declare(Arguments& arguments) override {
     arguments.Text("--output", "FILE", path_, "Where to write the timeline");
-    arguments.Integer("--duration-ms", 1, kMaxTraceMs, duration_ms_, "How long to record");
+    arguments.Integer("--duration-ms", 1, ipc::kMaxTraceMs, duration_ms_, "How long to record");
   }
 
   Status Run(Format format) override {
     // A path that cannot be written is found out first, and an old file kept until there is a new.
-    NND_TRY(CallAdmin(kGetStatus).status());
+    NND_TRY(CallAdmin(ipc::kGetStatus).status());
     if (!std::ofstream(path_, std::ios::app)) return CannotWrite();
     PrintNote(fmt::format("recording for {}", FormatDuration(duration_ms_ * 1e6)));
-    NND_ASSIGN(const TraceReply reply, CallAdmin(kTrace, {static_cast<uint32_t>(duration_ms_)},
-                                                 duration_ms_ * 1'000'000 + kAdminTimeoutNs));
+    NND_ASSIGN(const ipc::TraceReply reply,
+               CallAdmin(ipc::kTrace, {static_cast<uint32_t>(duration_ms_)},
+                         duration_ms_ * 1'000'000 + kAdminTimeoutNs));
     std::ofstream file(path_);
     WriteTimeline(reply.spans, file);
     if (!file.flush()) return CannotWrite();
