@@ -5,6 +5,7 @@
 
 #include "client_lib/capi/registry.h"
 #include "core/base/errors.h"
+#include "core/graph/operand_size.h"
 #include "core/ops/validate.h"
 
 namespace nnd::capi {
@@ -14,13 +15,9 @@ namespace {
 constexpr uint64_t kMaxOperandBytes = UINT32_MAX;
 
 /// `extension` is the name of the one that `type` belongs to, if any.
-Result<ExtensionOperandType> LayoutOf(OperandType type, std::string_view extension) {
-  if (IsExtension(type)) return DescribeOperandType(extension, ExtensionCode(type));
-  if (type == OperandType::kTensorOemByte) {
-    return ExtensionOperandType{.is_tensor = true, .element_bytes = 1};
-  }
-  const auto bytes = static_cast<uint32_t>(ElementBytes(type));
-  return ExtensionOperandType{.is_tensor = bytes != 0 && !IsScalar(type), .element_bytes = bytes};
+Result<ExtensionOperandType> FindLayout(OperandType type, std::string_view extension) {
+  if (IsExtension(type)) return DescribeOperandType(extension, type);
+  return LayoutOf(type);
 }
 
 }  // namespace
@@ -47,7 +44,7 @@ Result<Operand> ToOperand(const ANeuralNetworksOperandType& type) {
   if (IsExtension(operand.type)) {
     NND_ASSIGN(extension, ExtensionNameOf(type.type));
   }
-  NND_ASSIGN(const ExtensionOperandType layout, LayoutOf(operand.type, extension));
+  NND_ASSIGN(const ExtensionOperandType layout, FindLayout(operand.type, extension));
   if (layout.is_tensor || type.dimensionCount != 0) {
     NND_ASSIGN(operand.shape, ToShape({type.dimensions, type.dimensionCount}));
   }
@@ -69,8 +66,8 @@ Result<std::optional<uint64_t>> ValueBytes(const Graph& graph, OperandType type,
                                            const Shape& shape) {
   if (type == OperandType::kOemScalar) return std::nullopt;
   if (!shape.known()) return BadData("the shape {} is not fully known", ToString(shape));
-  NND_ASSIGN(const ExtensionOperandType layout, LayoutOf(type, graph.ExtensionOf(type)));
-  return layout.element_bytes * static_cast<uint64_t>(shape.elements());
+  NND_ASSIGN(const ExtensionOperandType layout, FindLayout(type, graph.ExtensionOf(type)));
+  return TensorBytes(layout.element_bytes, shape).value_or(0);
 }
 
 }  // namespace nnd::capi

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/base/errors.h"
+#include "core/graph/operand_size.h"
 #include "core/ipc/caller/fork.h"
 #include "nnd/device_list.h"
 
@@ -65,12 +66,11 @@ size_t KnownDevices() {
   return ipc::ProcessWide<Registry>().devices.size();
 }
 
-const ExtensionOperandType* FindOperandType(std::string_view name, uint16_t code) {
+/// Has size 0 if there is none.
+ExtensionOperandType FindOperandType(std::string_view name, OperandType type) {
   const std::scoped_lock lock(ipc::ProcessMutex());
   const Extension* extension = ipc::ProcessWide<Registry>().FindExtension(name);
-  if (extension == nullptr) return nullptr;
-  const auto type = std::ranges::find(extension->operand_types, code, &ExtensionOperandType::code);
-  return type == extension->operand_types.end() ? nullptr : &*type;
+  return extension == nullptr ? ExtensionOperandType() : LayoutOf(type, name, {extension, 1});
 }
 
 }  // namespace
@@ -128,14 +128,12 @@ Result<std::string> ExtensionNameOf(int32_t process_type) {
   return prefixes[prefix - 1];
 }
 
-Result<ExtensionOperandType> DescribeOperandType(std::string_view extension, uint16_t code) {
-  if (FindOperandType(extension, code) == nullptr) NND_TRY(RefreshDevices().status());
-  const ExtensionOperandType* type = FindOperandType(extension, code);
-  if (type == nullptr) {
-    return BadData("no device declares operand type {} of {}, or two disagree about that extension",
-                   code, extension);
-  }
-  return *type;
+Result<ExtensionOperandType> DescribeOperandType(std::string_view extension, OperandType type) {
+  if (FindOperandType(extension, type).element_bytes == 0) NND_TRY(RefreshDevices().status());
+  const ExtensionOperandType layout = FindOperandType(extension, type);
+  if (layout.element_bytes != 0) return layout;
+  return BadData("no device declares operand type {} of {}, or two disagree about that extension",
+                 ExtensionCode(type), extension);
 }
 
 }  // namespace nnd::capi

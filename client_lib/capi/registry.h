@@ -28,6 +28,6 @@ Result<int32_t> ProcessExtensionType(std::string_view name, uint16_t code);
 Result<std::string> ExtensionNameOf(int32_t process_type);
 
 /// Fails unless a device declares the type, in an extension that is not disabled.
-Result<ExtensionOperandType> DescribeOperandType(std::string_view extension, uint16_t code);
+Result<ExtensionOperandType> DescribeOperandType(std::string_view extension, OperandType type);
 
 }  // namespace nnd::capi

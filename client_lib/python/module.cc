@@ -8,6 +8,7 @@
 
 #include "client_lib/runner/runner.h"
 #include "core/base/errors.h"
+#include "core/base/idle_list.h"
 #include "core/base/version.h"
 
 namespace nnd {
@@ -21,16 +22,11 @@ using Owned = std::unique_ptr<PyObject, Release>;
 /// A model, and those of its runners that no thread is using. The GIL guards them.
 struct Runners {
   std::shared_ptr<const LoadedModel> model;
-  std::vector<std::unique_ptr<Runner>> idle;
+  IdleList<std::unique_ptr<Runner>> idle;
 
   std::unique_ptr<Runner> Take() {
-    if (idle.empty()) {
-      return std::make_unique<Runner>(model,
-                                      ExecutionOptions{.loop_timeout_ns = kMaxLoopTimeoutNs});
-    }
-    std::unique_ptr<Runner> runner = std::move(idle.back());
-    idle.pop_back();
-    return runner;
+    if (auto runner = idle.Take()) return *std::move(runner);
+    return std::make_unique<Runner>(model, ExecutionOptions{.loop_timeout_ns = kMaxLoopTimeoutNs});
   }
 };
 
@@ -212,7 +208,7 @@ PyObject* Run(PyObject* /*module*/, PyObject* arguments) {
   }
   std::unique_ptr<Runner> runner = runners->Take();
   PyObject* const outputs = RunWith(*runner, inputs, dtypes);
-  runners->idle.push_back(std::move(runner));
+  runners->idle.Put(std::move(runner));
   return outputs;
 }
 

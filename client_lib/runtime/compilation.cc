@@ -11,17 +11,7 @@
 namespace nnd {
 namespace {
 
-constexpr size_t kMaxIdleStaging = 16;
 constexpr uint64_t kMinStagingBytes = 4096;
-
-std::vector<MemoryPreference> ToPreferences(std::span<const ipc::WireMemoryPreference> wire,
-                                            size_t count) {
-  std::vector<MemoryPreference> preferences(count);
-  for (size_t i = 0; i < std::min(count, wire.size()); ++i) {
-    preferences[i] = {wire[i].alignment_bytes, wire[i].padding_bytes};
-  }
-  return preferences;
-}
 
 /// Has id 0 if there is no directory that can be used.
 ipc::RemoteObject ShareCacheDirectory(ipc::Connection& connection, const std::string& path) {
@@ -36,11 +26,9 @@ ipc::RemoteObject ShareCacheDirectory(ipc::Connection& connection, const std::st
 
 Result<std::shared_ptr<Pool>> CompiledOnDaemon::TakeStaging(uint64_t size_bytes,
                                                             Deadline deadline) {
-  std::shared_ptr<Pool> pool;
-  if (const std::scoped_lock lock(ipc::ProcessMutex()); !idle_staging_.empty()) {
-    pool = std::move(idle_staging_.back());
-    idle_staging_.pop_back();
-  }
+  std::unique_lock lock(ipc::ProcessMutex());
+  std::shared_ptr<Pool> pool = idle_staging_.Take().value_or(nullptr);
+  lock.unlock();
   if (pool && pool->size() >= size_bytes) return pool;
   // Growing by half at least keeps inputs that lengthen at each run from replacing it each time.
   const uint64_t least_bytes = pool ? pool->size() + pool->size() / 2 : kMinStagingBytes;
@@ -52,7 +40,7 @@ Result<std::shared_ptr<Pool>> CompiledOnDaemon::TakeStaging(uint64_t size_bytes,
 
 void CompiledOnDaemon::ReturnStaging(std::shared_ptr<Pool> pool) {
   const std::scoped_lock lock(ipc::ProcessMutex());
-  if (idle_staging_.size() < kMaxIdleStaging) idle_staging_.push_back(std::move(pool));
+  idle_staging_.Put(std::move(pool));
 }
 
 std::shared_ptr<CompiledOnDaemon> Compilation::Impl::Last() const {
@@ -94,8 +82,10 @@ Result<std::shared_ptr<CompiledOnDaemon>> Compilation::Impl::Compile(
   NND_ASSIGN(const ipc::CompileReply reply,
              connection->Call(ipc::kCompile, request, GiveUpAfter(deadline)));
   if (!Last()) {
-    input_preferences = ToPreferences(reply.inputs, model.graph().main().inputs.size());
-    output_preferences = ToPreferences(reply.outputs, model.graph().main().outputs.size());
+    input_preferences = reply.inputs;
+    input_preferences.resize(model.graph().main().inputs.size());
+    output_preferences = reply.outputs;
+    output_preferences.resize(model.graph().main().outputs.size());
   }
   return std::make_shared<CompiledOnDaemon>(connection, reply.model);
 }

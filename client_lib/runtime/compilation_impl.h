@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/base/idle_list.h"
 #include "core/ipc/caller/connection.h"
 #include "nnd/compilation.h"
 
@@ -25,7 +26,7 @@ class CompiledOnDaemon {
  private:
   std::shared_ptr<ipc::Connection> connection_;
   ipc::RemoteObject model_;
-  std::vector<std::shared_ptr<Pool>> idle_staging_;  // Guarded by ProcessMutex.
+  IdleList<std::shared_ptr<Pool>> idle_staging_{16};  // Guarded by ProcessMutex.
 };
 
 class Compilation::Impl {

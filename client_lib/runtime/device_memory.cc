@@ -4,6 +4,7 @@
 
 #include "client_lib/runtime/session.h"
 #include "core/base/errors.h"
+#include "core/graph/operand_size.h"
 #include "nnd/device_list.h"
 
 namespace nnd {
@@ -37,15 +38,11 @@ Status ExpectCompatible(const Shape& found, const Shape& described) {
 
 Result<uint64_t> ElementBytesOf(const MemoryRole& role) {
   const OperandType type = OperandOf(role).type;
-  if (type == OperandType::kTensorOemByte) return 1;
-  if (ElementBytes(type) != 0) return ElementBytes(type);
+  if (const uint64_t bytes = BytesPerElement(GraphOf(role), type, {})) return bytes;
   NND_ASSIGN(const auto devices, ListDevices());
   for (const DeviceStatus& device : devices) {
-    for (const Extension& extension : device.info.extensions) {
-      if (extension.name != GraphOf(role).ExtensionOf(type)) continue;
-      for (const ExtensionOperandType& declared : extension.operand_types) {
-        if (declared.code == ExtensionCode(type)) return declared.element_bytes;
-      }
+    if (const uint64_t bytes = BytesPerElement(GraphOf(role), type, device.info.extensions)) {
+      return bytes;
     }
   }
   return OpFailed("the size of {} is not known", Name(type));
@@ -107,7 +104,7 @@ bool DeviceMemory::Plays(const Compilation& compilation, bool is_input, size_t i
 }
 
 uint64_t DeviceMemory::SizeOf(const Shape& shape) const {
-  return element_bytes_ * static_cast<uint64_t>(shape.elements());
+  return TensorBytes(element_bytes_, shape).value_or(0);
 }
 
 Result<std::shared_ptr<ipc::RemoteBuffer>> DeviceMemory::AllocateOnDriver() const {

@@ -10,10 +10,12 @@
 
 namespace nnd {
 
-class Connection;  // core/ipc/caller/connection.h
+namespace ipc {
+class Connection;
+}
 
 /// Connects, starting a per-user daemon if need be, unless the last connection is still alive.
-Result<std::shared_ptr<Connection>> DaemonConnection();
+Result<std::shared_ptr<ipc::Connection>> DaemonConnection();
 
 /// Where the daemon of the last connection has its sockets; before any, where it would be sought.
 std::string DaemonDirectory();
@@ -21,7 +23,7 @@ std::string DaemonDirectory();
 /// A compilation as the daemon knows it. The id is valid on this connection while the Compilation
 /// exists.
 struct RemoteCompilation {
-  std::shared_ptr<Connection> connection;
+  std::shared_ptr<ipc::Connection> connection;
   uint64_t id = 0;
 };
 

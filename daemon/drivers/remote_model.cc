@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "core/base/errors.h"
+#include "core/graph/operand_size.h"
 #include "core/memory/dma_buf_access.h"
 #include "core/memory/fence.h"
 #include "core/ops/validate.h"
@@ -12,21 +13,6 @@ namespace nnd::daemon {
 namespace {
 
 constexpr uint64_t kCancelCheckNs = 20'000'000;
-
-/// None if the type is opaque, or the shape is not known.
-std::optional<uint64_t> TensorBytes(const Graph& graph, const DeviceInfo& device, OperandType type,
-                                    const Shape& shape) {
-  uint64_t element_bytes = ElementBytes(type);
-  for (const Extension& extension : device.extensions) {
-    if (extension.name != graph.ExtensionOf(type)) continue;
-    for (const ExtensionOperandType& declared : extension.operand_types) {
-      if (declared.code == ExtensionCode(type)) element_bytes = declared.element_bytes;
-    }
-  }
-  if (element_bytes == 0 || !shape.known()) return std::nullopt;
-  uint64_t bytes = 0;
-  return __builtin_mul_overflow(element_bytes, shape.elements(), &bytes) ? UINT64_MAX : bytes;
-}
 
 }  // namespace
 
@@ -40,7 +26,8 @@ Status CheckOutputShapes(const Graph& graph, const DeviceInfo& device,
                       ToString(shape), ToString(operand.shape));
     }
     if (outputs[i].omitted || outputs[i].device_buffer != nullptr) continue;
-    const std::optional<uint64_t> bytes = TensorBytes(graph, device, operand.type, shape);
+    const std::optional<uint64_t> bytes =
+        TensorBytes(BytesPerElement(graph, operand.type, device.extensions), shape);
     if (bytes && sufficient != (*bytes <= outputs[i].size_bytes)) {
       return OpFailed("driver {} said that output {}, of shape {}, {} {} bytes", device.name, i,
                       ToString(shape), sufficient ? "fits" : "does not fit", outputs[i].size_bytes);
@@ -103,10 +90,8 @@ RemoteModel::Bound RemoteModel::Bind(const Request& request) const {
 
 std::unique_ptr<Staging> RemoteModel::TakeStaging() const {
   const std::scoped_lock lock(mutex_);
-  if (idle_stagings_.empty()) return std::make_unique<Staging>();
-  std::unique_ptr<Staging> staging = std::move(idle_stagings_.back());
-  idle_stagings_.pop_back();
-  return staging;
+  if (auto staging = idle_stagings_.Take()) return *std::move(staging);
+  return std::make_unique<Staging>();
 }
 
 Status RemoteModel::Run(const Preparation& preparation, const Request& request,
@@ -168,11 +153,12 @@ Status RemoteModel::Execute(const Request& request, Outcome& outcome) const {
   }
   for (size_t i = 0; staging && status.ok() && i < request.outputs.size(); ++i) {
     const auto bytes =
-        TensorBytes(*graph_, info, graph_->main().output(i).type, outcome.output_shapes[i].shape);
+        TensorBytes(BytesPerElement(*graph_, graph_->main().output(i).type, info.extensions),
+                    outcome.output_shapes[i].shape);
     staging->Deliver(request, i, bytes.value_or(request.outputs[i].size_bytes));
   }
   const std::scoped_lock lock(mutex_);
-  if (staging) idle_stagings_.push_back(std::move(staging));
+  if (staging) idle_stagings_.Put(std::move(staging));
   if (status.code() == Code::kDeadObject && preparation_ == preparation) preparation_.reset();
   return status;
 }

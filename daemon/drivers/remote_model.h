@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "core/base/idle_list.h"
 #include "daemon/drivers/remote_device.h"
 #include "daemon/drivers/staging.h"
 
@@ -43,7 +44,7 @@ class RemoteModel final : public PreparedModel {
 
   mutable std::mutex mutex_;                                // Guards the rest.
   mutable std::shared_ptr<const Preparation> preparation_;  // Null once the driver has disowned it.
-  mutable std::vector<std::unique_ptr<Staging>> idle_stagings_;
+  mutable IdleList<std::unique_ptr<Staging>> idle_stagings_;
   mutable std::shared_future<Bound>
       next_preparation_;  // Last, since destroying it waits for its work.
 };

@@ -11,12 +11,6 @@
 
 namespace nnd::daemon {
 
-/// For the address and the length of an argument. Powers of two.
-struct MemoryPreference {
-  uint32_t alignment_bytes = 64;
-  uint32_t padding_bytes = 64;
-};
-
 /// A graph with its plans: one, or one for each recent set of input shapes. Execute accepts
 /// Request::wait_fences, and buffers from AllocateForRoles.
 class PlannedModel : public PreparedModel {

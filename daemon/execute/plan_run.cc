@@ -11,7 +11,6 @@
 namespace nnd::daemon {
 namespace {
 
-constexpr size_t kMaxIdleWorkspaces = 16;
 /// A driver writes outputs up to this size to a copy, so that if it hangs they can still be given
 /// to the CPU.
 constexpr uint64_t kMaxShieldedBytes = 64 << 10;
@@ -62,19 +61,14 @@ PlanRun::PlanRun(const Plan& plan, const DeviceSet& device_set, const Request& r
 PlanRun::~PlanRun() {
   if (!workspace_ || abandoned_) return;
   const std::scoped_lock lock(plan_.mutex);
-  if (plan_.idle_workspaces.size() < kMaxIdleWorkspaces) {
-    plan_.idle_workspaces.push_back(std::move(workspace_));
-  }
+  plan_.idle_workspaces.Put(std::move(workspace_));
 }
 
 Status PlanRun::TakeWorkspace() {
   {
     const std::scoped_lock lock(plan_.mutex);
-    if (!plan_.idle_workspaces.empty()) {
-      workspace_ = std::move(plan_.idle_workspaces.back());
-      plan_.idle_workspaces.pop_back();
-      return {};
-    }
+    workspace_ = plan_.idle_workspaces.Take().value_or(nullptr);
+    if (workspace_) return {};
   }
   NND_ASSIGN(workspace_, MakeWorkspace(plan_, device_set_.options().account));
   return {};

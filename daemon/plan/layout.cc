@@ -17,15 +17,8 @@ constexpr uint64_t kMaxPaddingBytes = 4096;
 
 uint64_t ElementBytesOf(const Graph& graph, OperandType type,
                         std::span<const UsableDevice> devices) {
-  if (type == OperandType::kTensorOemByte) return 1;
-  if (!IsExtension(type)) return ElementBytes(type);
   for (const UsableDevice& usable : devices) {
-    for (const Extension& extension : usable.info.extensions) {
-      if (extension.name != graph.ExtensionOf(type)) continue;
-      for (const ExtensionOperandType& entry : extension.operand_types) {
-        if (entry.code == ExtensionCode(type)) return entry.element_bytes;
-      }
-    }
+    if (const uint64_t bytes = BytesPerElement(graph, type, usable.info.extensions)) return bytes;
   }
   return 0;
 }

@@ -8,6 +8,8 @@
 #include <mutex>
 #include <vector>
 
+#include "core/base/idle_list.h"
+#include "core/graph/operand_size.h"
 #include "core/ipc/plan_report.h"
 #include "core/memory/pool.h"
 #include "cpu_backend/shapes/specialize.h"
@@ -15,9 +17,6 @@
 #include "daemon/plan/lazy.h"
 
 namespace nnd::daemon {
-
-/// Far above any real memory. Sizes stop here, so that they cannot overflow.
-inline constexpr uint64_t kImpossibleBytes = uint64_t{1} << 60;
 
 /// A tensor that enters or leaves a step.
 struct StepTensor {
@@ -34,9 +33,7 @@ struct StepTensor {
   /// Whether a tensor of `actual` shape has a size that is known here, and that size.
   bool IsSized(const Shape& actual) const { return element_bytes != 0 && actual.known(); }
   uint64_t BytesOf(const Shape& actual) const {
-    uint64_t bytes = 0;
-    const bool overflows = __builtin_mul_overflow(actual.elements(), element_bytes, &bytes);
-    return overflows ? kImpossibleBytes : std::min(bytes, kImpossibleBytes);
+    return TensorBytes(element_bytes, actual).value_or(0);
   }
 };
 
@@ -108,7 +105,7 @@ struct Plan {
   Lazy<Plan> substitute;
 
   mutable std::mutex mutex;
-  mutable std::vector<std::unique_ptr<Workspace>> idle_workspaces;
+  mutable IdleList<std::unique_ptr<Workspace>> idle_workspaces{16};
 
   const Routine& main() const { return routines.front(); }
   /// The device, if the plan is one step on one device.

@@ -166,15 +166,12 @@ Result<ipc::CompileReply> CompileForSession(ServiceContext& context, ipc::Call& 
   served->brackets_dma_bufs = true;
 
   ipc::CompileReply reply;
-  const auto wire = [](MemoryPreference preference) {
-    return ipc::WireMemoryPreference{preference.alignment_bytes, preference.padding_bytes};
-  };
   const Subgraph& main = served->graph->main();
   for (size_t i = 0; i < main.inputs.size(); ++i) {
-    reply.inputs.push_back(wire(compiled->InputPreference(i)));
+    reply.inputs.push_back(compiled->InputPreference(i));
   }
   for (size_t i = 0; i < main.outputs.size(); ++i) {
-    reply.outputs.push_back(wire(compiled->OutputPreference(i)));
+    reply.outputs.push_back(compiled->OutputPreference(i));
   }
   NND_TRY(call.Checkpoint());  // A caller who has given up would never release it.
   NND_ASSIGN(reply.model, session.Add(std::move(served)));

@@ -52,10 +52,8 @@ Result<std::unique_ptr<Runner>> HostedModel::TakeRunner(Priority priority) {
     options.priority = priority;
     NND_ASSIGN(variant.model, loaded_->Recompile(options));
   }
-  if (variant.idle.empty()) return std::make_unique<Runner>(variant.model);
-  std::unique_ptr<Runner> runner = std::move(variant.idle.back());
-  variant.idle.pop_back();
-  return runner;
+  if (auto runner = variant.idle.Take()) return *std::move(runner);
+  return std::make_unique<Runner>(variant.model);
 }
 
 /// A runner holds the inputs of an earlier request, so every one must be set again.
@@ -101,7 +99,7 @@ Status HostedModel::Infer(const InferRequest& request, const OutputSink& sink) {
   Status status = Run(*runner, request, sink);
   Variant& variant = variants_.at(priority);
   const std::scoped_lock lock(variant.mutex);
-  if (variant.idle.size() < kMaxIdleRunners) variant.idle.push_back(std::move(runner));
+  variant.idle.Put(std::move(runner));
   return status;
 }
 

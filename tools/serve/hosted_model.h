@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client_lib/runner/runner.h"
+#include "core/base/idle_list.h"
 #include "tools/serve/protocol.h"
 
 namespace nnd::serve {
@@ -35,7 +36,7 @@ class HostedModel {
   struct Variant {
     std::mutex mutex;
     std::shared_ptr<const LoadedModel> model;
-    std::vector<std::unique_ptr<Runner>> idle;
+    IdleList<std::unique_ptr<Runner>> idle{kMaxIdleRunners};
   };
 
   HostedModel(std::shared_ptr<const LoadedModel> loaded, const char* platform);

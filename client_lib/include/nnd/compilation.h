@@ -28,12 +28,6 @@ struct CompileOptions {
   CacheToken cache_token{};
 };
 
-/// What the devices like best for the address and the length of an argument. Powers of two.
-struct MemoryPreference {
-  uint32_t alignment_bytes = 64;
-  uint32_t padding_bytes = 64;
-};
-
 /// A model that the daemon has placed on devices and prepared.
 class Compilation {
  public:

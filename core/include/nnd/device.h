@@ -83,6 +83,12 @@ struct DeviceInfo {
   uint32_t padding_bytes = 64;
 };
 
+/// What the devices like best for the address and the length of an argument. Powers of two.
+struct MemoryPreference {
+  uint32_t alignment_bytes = 64;
+  uint32_t padding_bytes = 64;
+};
+
 /// A device's answer about one operation.
 struct Support {
   bool supported = false;

@@ -37,7 +37,9 @@ Connection::Connection(std::string base, UniqueFd socket, UniqueFd doorbell, Uni
     : base_(std::move(base)),
       socket_(std::move(socket)),
       doorbell_(std::move(doorbell)),
-      ringer_(std::move(ringer)) {}
+      ringer_(std::move(ringer)),
+      idle_channels_(kMaxIdleChannels),
+      idle_mailboxes_(kMaxIdleMailboxes) {}
 
 Connection::~Connection() = default;
 
@@ -80,8 +82,8 @@ void Connection::DropIdle() {
   std::vector<std::unique_ptr<OpenMailbox>>
       mailboxes;  // Their release takes the lock, so they outlive it.
   const std::scoped_lock lock(mutex_);
-  mailboxes.swap(idle_mailboxes_);
-  idle_channels_.clear();
+  mailboxes = idle_mailboxes_.TakeAll();
+  idle_channels_.TakeAll();
 }
 
 Status Connection::Dead() {
@@ -93,11 +95,9 @@ Result<std::string> Connection::CallWithBytes(const char* path, std::string_view
                                               Deadline deadline) {
   if (!alive()) return Dead();
   FlushReleases();
-  std::unique_ptr<GrpcChannel> channel;
-  if (const std::scoped_lock lock(mutex_); !idle_channels_.empty()) {
-    channel = std::move(idle_channels_.back());
-    idle_channels_.pop_back();
-  }
+  std::unique_lock taking(mutex_);
+  std::unique_ptr<GrpcChannel> channel = idle_channels_.Take().value_or(nullptr);
+  taking.unlock();
   if (!channel) {
     auto opened = GrpcChannel::Open(GrpcSocketPath(base_), deadline);
     if (!opened.ok()) return Probe() ? std::move(opened).status() : Dead();
@@ -108,9 +108,7 @@ Result<std::string> Connection::CallWithBytes(const char* path, std::string_view
   if (reply.status().code() == Code::kDeadObject && (!channel->reusable() || !Probe()))
     return Dead();
   const std::scoped_lock lock(mutex_);
-  if (channel->reusable() && idle_channels_.size() < kMaxIdleChannels) {
-    idle_channels_.push_back(std::move(channel));
-  }
+  if (channel->reusable()) idle_channels_.Put(std::move(channel));
   return reply;
 }
 
@@ -222,12 +220,10 @@ Result<std::unique_ptr<OpenMailbox>> Connection::TakeMailbox(size_t capacity_byt
   {
     // The last one returned has the server's thread that is likeliest to be still spinning.
     const std::scoped_lock lock(mutex_);
-    for (size_t i = idle_mailboxes_.size(); i-- > 0;) {
-      if (idle_mailboxes_[i]->mailbox.capacity_bytes() < capacity_bytes) continue;
-      std::unique_ptr<OpenMailbox> open = std::move(idle_mailboxes_[i]);
-      idle_mailboxes_.erase(idle_mailboxes_.begin() + static_cast<ptrdiff_t>(i));
-      return open;
-    }
+    const auto fits = [&](const auto& open) {
+      return open->mailbox.capacity_bytes() >= capacity_bytes;
+    };
+    if (auto open = idle_mailboxes_.Take(fits)) return *std::move(open);
   }
   NND_ASSIGN(Mailbox mailbox, Mailbox::Create(std::max(capacity_bytes, kMinMailboxBytes)));
   const int fds[] = {mailbox.memory().fd(), ringer_.get()};
@@ -239,7 +235,7 @@ Result<std::unique_ptr<OpenMailbox>> Connection::TakeMailbox(size_t capacity_byt
 void Connection::ReturnMailbox(std::unique_ptr<OpenMailbox> open) {
   if (!alive()) return;
   const std::scoped_lock lock(mutex_);
-  if (idle_mailboxes_.size() < kMaxIdleMailboxes) idle_mailboxes_.push_back(std::move(open));
+  idle_mailboxes_.Put(std::move(open));
 }
 
 }  // namespace nnd::ipc

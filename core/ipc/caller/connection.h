@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/base/idle_list.h"
 #include "core/ipc/caller/grpc_channel.h"
 #include "core/ipc/caller/process_socket.h"
 #include "core/ipc/messages/session.h"
@@ -143,8 +144,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::mutex mutex_;                                 // Guards the rest; never held while waiting.
   std::unordered_map<uint64_t, uint64_t> pool_ids_;  // By Pool::serial.
   std::vector<uint64_t> unsent_releases_;
-  std::vector<std::unique_ptr<GrpcChannel>> idle_channels_;
-  std::vector<std::unique_ptr<OpenMailbox>> idle_mailboxes_;
+  IdleList<std::unique_ptr<GrpcChannel>> idle_channels_;
+  IdleList<std::unique_ptr<OpenMailbox>> idle_mailboxes_;
 };
 
 }  // namespace nnd::ipc

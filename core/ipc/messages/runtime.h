@@ -3,6 +3,7 @@
 
 #include "core/ipc/messages/graph.h"
 #include "core/ipc/messages/session.h"
+#include "nnd/device.h"
 
 namespace nnd::ipc {
 
@@ -35,19 +36,15 @@ NND_MESSAGE(WireCompileRequest) {
   field(5, "cache_token", m.cache_token);
 }
 
-struct WireMemoryPreference {
-  uint32_t alignment_bytes = 0;
-  uint32_t padding_bytes = 0;
-};
-NND_MESSAGE(WireMemoryPreference) {
+NND_MESSAGE(MemoryPreference) {
   field(1, "alignment_bytes", m.alignment_bytes);
   field(2, "padding_bytes", m.padding_bytes);
 }
 
 struct CompileReply {
   uint64_t model = 0;
-  std::vector<WireMemoryPreference> inputs;
-  std::vector<WireMemoryPreference> outputs;
+  std::vector<MemoryPreference> inputs;
+  std::vector<MemoryPreference> outputs;
 };
 NND_MESSAGE(CompileReply) {
   field(1, "model", m.model);

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "core/base/trace.h"
+#include "core/graph/operand_size.h"
 #include "core/ipc/server/served_buffer.h"
 #include "core/memory/fence.h"
 
@@ -43,7 +44,7 @@ Status ExecuteGuarded(const PreparedModel& model, const Request& request, Outcom
 }  // namespace
 
 uint64_t Executor::TensorBytes(const Operand& operand, const Shape& shape) const {
-  return ElementBytes(*model_, operand) * static_cast<uint64_t>(shape.elements());
+  return nnd::TensorBytes(model_->BytesPerElement(operand), shape).value_or(0);
 }
 
 Status Executor::BindPool(const WireArgument& wire, bool is_input, Argument& argument) {
@@ -88,7 +89,7 @@ Status Executor::BindBuffer(const ExecuteRequest& request, bool is_input, size_t
   NND_TRY(MergeShapes(*shape, Shape(argument.shape), argument.shape));
   argument.device_buffer = buffer->buffer.get();
   if (argument.shape.known()) {
-    argument.size_bytes = buffer->element_bytes * static_cast<uint64_t>(argument.shape.elements());
+    argument.size_bytes = nnd::TensorBytes(buffer->element_bytes, argument.shape).value_or(0);
   }
   if (!is_input) written_buffers_.emplace_back(index, buffer.get());
   held_.push_back(std::move(buffer));
@@ -194,7 +195,7 @@ Status Executor::ExecuteOnDmaBufs(const ExecuteRequest& wire, const Request& req
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Operand& operand = model_->graph->main().output(i);
     const Shape& shape = output_shapes_[i].shape;
-    const bool sized = shape.known() && ElementBytes(*model_, operand) != 0;
+    const bool sized = shape.known() && model_->BytesPerElement(operand) != 0;
     sizes_bytes.push_back(sized ? TensorBytes(operand, shape) : outputs_[i].size_bytes);
   }
   return dma_bufs_.CopyOutputs(request, sizes_bytes);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/graph/operand_size.h"
 #include "core/memory/dma_buf_access.h"
 
 namespace nnd::ipc {
@@ -21,7 +22,7 @@ Result<const Operand*> OperandOf(const ServedModel& model, const WireBufferRole&
 }
 
 Status CheckLength(const ServedBuffer& buffer, const Shape& shape, const Pool& pool) {
-  const uint64_t expected = buffer.element_bytes * static_cast<uint64_t>(shape.elements());
+  const uint64_t expected = TensorBytes(buffer.element_bytes, shape).value_or(kImpossibleBytes);
   if (pool.size() == expected) return {};
   return BadData("the memory holds {} bytes, but a tensor of shape {} takes {}", pool.size(),
                  ToString(shape), expected);
@@ -64,18 +65,6 @@ void ServedBuffer::set_contents(std::optional<Shape> written) {
   contents_ = written;
 }
 
-uint64_t ElementBytes(const ServedModel& model, const Operand& operand) {
-  if (!IsExtension(operand.type)) return ElementBytes(operand.type);
-  for (const Extension& extension : model.extensions) {
-    if (extension.name != model.graph->ExtensionOf(operand.type)) continue;
-    for (const ExtensionOperandType& type : extension.operand_types) {
-      // The cap keeps a tensor's size from overflowing.
-      if (type.code == ExtensionCode(operand.type)) return std::min(type.element_bytes, 1U << 16);
-    }
-  }
-  return 0;
-}
-
 Status MergeShapes(const Shape& declared, const Shape& given, Shape& merged) {
   if (!declared.CompatibleWith(given)) {
     return BadData("its shape is {}, expected {}", ToString(given), ToString(declared));
@@ -105,7 +94,7 @@ Result<AllocateReply> AllocateBuffer(Session& session, const AllocateRequest& re
     NND_ASSIGN(const Operand* operand, OperandOf(*model, role));
     if (roles.empty()) {
       like = *operand;
-      served->element_bytes = ElementBytes(*model, like);
+      served->element_bytes = model->BytesPerElement(like);
     } else if (operand->type != like.type || operand->quantization != like.quantization) {
       return BadData("a buffer's roles differ in type or quantization");
     }
@@ -116,7 +105,8 @@ Result<AllocateReply> AllocateBuffer(Session& session, const AllocateRequest& re
   if (served->element_bytes == 0) return Unsupported("the size of {} is unknown", Name(like.type));
   like.shape = served->shape;
   if (like.shape.known()) {
-    const uint64_t bytes = served->element_bytes * static_cast<uint64_t>(like.shape.elements());
+    const uint64_t bytes =
+        TensorBytes(served->element_bytes, like.shape).value_or(kImpossibleBytes);
     NND_ASSIGN(served->reservation,
                Reservation::Make(session.allowance().memory, bytes, "device memory"));
   }

@@ -32,9 +32,6 @@ struct ServedBuffer {
   std::optional<Shape> contents_;
 };
 
-/// The size of one element of an operand of `model`; 0 if only its device knows.
-uint64_t ElementBytes(const ServedModel& model, const Operand& operand);
-
 /// `declared`, with its unknown parts taken from `given`. Fails if they disagree, or if the result
 /// is past the limits of a shape.
 Status MergeShapes(const Shape& declared, const Shape& given, Shape& merged);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/base/errors.h"
+#include "core/graph/operand_size.h"
 #include "core/ipc/codec.h"
 #include "core/ipc/server/quota.h"
 #include "core/ipc/socket.h"
@@ -44,6 +45,11 @@ struct ServedModel {
   bool takes_fences = false;
   /// Whether `prepared` brackets its own access to dma-bufs. If not, all of Execute is bracketed.
   bool brackets_dma_bufs = false;
+
+  /// 0 if that of the type is not known.
+  uint64_t BytesPerElement(const Operand& operand) const {
+    return nnd::BytesPerElement(*graph, operand.type, extensions);
+  }
 };
 
 struct ServedBuffer;

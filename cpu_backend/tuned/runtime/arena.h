@@ -4,10 +4,9 @@
 #include <cstdint>
 #include <span>
 
-namespace nnd::tuned {
+#include "core/graph/operand_size.h"
 
-/// Far above any real memory. Sums of sizes stop here, so that they cannot overflow.
-inline constexpr uint64_t kImpossibleBytes = uint64_t{1} << 60;
+namespace nnd::tuned {
 
 struct ArenaBlock {
   uint64_t size_bytes = 0;

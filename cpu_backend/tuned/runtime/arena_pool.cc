@@ -23,7 +23,7 @@ std::shared_ptr<ArenaPool> ArenaPool::Join(uint32_t uid, uint64_t size_bytes) {
             std::vector<Buffer> freed;
             const std::scoped_lock leaving(registry.mutex);
             std::unique_lock idle(pool->mutex_);
-            freed.swap(pool->idle_);
+            freed = pool->idle_.TakeAll();
             idle.unlock();
             if (--entry->second.members == 0) registry.pools.erase(entry);
           }};
@@ -31,13 +31,9 @@ std::shared_ptr<ArenaPool> ArenaPool::Join(uint32_t uid, uint64_t size_bytes) {
 
 Result<Buffer> ArenaPool::Take(const std::shared_ptr<MemoryAccount>& account) {
   std::unique_lock lock(mutex_);
-  if (idle_.empty()) {
-    lock.unlock();
-    return Buffer::Allocate(size_bytes_, account, "the tensors");
-  }
-  Buffer arena = std::move(idle_.back());
-  idle_.pop_back();
-  return arena;
+  if (auto arena = idle_.Take()) return *std::move(arena);
+  lock.unlock();
+  return Buffer::Allocate(size_bytes_, account, "the tensors");
 }
 
 }  // namespace nnd::tuned

@@ -2,8 +2,8 @@
 
 #include <memory>
 #include <mutex>
-#include <vector>
 
+#include "core/base/idle_list.h"
 #include "core/memory/buffer.h"
 
 namespace nnd::tuned {
@@ -25,7 +25,7 @@ class ArenaPool {
     NND_ASSIGN(Buffer arena, Take(account));
     Status status = use(arena.data());
     const std::scoped_lock lock(mutex_);
-    idle_.push_back(std::move(arena));
+    idle_.Put(std::move(arena));
     return status;
   }
 
@@ -34,7 +34,7 @@ class ArenaPool {
 
   const uint64_t size_bytes_;
   std::mutex mutex_;
-  std::vector<Buffer> idle_;
+  IdleList<Buffer> idle_;
 };
 
 }  // namespace nnd::tuned
