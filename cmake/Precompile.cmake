@@ -1,4 +1,4 @@
-# Parses the standard library's headers once, not once for each source. A compiler accepts a
+# Parses the headers in common_headers.txt once, not once for each source. A compiler accepts a
 # precompiled header only under the flags that made it, so there is one for optimized code, one for
 # code built with -O0, and one for tests.
 
@@ -6,15 +6,15 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   return()
 endif()
 
-set(common_headers
-    <algorithm> <array> <atomic> <chrono> <cmath> <condition_variable> <cstring> <deque>
-    <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional> <ranges> <set> <span>
-    <string> <thread> <unordered_map> <variant> <vector> <fmt/format.h>)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/common_headers.txt)
+file(STRINGS cmake/common_headers.txt common_headers)
+list(TRANSFORM common_headers REPLACE ".+" "<\\0>")
 file(CONFIGURE OUTPUT empty.cc CONTENT "")
 
 function(nnd_header_set name options)
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/empty.cc)
   target_compile_options(${name} PRIVATE ${options})
+  target_include_directories(${name} PRIVATE . core/include)
   target_link_libraries(${name} PRIVATE fmt::fmt)
   target_precompile_headers(${name} PRIVATE ${common_headers} ${ARGN})
 endfunction()
@@ -35,7 +35,7 @@ function(nnd_precompile folder)
     if(-w IN_LIST options OR NOT (type STREQUAL STATIC_LIBRARY OR target MATCHES "_test$"
                                   OR target STREQUAL neuralnetworks))
       continue()
-    elseif(GTest::gtest_main IN_LIST links)
+    elseif(GTest::gtest_main IN_LIST links OR GTest::gtest IN_LIST links)
       set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
       target_compile_options(${target} PRIVATE -fPIC)
       target_precompile_headers(${target} REUSE_FROM nnd_test_headers)

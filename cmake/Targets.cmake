@@ -79,3 +79,17 @@ function(nnd_add_check_program name folder sources)
   target_link_libraries(${name} PRIVATE ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 endfunction()
+
+# Optimizing takes most of a build, and buys nothing where little time is spent.
+# nnd_cold_sources(sources...): for code that runs once or waits for others, such as set-up.
+function(nnd_cold_sources)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+# nnd_cold_targets(targets...): the same for whole targets.
+function(nnd_cold_targets)
+  set_property(TARGET ${ARGN} APPEND PROPERTY COMPILE_OPTIONS -O0)
+endfunction()
+# nnd_warm_targets(targets...): for code that walks a graph, but computes no tensor.
+function(nnd_warm_targets)
+  set_property(TARGET ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+endfunction()

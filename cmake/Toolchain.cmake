@@ -38,9 +38,9 @@ endif()
 find_program(CCACHE ccache)
 if(CCACHE)
   # Relative paths let checkouts in different folders share results. Without the sloppiness,
-  # nothing that uses a precompiled header is cached.
+  # nothing that uses a precompiled header is cached. Depend mode saves a run of the preprocessor.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
       CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
 endif()
 find_program(MOLD mold)

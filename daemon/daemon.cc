@@ -1,12 +1,12 @@
 #include "daemon/daemon.h"
 
 #include <fcntl.h>
-#include <spdlog/spdlog.h>
 #include <sys/file.h>
 
 #include <filesystem>
 #include <functional>
 
+#include "core/base/log/log.h"
 #include "cpu_backend/reference/reference_device.h"
 #include "cpu_backend/tuned/tuned_device.h"
 #include "daemon/metrics/metrics.h"
@@ -112,9 +112,10 @@ void Daemon::Reconfigure(Config config) {
   const auto kept = ListSettings(config);
   for (size_t i = 0; i < kept.size(); ++i) {
     const auto& [key, value] = kept[i];
-    if (value != wanted[i].second) spdlog::warn("{} stays {} until a restart", key, value);
+    if (value != wanted[i].second)
+      Log(LogLevel::kWarning, "{} stays {} until a restart", key, value);
   }
-  spdlog::set_level(static_cast<spdlog::level::level_enum>(config.log_level));
+  SetLogLevel(config.log_level);
   context_.events.set_keeping(config.telemetry);
   context_.config.Set(std::move(config));
   admission_.Refresh();

@@ -1,7 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <fcntl.h>
 #include <malloc.h>
-#include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include <fstream>
 #include <thread>
 
+#include "core/base/log/log.h"
 #include "core/base/timespec.h"
 #include "core/base/version.h"
 #include "daemon/daemon.h"
@@ -57,9 +57,9 @@ void Reload(Daemon& daemon, const Flags& flags) {
   NotifyServiceManager(fmt::format("RELOADING=1\nMONOTONIC_USEC={}", NowNs() / 1000));
   if (Result<Config> config = LoadConfig(flags); config.ok()) {
     daemon.Reconfigure(*std::move(config));
-    spdlog::info("reloaded the settings");
+    Log(LogLevel::kInfo, "reloaded the settings");
   } else {
-    spdlog::error("keeping the old settings: {}", config.status().message());
+    Log(LogLevel::kError, "keeping the old settings: {}", config.status().message());
   }
   NotifyServiceManager("READY=1");
 }
@@ -106,11 +106,11 @@ Status Run(const Flags& flags) {
   }
 
   NND_ASSIGN(const auto daemon, Daemon::Start(flags.runtime_dir, std::move(config)));
-  spdlog::info("version {} is serving {}", kVersion, flags.runtime_dir);
+  Log(LogLevel::kInfo, "version {} is serving {}", kVersion, flags.runtime_dir);
   NotifyServiceManager("READY=1");
   ServeUntilStopped(*daemon, flags, signals);
   NotifyServiceManager("STOPPING=1");
-  spdlog::info("stopping");
+  Log(LogLevel::kInfo, "stopping");
   std::thread([] {
     std::this_thread::sleep_for(kShutdownLimit);
     std::_Exit(EXIT_SUCCESS);
@@ -153,6 +153,6 @@ int main(int argc, char** argv) {
   }
   nnd::daemon::SetUpLogging();
   const nnd::Status status = nnd::daemon::Run(flags);
-  if (!status.ok()) spdlog::error("{}", status.message());
+  if (!status.ok()) nnd::Log(nnd::LogLevel::kError, "{}", status.message());
   return status.ok() ? 0 : 1;
 }

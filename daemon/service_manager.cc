@@ -1,29 +1,15 @@
 #include "daemon/service_manager.h"
 
-#include <spdlog/pattern_formatter.h>
-#include <spdlog/sinks/stdout_sinks.h>
-#include <spdlog/spdlog.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include <array>
+#include <cstdlib>
+
+#include "core/base/log/log.h"
 
 namespace nnd::daemon {
 namespace {
-
-class JournalPrefix final : public spdlog::custom_flag_formatter {
- public:
-  void format(const spdlog::details::log_msg& message, const std::tm&,
-              spdlog::memory_buf_t& out) override {
-    static constexpr std::array<std::string_view, spdlog::level::n_levels> kPrefixes = {
-        SD_DEBUG, SD_DEBUG, SD_INFO, SD_WARNING, SD_ERR, SD_CRIT, SD_DEBUG};
-    out.append(kPrefixes[message.level]);
-  }
-  std::unique_ptr<custom_flag_formatter> clone() const override {
-    return std::make_unique<JournalPrefix>();
-  }
-};
 
 bool StderrIsJournal() {
   const char* const stream = std::getenv("JOURNAL_STREAM");
@@ -50,11 +36,7 @@ uint64_t WatchdogIntervalNs() {
 }
 
 void SetUpLogging() {
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("nnd"));
-  auto formatter = std::make_unique<spdlog::pattern_formatter>();
-  formatter->add_flag<JournalPrefix>('j').set_pattern(
-      StderrIsJournal() ? "%j%v" : "%Y-%m-%d %H:%M:%S.%e nnd %l: %v");
-  spdlog::set_formatter(std::move(formatter));
+  StartLog("nnd", StderrIsJournal() ? "%j%v" : "%Y-%m-%d %H:%M:%S.%e nnd %l: %v");
 }
 
 }  // namespace nnd::daemon

@@ -19,7 +19,7 @@ void NotifyServiceManager(const std::string& state);
 /// How often "WATCHDOG=1" is expected; 0 for never.
 uint64_t WatchdogIntervalNs();
 
-/// Sends spdlog's lines to stderr: with levels as the journal reads them if it is there, and with
+/// Sends the log to stderr: with levels as the journal reads them if it is there, and with
 /// times otherwise.
 void SetUpLogging();
 

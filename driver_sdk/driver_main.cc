@@ -1,5 +1,3 @@
-#include <spdlog/sinks/stdout_sinks.h>
-#include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
 #include <chrono>
@@ -7,6 +5,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "core/base/log/log.h"
 #include "driver_sdk/command_line.h"
 #include "driver_sdk/driver_server.h"
 #include "nnd/driver.h"
@@ -37,7 +36,8 @@ Status Serve(const DriverOptions& options, const DeviceFactory& create) {
   DeviceInfo info = device->Describe();
   if (!options.name.empty()) info.name = options.name;
   NND_ASSIGN(const auto server, DriverServer::Start(options.runtime_dir, std::move(device), info));
-  spdlog::info("serving {} (version {}) in {}", info.name, info.version, options.runtime_dir);
+  Log(LogLevel::kInfo, "serving {} (version {}) in {}", info.name, info.version,
+      options.runtime_dir);
 
   int received = 0;
   sigwait(&stop_signals, &received);
@@ -56,9 +56,9 @@ int DriverMain(int argc, char** argv, const DeviceFactory& create,
                const std::vector<DriverFlag>& flags) {
   DriverOptions options;
   if (const auto exit_code = ParseDriverCommandLine(argc, argv, options, flags)) return *exit_code;
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("driver"));
+  StartLog("driver");
   const Status status = Serve(options, create);
-  if (!status.ok()) spdlog::error("{}", status.message());
+  if (!status.ok()) Log(LogLevel::kError, "{}", status.message());
   return status.ok() ? 0 : 1;
 }
 

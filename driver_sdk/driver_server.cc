@@ -1,12 +1,12 @@
 #include "driver_sdk/driver_server.h"
 
-#include <spdlog/spdlog.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "core/base/log/log.h"
 #include "core/graph/device_info.h"
 #include "core/ops/validate.h"
 #include "nnd/op_type.h"
@@ -104,7 +104,7 @@ ipc::EndpointOptions DriverServer::Options(const std::filesystem::path& runtime_
   // The daemon logs the errors of calls, with the client that they were for.
   options.on_error = [](const ipc::Peer& peer, std::string_view action, const Status& status) {
     if (status.code() != Code::kPermissionDenied) return;
-    spdlog::warn("process {} was refused ({}): {}", peer.pid, action, status.message());
+    Log(LogLevel::kWarning, "process {} was refused ({}): {}", peer.pid, action, status.message());
   };
   return options;
 }

@@ -1,11 +1,11 @@
 #include "daemon/cache/compilation_cache.h"
 
-#include <spdlog/spdlog.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "core/base/log/log.h"
 #include "daemon/cache/cache_directory.h"
 #include "daemon/cache/cache_entry.h"
 #include "daemon/cache/cache_key.h"
@@ -52,7 +52,7 @@ void Store(const std::vector<UniqueFd>& files, const Place& client, const Place&
   if (size_bytes.ok()) {
     own.Added(*size_bytes);
   } else if (size_bytes.status().code() != Code::kUnsupported) {
-    spdlog::warn("a compilation was not cached: {}", size_bytes.status().message());
+    Log(LogLevel::kWarning, "a compilation was not cached: {}", size_bytes.status().message());
   }
 }
 

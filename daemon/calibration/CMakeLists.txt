@@ -1,1 +1,2 @@
-nnd_library(nnd_calibration PUBLIC nnd_placement PRIVATE spdlog::spdlog)
+nnd_library(nnd_calibration PUBLIC nnd_placement PRIVATE nnd_log)
+nnd_warm_targets(nnd_calibration)

@@ -1,7 +1,5 @@
 #include "daemon/calibration/calibration_store.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -10,6 +8,7 @@
 
 #include "core/base/cores.h"
 #include "core/base/errors.h"
+#include "core/base/log/log.h"
 #include "core/base/printable.h"
 
 namespace nnd::daemon {
@@ -82,10 +81,10 @@ Result<DeviceSpeed> CalibrationStore::FindOrMeasure(
   }
   Result<DeviceSpeed> speed = measure();
   if (!speed.ok()) {
-    spdlog::warn("cannot time {}: {}", device.name, Printable(speed.status().message()));
+    Log(LogLevel::kWarning, "cannot time {}: {}", device.name, Printable(speed.status().message()));
     return speed;
   }
-  spdlog::debug("timed {}: a call takes {:.1f} us", device.name, speed->call_ns / 1000);
+  Log(LogLevel::kDebug, "timed {}: a call takes {:.1f} us", device.name, speed->call_ns / 1000);
   const std::scoped_lock lock(mutex_);
   if (entries_.size() >= kMaxEntries) entries_.clear();
   entries_[key] = {*speed, busy};
@@ -122,7 +121,7 @@ void CalibrationStore::Save() const {
   }
   file.close();
   if (file) std::filesystem::rename(draft, path_, error);
-  if (!file || error) spdlog::warn("cannot save the devices' speeds in {}", path_);
+  if (!file || error) Log(LogLevel::kWarning, "cannot save the devices' speeds in {}", path_);
 }
 
 }  // namespace nnd::daemon

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/log/log.h"
 #include "core/ops/validate.h"
 #include "daemon/config/principals.h"
 #include "daemon/execute/compilation.h"
@@ -23,8 +24,6 @@ struct NamePattern {
   std::string text = ".*";
 };
 
-/// The same values as spdlog's levels.
-enum class LogLevel : uint8_t { kDebug = 1, kInfo, kWarning, kError };
 std::string_view Name(LogLevel level);
 Result<LogLevel> ParseLogLevel(std::string_view name);
 

@@ -1,12 +1,12 @@
 #include "daemon/drivers/driver_keeper.h"
 
 #include <poll.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <chrono>
 
 #include "core/base/errors.h"
+#include "core/base/log/log.h"
 #include "core/graph/device_info.h"
 
 namespace nnd::daemon {
@@ -80,9 +80,9 @@ Status DriverKeeper::Accompany(const std::shared_ptr<const DriverLink>& link) {
       reported = state;
       listed_ = true;
       EndAttempt();
-      spdlog::log(state == DeviceState::kReady ? spdlog::level::info : spdlog::level::warn,
-                  "driver {} (version {}, process {}) is {}", name_, link->info.version,
-                  link->connection->peer().pid, Name(state));
+      Log(state == DeviceState::kReady ? LogLevel::kInfo : LogLevel::kWarning,
+          "driver {} (version {}, process {}) is {}", name_, link->info.version,
+          link->connection->peer().pid, Name(state));
     }
     if (!link->silent) {
       waker_.Wait(holds_until, link->connection->socket(), POLLRDHUP);
@@ -107,7 +107,7 @@ void DriverKeeper::Run() {
     EndAttempt();
     const bool absent = status.code() == Code::kUnavailableDevice;
     if (!status.ok() && !absent && status.message() != last_complaint) {
-      spdlog::warn("driver {} is not used: {}", name_, status.message());
+      Log(LogLevel::kWarning, "driver {} is not used: {}", name_, status.message());
     }
     last_complaint = status.message();
     // With nobody listening, only a new socket is worth another attempt.

@@ -1,11 +1,11 @@
 #include "daemon/drivers/driver_watcher.h"
 
 #include <poll.h>
-#include <spdlog/spdlog.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
 #include "core/base/errors.h"
+#include "core/base/log/log.h"
 #include "core/graph/device_info.h"
 #include "daemon/devices/device_manager.h"
 
@@ -76,7 +76,7 @@ void DriverWatcher::Scan() {
     const std::string name = entry->path().stem();
     if (entry->path().extension() != ".sock" || !ValidateDeviceName(name).ok()) continue;
     const Status kept = Keep(name);
-    if (!kept.ok()) spdlog::warn("driver {} is not used: {}", name, kept.message());
+    if (!kept.ok()) Log(LogLevel::kWarning, "driver {} is not used: {}", name, kept.message());
   }
 }
 

@@ -1,1 +1,1 @@
-nnd_library(nnd_events PUBLIC nnd_ipc PRIVATE spdlog::spdlog)
+nnd_library(nnd_events PUBLIC nnd_ipc PRIVATE nnd_log)

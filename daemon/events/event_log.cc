@@ -1,11 +1,10 @@
 #include "daemon/events/event_log.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <chrono>
 #include <map>
 
+#include "core/base/log/log.h"
 #include "core/base/printable.h"
 
 namespace nnd::daemon {
@@ -52,10 +51,11 @@ void EventLog::Add(std::string_view kind, const ipc::Peer& peer, std::string_vie
   if (++lines_in_second_ > kMaxLinesPerSecond) return;
   lock.unlock();
   if (earlier > kMaxLinesPerSecond) {
-    spdlog::warn("{} errors and fallbacks were not logged", earlier - kMaxLinesPerSecond);
+    Log(LogLevel::kWarning, "{} errors and fallbacks were not logged",
+        earlier - kMaxLinesPerSecond);
   }
-  spdlog::warn("{} for pid {} of uid {}: {}: {}: {}", kind, event.pid, event.uid, event.subject,
-               Name(event.code), event.message);
+  Log(LogLevel::kWarning, "{} for pid {} of uid {}: {}: {}: {}", kind, event.pid, event.uid,
+      event.subject, Name(event.code), event.message);
 }
 
 std::vector<ipc::WireEvent> EventLog::Recent() const {

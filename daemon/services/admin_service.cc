@@ -1,10 +1,10 @@
 #include "daemon/services/admin_service.h"
 
-#include <spdlog/spdlog.h>
 #include <unistd.h>
 
 #include <thread>
 
+#include "core/base/log/log.h"
 #include "core/base/version.h"
 #include "core/ipc/messages/admin.h"
 #include "core/ipc/messages/diagnostics.h"
@@ -50,14 +50,13 @@ class Viewer {
 };
 
 ipc::DaemonStatus GetStatus(const ServiceContext& context, const Viewer& viewer) {
-  ipc::DaemonStatus status{
-      .version = std::string(kVersion),
-      .pid = static_cast<uint32_t>(getpid()),
-      .uid = geteuid(),
-      .runtime_dir = context.runtime_dir,
-      .uptime_ms = (NowNs() - context.started_ns) / 1'000'000,
-      .log_level = std::string(Name(static_cast<LogLevel>(spdlog::get_level()))),
-      .caller_is_administrator = viewer.administrator()};
+  ipc::DaemonStatus status{.version = std::string(kVersion),
+                           .pid = static_cast<uint32_t>(getpid()),
+                           .uid = geteuid(),
+                           .runtime_dir = context.runtime_dir,
+                           .uptime_ms = (NowNs() - context.started_ns) / 1'000'000,
+                           .log_level = std::string(Name(GetLogLevel())),
+                           .caller_is_administrator = viewer.administrator()};
   for (const auto& [key, value] : ListSettings(*context.config.Get())) {
     status.settings.push_back({key, value});
   }
@@ -111,13 +110,13 @@ ipc::EventList ListEvents(const ServiceContext& context, const Viewer& viewer) {
   return list;
 }
 
-Result<ipc::Empty> SetLogLevel(const Viewer& viewer, const ipc::LogLevelRequest& request) {
+Result<ipc::Empty> ChangeLogLevel(const Viewer& viewer, const ipc::LogLevelRequest& request) {
   if (!viewer.administrator()) {
     return Fail(Code::kPermissionDenied, "uid {} is not in the daemon's access.administrators",
                 viewer.uid());
   }
   NND_ASSIGN(const LogLevel level, ParseLogLevel(request.level));
-  spdlog::set_level(static_cast<spdlog::level::level_enum>(level));
+  SetLogLevel(level);
   return ipc::Empty{};
 }
 
@@ -177,7 +176,7 @@ void AddAdminService(ipc::Endpoint& endpoint, ServiceContext& context) {
         [&](ipc::Call&, const Viewer& viewer, ipc::Empty) { return ListEvents(context, viewer); });
   offer(ipc::kSetLogLevel,
         [](ipc::Call&, const Viewer& viewer, const ipc::LogLevelRequest& request) {
-          return SetLogLevel(viewer, request);
+          return ChangeLogLevel(viewer, request);
         });
   offer(ipc::kTrace, [tracer = std::make_shared<Tracer>()](ipc::Call& call, const Viewer& viewer,
                                                            ipc::TraceRequest request) {

@@ -65,7 +65,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
   if (seed % 200 == 0) {
     const auto made = nnd::RandomGraph(seed, {.operations = 1 + seed / 200 % 3, .max_dim = 4});
     if (std::string bytes;
-        made && ipc::Encode(made->graph, bytes).ok() && bytes.size() <= max_size) {
+        made && nnd::ipc::Encode(made->graph, bytes).ok() && bytes.size() <= max_size) {
       return std::ranges::copy(bytes, data).out - data;
     }
   }

@@ -142,7 +142,7 @@ class Machine {
 
   Result<std::shared_ptr<PlannedModel>> Compile(Graph graph) const {
     NND_TRY(ValidateGraph(graph).status());
-    return nnd::Compile(std::make_shared<const Graph>(std::move(graph)), request);
+    return daemon::Compile(std::make_shared<const Graph>(std::move(graph)), request);
   }
 
   Result<std::vector<TestTensor>> Run(const Graph& graph,

@@ -36,7 +36,7 @@ template <typename T>
 Json MessageToJson(const T& value) {
   if constexpr (ipc::Message<T>) {
     Json object = Json::Object();
-    ipc::Schema<T>::Fields(value, [&](codec::Tag, const char* name, const auto& member) {
+    ipc::Schema<T>::Fields(value, [&](ipc::codec::Tag, const char* name, const auto& member) {
       object.Set(name, MessageToJson(member));
     });
     return object;

@@ -1,1 +1,2 @@
 nnd_library(nnd_random_graph PUBLIC nnd_core)
+nnd_warm_targets(nnd_random_graph)

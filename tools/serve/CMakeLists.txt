@@ -1,6 +1,5 @@
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib openssl)
-find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 
 add_custom_command(
   OUTPUT inference.pb.cc inference.pb.h inference.grpc.pb.cc inference.grpc.pb.h
@@ -13,9 +12,9 @@ target_compile_options(nnd_inference PRIVATE -O1 -w)
 target_link_libraries(nnd_inference PUBLIC PkgConfig::grpc)
 
 nnd_library(nnd_serve
-  PUBLIC nnd_runner spdlog::spdlog
+  PUBLIC nnd_runner nnd_log
   PRIVATE nnd_inference grpc++_reflection nlohmann_json::nlohmann_json PkgConfig::httplib
           PkgConfig::prometheus
   TEST nnd_inference)
 nnd_program(nnd-serve nnd_serve)
-target_compile_options(nnd-serve PRIVATE -O0)
+nnd_cold_targets(nnd-serve)

@@ -1,11 +1,10 @@
 // nnd-serve: serves a folder of models over the Open Inference Protocol, as a client of the daemon.
 #include <CLI/CLI.hpp>
-#include <spdlog/sinks/stdout_sinks.h>
-#include <spdlog/spdlog.h>
 
 #include <csignal>
 #include <thread>
 
+#include "core/base/log/log.h"
 #include "core/base/printable.h"
 #include "core/base/version.h"
 #include "core/ipc/host_port.h"
@@ -36,7 +35,7 @@ Result<std::unique_ptr<Frontend>> Open(decltype(ServeGrpc) serve, const char* tr
   listener.address = address;
   listener.max_request_bytes = flags.max_request_mb << 20;
   NND_ASSIGN(auto frontend, serve(service, listener));
-  spdlog::info("{} is on port {}", transport, frontend->port());
+  Log(LogLevel::kInfo, "{} is on port {}", transport, frontend->port());
   return frontend;
 }
 
@@ -67,7 +66,7 @@ Status Run(const Flags& flags) {
 
   int signal = 0;
   sigwait(&stops, &signal);
-  spdlog::info("draining");
+  Log(LogLevel::kInfo, "draining");
   scanner.request_stop();
   service.set_open(false);
   std::this_thread::sleep_for(std::chrono::milliseconds(flags.drain_ms));
@@ -123,9 +122,8 @@ int main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("nnd-serve"));
-  spdlog::set_pattern("nnd-serve: %l: %v");
+  nnd::StartLog("nnd-serve", "nnd-serve: %l: %v");
   const nnd::Status status = nnd::serve::Run(flags);
-  if (!status.ok()) spdlog::error("{}", nnd::Printable(status.message()));
+  if (!status.ok()) nnd::Log(nnd::LogLevel::kError, "{}", nnd::Printable(status.message()));
   return status.ok() ? 0 : 1;
 }

@@ -1,6 +1,5 @@
 #include "tools/serve/model_folder.h"
 
-#include <spdlog/spdlog.h>
 #include <strings.h>
 #include <sys/stat.h>
 
@@ -8,6 +7,7 @@
 #include <filesystem>
 
 #include "client_lib/runtime/session.h"
+#include "core/base/log/log.h"
 #include "core/base/printable.h"
 
 namespace nnd::serve {
@@ -60,10 +60,10 @@ void ModelFolder::Load(const std::string& name, const File& file) {
   Entry& entry = entries_[name];
   if (model.ok()) {
     replaced = std::exchange(entry.model, *model);
-    spdlog::info("serving {}", name);
+    Log(LogLevel::kInfo, "serving {}", name);
   } else if (entry.tried != file || entry.status.message() != model.status().message()) {
-    spdlog::error("cannot load {}{}: {}", name, entry.model ? ", so its last version stays" : "",
-                  Printable(model.status().message()));
+    Log(LogLevel::kError, "cannot load {}{}: {}", name,
+        entry.model ? ", so its last version stays" : "", Printable(model.status().message()));
   }
   entry.pause_ns =
       entry.tried != file ? 0 : std::clamp(2 * entry.pause_ns, kFirstPauseNs, kLongestPauseNs);
@@ -76,13 +76,13 @@ void ModelFolder::Rescan() {
   Result<std::map<std::string, File>> listing = List();
   if (!listing.ok()) {
     if (!last_listing_ || !last_listing_->empty()) {
-      spdlog::error("keeping the models: {}", Printable(listing.status().message()));
+      Log(LogLevel::kError, "keeping the models: {}", Printable(listing.status().message()));
     }
     last_listing_.emplace();
     return;
   }
   if (!last_listing_ && listing->empty()) {
-    spdlog::warn("{} has no NAME.tflite or NAME.onnx yet", Printable(directory_));
+    Log(LogLevel::kWarning, "{} has no NAME.tflite or NAME.onnx yet", Printable(directory_));
   }
   // Each try reads and translates the whole file.
   const auto worth_retrying = [](const Entry& entry) {
@@ -99,7 +99,7 @@ void ModelFolder::Rescan() {
   const std::scoped_lock lock(mutex_);
   std::erase_if(entries_, [&](const auto& entry) {
     if (listing->contains(entry.first) || last.contains(entry.first)) return false;
-    spdlog::info("no longer serving {}", entry.first);
+    Log(LogLevel::kInfo, "no longer serving {}", entry.first);
     return true;
   });
   last_listing_ = *std::move(listing);

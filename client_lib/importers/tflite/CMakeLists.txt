@@ -8,5 +8,4 @@ nnd_library(nnd_tflite PUBLIC nnd_core PRIVATE nnd_emitter FOLDERS operators)
 target_compile_definitions(nnd_tflite PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 target_sources(nnd_tflite PRIVATE ${schema_header})
 target_include_directories(nnd_tflite SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-# Importing is bound by copying weights, not by this code, so it is built small and quickly.
-target_compile_options(nnd_tflite PRIVATE $<$<CONFIG:Release>:-O1>)
+nnd_warm_targets(nnd_tflite)

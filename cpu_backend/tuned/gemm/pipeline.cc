@@ -226,7 +226,7 @@ class Pipeline::Worker {
       staging.rows = rows;
       staging.columns = pixels * plan.input.channels;
       staging.to_row_bytes = to_row_bytes;
-      pipeline_.kernels_->buffered(staging, InputRow(first + y), to + y * plan.source.row_bytes());
+      pipeline_.kernels_->stage(staging, InputRow(first + y), to + y * plan.source.row_bytes());
     };
     const int64_t width = plan.input.width;
     if (plan.source.pixel_bytes != plan.input.channels * SizeBytes(plan.source.element)) {

@@ -100,7 +100,7 @@ void PrintEvents(const ipc::EventList& list) {
   table.Print();
 }
 
-class LogLevel final : public Command {
+class SetLevel final : public Command {
  public:
   void Declare(Arguments& arguments) override {
     arguments.Choice("level", {"debug", "info", "warning", "error"}, request_.level,
@@ -145,7 +145,7 @@ CommandSpec EventsCommand() {
 CommandSpec LogLevelCommand() {
   return {"log-level", "Set the daemon's log level",
           "It holds until the settings are reloaded. Needs access.administrators.",
-          std::make_unique<LogLevel>()};
+          std::make_unique<SetLevel>()};
 }
 
 }  // namespace nnd::nnctl
