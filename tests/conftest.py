@@ -1,5 +1,27 @@
+import os
+import re
+
 import pytest
 from harness import Daemon
+
+
+def refuse_skip(report):
+    """NND_MAY_SKIP, where it is set, matches every reason that excuses a skip."""
+    excuses = os.environ.get("NND_MAY_SKIP")
+    if report.skipped and excuses is not None and not re.search(excuses, report.longrepr[2]):
+        report.outcome = "failed"
+        report.longrepr = f"The set-up should have prevented this. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return refuse_skip((yield))
 
 
 @pytest.fixture

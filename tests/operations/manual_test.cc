@@ -60,7 +60,7 @@ std::string Table(std::string_view title, bool extended) {
   std::map<std::string_view, std::string> rows;
   const auto add = [&](std::string_view family, std::span<const OpSpec> ops) {
     for (const OpSpec& spec : ops) {
-      if ((spec.level == FeatureLevel::kExtended) != extended) continue;
+      if ((spec.level > FeatureLevel::k8) != extended) continue;
       rows[spec.name] = fmt::format(
           "| `{0}` |{1} {2} | {3} | [{4}](../core/ops/{4}) |\n", spec.name,
           extended ? "" : fmt::format(" {} |", static_cast<int>(spec.level)),

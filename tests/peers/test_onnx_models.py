@@ -1,5 +1,4 @@
-"""Well-known models against ONNX Runtime. MiniLM is fetched; the others are tested once
-scripts/export-models has made them."""
+"""Well-known models against ONNX Runtime. scripts/export-models makes each at its first use."""
 
 import re
 import sys
@@ -15,10 +14,7 @@ MODELS = TOOLS / "models"
 
 
 def exported(name):
-    if name == "minilm":
-        run(sys.executable, ROOT / "scripts/export-models", "--folder", MODELS, "--only", name)
-    elif not (MODELS / f"{name}.onnx").exists():
-        pytest.skip(f"scripts/export-models has not made {name}")
+    run(sys.executable, ROOT / "scripts/export-models", "--folder", MODELS, "--only", name)
     return MODELS / f"{name}.onnx"
 
 

@@ -154,7 +154,7 @@ def test_a_reload_can_disable_a_driver(daemon):
     assert "disable the driver npu" in conform().stderr
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="it runs a driver as another user")
+@pytest.mark.skipif(os.geteuid() != 0, reason="running a driver as another user needs root")
 def test_only_listed_users_may_be_drivers():
     with tempfile.TemporaryDirectory() as folder, Daemon(folder) as daemon:
         daemon.directory.chmod(0o755)
