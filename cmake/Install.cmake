@@ -70,6 +70,7 @@ install(CODE "
   endif()" COMPONENT runtime)
 
 # Manuals. The pages are made from --help, which needs programs that run here.
+install(FILES CHANGELOG.md TYPE DOC COMPONENT runtime)
 install(DIRECTORY docs/ TYPE DOC COMPONENT runtime)
 foreach(program ${programs})
   install(FILES deploy/completion.bash RENAME ${program} COMPONENT runtime

@@ -2,8 +2,9 @@
 # precompiled header only under the flags that made it, so there is one for optimized code, one for
 # code built with -O0, and one for tests.
 
-if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  return()
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # A header that ccache restores is older than its sources.
+  set(pch_options "SHELL:-Xclang -fno-pch-timestamp")
 endif()
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/common_headers.txt)
@@ -13,7 +14,7 @@ file(CONFIGURE OUTPUT empty.cc CONTENT "")
 
 function(nnd_header_set name options)
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/empty.cc)
-  target_compile_options(${name} PRIVATE ${options})
+  target_compile_options(${name} PRIVATE ${options} ${pch_options})
   target_include_directories(${name} PRIVATE . core/include)
   target_link_libraries(${name} PRIVATE fmt::fmt)
   target_precompile_headers(${name} PRIVATE ${common_headers} ${ARGN})

@@ -7,7 +7,7 @@ int main(int argc, char** argv) {
       argc, argv, [&] { return nnd::CreateSimDevice(sim); },
       {
           {"--ops", "The operations to support, such as ADD,MUL; the default is all", &sim.ops},
-          {"--feature-level", "NNAPI's 1 to 8, or 9 for nnd's own operations", &sim.feature_level},
+          {"--feature-level", "NNAPI's 1 to 8, or nnd's own 9 and 10", &sim.feature_level},
           {"--exec-time", "Declared execution time, relative to the CPU", &sim.exec_time},
           {"--power", "Declared power, relative to the CPU", &sim.power},
           {"--call-us", "Delay of each execution", &sim.call_us},

@@ -1,4 +1,4 @@
-nnd_tests(nnd_end_to_end LINK nnd_client nnd_caller neuralnetworks)
+nnd_tests(nnd_end_to_end LINK nnd_client_testing)
 
 add_library(count_allocations MODULE count_allocations.c)
 set_target_properties(count_allocations PROPERTIES LIBRARY_OUTPUT_DIRECTORY

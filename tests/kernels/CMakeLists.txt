@@ -1,7 +1,6 @@
 # These need a guest's devices, so tests/kernels/run runs them and ctest does not.
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
-nnd_add_check_program(nnd_guest_test tests "${sources}" nnd_testing nnd_client nnd_caller
-                      neuralnetworks GTest::gtest_main)
+nnd_add_check_program(nnd_guest_test tests "${sources}" nnd_client_testing GTest::gtest_main)
 target_compile_options(nnd_guest_test PRIVATE -O0)
 
 add_library(strict_dma_bufs MODULE strict_dma_bufs.cc)

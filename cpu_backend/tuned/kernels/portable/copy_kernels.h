@@ -1,4 +1,4 @@
-// Strided copies. See vector.h for the rules of this file.
+// Strided copies. See x86/vector.h for the rules of this file.
 #pragma once
 
 #include <utility>

@@ -1,4 +1,4 @@
-// The kernel of FourierPass. See vector.h for the rules of this file.
+// The kernel of FourierPass. See x86/vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/vector_kernels.h"

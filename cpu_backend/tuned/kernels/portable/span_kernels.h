@@ -1,4 +1,4 @@
-// The kernels of Function. See vector.h for the rules of this file.
+// The kernels of Function. See x86/vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/portable/vector_math.h"
