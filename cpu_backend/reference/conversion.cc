@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <bit>
 
+#include "core/base/half.h"
 #include "cpu_backend/reference/quantized.h"
 #include "cpu_backend/reference/visit.h"
 #include "cpu_backend/reference/wide.h"
@@ -35,7 +37,20 @@ Status Truncate(const KernelContext& op) {
   return {};
 }
 
+/// Rounding to float first could make a tie of what is none, so an inexact one is made odd.
+Half ToHalf(double value) {
+  const auto nearest = static_cast<float>(value);
+  if (!std::isfinite(nearest) || nearest == value) return Half(nearest);
+  const uint32_t truncated =
+      std::bit_cast<uint32_t>(nearest) - (std::abs(nearest) > std::abs(value));
+  return Half(std::bit_cast<float>(truncated | 1));
+}
+
 Status CastFloats(const KernelContext& op) {
+  if (op.input(0).type() == kTensorFloat64 && op.output(0).type() == kTensorFloat16) {
+    std::ranges::transform(op.input(0).view<double>(), op.output(0).as<Half>(), ToHalf);
+    return {};
+  }
   if (kAnyFloatTensors.contains(op.output(0).type())) return ConvertReals(op);
   return VisitFloat(op.input(0).type(), [&]<typename Real>() { return Truncate<Real>(op); });
 }

@@ -183,6 +183,8 @@ struct GridSampler {
     double x = align_corners ? (coordinate + 1.0) / 2 * (length - 1)
                              : ((coordinate + 1.0) * length - 1) / 2;
     if (!std::isfinite(x)) x = x > 0 ? length + 2 : -3;
+    // Scaled to -1..1 and back, a whole pixel is off by a few of float64's last bits.
+    if (std::abs(x - std::round(x)) < length * 1e-15) x = std::round(x);
     if (interpolation != Interpolation::kCubic) x = Confine(x, size);
     const bool nearest = interpolation == Interpolation::kNearest;
     const int64_t radius = KernelRadius(interpolation);

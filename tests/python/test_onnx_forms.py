@@ -38,7 +38,12 @@ def test_prelu_has_a_slope_for_each_channel_before_opset_7(check_onnx, opset):
 
 @pytest.mark.parametrize(
     ("operator", "inputs", "opset"),
-    [("Tile", "x x x", 5), ("Dropout", "x", 6), ("MeanVarianceNormalization", "x", 8)],
+    [
+        ("Tile", "x x x", 5),
+        ("Dropout", "x", 6),
+        ("BatchNormalization", "x x x x x", 6),
+        ("MeanVarianceNormalization", "x", 8),
+    ],
 )
 def test_an_old_meaning_that_is_lacking_is_refused(load_onnx, operator, inputs, opset):
     with pytest.raises(nnd.Error, match=f"unsupported operations: {operator}"):
@@ -206,3 +211,53 @@ def test_a_quantized_model_runs_whole_on_an_nnapi_driver(load_onnx, module_daemo
     x = np.float32([12, 25, 37])
     assert load_onnx(content, devices=["npu"]).run(x)[0].tolist() == [10, 30, 40]
     assert load_onnx(content).run(x)[0].tolist() == [10, 20, 40]
+
+
+def test_unbind_as_pytorch_writes_it_drops_the_axis(check_onnx):
+    nodes = [
+        node("SplitToSequence", "x one", "parts", keepdims=0),
+        node("SequenceAt", "parts one", "y"),
+    ]
+    x = noise(2, 3)
+    check_onnx(single(nodes, one=1), x, x[1])
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [node("SplitToSequence", "x fours", "all"), node("SequenceAt", "all i", "y")],
+        [node("SequenceInsert", "one flat i", "all"), node("SequenceAt", "all i", "y")],
+        [
+            node("SequenceInsert", "one turned i", "all"),
+            node("ConcatFromSequence", "all", "y", axis=0, new_axis=1),
+        ],
+    ],
+    ids=["sizes", "ranks", "shapes"],
+)
+def test_elements_that_do_not_fit_together_fail_the_run(load_onnx, nodes):
+    start = [
+        node("SequenceConstruct", "x", "one"),
+        node("Transpose", "x", "turned"),
+        node("Reshape", "x six", "flat"),
+    ]
+    inputs = [value("x", [2, 3]), value("i", [], "int64")]
+    content = model(
+        start + nodes, inputs, Y, [tensor("fours", [4, 4]), tensor("six", [6, 1, 1, 1])]
+    )
+    with pytest.raises(nnd.Error, match="Sequence\\w* node"):
+        load_onnx(content).run([noise(2, 3), np.int64(0)])
+
+
+def test_sampling_a_pixel_takes_nothing_of_its_neighbours(check_onnx):
+    x = np.ones((1, 1, 13, 13), np.float32)
+    x[..., ::2, ::3] = -3e38
+    offsets, w = np.zeros((1, 2, 13, 13), np.float32), np.ones((1, 1, 1, 1), np.float32)
+    check_onnx(single([node("DeformConv", "x w o", "y")], w=w, o=offsets), x, x)
+    x = np.full((5, 1, 4, 4), np.nan, np.float32)
+    x[1::2] = 1
+    boxes = np.float32([[0, 0, 3, 3]] * 2)
+    check_onnx(
+        single([node("RoiAlign", "x boxes i", "y")], boxes=boxes, i=[1, 3]),
+        x,
+        np.ones((2, 1, 1, 1)),
+    )

@@ -235,3 +235,9 @@ def test_only_a_window_of_nans_has_no_maximum(run, dilation):
     x = np.float32([[[np.nan, np.nan, np.nan, 2, 1, np.nan, np.nan]]])
     y = run([node("MaxPool", "x", "y", kernel_shape=[2], dilations=[dilation])], x)
     np.testing.assert_array_equal(y, np.fmax(x[..., :-dilation], x[..., dilation:]))
+
+
+def test_neither_a_cast_nor_an_exponent_is_rounded_on_the_way(run):
+    nodes = [node("Cast", "x", "h", to=10), node("Cast", "h", "y", to=11)]
+    assert run(nodes, np.float64([1 + 2**-11 + 2**-40])) == 1 + 2**-10
+    assert run([node("Pow", "x k", "y")], np.float32([-1]), k=[2**53 + 1]) == -1

@@ -65,6 +65,11 @@ PackedSequence PackCut(const CutSequence& cut) {
 
 }  // namespace
 
+Value IfEqual(Value x, Value a, Value b) {
+  const Value differences = Sum(Reshape(Cast(Binary(kNotEqual, a, b), kTensorInt64), {-1}));
+  return x + Take(Int64s(x.emitter(), {0}), 0, differences);
+}
+
 bool IsSequence(Value value) { return value.type() == kTensorOemByte; }
 
 Value AdoptSequence(Emitter& g, Value sequence) {
@@ -124,7 +129,10 @@ PackedSequence PackedSequence::Of(Value sequence) {
   for (const Value element : elements) {
     values.push_back(Reshape(Plain(element), {-1}));
     sizes.push_back(DimProduct(element, 0));
-    dims.push_back(ShapeOf(element));
+    if (element.rank() >= 0 && elements[0].rank() >= 0 && element.rank() != elements[0].rank()) {
+      g.Fail(Unsupported("on a sequence whose elements differ in rank"));
+    }
+    dims.push_back(Reshape(ShapeOf(element), ShapeOf(ShapeOf(elements[0]))));
   }
   return {Concat(values), Concat(sizes), Concat(dims)};
 }
@@ -142,7 +150,10 @@ Value PackedSequence::At(Value position) const {
 }
 
 PackedSequence PackedSequence::Insert(Value position, Value element) const {
-  const Value shape = ShapeOf(element);
+  // The run fails if its rank is not that of the others.
+  const Value rank =
+      Select(Binary(kEqual, Length(), 0), Dim(ShapeOf(element), 0), RankOfElements(*this));
+  const Value shape = Reshape(ShapeOf(element), rank);
   const Value flat = Reshape(Plain(element), {-1});
   if (position.omitted()) {
     return {Concat({values, flat}), Concat({sizes, Dim(flat, 0)}), Concat({dims, shape})};
@@ -170,12 +181,16 @@ Value PackedSequence::Join(int64_t axis, bool new_axis) const {
   const Value rank = RankOfElements(*this);
   const Value shapes = Reshape(dims, Concat({Length(), rank}));
   const Value first = Take(shapes, 0, Number(g, kTensorInt64, 0));
-  if (new_axis) return MoveAxis(Reshape(values, Concat({Length(), first})), 0, axis);
+  if (new_axis) {
+    return MoveAxis(Reshape(values, Concat({Length(), IfEqual(first, shapes, first)})), 0, axis);
+  }
   const Value at = Take(Iota(rank), 0, Int64s(g, {axis}));
   const Value lengths = Reshape(Take(shapes, 1, at), {-1});
   const Value before = Before(first, at);
   const Value after = From(first, at + 1);
-  const Value shape = Concat({before, Sum(lengths), after});
+  const Value others = Cast(Binary(kNotEqual, Iota(rank), at), kTensorInt64);
+  const Value shape =
+      IfEqual(Concat({before, Sum(lengths), after}), shapes * others, first * others);
   if (axis == 0) return Reshape(values, shape);
   const Value places = PlacesInParts(lengths, Product(before));
   return Reshape(Take(Reshape(values, Concat({Dim(places, 0), Product(after)})), 0, places), shape);

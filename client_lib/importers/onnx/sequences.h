@@ -6,6 +6,10 @@
 
 namespace nnd::onnx {
 
+/// `x`, a vector of int64. The run fails, on an index out of range, unless `a` equals `b`
+/// throughout.
+Value IfEqual(Value x, Value a, Value b);
+
 bool IsSequence(Value value);
 /// Makes a sequence of an enclosing graph usable in `g`.
 Value AdoptSequence(Emitter& g, Value sequence);

@@ -6,7 +6,6 @@ namespace nnd::onnx {
 namespace {
 
 /// GRID_SAMPLE's coordinates along spatial axis `axis`, as [batch * offset groups, taps, windows].
-/// They are float64, so that scaling them to -1..1 and back does not touch a neighbouring pixel.
 Value Coordinates(const Node& n, const WindowAttributes& window, Value offsets, int64_t axis) {
   Emitter& g = n.g();
   const auto axes = static_cast<int64_t>(window.axes());
@@ -20,7 +19,7 @@ Value Coordinates(const Node& n, const WindowAttributes& window, Value offsets, 
                        static_cast<double>(-window.begins[axis]);
   const Value at = Take(offsets, 2, Number(g, kTensorInt64, static_cast<double>(axis))) +
                    (Unsqueeze(taps, {1}) + starts);
-  return (at * 2 + 1) / Cast(Dim(n.In(0), 2 + axis), kTensorFloat64) + -1;
+  return GridCoordinates(at, Dim(n.In(0), 2 + axis));
 }
 
 Status LowerDeformConv(Node& n) {

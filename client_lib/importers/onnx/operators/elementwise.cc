@@ -70,6 +70,12 @@ Status LowerPow(Node& n) {
   }
   const OperandType type = PowerType(x, y);
   const Value power = Cast(Binary(kPow, Cast(x, type), Cast(y, type)), x.type());
+  if (y.type() == kTensorInt64 && type == kTensorFloat64) {
+    // Every float64 past 2^53 is even, so the sign comes from the exponent's last bit.
+    const Value odd = Binary(kEqual, Binary(kBitwiseAnd, y, 1), 1);
+    const Value flips = Binary(kLogicalAnd, odd, Binary(kLess, x, 0));
+    return n.Return(Select(flips, Unary(kNeg, Unary(kAbs, power)), power));
+  }
   if (x.type() != kTensorInt64 || type == kTensorInt64) return n.Return(power);
   // Not even float64 holds every int64, so whole exponents are applied as integers.
   const Value whole = Cast(y, kTensorInt64);

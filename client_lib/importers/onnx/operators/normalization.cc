@@ -20,7 +20,8 @@ Value ScaleChannels(Value x, Value scale, Value bias) {
 }
 
 Status LowerBatchNormalization(Node& n) {
-  if (n.Flag("training_mode")) return Unsupported("in training mode");
+  if (n.Flag("training_mode") || !n.Flag("is_test", n.opset() >= 7))
+    return Unsupported("in training mode");
   if (!n.Flag("spatial", true)) return Unsupported("with statistics for each position");
   const auto input = [&](size_t index) { return Cast(n.In(index), n.In(0).type()); };
   const Value scale = input(1) / Unary(kSqrt, input(4) + Epsilon(n));

@@ -223,7 +223,7 @@ struct RegionSamples {
     const Value size = real(Dim(n.In(0), 3 - axis));
     const Value counted = real(Binary(kGreaterEqual, at, -1)) * real(Binary(kLessEqual, at, size)) *
                           real(Binary(kLess, index, count));
-    return {(at * 2 + 1) / size + -1, counted * share};
+    return {GridCoordinates(Cast(at, kTensorFloat64), Dim(n.In(0), 3 - axis)), counted * share};
   }
 };
 
@@ -233,7 +233,7 @@ Status LowerRoiAlign(Node& n) {
   n.Choice("mode", {"avg"});
   const RegionSamples x = RegionSamples::Along(n, 0);
   const RegionSamples y = RegionSamples::Along(n, 1);
-  const Value z = (Cast(n.In(2), n.In(1).type()) * 2 + 1) / Cast(Dim(n.In(0), 0), n.In(1).type());
+  const Value z = GridCoordinates(Cast(n.In(2), kTensorFloat64), Dim(n.In(0), 0));
   // [regions, rows, samples, columns, samples]
   const Value weights = Unsqueeze(y.weights, {3, 4}) * Unsqueeze(x.weights, {1, 2});
   const Value shape = ShapeOf(weights);
@@ -241,14 +241,13 @@ Status LowerRoiAlign(Node& n) {
     return Reshape(BroadcastTo(Unsqueeze(values, new_axes), shape), {1, 1, 1, -1, 1});
   };
   const Value grid = Concat(
-      {column(x.coordinates, {1, 2}), column(y.coordinates, {3, 4}), column(z + -1, {1, 2, 3, 4})},
-      4);
+      {column(x.coordinates, {1, 2}), column(y.coordinates, {3, 4}), column(z, {1, 2, 3, 4})}, 4);
   const Value samples =
       Emit(kGridSample,
            {Unsqueeze(Transpose(n.In(0), {1, 0, 2, 3}), {0}), grid,
             IntParameter(g, static_cast<int64_t>(Interpolation::kLinear)),
             IntParameter(g, static_cast<int64_t>(GridPadding::kBorder)), BoolParameter(g, false)},
-           grid.Like(5));
+           n.In(0).Like(5));
   const Value weighted = Reshape(samples, Concat({Dim(n.In(0), 1), shape})) * weights;
   return n.Return(Transpose(Reduce(kReduceSum, weighted, {3, 5}, false), {1, 0, 2, 3}));
 }

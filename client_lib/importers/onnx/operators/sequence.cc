@@ -94,11 +94,12 @@ Status LowerSplit(Node& n) {
   const int64_t axis = n.Int("axis", 0);
   Value sizes = n.Has(1) ? Cast(n.In(1), kTensorInt64) : Number(n.g(), kTensorInt64, 1);
   NND_ASSIGN(const int64_t rank, KnownRank(sizes));
-  if (rank == 0) {
-    const Value whole = Dim(x, axis);
-    sizes = Binary(kMinimum, whole - Iota((whole + sizes + -1) / sizes) * sizes, sizes);
-  }
-  return n.Return(CutSequence{x, axis, sizes, n.Has(1) || n.Flag("keepdims", true)}.AsSequence());
+  // PyTorch writes unbind as parts of size 1 that lose their axis.
+  const bool keeps_axis = n.Flag("keepdims", true) || rank != 0 || sizes.number() != 1;
+  const Value whole = Dim(x, axis);
+  sizes = rank == 0 ? Binary(kMinimum, whole - Iota((whole + sizes + -1) / sizes) * sizes, sizes)
+                    : IfEqual(sizes, Reduce(kReduceSum, sizes, {0}, true), whole);
+  return n.Return(CutSequence{x, axis, sizes, keeps_axis}.AsSequence());
 }
 
 Status LowerAt(Node& n) {

@@ -68,6 +68,10 @@ int64_t ConvolutionRank(const Node& n) {
   return rank < 0 && axes > 0 ? axes + 2 : rank;
 }
 
+Value GridCoordinates(Value pixels, Value size) {
+  return (pixels * 2 + 1) / Cast(size, kTensorFloat64) + -1;
+}
+
 Declaration ImageLike(Value x, int64_t rank, int64_t channels) {
   Shape shape = Shape::UnknownDims(rank);
   shape[0] = x.dim(0);

@@ -34,6 +34,10 @@ struct WindowAttributes {
 /// That of input 0 or 1, or what the attributes say of it. kNoRank if nothing does.
 int64_t ConvolutionRank(const Node& n);
 
+/// What GRID_SAMPLE takes for the float64 positions `pixels`, along an axis of `size`. In float64,
+/// one that falls on a pixel takes nothing of its neighbours.
+Value GridCoordinates(Value pixels, Value size);
+
 /// Like `x`, with `rank` axes of which only the batch and `channels` are known.
 Declaration ImageLike(Value x, int64_t rank, int64_t channels);
 
