@@ -17,6 +17,20 @@ function(nnd_add_folders root)
   endforeach()
 endfunction()
 
+# Compiles a folder's sources several at a time, which shares the work on the templates that they
+# use. So names must be distinct within a folder, those in unnamed namespaces too. A source with
+# compile options of its own stays alone.
+function(nnd_batch_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source ${ARGN})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    math(EXPR batch "0${count_${folder}} / 7")
+    math(EXPR count_${folder} "0${count_${folder}} + 1")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
+  endforeach()
+endfunction()
+
 # nnd_library(NAME [PUBLIC deps...] [PRIVATE deps...] [TEST deps...] [FOLDERS subfolders...])
 # TEST names what the folder's tests, benchmarks and fuzzers need besides the library.
 function(nnd_library name)
@@ -25,6 +39,7 @@ function(nnd_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cc ${arg_FOLDERS})
   list(FILTER sources EXCLUDE REGEX "(_test|_bench|_fuzz|/main)\\.cc$")
   add_library(${name} STATIC ${sources})
+  nnd_batch_sources(${name} ${sources})
   target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   list(TRANSFORM arg_FOLDERS REPLACE "/\\*\\.cc$" "")

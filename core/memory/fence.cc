@@ -15,7 +15,7 @@ namespace nnd {
 namespace {
 
 constexpr uint32_t kFenceMagic = 0x4e4e4446;
-constexpr uint64_t kCancelCheckNs = 20'000'000;
+constexpr uint64_t kFenceCheckNs = 20'000'000;
 
 struct FenceMessage {
   uint32_t magic;
@@ -76,7 +76,7 @@ Status WaitForFences(std::span<const int> fences, Deadline deadline, ExecutionCo
       return Fail(Code::kMissedDeadlineTransient, "the deadline passed before the fences opened");
     }
     const uint64_t wait_ns =
-        std::min(deadline.remaining_ns(), control != nullptr ? kCancelCheckNs : Deadline::kNever);
+        std::min(deadline.remaining_ns(), control != nullptr ? kFenceCheckNs : Deadline::kNever);
     const timespec timeout = ToTimespec(wait_ns);
     ppoll(closed.data(), closed.size(), &timeout, nullptr);
   }

@@ -1,2 +1,1 @@
 nnd_library(nnd_ops PUBLIC nnd_graph)
-nnd_warm_targets(nnd_ops)

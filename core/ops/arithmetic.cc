@@ -82,7 +82,7 @@ constexpr OpSpec Unscaled(OpType type, std::string_view name, TypeSet types) {
   return TensorOp(type, name, kExtended, types, ValidateUnscaled, InferBroadcastShape);
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kArithmeticOps[] = {
     TensorOp(kAdd, "ADD", k1, kNumberTensors, ValidateFused, InferFused),
     TensorOp(kMul, "MUL", k1, kNumberTensors, ValidateFused, InferFused),
     TensorOp(kSub, "SUB", k2, kNumberTensors, ValidateFused, InferFused),
@@ -103,6 +103,6 @@ constexpr OpSpec kOps[] = {
 
 }  // namespace
 
-std::span<const OpSpec> ArithmeticOps() { return kOps; }
+std::span<const OpSpec> ArithmeticOps() { return kArithmeticOps; }
 
 }  // namespace nnd

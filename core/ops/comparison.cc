@@ -40,7 +40,7 @@ constexpr OpSpec Predicate(OpType type, std::string_view name, TypeSet types = k
   return TensorOp(type, name, k3, types, ValidatePredicate, InferBroadcastShape);
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kComparisonOps[] = {
     Predicate(kEqual, "EQUAL"),
     Predicate(kNotEqual, "NOT_EQUAL"),
     Predicate(kLess, "LESS"),
@@ -55,6 +55,6 @@ constexpr OpSpec kOps[] = {
 
 }  // namespace
 
-std::span<const OpSpec> ComparisonOps() { return kOps; }
+std::span<const OpSpec> ComparisonOps() { return kComparisonOps; }
 
 }  // namespace nnd

@@ -43,13 +43,13 @@ constexpr OpSpec ControlFlow(OpType type, std::string_view name,
           .shapes_depend_on_data = true};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kControlFlowOps[] = {
     ControlFlow(OpType::kIf, "IF", ValidateIf),
     ControlFlow(OpType::kWhile, "WHILE", ValidateWhile),
 };
 
 }  // namespace
 
-std::span<const OpSpec> ControlFlowOps() { return kOps; }
+std::span<const OpSpec> ControlFlowOps() { return kControlFlowOps; }
 
 }  // namespace nnd

@@ -44,7 +44,7 @@ Result<FeatureLevel> ValidateDequantize(const OpContext& op) {
       op, {kQuant8Tensors | TypeSet{kTensorQuant8Symm, kTensorQuant8SymmPerChannel}, 4, true});
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kConversionOps[] = {
     TensorOp(OpType::kCast, "CAST", k3, kUniformTensors, ValidateCast, InferShapeOfInput),
     TensorOp(OpType::kQuantize, "QUANTIZE", k3, kRealTensors, ValidateQuantize, InferShapeOfInput),
     TensorOp(OpType::kDequantize, "DEQUANTIZE", k1,
@@ -54,6 +54,6 @@ constexpr OpSpec kOps[] = {
 
 }  // namespace
 
-std::span<const OpSpec> ConversionOps() { return kOps; }
+std::span<const OpSpec> ConversionOps() { return kConversionOps; }
 
 }  // namespace nnd

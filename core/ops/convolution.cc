@@ -41,7 +41,7 @@ Status ExpectCounts(const OpContext& op, const Positions& at) {
   }
 }
 
-Result<FeatureLevel> Validate(const OpContext& op) {
+Result<FeatureLevel> ValidateConvolution(const OpContext& op) {
   const Positions at = Locate(op);
   NND_TRY(ExpectCounts(op, at));
   NND_ASSIGN(const FeatureLevel for_types,
@@ -115,12 +115,12 @@ Result<ImageDims> ParseTransposedOutput(const OpContext& op, const Positions& at
   return output;
 }
 
-Status Infer(const OpContext& op) {
+Status InferConvolution(const OpContext& op) {
   NND_ASSIGN(const ConvolutionParams params, ParseConvolution(op));
   return op.SetOutputShape(0, params.output.shape());
 }
 
-double Cost(const OpContext& op) {
+double CostConvolution(const OpContext& op) {
   const Shape& filter = op.input(1).shape;
   const Tensor& walked = op.type() == OpType::kTransposeConv2d ? op.input(0) : op.output(0);
   if (!walked.shape.known() || filter.rank() != 4) return 1;
@@ -135,14 +135,14 @@ constexpr OpSpec Convolution(OpType type, std::string_view name, FeatureLevel le
           .name = name,
           .level = level,
           .types = kFloatTensors | kQuantizedActivations,
-          .validate = Validate,
-          .infer_shapes = Infer,
-          .cost = Cost,
+          .validate = ValidateConvolution,
+          .infer_shapes = InferConvolution,
+          .cost = CostConvolution,
           .accepts_omitted = true,
           .accepts_zero_sized = true};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kConvolutionOps[] = {
     Convolution(OpType::kConv2d, "CONV_2D", FeatureLevel::k1),
     Convolution(OpType::kDepthwiseConv2d, "DEPTHWISE_CONV_2D", FeatureLevel::k1),
     Convolution(OpType::kGroupedConv2d, "GROUPED_CONV_2D", FeatureLevel::k3),
@@ -177,6 +177,6 @@ Result<ConvolutionParams> ParseConvolution(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> ConvolutionOps() { return kOps; }
+std::span<const OpSpec> ConvolutionOps() { return kConvolutionOps; }
 
 }  // namespace nnd

@@ -94,7 +94,7 @@ Status InferPostprocessing(const OpContext& op) {
   return op.SetOutputShape(3, Shape{batches});
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kDetectionOps[] = {
     {.type = OpType::kAxisAlignedBboxTransform,
      .name = "AXIS_ALIGNED_BBOX_TRANSFORM",
      .level = FeatureLevel::k3,
@@ -194,6 +194,6 @@ Result<PostprocessingParams> ParsePostprocessing(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> DetectionOps() { return kOps; }
+std::span<const OpSpec> DetectionOps() { return kDetectionOps; }
 
 }  // namespace nnd

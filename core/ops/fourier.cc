@@ -21,7 +21,7 @@ Status InferDft(const OpContext& op) {
   return op.SetOutputShape(0, shape);
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kFourierOps[] = {
     {.type = OpType::kDft,
      .name = "DFT",
      .level = FeatureLevel::kExtended,
@@ -57,6 +57,6 @@ Result<DftParams> ParseDft(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> FourierOps() { return kOps; }
+std::span<const OpSpec> FourierOps() { return kFourierOps; }
 
 }  // namespace nnd

@@ -145,7 +145,7 @@ constexpr OpSpec Scatter(OpType type, std::string_view name) {
   return TensorOp(type, name, kExtended, kUniformTensors, ValidateScatter, InferScatter);
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kIndexingOps[] = {
     WithCostOfOutput(TensorOp(kGather, "GATHER", k3, kUniformTensors, ValidateGather, InferGather)),
     Gather(kTake, "TAKE"),
     Gather(kGatherElements, "GATHER_ELEMENTS"),
@@ -178,6 +178,6 @@ Result<Indexing> ParseIndexing(const OpContext& op) {
   return indexing;
 }
 
-std::span<const OpSpec> IndexingOps() { return kOps; }
+std::span<const OpSpec> IndexingOps() { return kIndexingOps; }
 
 }  // namespace nnd

@@ -138,7 +138,7 @@ Status InferSplit(const OpContext& op) {
   return {};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kJoinOps[] = {
     TensorOp(kConcatenation, "CONCATENATION", k1, kUniformTensors, ValidateConcatenation,
              InferConcatenation),
     TensorOp(kPack, "PACK", k6, kUniformTensors, ValidatePack, InferPack),
@@ -148,6 +148,6 @@ constexpr OpSpec kOps[] = {
 
 }  // namespace
 
-std::span<const OpSpec> JoinOps() { return kOps; }
+std::span<const OpSpec> JoinOps() { return kJoinOps; }
 
 }  // namespace nnd

@@ -100,7 +100,7 @@ constexpr OpSpec Lookup(OpType type, std::string_view name, decltype(OpSpec::val
           .accepts_zero_sized = true};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kLookupOps[] = {
     Lookup(OpType::kEmbeddingLookup, "EMBEDDING_LOOKUP", ValidateEmbedding),
     Lookup(OpType::kHashtableLookup, "HASHTABLE_LOOKUP", ValidateHashtable),
     {.type = OpType::kLshProjection,
@@ -132,6 +132,6 @@ Result<ProjectionParams> ParseProjection(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> LookupOps() { return kOps; }
+std::span<const OpSpec> LookupOps() { return kLookupOps; }
 
 }  // namespace nnd

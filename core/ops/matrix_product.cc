@@ -139,7 +139,7 @@ constexpr OpSpec MatMul(OpType type, std::string_view name, FeatureLevel level, 
   return spec;
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kMatrixProductOps[] = {
     Layer(OpType::kFullyConnected, "FULLY_CONNECTED", FeatureLevel::k1,
           kFloatTensors | kQuantizedActivations, ValidateFullyConnected),
     Layer(OpType::kHybridFullyConnected, "HYBRID_FULLY_CONNECTED", FeatureLevel::kExtended,
@@ -209,6 +209,6 @@ Result<MatMulParams> ParseMatMul(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> MatrixProductOps() { return kOps; }
+std::span<const OpSpec> MatrixProductOps() { return kMatrixProductOps; }
 
 }  // namespace nnd

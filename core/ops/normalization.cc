@@ -98,12 +98,12 @@ Result<StandardizeParams> ParseLayer(const OpContext& op) {
 Result<Lanes> ParseL2(const OpContext& op) { return ParseLanes(op, 1); }
 
 template <auto kParse>
-Status Infer(const OpContext& op) {
+Status InferNormalization(const OpContext& op) {
   NND_TRY(kParse(op).status());
   return op.SetOutputShape(0, op.input(0).shape);
 }
 
-double Cost(const OpContext& op) {
+double CostNormalization(const OpContext& op) {
   double steps = kStepsPerElement;
   if (op.type() == OpType::kLocalResponseNormalization) {
     const Result<LocalResponseParams> params = ParseLocalResponse(op);
@@ -120,22 +120,22 @@ constexpr OpSpec Norm(OpType type, std::string_view name, FeatureLevel level, Ty
           .types = types,
           .validate = validate,
           .infer_shapes = infer,
-          .cost = Cost,
+          .cost = CostNormalization,
           .accepts_omitted = level == FeatureLevel::kExtended,
           .accepts_zero_sized = true};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kNormalizationOps[] = {
     Norm(OpType::kL2Normalization, "L2_NORMALIZATION", FeatureLevel::k1,
-         kFloatTensors | kQuant8Tensors, ValidateL2, Infer<ParseL2>),
+         kFloatTensors | kQuant8Tensors, ValidateL2, InferNormalization<ParseL2>),
     Norm(OpType::kLocalResponseNormalization, "LOCAL_RESPONSE_NORMALIZATION", FeatureLevel::k1,
-         kAnyFloatTensors, ValidateLocalResponse, Infer<ParseLocalResponse>),
+         kAnyFloatTensors, ValidateLocalResponse, InferNormalization<ParseLocalResponse>),
     Norm(OpType::kInstanceNormalization, "INSTANCE_NORMALIZATION", FeatureLevel::k3, kFloatTensors,
-         ValidateInstance, Infer<ParseInstance>),
+         ValidateInstance, InferNormalization<ParseInstance>),
     Norm(OpType::kLayerNorm, "LAYER_NORM", FeatureLevel::kExtended, kAnyFloatTensors, ValidateLayer,
-         Infer<ParseLayer>),
+         InferNormalization<ParseLayer>),
     Norm(OpType::kRmsNorm, "RMS_NORM", FeatureLevel::kExtended, kAnyFloatTensors, ValidateLayer,
-         Infer<ParseLayer>),
+         InferNormalization<ParseLayer>),
 };
 
 }  // namespace
@@ -154,6 +154,6 @@ Result<LocalResponseParams> ParseLocalResponse(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> NormalizationOps() { return kOps; }
+std::span<const OpSpec> NormalizationOps() { return kNormalizationOps; }
 
 }  // namespace nnd

@@ -51,7 +51,7 @@ Status InferPad(const OpContext& op) {
   return op.SetOutputShape(0, margins.padded);
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kPadOps[] = {
     TensorOp(kPad, "PAD", k2, kUniformTensors, ValidatePad, InferPad),
     TensorOp(kPadV2, "PAD_V2", k3, kUniformTensors, ValidatePadWithValue, InferPad),
     TensorOp(kMirrorPad, "MIRROR_PAD", k7, kUniformTensors, ValidateMirrorPad, InferPad),
@@ -107,6 +107,6 @@ Result<Margins> ParsePad(const OpContext& op) {
   return margins;
 }
 
-std::span<const OpSpec> PadOps() { return kOps; }
+std::span<const OpSpec> PadOps() { return kPadOps; }
 
 }  // namespace nnd

@@ -111,7 +111,7 @@ Status InferTriangle(const OpContext& op) {
   return InferShapeOfInput(op);
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kPatternOps[] = {
     TensorOp(kFill, "FILL", k4, kUniformTensors, ValidateFill, InferFill),
     TensorOp(kRange, "RANGE", kExtended, kAnyFloatTensors | kIndexTensors, ValidateRange,
              InferRange),
@@ -121,6 +121,6 @@ constexpr OpSpec kOps[] = {
 
 }  // namespace
 
-std::span<const OpSpec> PatternOps() { return kOps; }
+std::span<const OpSpec> PatternOps() { return kPatternOps; }
 
 }  // namespace nnd

@@ -6,18 +6,18 @@
 namespace nnd {
 namespace {
 
-constexpr TypeSet kTypes = kFloatTensors | kQuantizedActivations;
+constexpr TypeSet kPoolingTypes = kFloatTensors | kQuantizedActivations;
 
 bool IsImplicit(const OpContext& op) { return op.inputs().size() < 10; }
 
 /// The window's width and height come just before it, and the layout after.
 size_t ActivationIndex(const OpContext& op) { return IsImplicit(op) ? 6 : 9; }
 
-Result<FeatureLevel> Validate(const OpContext& op) {
+Result<FeatureLevel> ValidatePooling(const OpContext& op) {
   NND_TRY(op.ExpectCounts({7, 8, 10, 11}, 1));
   const size_t activation = ActivationIndex(op);
   const Tensor& input = op.input(0);
-  NND_TRY(op.ExpectInput(0, kTypes));
+  NND_TRY(op.ExpectInput(0, kPoolingTypes));
   NND_TRY(op.ExpectRank(0, 4));
   NND_TRY(ExpectInputRange(op, 1, activation, OperandType::kInt32));
   NND_TRY(op.ExpectInputs({OperandType::kBool}, activation + 1));
@@ -31,12 +31,12 @@ Result<FeatureLevel> Validate(const OpContext& op) {
   return needed.level();
 }
 
-Status Infer(const OpContext& op) {
+Status InferPooling(const OpContext& op) {
   NND_ASSIGN(const PoolingParams params, ParsePooling(op));
   return op.SetOutputShape(0, params.output.shape());
 }
 
-double Cost(const OpContext& op) {
+double CostPooling(const OpContext& op) {
   const Result<PoolingParams> params = ParsePooling(op);
   if (!params.ok() || !op.output(0).shape.known()) {
     return static_cast<double>(op.input(0).elements());
@@ -49,14 +49,14 @@ double Cost(const OpContext& op) {
 constexpr OpSpec Pooling(OpType type, std::string_view name) {
   return {.type = type,
           .name = name,
-          .types = kTypes,
-          .validate = Validate,
-          .infer_shapes = Infer,
-          .cost = Cost,
+          .types = kPoolingTypes,
+          .validate = ValidatePooling,
+          .infer_shapes = InferPooling,
+          .cost = CostPooling,
           .accepts_zero_sized = true};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kPoolingOps[] = {
     Pooling(OpType::kAveragePool2d, "AVERAGE_POOL_2D"),
     Pooling(OpType::kL2Pool2d, "L2_POOL_2D"),
     Pooling(OpType::kMaxPool2d, "MAX_POOL_2D"),
@@ -82,6 +82,6 @@ Result<PoolingParams> ParsePooling(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> PoolingOps() { return kOps; }
+std::span<const OpSpec> PoolingOps() { return kPoolingOps; }
 
 }  // namespace nnd

@@ -49,7 +49,7 @@ Status Infer16Bit(const OpContext& op) {
   return InferRecurrentShapes(op);
 }
 
-Result<FeatureLevel> Validate(const OpContext& op) {
+Result<FeatureLevel> ValidateQuantizedLstm(const OpContext& op) {
   NND_TRY(op.ExpectCounts({op.type() == OpType::kIntegerSequenceLstm ? 33U : 32U}, 3));
   NND_TRY(op.ExpectInput(0, kTensorQuant8AsymmSigned));
   NND_TRY(ExpectInputRange(op, 1, 8, kTensorQuant8Symm));
@@ -65,7 +65,7 @@ Result<FeatureLevel> Validate(const OpContext& op) {
   return FeatureLevel::k4;
 }
 
-Status Infer(const OpContext& op) {
+Status InferQuantizedLstm(const OpContext& op) {
   NND_ASSIGN(const RecurrentParams params, ParseRecurrent(op));
   const RecurrentLayer& layer = params.layers[0];
   NND_TRY(op.ExpectOutputLikeInput(layer.hidden_output, layer.hidden_state));
@@ -80,13 +80,13 @@ constexpr OpSpec Lstm(OpType type, std::string_view name, FeatureLevel level) {
           .name = name,
           .level = level,
           .types = kTensorQuant8AsymmSigned,
-          .validate = Validate,
-          .infer_shapes = Infer,
+          .validate = ValidateQuantizedLstm,
+          .infer_shapes = InferQuantizedLstm,
           .cost = RecurrentCost,
           .accepts_omitted = true};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kQuantizedLstmOps[] = {
     {.type = OpType::kQuantized16bitLstm,
      .name = "QUANTIZED_16BIT_LSTM",
      .level = FeatureLevel::k3,
@@ -120,6 +120,6 @@ Result<QuantizedCellParams> ParseQuantizedCell(const OpContext& op, const Recurr
   return params;
 }
 
-std::span<const OpSpec> QuantizedLstmOps() { return kOps; }
+std::span<const OpSpec> QuantizedLstmOps() { return kQuantizedLstmOps; }
 
 }  // namespace nnd

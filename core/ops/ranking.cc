@@ -53,7 +53,7 @@ Status InferTopK(const OpContext& op) {
   return op.SetOutputShape(1, shape);
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kRankingOps[] = {
     TensorOp(kArgmax, "ARGMAX", k3, kUniformTensors, ValidateBest, InferBest),
     TensorOp(kArgmin, "ARGMIN", k3, kUniformTensors, ValidateBest, InferBest),
     TensorOp(kTopkV2, "TOPK_V2", k3, kNumberTensors, ValidateTopK, InferTopK),
@@ -62,6 +62,6 @@ constexpr OpSpec kOps[] = {
 
 }  // namespace
 
-std::span<const OpSpec> RankingOps() { return kOps; }
+std::span<const OpSpec> RankingOps() { return kRankingOps; }
 
 }  // namespace nnd

@@ -189,7 +189,7 @@ constexpr OpSpec Rearrangement(OpType type, std::string_view name, FeatureLevel 
   return TensorOp(type, name, level, kUniformTensors, validate, InferRearrangement);
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kRearrangeOps[] = {
     WithOptionalInputs(Rearrangement(kTranspose, "TRANSPOSE", k2, ValidateTranspose)),
     Rearrangement(kTile, "TILE", k3, ValidateRepeat),
     Rearrangement(kBroadcastTo, "BROADCAST_TO", kExtended, ValidateRepeat),
@@ -217,6 +217,6 @@ Result<View> ParseRearrangement(const OpContext& op) {
   }
 }
 
-std::span<const OpSpec> RearrangeOps() { return kOps; }
+std::span<const OpSpec> RearrangeOps() { return kRearrangeOps; }
 
 }  // namespace nnd

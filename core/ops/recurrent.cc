@@ -86,7 +86,7 @@ constexpr OpSpec Recurrent(OpType type, std::string_view name, FeatureLevel leve
           .accepts_omitted = true};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kRecurrentOps[] = {
     Recurrent(OpType::kRnn, "RNN", FeatureLevel::k1, ValidateRnn),
     Recurrent(OpType::kUnidirectionalSequenceRnn, "UNIDIRECTIONAL_SEQUENCE_RNN", FeatureLevel::k3,
               ValidateSequenceRnn),
@@ -101,6 +101,6 @@ constexpr OpSpec kOps[] = {
 
 }  // namespace
 
-std::span<const OpSpec> RecurrentOps() { return kOps; }
+std::span<const OpSpec> RecurrentOps() { return kRecurrentOps; }
 
 }  // namespace nnd

@@ -10,7 +10,7 @@ namespace nnd {
 namespace {
 
 /// Where an operation keeps its operands.
-struct Layout {
+struct LayerOperands {
   std::vector<RecurrentLayer> layers;
   size_t activation = kNoOperand;
   size_t clips = kNoOperand;
@@ -64,7 +64,7 @@ std::vector<RecurrentLayer> Writing(RecurrentLayer layer, size_t sequence, size_
   return {layer};
 }
 
-Layout LayoutOf(const OpContext& op) {
+LayerOperands LayoutOf(const OpContext& op) {
   const bool states = op.outputs().size() > 1;
   using enum OpType;
   switch (op.type()) {
@@ -185,7 +185,7 @@ Result<float> ParseClip(const OpContext& op, size_t index) {
   return op.has_input(index) ? NonNegativeFloat(op, index) : 0.0F;
 }
 
-Status ParseScalars(const OpContext& op, const Layout& layout, RecurrentParams& params) {
+Status ParseScalars(const OpContext& op, const LayerOperands& layout, RecurrentParams& params) {
   const Shape& shape = op.input(0).shape;
   params.batches = shape[0];
   if (layout.time_major != kNoOperand) {
@@ -214,7 +214,7 @@ Result<RecurrentActivation> ParseRecurrentActivation(const OpContext& op, size_t
 }
 
 Result<RecurrentParams> ParseRecurrent(const OpContext& op) {
-  const Layout layout = LayoutOf(op);
+  const LayerOperands layout = LayoutOf(op);
   NND_TRY(RequireInputs(op, {0}));
   NND_TRY(op.ExpectRank(0, layout.time_major == kNoOperand ? 2 : 3));
   RecurrentParams params{.layers = layout.layers};

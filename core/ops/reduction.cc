@@ -53,7 +53,7 @@ constexpr OpSpec Reduction(OpType type, std::string_view name, TypeSet types) {
   return TensorOp(type, name, type == kMean ? k2 : k3, types, ValidateReduction, InferReduction);
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kReductionOps[] = {
     Reduction(kMean, "MEAN", kNumberTensors),
     Reduction(kReduceSum, "REDUCE_SUM", kNumberTensors),
     Reduction(kReduceProd, "REDUCE_PROD", kNumberTensors),
@@ -76,6 +76,6 @@ Result<Shape> ParseReducedShape(const OpContext& op) {
   return shape;
 }
 
-std::span<const OpSpec> ReductionOps() { return kOps; }
+std::span<const OpSpec> ReductionOps() { return kReductionOps; }
 
 }  // namespace nnd

@@ -9,15 +9,15 @@ namespace {
 
 using enum OperandType;
 
-constexpr TypeSet kTypes = kFloatTensors | kQuant8Tensors;
+constexpr TypeSet kRegionTypes = kFloatTensors | kQuant8Tensors;
 
 Result<FeatureLevel> ValidateRegions(const OpContext& op) {
   const bool align = op.type() == OpType::kRoiAlign;
   NND_TRY(op.ExpectCounts({align ? 10U : 8U}, 1));
   const OperandType type = op.input(0).type();
   const OperandType real = RealScalarFor(type);
-  NND_TRY(
-      op.ExpectInputs({kTypes, CoordinateTypeFor(type), kTensorInt32, kInt32, kInt32, real, real}));
+  NND_TRY(op.ExpectInputs(
+      {kRegionTypes, CoordinateTypeFor(type), kTensorInt32, kInt32, kInt32, real, real}));
   NND_TRY(align ? op.ExpectInputs({kInt32, kInt32, kBool}, 7) : op.ExpectInput(7, kBool));
   NND_TRY(align ? op.ExpectOutput(0, type) : op.ExpectOutputLikeInput());
   NND_TRY(ExpectRanks(op, {4, 2, 1}));
@@ -49,7 +49,7 @@ double RegionCost(const OpContext& op) {
 Result<FeatureLevel> ValidateHeatmap(const OpContext& op) {
   NND_TRY(op.ExpectCounts({3}, 2));
   const OperandType type = op.input(0).type();
-  NND_TRY(op.ExpectInputs({kTypes, CoordinateTypeFor(type), kBool}));
+  NND_TRY(op.ExpectInputs({kRegionTypes, CoordinateTypeFor(type), kBool}));
   NND_TRY(op.ExpectOutput(0, type));
   NND_TRY(op.ExpectOutput(1, CoordinateTypeFor(type)));
   NND_TRY(ExpectRanks(op, {4, 2}));
@@ -71,20 +71,20 @@ constexpr OpSpec Regions(OpType type, std::string_view name) {
   return {.type = type,
           .name = name,
           .level = FeatureLevel::k3,
-          .types = kTypes,
+          .types = kRegionTypes,
           .validate = ValidateRegions,
           .infer_shapes = InferRegions,
           .cost = RegionCost,
           .accepts_zero_sized = true};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kRegionOps[] = {
     Regions(OpType::kRoiAlign, "ROI_ALIGN"),
     Regions(OpType::kRoiPooling, "ROI_POOLING"),
     {.type = OpType::kHeatmapMaxKeypoint,
      .name = "HEATMAP_MAX_KEYPOINT",
      .level = FeatureLevel::k3,
-     .types = kTypes,
+     .types = kRegionTypes,
      .validate = ValidateHeatmap,
      .infer_shapes = InferHeatmap,
      .accepts_zero_sized = true},
@@ -104,6 +104,6 @@ Result<RegionParams> ParseRegions(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> RegionOps() { return kOps; }
+std::span<const OpSpec> RegionOps() { return kRegionOps; }
 
 }  // namespace nnd

@@ -10,7 +10,6 @@ namespace nnd {
 namespace {
 
 using enum OperandType;
-using In = ResizeInput;
 
 Result<std::span<const float>> ReadFloats(const OpContext& op, size_t index, size_t count) {
   if (!op.has_input(index)) return BadData("input {} is omitted, but is required", index);
@@ -22,16 +21,16 @@ Result<std::span<const float>> ReadFloats(const OpContext& op, size_t index, siz
 }
 
 Result<std::vector<ResizedAxis>> ReadAxes(const OpContext& op) {
-  const Shape& shape = op.input(In::kX).shape;
+  const Shape& shape = op.input(ResizeInput::kX).shape;
   std::vector<int64_t> named(shape.rank());
   std::iota(named.begin(), named.end(), 0);
-  if (op.has_input(In::kAxes)) {
-    NND_ASSIGN(named, op.Ints(In::kAxes));
+  if (op.has_input(ResizeInput::kAxes)) {
+    NND_ASSIGN(named, op.Ints(ResizeInput::kAxes));
   }
   std::vector<ResizedAxis> axes;
   uint32_t seen = 0;
   for (const int64_t name : named) {
-    NND_ASSIGN(const size_t axis, NormalizeAxis(name, shape.rank(), In::kAxes));
+    NND_ASSIGN(const size_t axis, NormalizeAxis(name, shape.rank(), ResizeInput::kAxes));
     if ((seen >> axis & 1) != 0) return BadData("input 4 names axis {} twice", axis);
     seen |= 1U << axis;
     axes.push_back({.axis = axis, .input = shape[axis]});
@@ -50,7 +49,7 @@ Status SetSize(ResizedAxis& axis, double scale, double size) {
 }
 
 Status ApplyScales(const OpContext& op, std::vector<ResizedAxis>& axes) {
-  NND_ASSIGN(const auto scales, ReadFloats(op, In::kScales, axes.size()));
+  NND_ASSIGN(const auto scales, ReadFloats(op, ResizeInput::kScales, axes.size()));
   for (size_t i = 0; i < axes.size(); ++i) {
     // In float, so that 10 times 0.7F is 7, as its author meant.
     NND_TRY(SetSize(axes[i], scales[i], scales[i] * static_cast<float>(axes[i].input)));
@@ -60,9 +59,9 @@ Status ApplyScales(const OpContext& op, std::vector<ResizedAxis>& axes) {
 }
 
 Status ApplySizes(const OpContext& op, std::vector<ResizedAxis>& axes) {
-  NND_TRY(op.ExpectShape(In::kSizes, {static_cast<int64_t>(axes.size())}));
-  NND_ASSIGN(const std::vector<int64_t> sizes, op.Ints(In::kSizes));
-  NND_ASSIGN(const int64_t code, op.IntInRange(In::kAspect, 0, 2));
+  NND_TRY(op.ExpectShape(ResizeInput::kSizes, {static_cast<int64_t>(axes.size())}));
+  NND_ASSIGN(const std::vector<int64_t> sizes, op.Ints(ResizeInput::kSizes));
+  NND_ASSIGN(const int64_t code, op.IntInRange(ResizeInput::kAspect, 0, 2));
   const auto aspect = static_cast<AspectPolicy>(code);
   double common = aspect == AspectPolicy::kNotLarger ? INFINITY : 0;
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -79,7 +78,7 @@ Status ApplySizes(const OpContext& op, std::vector<ResizedAxis>& axes) {
 }
 
 Result<FeatureLevel> ValidateResizeNd(const OpContext& op) {
-  NND_TRY(op.ExpectCounts({In::kCount}, 1));
+  NND_TRY(op.ExpectCounts({ResizeInput::kCount}, 1));
   NND_TRY(op.ExpectInputs({kAnyFloatTensors, kTensorFloat32, kTensorFloat32, kIndexTensors,
                            kIndexTensors, kInt32, kInt32, kInt32, kInt32, kFloat32, kFloat32, kBool,
                            kBool}));
@@ -115,7 +114,7 @@ Status InferGridSample(const OpContext& op) {
   return op.SetOutputShape(0, shape);
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kResampleOps[] = {
     {.type = OpType::kResizeNd,
      .name = "RESIZE_ND",
      .level = FeatureLevel::kExtended,
@@ -137,25 +136,25 @@ constexpr OpSpec kOps[] = {
 
 Result<ResizeNdParams> ParseResizeNd(const OpContext& op) {
   const auto given = [&](size_t i) { return op.has_input(i) && op.input(i).elements() > 0; };
-  if (!op.has_input(In::kX) || given(In::kScales) == given(In::kSizes)) {
+  if (!op.has_input(ResizeInput::kX) || given(ResizeInput::kScales) == given(ResizeInput::kSizes)) {
     return BadData("it needs input 0, and either scales in input 2 or sizes in input 3");
   }
   ResizeNdParams params;
   NND_ASSIGN(params.axes, ReadAxes(op));
-  NND_TRY(given(In::kScales) ? ApplyScales(op, params.axes) : ApplySizes(op, params.axes));
-  NND_ASSIGN(const int64_t interpolation, op.IntInRange(In::kInterpolation, 0, 2));
-  NND_ASSIGN(const int64_t coordinates, op.IntInRange(In::kCoordinates, 0, 6));
-  NND_ASSIGN(const int64_t rounding, op.IntInRange(In::kRounding, 0, 3));
+  NND_TRY(given(ResizeInput::kScales) ? ApplyScales(op, params.axes) : ApplySizes(op, params.axes));
+  NND_ASSIGN(const int64_t interpolation, op.IntInRange(ResizeInput::kInterpolation, 0, 2));
+  NND_ASSIGN(const int64_t coordinates, op.IntInRange(ResizeInput::kCoordinates, 0, 6));
+  NND_ASSIGN(const int64_t rounding, op.IntInRange(ResizeInput::kRounding, 0, 3));
   params.interpolation = static_cast<Interpolation>(interpolation);
   params.coordinates = static_cast<ResizeCoordinates>(coordinates);
   params.rounding = static_cast<NearestRounding>(rounding);
-  NND_ASSIGN(params.cubic_a, op.Float(In::kCubicA));
-  NND_ASSIGN(params.extrapolation, op.Float(In::kExtrapolation));
-  NND_ASSIGN(params.exclude_outside, op.Bool(In::kExcludeOutside));
-  NND_ASSIGN(params.antialias, op.Bool(In::kAntialias));
+  NND_ASSIGN(params.cubic_a, op.Float(ResizeInput::kCubicA));
+  NND_ASSIGN(params.extrapolation, op.Float(ResizeInput::kExtrapolation));
+  NND_ASSIGN(params.exclude_outside, op.Bool(ResizeInput::kExcludeOutside));
+  NND_ASSIGN(params.antialias, op.Bool(ResizeInput::kAntialias));
   if (params.coordinates != ResizeCoordinates::kCropAndResize) return params;
   const size_t count = params.axes.size();
-  NND_ASSIGN(const auto region, ReadFloats(op, In::kRegion, 2 * count));
+  NND_ASSIGN(const auto region, ReadFloats(op, ResizeInput::kRegion, 2 * count));
   for (size_t i = 0; i < count; ++i) {
     params.axes[i].start = region[i];
     params.axes[i].end = region[count + i];
@@ -163,6 +162,6 @@ Result<ResizeNdParams> ParseResizeNd(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> ResampleOps() { return kOps; }
+std::span<const OpSpec> ResampleOps() { return kResampleOps; }
 
 }  // namespace nnd

@@ -108,7 +108,7 @@ Status InferQuery(const OpContext& op) {
   return op.SetOutputShape(0, op.type() == kRank ? Shape() : Shape{rank});
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kReshapeOps[] = {
     TensorOp(kReshape, "RESHAPE", k1, kUniformTensors, ValidateReshape, InferReshape),
     TensorOp(kReshapeInherit, "RESHAPE_INHERIT", kExtended, kUniformTensors, ValidateReshape,
              InferReshape),
@@ -125,6 +125,6 @@ constexpr OpSpec kOps[] = {
 
 }  // namespace
 
-std::span<const OpSpec> ReshapeOps() { return kOps; }
+std::span<const OpSpec> ReshapeOps() { return kReshapeOps; }
 
 }  // namespace nnd

@@ -10,16 +10,16 @@ namespace {
 
 using enum OperandType;
 
-constexpr TypeSet kTypes = kFloatTensors | kQuantizedActivations;
+constexpr TypeSet kResizeTypes = kFloatTensors | kQuantizedActivations;
 enum Input : size_t { kImage, kWidth, kHeight, kLayout, kAlignCorners, kHalfPixelCenters };
 
-Result<FeatureLevel> Validate(const OpContext& op) {
+Result<FeatureLevel> ValidateResize(const OpContext& op) {
   NND_TRY(op.type() == OpType::kResizeBilinear ? op.ExpectCounts({3, 4, 5, 6}, 1)
                                                : op.ExpectCounts({4, 5, 6}, 1));
   const Tensor& input = op.input(kImage);
   const OperandType size = op.input(kWidth).type();
   const TypeSet sizes = kIndexTensors | kInt32 | RealScalarFor(input.type());
-  NND_TRY(op.ExpectInputs({kTypes, sizes, size, kBool, kBool, kBool}));
+  NND_TRY(op.ExpectInputs({kResizeTypes, sizes, size, kBool, kBool, kBool}));
   NND_TRY(op.ExpectRank(kImage, 4));
   NND_TRY(op.ExpectOutput(0, input.type()));
   LevelNeeded needed;
@@ -60,7 +60,7 @@ int64_t Within(float position, int64_t size) {
   return std::clamp<int64_t>(static_cast<int64_t>(position), 0, size - 1);
 }
 
-Status Infer(const OpContext& op) {
+Status InferResize(const OpContext& op) {
   NND_ASSIGN(const ResizeParams params, ParseResize(op));
   return op.SetOutputShape(0, params.output.shape());
 }
@@ -70,20 +70,20 @@ double BilinearCost(const OpContext& op) {
   return 4 * static_cast<double>(sized.elements());
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kResizeOps[] = {
     {.type = OpType::kResizeBilinear,
      .name = "RESIZE_BILINEAR",
-     .types = kTypes,
-     .validate = Validate,
-     .infer_shapes = Infer,
+     .types = kResizeTypes,
+     .validate = ValidateResize,
+     .infer_shapes = InferResize,
      .cost = BilinearCost,
      .accepts_zero_sized = true},
     {.type = OpType::kResizeNearestNeighbor,
      .name = "RESIZE_NEAREST_NEIGHBOR",
      .level = FeatureLevel::k3,
-     .types = kTypes,
-     .validate = Validate,
-     .infer_shapes = Infer,
+     .types = kResizeTypes,
+     .validate = ValidateResize,
+     .infer_shapes = InferResize,
      .accepts_zero_sized = true},
 };
 
@@ -120,6 +120,6 @@ int64_t NearestSample(const ResizeParams& params, int64_t input_size, int64_t ou
   return Within(params.align_corners ? std::round(position) : std::floor(position), input_size);
 }
 
-std::span<const OpSpec> ResizeOps() { return kOps; }
+std::span<const OpSpec> ResizeOps() { return kResizeOps; }
 
 }  // namespace nnd

@@ -51,7 +51,7 @@ constexpr OpSpec Quantizer(OpType type, std::string_view name, TypeSet types) {
           .accepts_zero_sized = true};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kRuntimeQuantizationOps[] = {
     Quantizer(OpType::kQuantizeLinear, "QUANTIZE_LINEAR", kTensorFloat32),
     Quantizer(OpType::kDequantizeLinear, "DEQUANTIZE_LINEAR", kNarrow | kTensorInt32),
     Quantizer(OpType::kDynamicQuantize, "DYNAMIC_QUANTIZE", kTensorFloat32),
@@ -76,6 +76,6 @@ Result<ScaleLayout> ParseScaleLayout(const OpContext& op) {
   return layout;
 }
 
-std::span<const OpSpec> RuntimeQuantizationOps() { return kOps; }
+std::span<const OpSpec> RuntimeQuantizationOps() { return kRuntimeQuantizationOps; }
 
 }  // namespace nnd

@@ -78,7 +78,7 @@ constexpr OpSpec Sequence(OpType type, std::string_view name) {
           .accepts_zero_sized = true};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kSequenceCellOps[] = {
     Sequence(OpType::kSequenceLstm, "SEQUENCE_LSTM"),
     Sequence(OpType::kSequenceGru, "SEQUENCE_GRU"),
     Sequence(OpType::kSequenceRnn, "SEQUENCE_RNN"),
@@ -105,6 +105,6 @@ Result<SequenceParams> ParseSequence(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> SequenceCellOps() { return kOps; }
+std::span<const OpSpec> SequenceCellOps() { return kSequenceCellOps; }
 
 }  // namespace nnd

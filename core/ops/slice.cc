@@ -177,7 +177,7 @@ constexpr OpSpec Slice(OpType type, std::string_view name, FeatureLevel level,
   return WithCostOfOutput(TensorOp(type, name, level, kUniformTensors, validate, InferSlice));
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kSliceOps[] = {
     Slice(kSlice, "SLICE", k3, ValidateSlice),
     Slice(kStridedSlice, "STRIDED_SLICE", k2, ValidateStridedSlice),
     WithOptionalInputs(Slice(kSliceAxes, "SLICE_AXES", kExtended, ValidateSliceAxes)),
@@ -198,6 +198,6 @@ Result<View> ParseSlice(const OpContext& op) {
   return view;
 }
 
-std::span<const OpSpec> SliceOps() { return kOps; }
+std::span<const OpSpec> SliceOps() { return kSliceOps; }
 
 }  // namespace nnd

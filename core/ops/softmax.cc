@@ -9,8 +9,8 @@ namespace {
 
 using enum OperandType;
 
-constexpr TypeSet kTypes = kAnyFloatTensors | kQuantizedActivations;
-constexpr double kStepsPerElement = 8;
+constexpr TypeSet kSoftmaxTypes = kAnyFloatTensors | kQuantizedActivations;
+constexpr double kSoftmaxStepsPerElement = 8;
 
 bool HasStandardOutput(const OpContext& op) {
   const Tensor& output = op.output(0);
@@ -20,11 +20,11 @@ bool HasStandardOutput(const OpContext& op) {
          output.zero_point() == (output.type() == kTensorQuant8Asymm ? 0 : -128);
 }
 
-Result<FeatureLevel> Validate(const OpContext& op) {
+Result<FeatureLevel> ValidateSoftmax(const OpContext& op) {
   NND_TRY(op.ExpectCounts({2, 3}, 1));
   const Tensor& input = op.input(0);
   const OperandType beta = RealScalarFor(input.type());
-  NND_TRY(op.ExpectInputs({kTypes, {beta, kFloat32}, kInt32}));
+  NND_TRY(op.ExpectInputs({kSoftmaxTypes, {beta, kFloat32}, kInt32}));
   NND_TRY(op.ExpectRank(0, 1, kMaxRank));
   NND_TRY(op.ExpectOutput(
       0, kAnyFloatTensors.contains(input.type()) ? input.type() : kQuantizedActivations));
@@ -36,27 +36,27 @@ Result<FeatureLevel> Validate(const OpContext& op) {
   return needed.level();
 }
 
-Status Infer(const OpContext& op) {
+Status InferSoftmax(const OpContext& op) {
   NND_TRY(ParseSoftmax(op).status());
   return op.SetOutputShape(0, op.input(0).shape);
 }
 
-double Cost(const OpContext& op) {
-  return kStepsPerElement * static_cast<double>(op.input(0).elements());
+double CostSoftmax(const OpContext& op) {
+  return kSoftmaxStepsPerElement * static_cast<double>(op.input(0).elements());
 }
 
 constexpr OpSpec Softmax(OpType type, std::string_view name, FeatureLevel level) {
   return {.type = type,
           .name = name,
           .level = level,
-          .types = kTypes,
-          .validate = Validate,
-          .infer_shapes = Infer,
-          .cost = Cost,
+          .types = kSoftmaxTypes,
+          .validate = ValidateSoftmax,
+          .infer_shapes = InferSoftmax,
+          .cost = CostSoftmax,
           .accepts_zero_sized = true};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kSoftmaxOps[] = {
     Softmax(OpType::kSoftmax, "SOFTMAX", FeatureLevel::k1),
     Softmax(OpType::kLogSoftmax, "LOG_SOFTMAX", FeatureLevel::k3),
 };
@@ -70,6 +70,6 @@ Result<SoftmaxParams> ParseSoftmax(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> SoftmaxOps() { return kOps; }
+std::span<const OpSpec> SoftmaxOps() { return kSoftmaxOps; }
 
 }  // namespace nnd

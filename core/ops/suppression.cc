@@ -22,7 +22,7 @@ Status CheckSuppression(const OpContext& op) {
   return op.ExpectShape(0, {scores[0], scores[2], 4});
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kSuppressionOps[] = {
     {.type = OpType::kNonMaxSuppression,
      .name = "NON_MAX_SUPPRESSION",
      .level = FeatureLevel::kExtended,
@@ -36,6 +36,6 @@ constexpr OpSpec kOps[] = {
 
 }  // namespace
 
-std::span<const OpSpec> SuppressionOps() { return kOps; }
+std::span<const OpSpec> SuppressionOps() { return kSuppressionOps; }
 
 }  // namespace nnd

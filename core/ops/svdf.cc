@@ -6,7 +6,7 @@
 namespace nnd {
 namespace {
 
-Result<FeatureLevel> Validate(const OpContext& op) {
+Result<FeatureLevel> ValidateSvdf(const OpContext& op) {
   NND_TRY(op.ExpectCounts({7}, 2));
   NND_TRY(op.ExpectInput(0, kFloatTensors));
   NND_TRY(ExpectInputRange(op, 1, 4, op.input(0).type()));
@@ -16,24 +16,24 @@ Result<FeatureLevel> Validate(const OpContext& op) {
   return FeatureLevel::k1;
 }
 
-Status Infer(const OpContext& op) {
+Status InferSvdf(const OpContext& op) {
   NND_ASSIGN(const SvdfParams params, ParseSvdf(op));
   NND_TRY(op.SetOutputShape(0, op.input(4).shape));
   return op.SetOutputShape(1, Shape{params.batches, params.units});
 }
 
-double Cost(const OpContext& op) {
+double CostSvdf(const OpContext& op) {
   return static_cast<double>(op.input(0).shape[0]) *
          static_cast<double>(op.input(1).elements() + op.input(2).elements());
 }
 
-constexpr OpSpec kOps[] = {{.type = OpType::kSvdf,
-                            .name = "SVDF",
-                            .types = kFloatTensors,
-                            .validate = Validate,
-                            .infer_shapes = Infer,
-                            .cost = Cost,
-                            .accepts_omitted = true}};
+constexpr OpSpec kSvdfOps[] = {{.type = OpType::kSvdf,
+                                .name = "SVDF",
+                                .types = kFloatTensors,
+                                .validate = ValidateSvdf,
+                                .infer_shapes = InferSvdf,
+                                .cost = CostSvdf,
+                                .accepts_omitted = true}};
 
 }  // namespace
 
@@ -57,6 +57,6 @@ Result<SvdfParams> ParseSvdf(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> SvdfOps() { return kOps; }
+std::span<const OpSpec> SvdfOps() { return kSvdfOps; }
 
 }  // namespace nnd

@@ -75,7 +75,7 @@ constexpr OpSpec Function(OpType type, std::string_view name, FeatureLevel level
   return TensorOp(type, name, level, types, ValidateFunction, InferShapeOfInput);
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kUnaryOps[] = {
     Nonlinearity(kRelu, "RELU", kNumberTensors),
     Nonlinearity(kRelu1, "RELU1", kNumberTensors),
     Nonlinearity(kRelu6, "RELU6", kNumberTensors),
@@ -111,6 +111,6 @@ constexpr OpSpec kOps[] = {
 
 }  // namespace
 
-std::span<const OpSpec> UnaryOps() { return kOps; }
+std::span<const OpSpec> UnaryOps() { return kUnaryOps; }
 
 }  // namespace nnd

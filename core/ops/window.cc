@@ -12,7 +12,7 @@ void PadSame(int64_t image_size, WindowAxis& axis) {
   axis.pad_after = total - axis.pad_before;
 }
 
-Result<int64_t> Positions(int64_t image_size, const WindowAxis& axis, std::string_view side) {
+Result<int64_t> CountPositions(int64_t image_size, const WindowAxis& axis, std::string_view side) {
   const int64_t padded = image_size + axis.pad_before + axis.pad_after;
   if (padded < axis.extent()) {
     return BadData("input 0 has a padded {} of {}, expected at least the window's {}", side, padded,
@@ -60,8 +60,8 @@ Status ParsePaddingAndStrides(const OpContext& op, size_t first, bool implicit,
 
 Result<ImageDims> SlideWindow(const ImageDims& input, const Window& window) {
   ImageDims output = input;
-  NND_ASSIGN(output.height, Positions(input.height, window.y, "height"));
-  NND_ASSIGN(output.width, Positions(input.width, window.x, "width"));
+  NND_ASSIGN(output.height, CountPositions(input.height, window.y, "height"));
+  NND_ASSIGN(output.width, CountPositions(input.width, window.x, "width"));
   return output;
 }
 

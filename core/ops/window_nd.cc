@@ -9,7 +9,15 @@ namespace {
 
 using enum OperandType;
 
-enum Input : size_t { kStrides = 3, kDilations, kPads, kPadding, kGroups, kExtra, kOutputShape };
+enum WindowNdInput : size_t {
+  kStrides = 3,
+  kDilations,
+  kPads,
+  kPadding,
+  kGroups,
+  kExtra,
+  kOutputShape
+};
 
 Result<std::vector<int64_t>> ReadSizes(const OpContext& op, size_t index, size_t count,
                                        int64_t min) {
@@ -146,7 +154,7 @@ constexpr OpSpec WindowNd(OpType type, std::string_view name, double (*cost)(con
           .accepts_zero_sized = true};
 }
 
-constexpr OpSpec kOps[] = {
+constexpr OpSpec kWindowNdOps[] = {
     WindowNd(OpType::kConvNd, "CONV_ND", ConvolutionCost),
     WindowNd(OpType::kTransposeConvNd, "TRANSPOSE_CONV_ND", ConvolutionCost),
     WindowNd(OpType::kPoolNd, "POOL_ND", nullptr),
@@ -183,6 +191,6 @@ Result<WindowNdParams> ParseWindowNd(const OpContext& op) {
   return params;
 }
 
-std::span<const OpSpec> WindowNdOps() { return kOps; }
+std::span<const OpSpec> WindowNdOps() { return kWindowNdOps; }
 
 }  // namespace nnd

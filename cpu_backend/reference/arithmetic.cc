@@ -185,7 +185,7 @@ Status RunUnscaled(const KernelContext& op) {
   return VisitWideStored(op.input(0).type(), [&]<typename T>() { return RunWide<T>(op); });
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kArithmeticKernels[] = {
     {kAdd, RunFused},           {kSub, RunFused},           {kMul, RunFused},
     {kDiv, RunFused},           {kPow, RunUnfused},         {kMaximum, RunUnfused},
     {kMinimum, RunUnfused},     {kPrelu, RunUnfused},       {kTruncateDiv, RunUnscaled},
@@ -196,6 +196,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> ArithmeticKernels() { return kKernels; }
+std::span<const Kernel> ArithmeticKernels() { return kArithmeticKernels; }
 
 }  // namespace nnd

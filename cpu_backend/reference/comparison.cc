@@ -62,7 +62,7 @@ Status Select(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kComparisonKernels[] = {
     {kEqual, Compare},      {kNotEqual, Compare},  {kLess, Compare},
     {kLessEqual, Compare},  {kGreater, Compare},   {kGreaterEqual, Compare},
     {kLogicalAnd, Connect}, {kLogicalOr, Connect}, {kLogicalNot, LogicalNot},
@@ -71,6 +71,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> ComparisonKernels() { return kKernels; }
+std::span<const Kernel> ComparisonKernels() { return kComparisonKernels; }
 
 }  // namespace nnd

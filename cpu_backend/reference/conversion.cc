@@ -82,7 +82,7 @@ Status Cast(const KernelContext& op) {
   return kAnyFloatTensors.contains(input.type()) ? CastFloats(op) : CastIntegers(op);
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kConversionKernels[] = {
     {OpType::kCast, Cast},
     {OpType::kQuantize, ConvertReals},
     {OpType::kDequantize, ConvertReals},
@@ -90,6 +90,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> ConversionKernels() { return kKernels; }
+std::span<const Kernel> ConversionKernels() { return kConversionKernels; }
 
 }  // namespace nnd

@@ -136,7 +136,7 @@ Status ConvolveTransposed(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kConvolutionKernels[] = {
     {OpType::kConv2d, Convolve, true},
     {OpType::kGroupedConv2d, Convolve, true},
     {OpType::kDepthwiseConv2d, ConvolveDepthwise, true},
@@ -145,6 +145,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> ConvolutionKernels() { return kKernels; }
+std::span<const Kernel> ConvolutionKernels() { return kConvolutionKernels; }
 
 }  // namespace nnd

@@ -267,7 +267,7 @@ Status Postprocess(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kDetectionKernels[] = {
     {OpType::kAxisAlignedBboxTransform, TransformBoxes, true},
     {OpType::kBoxWithNmsLimit, LimitBoxes, true},
     {OpType::kGenerateProposals, GenerateProposals, true},
@@ -276,6 +276,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> DetectionKernels() { return kKernels; }
+std::span<const Kernel> DetectionKernels() { return kDetectionKernels; }
 
 }  // namespace nnd

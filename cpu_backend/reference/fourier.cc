@@ -91,10 +91,10 @@ Status Dft(const KernelContext& op) {
   return VisitFloat(op.input(0).type(), [&]<typename T>() { return DftAs<T>(op); });
 }
 
-constexpr Kernel kKernels[] = {{OpType::kDft, Dft, true}};
+constexpr Kernel kFourierKernels[] = {{OpType::kDft, Dft, true}};
 
 }  // namespace
 
-std::span<const Kernel> FourierKernels() { return kKernels; }
+std::span<const Kernel> FourierKernels() { return kFourierKernels; }
 
 }  // namespace nnd

@@ -156,7 +156,7 @@ Status ReverseSequence(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kIndexingKernels[] = {
     {kGather, Gather},           {kTake, Gather},
     {kGatherElements, Gather},   {kGatherNd, Gather},
     {kScatterElements, Scatter}, {kScatterNd, Scatter},
@@ -165,6 +165,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> IndexingKernels() { return kKernels; }
+std::span<const Kernel> IndexingKernels() { return kIndexingKernels; }
 
 }  // namespace nnd

@@ -56,11 +56,11 @@ Status Split(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kJoinKernels[] = {
     {kConcatenation, Join}, {kPack, Join}, {kSplit, Split}, {kSplitSizes, Split}};
 
 }  // namespace
 
-std::span<const Kernel> JoinKernels() { return kKernels; }
+std::span<const Kernel> JoinKernels() { return kJoinKernels; }
 
 }  // namespace nnd

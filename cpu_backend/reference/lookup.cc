@@ -85,7 +85,7 @@ Status Project(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kLookupKernels[] = {
     {OpType::kEmbeddingLookup, LookUpEmbeddings},
     {OpType::kHashtableLookup, LookUpKeys},
     {OpType::kLshProjection, Project},
@@ -93,6 +93,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> LookupKernels() { return kKernels; }
+std::span<const Kernel> LookupKernels() { return kLookupKernels; }
 
 }  // namespace nnd

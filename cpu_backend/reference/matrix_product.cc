@@ -167,7 +167,7 @@ Status MatMulInteger(const KernelContext& op) {
   });
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kMatrixProductKernels[] = {
     {OpType::kFullyConnected, FullyConnected, true},
     {OpType::kHybridFullyConnected, HybridFullyConnected, true},
     {OpType::kBatchMatmul, MatMul, true},
@@ -177,6 +177,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> MatrixProductKernels() { return kKernels; }
+std::span<const Kernel> MatrixProductKernels() { return kMatrixProductKernels; }
 
 }  // namespace nnd

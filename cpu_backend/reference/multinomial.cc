@@ -40,10 +40,10 @@ Status DrawSamples(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {{OpType::kRandomMultinomial, DrawSamples, true}};
+constexpr Kernel kMultinomialKernels[] = {{OpType::kRandomMultinomial, DrawSamples, true}};
 
 }  // namespace
 
-std::span<const Kernel> MultinomialKernels() { return kKernels; }
+std::span<const Kernel> MultinomialKernels() { return kMultinomialKernels; }
 
 }  // namespace nnd

@@ -77,7 +77,7 @@ Status Standardize(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kNormalizationKernels[] = {
     {OpType::kL2Normalization, NormalizeL2, true},
     {OpType::kLocalResponseNormalization, NormalizeLocalResponse, true},
     {OpType::kInstanceNormalization, Standardize, true},
@@ -87,6 +87,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> NormalizationKernels() { return kKernels; }
+std::span<const Kernel> NormalizationKernels() { return kNormalizationKernels; }
 
 }  // namespace nnd

@@ -15,10 +15,10 @@ Status Pad(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {{kPad, Pad}, {kPadV2, Pad}, {kMirrorPad, Pad}, {kPadMode, Pad}};
+constexpr Kernel kPadKernels[] = {{kPad, Pad}, {kPadV2, Pad}, {kMirrorPad, Pad}, {kPadMode, Pad}};
 
 }  // namespace
 
-std::span<const Kernel> PadKernels() { return kKernels; }
+std::span<const Kernel> PadKernels() { return kPadKernels; }
 
 }  // namespace nnd

@@ -62,11 +62,11 @@ Status Triangle(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kPatternKernels[] = {
     {kFill, Fill}, {kRange, CountUp}, {kOneHot, OneHot}, {kTriangle, Triangle}};
 
 }  // namespace
 
-std::span<const Kernel> PatternKernels() { return kKernels; }
+std::span<const Kernel> PatternKernels() { return kPatternKernels; }
 
 }  // namespace nnd

@@ -75,7 +75,7 @@ Status PoolWindows(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kPoolingKernels[] = {
     {OpType::kAveragePool2d, PoolWindows<Average>, true},
     {OpType::kL2Pool2d, PoolWindows<RootMeanSquare>, true},
     {OpType::kMaxPool2d, PoolWindows<Maximum>, true},
@@ -83,6 +83,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> PoolingKernels() { return kKernels; }
+std::span<const Kernel> PoolingKernels() { return kPoolingKernels; }
 
 }  // namespace nnd

@@ -234,7 +234,7 @@ Status Quantized16BitLstm(const KernelContext& op) {
   return Unroll(op, params, layer, step);
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kQuantizedLstmKernels[] = {
     {OpType::kQuantized16bitLstm, Quantized16BitLstm},
     {OpType::kQuantizedLstm, QuantizedLstm},
     {OpType::kIntegerSequenceLstm, QuantizedLstm},
@@ -242,6 +242,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> QuantizedLstmKernels() { return kKernels; }
+std::span<const Kernel> QuantizedLstmKernels() { return kQuantizedLstmKernels; }
 
 }  // namespace nnd

@@ -74,11 +74,11 @@ Status TopK(const KernelContext& op) {
   });
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kRankingKernels[] = {
     {kArgmax, FindBest}, {kArgmin, FindBest}, {kTopkV2, TopK}, {kTopKAxis, TopK}};
 
 }  // namespace
 
-std::span<const Kernel> RankingKernels() { return kKernels; }
+std::span<const Kernel> RankingKernels() { return kRankingKernels; }
 
 }  // namespace nnd

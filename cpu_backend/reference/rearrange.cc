@@ -18,7 +18,7 @@ Status Rearrange(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kRearrangeKernels[] = {
     {kTranspose, Rearrange},      {kTile, Rearrange},           {kBroadcastTo, Rearrange},
     {kChannelShuffle, Rearrange}, {kSpaceToDepth, Rearrange},   {kDepthToSpace, Rearrange},
     {kSpaceToBatchNd, Rearrange}, {kBatchToSpaceNd, Rearrange},
@@ -26,6 +26,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> RearrangeKernels() { return kKernels; }
+std::span<const Kernel> RearrangeKernels() { return kRearrangeKernels; }
 
 }  // namespace nnd

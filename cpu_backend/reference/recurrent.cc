@@ -102,7 +102,7 @@ Status RunLayers(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kRecurrentKernels[] = {
     {OpType::kRnn, RunLayers, true},
     {OpType::kUnidirectionalSequenceRnn, RunLayers, true},
     {OpType::kBidirectionalSequenceRnn, RunLayers, true},
@@ -113,6 +113,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> RecurrentKernels() { return kKernels; }
+std::span<const Kernel> RecurrentKernels() { return kRecurrentKernels; }
 
 }  // namespace nnd

@@ -120,7 +120,7 @@ Status CumulativeSum(const KernelContext& op) {
   });
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kReductionKernels[] = {
     {kMean, Reduce},       {kReduceSum, Reduce},
     {kReduceProd, Reduce}, {kReduceMax, Reduce},
     {kReduceMin, Reduce},  {kReduceAll, Reduce},
@@ -129,6 +129,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> ReductionKernels() { return kKernels; }
+std::span<const Kernel> ReductionKernels() { return kReductionKernels; }
 
 }  // namespace nnd

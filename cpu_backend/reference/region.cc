@@ -165,7 +165,7 @@ Status FindKeypoints(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kRegionKernels[] = {
     {OpType::kRoiAlign, PoolRegions, true},
     {OpType::kRoiPooling, PoolRegions, true},
     {OpType::kHeatmapMaxKeypoint, FindKeypoints, true},
@@ -173,6 +173,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> RegionKernels() { return kKernels; }
+std::span<const Kernel> RegionKernels() { return kRegionKernels; }
 
 }  // namespace nnd

@@ -238,13 +238,13 @@ Status GridSample(const KernelContext& op) {
   return VisitFloat(op.input(0).type(), [&]<typename T>() { return GridSampleAs<T>(op); });
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kResampleKernels[] = {
     {OpType::kResizeNd, ResizeNd, true},
     {OpType::kGridSample, GridSample, true},
 };
 
 }  // namespace
 
-std::span<const Kernel> ResampleKernels() { return kKernels; }
+std::span<const Kernel> ResampleKernels() { return kResampleKernels; }
 
 }  // namespace nnd

@@ -22,7 +22,7 @@ Status ReportShape(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kReshapeKernels[] = {
     {kReshape, CopyInput},     {kReshapeInherit, CopyInput}, {kSqueeze, CopyInput},
     {kSqueezeAxes, CopyInput}, {kExpandDims, CopyInput},     {kUnsqueeze, CopyInput},
     {kRank, ReportRank},       {kShape, ReportShape},
@@ -30,6 +30,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> ReshapeKernels() { return kKernels; }
+std::span<const Kernel> ReshapeKernels() { return kReshapeKernels; }
 
 }  // namespace nnd

@@ -48,13 +48,13 @@ Status Resize(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kResizeKernels[] = {
     {OpType::kResizeBilinear, Resize, true},
     {OpType::kResizeNearestNeighbor, Resize, true},
 };
 
 }  // namespace
 
-std::span<const Kernel> ResizeKernels() { return kKernels; }
+std::span<const Kernel> ResizeKernels() { return kResizeKernels; }
 
 }  // namespace nnd

@@ -64,7 +64,7 @@ Status DynamicQuantize(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kRuntimeQuantizationKernels[] = {
     {OpType::kQuantizeLinear, ConvertLinear},
     {OpType::kDequantizeLinear, ConvertLinear},
     {OpType::kDynamicQuantize, DynamicQuantize},
@@ -72,6 +72,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> RuntimeQuantizationKernels() { return kKernels; }
+std::span<const Kernel> RuntimeQuantizationKernels() { return kRuntimeQuantizationKernels; }
 
 }  // namespace nnd

@@ -157,7 +157,7 @@ Status RunSequence(const KernelContext& op) {
   return VisitFloat(op.input(0).type(), [&]<typename T>() { return RunSequenceAs<T>(op); });
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kSequenceCellKernels[] = {
     {OpType::kSequenceLstm, RunSequence, true},
     {OpType::kSequenceGru, RunSequence, true},
     {OpType::kSequenceRnn, RunSequence, true},
@@ -165,6 +165,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> SequenceCellKernels() { return kKernels; }
+std::span<const Kernel> SequenceCellKernels() { return kSequenceCellKernels; }
 
 }  // namespace nnd

@@ -11,11 +11,11 @@ Status Slice(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kSliceKernels[] = {
     {kSlice, Slice}, {kStridedSlice, Slice}, {kSliceAxes, Slice}, {kReverse, Slice}};
 
 }  // namespace
 
-std::span<const Kernel> SliceKernels() { return kKernels; }
+std::span<const Kernel> SliceKernels() { return kSliceKernels; }
 
 }  // namespace nnd

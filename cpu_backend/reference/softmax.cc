@@ -35,13 +35,13 @@ Status Softmax(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kSoftmaxKernels[] = {
     {OpType::kSoftmax, Softmax, true},
     {OpType::kLogSoftmax, Softmax, true},
 };
 
 }  // namespace
 
-std::span<const Kernel> SoftmaxKernels() { return kKernels; }
+std::span<const Kernel> SoftmaxKernels() { return kSoftmaxKernels; }
 
 }  // namespace nnd

@@ -95,10 +95,10 @@ Status NonMaxSuppression(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {{OpType::kNonMaxSuppression, NonMaxSuppression, true}};
+constexpr Kernel kSuppressionKernels[] = {{OpType::kNonMaxSuppression, NonMaxSuppression, true}};
 
 }  // namespace
 
-std::span<const Kernel> SuppressionKernels() { return kKernels; }
+std::span<const Kernel> SuppressionKernels() { return kSuppressionKernels; }
 
 }  // namespace nnd

@@ -40,10 +40,10 @@ Status Svdf(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kKernels[] = {{OpType::kSvdf, Svdf, true}};
+constexpr Kernel kSvdfKernels[] = {{OpType::kSvdf, Svdf, true}};
 
 }  // namespace
 
-std::span<const Kernel> SvdfKernels() { return kKernels; }
+std::span<const Kernel> SvdfKernels() { return kSvdfKernels; }
 
 }  // namespace nnd

@@ -77,7 +77,7 @@ Status Elu(const KernelContext& op) {
   });
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kUnaryKernels[] = {
     {kRelu, MapNumbers<kRectify>},
     {kRelu1, MapNumbers<kClamp<-1, 1>>},
     {kRelu6, MapNumbers<kClamp<0, 6>>},
@@ -113,6 +113,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> UnaryKernels() { return kKernels; }
+std::span<const Kernel> UnaryKernels() { return kUnaryKernels; }
 
 }  // namespace nnd

@@ -11,7 +11,7 @@ namespace nnd {
 namespace {
 
 /// One element of a window, by its offsets within a kernel and within a channel.
-struct Tap {
+struct WindowTap {
   int64_t kernel = 0;
   int64_t position = 0;
 };
@@ -29,7 +29,7 @@ class Windows {
       windows.extent_ *= axis.extent;
       most_taps *= std::min(axis.kernel, axis.extent);
     }
-    NND_ASSIGN(windows.taps_, op.Scratch<Tap>(most_taps));
+    NND_ASSIGN(windows.taps_, op.Scratch<WindowTap>(most_taps));
     return windows;
   }
 
@@ -39,7 +39,7 @@ class Windows {
   /// How many taps of the window last listed lie inside the padded tensor.
   double padded_taps() const { return padded_taps_; }
 
-  std::span<const Tap> List(int64_t window) {
+  std::span<const WindowTap> List(int64_t window) {
     taps_[0] = {};
     int64_t listed = 1;
     int64_t inner_windows = count_;
@@ -56,7 +56,7 @@ class Windows {
       padded_taps_ *= static_cast<double>(taps_before(axis.extent + axis.pad_end));
       // Backwards, so that each entry is read before its expansion overwrites it.
       for (int64_t at = listed * inside - 1; at >= 0; --at) {
-        const Tap outer = taps_[at / inside];
+        const WindowTap outer = taps_[at / inside];
         const int64_t k = first + at % inside;
         // Unsigned: a pool's kernel may have more elements than fit, and ignores this offset.
         taps_[at] = {static_cast<int64_t>(static_cast<uint64_t>(outer.kernel) * axis.kernel + k),
@@ -69,7 +69,7 @@ class Windows {
 
  private:
   std::span<const SpatialAxis> axes_;
-  std::span<Tap> taps_;
+  std::span<WindowTap> taps_;
   int64_t count_ = 1;
   int64_t extent_ = 1;
   double padded_taps_ = 1;
@@ -100,7 +100,7 @@ Status Convolve(const KernelContext& op) {
   const int64_t rows = op.input(0).shape[0] * shape[0];
   for (int64_t window = 0; window < windows.count(); ++window) {
     NND_TRY(op.Checkpoint());
-    const std::span<const Tap> taps = windows.List(window);
+    const std::span<const WindowTap> taps = windows.List(window);
     for (int64_t row = 0; row < rows; ++row) {
       T& value = window_data[row * windows.count() + window];
       const int64_t group = row / (shape[0] / params.groups);
@@ -109,9 +109,9 @@ Status Convolve(const KernelContext& op) {
       T sum = 0;
       for (int64_t c = 0; c < shape[1]; ++c, plane += windows.extent(), kernel += kernel_size) {
         if (transposed) {
-          for (const Tap& tap : taps) plane[tap.position] += value * kernel[tap.kernel];
+          for (const WindowTap& tap : taps) plane[tap.position] += value * kernel[tap.kernel];
         } else {
-          for (const Tap& tap : taps) sum += plane[tap.position] * kernel[tap.kernel];
+          for (const WindowTap& tap : taps) sum += plane[tap.position] * kernel[tap.kernel];
         }
       }
       if (!transposed) value += sum;
@@ -136,9 +136,9 @@ int64_t ColumnMajor(int64_t position, std::span<const SpatialAxis> axes) {
 
 /// The position of the first maximum, or -1 if there are no taps. Any number beats NaN.
 template <typename T>
-int64_t FindMaximum(const T* plane, std::span<const Tap> taps) {
+int64_t FindMaximum(const T* plane, std::span<const WindowTap> taps) {
   int64_t best = -1;
-  for (const Tap& tap : taps) {
+  for (const WindowTap& tap : taps) {
     const T value = plane[tap.position];
     if (best < 0 || value > plane[best] || (std::isnan(plane[best]) && !std::isnan(value))) {
       best = tap.position;
@@ -154,7 +154,7 @@ Status PoolNdAs(const KernelContext& op) {
   const int64_t planes = op.input(0).shape.elements(0, 2);
   for (int64_t window = 0; window < windows.count(); ++window) {
     NND_TRY(op.Checkpoint());
-    const std::span<const Tap> taps = windows.List(window);
+    const std::span<const WindowTap> taps = windows.List(window);
     const double divisor = params.kind == PoolKind::kSum       ? 1
                            : params.kind == PoolKind::kAverage ? static_cast<double>(taps.size())
                                                                : windows.padded_taps();
@@ -164,7 +164,7 @@ Status PoolNdAs(const KernelContext& op) {
       T& result = op.output(0).as<T>()[at];
       if (params.kind >= PoolKind::kAverage) {
         double sum = 0;
-        for (const Tap& tap : taps) sum += plane[tap.position];
+        for (const WindowTap& tap : taps) sum += plane[tap.position];
         result = taps.empty() ? 0 : static_cast<T>(sum / divisor);
         continue;
       }
@@ -182,7 +182,7 @@ Status PoolNd(const KernelContext& op) {
   return VisitFloat(op.input(0).type(), [&]<typename T>() { return PoolNdAs<T>(op); });
 }
 
-constexpr Kernel kKernels[] = {
+constexpr Kernel kWindowNdKernels[] = {
     {OpType::kConvNd, ConvolveNd, true},
     {OpType::kTransposeConvNd, ConvolveNd, true},
     {OpType::kPoolNd, PoolNd, true},
@@ -190,6 +190,6 @@ constexpr Kernel kKernels[] = {
 
 }  // namespace
 
-std::span<const Kernel> WindowNdKernels() { return kKernels; }
+std::span<const Kernel> WindowNdKernels() { return kWindowNdKernels; }
 
 }  // namespace nnd

@@ -1,2 +1,2 @@
 nnd_library(nnd_conform PUBLIC nnd_client nnd_random_graph)
-nnd_cold_targets(nnd_conform)
+nnd_warm_targets(nnd_conform)

@@ -253,7 +253,7 @@ void Rnn(Draft& d, OpType type, uint32_t x) {
       data, 2);
 }
 
-constexpr Recipe kRecipes[] = {
+constexpr Recipe kArithmeticRecipes[] = {
     {kAbs, Unary, kExact},
     {kNeg, Unary, kExact},
     {kLogicalNot, Unary, kExact},
@@ -319,6 +319,6 @@ constexpr Recipe kRecipes[] = {
 
 }  // namespace
 
-std::span<const Recipe> ArithmeticRecipes() { return kRecipes; }
+std::span<const Recipe> ArithmeticRecipes() { return kArithmeticRecipes; }
 
 }  // namespace nnd

@@ -133,7 +133,7 @@ void ChannelShuffle(Draft& d, OpType type, uint32_t x) {
   d.Emit(type, {x, d.Int32(d.Int(2, 3)), d.Int32(d.Int(-1, RankOf(d, x) - 1))}, d.at(x));
 }
 
-constexpr Recipe kRecipes[] = {
+constexpr Recipe kMovementRecipes[] = {
     {kReshape, Reshape, kExact},
     {kSqueeze, AlongAxisVector, kExact, 2, 4},
     {kReverse, AlongAxisVector, kExact},
@@ -160,6 +160,6 @@ constexpr Recipe kRecipes[] = {
 
 }  // namespace
 
-std::span<const Recipe> MovementRecipes() { return kRecipes; }
+std::span<const Recipe> MovementRecipes() { return kMovementRecipes; }
 
 }  // namespace nnd

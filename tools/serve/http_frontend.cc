@@ -15,7 +15,7 @@ using httplib::Response;
 constexpr const char* kJsonLength = "Inference-Header-Content-Length";
 constexpr const char* kJsonType = "application/json";
 /// An open connection holds a thread. These are for probes, refusals and idle connections.
-constexpr uint32_t kSpareThreads = 64;
+constexpr uint32_t kSpareHttpThreads = 64;
 constexpr time_t kIdleSeconds = 5;
 
 int HttpStatus(Code code) {
@@ -68,7 +68,7 @@ class HttpFrontend final : public Frontend {
       return BadData("{} and {} are not a certificate and its key in PEM", listener_.certificate,
                      listener_.key);
     }
-    server_->new_task_queue = [threads = listener_.max_requests + kSpareThreads] {
+    server_->new_task_queue = [threads = listener_.max_requests + kSpareHttpThreads] {
       return new httplib::ThreadPool(threads);
     };
     int listening = -1;

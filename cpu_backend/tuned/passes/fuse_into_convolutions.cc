@@ -94,7 +94,7 @@ class Epilogue {
         fused_(convolution),
         c_(*fused_.as<Convolution>()) {}
 
-  Result<bool> Fuse() {
+  Result<bool> FuseIntoConvolution() {
     const TensorId result = std::exchange(fused_.outputs[0], node_.outputs[0]);
     NND_ASSIGN(const bool absorbed, Absorb(result));
     if (!absorbed || !HasKernel(rewriter_, fused_)) return false;
@@ -221,7 +221,7 @@ class Epilogue {
   Convolution& c_;
 };
 
-Result<bool> Fuse(Rewriter& rewriter, Node& node) {
+Result<bool> FuseIntoConvolution(Rewriter& rewriter, Node& node) {
   if (node.as<Convolution>() != nullptr) AbsorbPadding(rewriter, node);
   const Chain* chain = node.as<Chain>();
   const Term* term = chain != nullptr && chain->columns == 0 ? chain->single_function() : nullptr;
@@ -231,7 +231,7 @@ Result<bool> Fuse(Rewriter& rewriter, Node& node) {
     const Node* producer =
         rewriter.private_producer<Convolution>(node.inputs[argument.load->input]);
     if (producer == nullptr || !chain->loads_whole(argument)) continue;
-    NND_ASSIGN(const bool fused, Epilogue(rewriter, node, *producer, side).Fuse());
+    NND_ASSIGN(const bool fused, Epilogue(rewriter, node, *producer, side).FuseIntoConvolution());
     if (fused) return true;
   }
   return false;
@@ -240,7 +240,7 @@ Result<bool> Fuse(Rewriter& rewriter, Node& node) {
 }  // namespace
 
 Status FuseIntoConvolutions(Network& network, const Target& target) {
-  return Rewriter::Run(network, target, Fuse);
+  return Rewriter::Run(network, target, FuseIntoConvolution);
 }
 
 }  // namespace nnd::tuned

@@ -140,7 +140,7 @@ bool RoundsHalvesUp(const Node& node) {
 }
 
 /// Replaces a QUANTIZE, and the node before it, by that node's integer form.
-Result<bool> Fuse(Rewriter& rewriter, Node& quantize) {
+Result<bool> FuseQuantized(Rewriter& rewriter, Node& quantize) {
   const Network& network = rewriter.network();
   const Chain* chain = quantize.as<Chain>();
   const Term* term = chain != nullptr ? chain->single_function() : nullptr;
@@ -172,7 +172,7 @@ Result<bool> Fuse(Rewriter& rewriter, Node& quantize) {
 }  // namespace
 
 Status FuseQuantization(Network& network, const Target& target) {
-  return Rewriter::Run(network, target, Fuse);
+  return Rewriter::Run(network, target, FuseQuantized);
 }
 
 }  // namespace nnd::tuned

@@ -4,7 +4,7 @@
 namespace nnd::tuned {
 namespace {
 
-Result<bool> Join(Rewriter& rewriter, Node& node) {
+Result<bool> JoinAt(Rewriter& rewriter, Node& node) {
   const Convolution* last = node.as<Convolution>();
   if (last == nullptr) return false;
   const TensorId between = node.inputs[0];
@@ -29,7 +29,7 @@ Result<bool> Join(Rewriter& rewriter, Node& node) {
 }  // namespace
 
 Status JoinConvolutions(Network& network, const Target& target) {
-  return Rewriter::Run(network, target, Join);
+  return Rewriter::Run(network, target, JoinAt);
 }
 
 }  // namespace nnd::tuned

@@ -149,7 +149,7 @@ Result<bool> LowerMatMul(const Site& site) {
   return EmitConvolution(site, std::move(c), false);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kConvolutionLowerings[] = {
     {OpType::kConv2d, LowerConvolution},
     {OpType::kDepthwiseConv2d, LowerConvolution},
     {OpType::kGroupedConv2d, LowerConvolution},
@@ -163,6 +163,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> ConvolutionLowerings() { return kLowerings; }
+std::span<const Lowering> ConvolutionLowerings() { return kConvolutionLowerings; }
 
 }  // namespace nnd::tuned

@@ -245,7 +245,7 @@ Result<bool> LowerLinearConversion(const Site& site) {
   return EmitChain(site, std::move(chain), {site.node.inputs[0]});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kElementwiseLowerings[] = {
     {kAdd, LowerBinary<Function::kAdd>},
     {kSub, LowerBinary<Function::kSubtract>},
     {kMul, LowerBinary<Function::kMultiply>},
@@ -290,6 +290,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> ElementwiseLowerings() { return kLowerings; }
+std::span<const Lowering> ElementwiseLowerings() { return kElementwiseLowerings; }
 
 }  // namespace nnd::tuned

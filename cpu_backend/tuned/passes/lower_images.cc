@@ -67,7 +67,7 @@ Result<bool> LowerResizeNd(const Site& site) {
                                    Sampling::kExactLinear});
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kImageLowerings[] = {
     {OpType::kAveragePool2d, LowerPooling},
     {OpType::kMaxPool2d, LowerPooling},
     {OpType::kResizeNd, LowerResizeNd},
@@ -77,6 +77,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> ImageLowerings() { return kLowerings; }
+std::span<const Lowering> ImageLowerings() { return kImageLowerings; }
 
 }  // namespace nnd::tuned

@@ -173,7 +173,7 @@ Result<bool> LowerPad(const Site& site) {
   return true;
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kMovementLowerings[] = {
     {kReshape, LowerReshape},
     {kReshapeInherit, LowerReshape},
     {kSqueeze, LowerReshape},
@@ -210,6 +210,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> MovementLowerings() { return kLowerings; }
+std::span<const Lowering> MovementLowerings() { return kMovementLowerings; }
 
 }  // namespace nnd::tuned

@@ -9,16 +9,16 @@
 namespace nnd::tuned {
 namespace {
 
-using Floats = std::span<const float>;
+using FloatSpan = std::span<const float>;
 
-Floats ValuesOf(const Site& site, size_t index) { return site.input(index).value.as<float>(); }
+FloatSpan ValuesOf(const Site& site, size_t index) { return site.input(index).value.as<float>(); }
 
 /// The parts, one after the other.
-Result<NewConstant> Join(const Site& site, std::span<const Floats> parts) {
+Result<NewConstant> Join(const Site& site, std::span<const FloatSpan> parts) {
   NND_ASSIGN(const NewConstant joined, NewConstant::Allocate(parts.size() * parts[0].size_bytes(),
                                                              site.rewriter.target().account));
   auto* to = joined.as<float>();
-  for (const Floats part : parts) to = std::ranges::copy(part, to).out;
+  for (const FloatSpan part : parts) to = std::ranges::copy(part, to).out;
   return joined;
 }
 
@@ -90,7 +90,7 @@ Result<bool> LowerLstm(const Site& site) {
   std::vector<TensorId> sequences;
   for (const RecurrentLayer& layer : params->layers) {
     const auto join = [&](size_t RecurrentGate::* input) -> Result<Bytes> {
-      std::vector<Floats> parts;
+      std::vector<FloatSpan> parts;
       for (const size_t gate : {kInputGate, kOutputGate, kForgetGate, kCellGate}) {
         parts.push_back(ValuesOf(site, layer.gates[gate].*input));
       }
@@ -164,7 +164,7 @@ Status ReadSequenceWeights(const Site& site, const SequenceParams& params, int64
   layer.recurrence.bias = inner.bytes;
   if (!site.op.has_input(SequenceInput::kBias)) return {};
   // The two biases add up, except in a GRU's candidate.
-  const Floats biases = slice(SequenceInput::kBias);
+  const FloatSpan biases = slice(SequenceInput::kBias);
   const int64_t shared = params.gates == 4 ? columns : columns - params.hidden;
   for (int64_t i = 0; i < columns; ++i) {
     outer.as<float>()[i] = biases[i] + (i < shared ? biases[columns + i] : 0);
@@ -207,7 +207,7 @@ Result<bool> LowerSequence(const Site& site) {
   return true;
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRecurrentLowerings[] = {
     {OpType::kLstm, LowerLstm},
     {OpType::kUnidirectionalSequenceLstm, LowerLstm},
     {OpType::kBidirectionalSequenceLstm, LowerLstm},
@@ -217,6 +217,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> RecurrentLowerings() { return kLowerings; }
+std::span<const Lowering> RecurrentLowerings() { return kRecurrentLowerings; }
 
 }  // namespace nnd::tuned

@@ -7,8 +7,6 @@
 namespace nnd::tuned {
 namespace {
 
-using enum Function;
-
 /// Emits `chain`, whose last term is the result and whose rows are `lanes` of input 0.
 bool EmitAlong(const Site& site, const Lanes& lanes, Chain chain, std::vector<TensorId> inputs) {
   chain.elements = lanes.count() * lanes.size;
@@ -31,17 +29,20 @@ bool EmitAlong(const Site& site, const Lanes& lanes, Chain chain, std::vector<Te
 
 /// `function` of each element and the value that `per_row` has for its row.
 int WithRow(Chain& chain, Function function, int elements, int per_row) {
-  return chain.Apply(function, {elements, chain.Apply(kRepeat, {per_row})});
+  return chain.Apply(function, {elements, chain.Apply(Function::kRepeat, {per_row})});
 }
 
 /// Of rows whose largest element is 1. It stays accurate when adding the others to 1 loses them.
 int LogOfRowSum(Chain& chain, int powers) {
-  const int ones = chain.Apply(kFloor, {powers});
-  const int whole = chain.Apply(kRowSum, {ones});
-  const int rest = chain.Apply(kRowSum, {chain.Apply(kSubtract, {powers, ones})});
-  const int total = chain.Apply(kAdd, {whole, rest});
-  const int lost = chain.Apply(kSubtract, {rest, chain.Apply(kSubtract, {total, whole})});
-  return chain.Apply(kAdd, {chain.Apply(kLog, {total}), chain.Apply(kDivide, {lost, total})});
+  const int ones = chain.Apply(Function::kFloor, {powers});
+  const int whole = chain.Apply(Function::kRowSum, {ones});
+  const int rest =
+      chain.Apply(Function::kRowSum, {chain.Apply(Function::kSubtract, {powers, ones})});
+  const int total = chain.Apply(Function::kAdd, {whole, rest});
+  const int lost =
+      chain.Apply(Function::kSubtract, {rest, chain.Apply(Function::kSubtract, {total, whole})});
+  return chain.Apply(Function::kAdd, {chain.Apply(Function::kLog, {total}),
+                                      chain.Apply(Function::kDivide, {lost, total})});
 }
 
 Result<bool> LowerSoftmax(const Site& site) {
@@ -54,16 +55,17 @@ Result<bool> LowerSoftmax(const Site& site) {
   // Short rows fill vectors better one function at a time.
   constexpr int64_t kMinLongRow = 8;
   if (site.node.type == OpType::kSoftmax && params->lanes.size >= kMinLongRow && params->beta > 0) {
-    StoreReal(chain, chain.Apply(kSoftmax, {x}, {.scale = params->beta}), site.output());
+    StoreReal(chain, chain.Apply(Function::kSoftmax, {x}, {.scale = params->beta}), site.output());
     return EmitAlong(site, params->lanes, std::move(chain), {site.node.inputs[0]});
   }
-  x = WithRow(chain, kSubtract, x, chain.Apply(kRowMax, {x}));
-  if (params->beta != 1) x = chain.Apply(kAffine, {x}, {.scale = params->beta});
-  const int powers = chain.Apply(kExp, {x});
-  const int result = site.node.type == OpType::kSoftmax
-                         ? WithRow(chain, kMultiply, powers,
-                                   chain.Apply(kReciprocal, {chain.Apply(kRowSum, {powers})}))
-                         : WithRow(chain, kSubtract, x, LogOfRowSum(chain, powers));
+  x = WithRow(chain, Function::kSubtract, x, chain.Apply(Function::kRowMax, {x}));
+  if (params->beta != 1) x = chain.Apply(Function::kAffine, {x}, {.scale = params->beta});
+  const int powers = chain.Apply(Function::kExp, {x});
+  const int result =
+      site.node.type == OpType::kSoftmax
+          ? WithRow(chain, Function::kMultiply, powers,
+                    chain.Apply(Function::kReciprocal, {chain.Apply(Function::kRowSum, {powers})}))
+          : WithRow(chain, Function::kSubtract, x, LogOfRowSum(chain, powers));
   StoreReal(chain, result, site.output());
   return EmitAlong(site, params->lanes, std::move(chain), {site.node.inputs[0]});
 }
@@ -74,12 +76,13 @@ Result<bool> LowerStandardization(const Site& site) {
   const SpanParams mean{.scale = 1.0F / static_cast<float>(params->lanes.size)};
   Chain chain;
   int x = chain.Load(0);
-  if (params->centered) x = WithRow(chain, kSubtract, x, chain.Apply(kRowSum, {x}, mean));
-  int variance = chain.Apply(kRowSum, {chain.Apply(kMultiply, {x, x})}, mean);
-  variance = chain.Apply(kAffine, {variance}, {.offset = params->epsilon});
-  x = WithRow(chain, kMultiply, x, chain.Apply(kRsqrt, {variance}));
+  if (params->centered)
+    x = WithRow(chain, Function::kSubtract, x, chain.Apply(Function::kRowSum, {x}, mean));
+  int variance = chain.Apply(Function::kRowSum, {chain.Apply(Function::kMultiply, {x, x})}, mean);
+  variance = chain.Apply(Function::kAffine, {variance}, {.offset = params->epsilon});
+  x = WithRow(chain, Function::kMultiply, x, chain.Apply(Function::kRsqrt, {variance}));
   if (params->gamma != 1 || params->beta != 0) {
-    x = chain.Apply(kAffine, {x}, {.scale = params->gamma, .offset = params->beta});
+    x = chain.Apply(Function::kAffine, {x}, {.scale = params->gamma, .offset = params->beta});
   }
   std::vector<TensorId> inputs{site.node.inputs[0]};
   const auto apply = [&](Function function, size_t index) {
@@ -87,8 +90,8 @@ Result<bool> LowerStandardization(const Site& site) {
     chain.terms[x - 1].load->period = params->lanes.size;
     inputs.push_back(site.node.inputs[index]);
   };
-  if (params->has_scale) apply(kMultiply, 1);
-  if (params->has_bias) apply(kAdd, 2);
+  if (params->has_scale) apply(Function::kMultiply, 1);
+  if (params->has_bias) apply(Function::kAdd, 2);
   return EmitAlong(site, params->lanes, std::move(chain), std::move(inputs));
 }
 
@@ -113,7 +116,7 @@ Result<bool> LowerReductionBy(const Site& site) {
   return LowerReduction(site, kCombiner);
 }
 
-constexpr Lowering kLowerings[] = {
+constexpr Lowering kRowLowerings[] = {
     {OpType::kSoftmax, LowerSoftmax},
     {OpType::kLogSoftmax, LowerSoftmax},
     {OpType::kLayerNorm, LowerStandardization},
@@ -127,6 +130,6 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-std::span<const Lowering> RowLowerings() { return kLowerings; }
+std::span<const Lowering> RowLowerings() { return kRowLowerings; }
 
 }  // namespace nnd::tuned

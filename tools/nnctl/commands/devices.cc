@@ -19,7 +19,7 @@ std::string LevelName(FeatureLevel level) {
   return level == FeatureLevel::kExtended ? "extended" : std::to_string(static_cast<int>(level));
 }
 
-Json ToJson(const DeviceStatus& device) {
+Json DeviceJson(const DeviceStatus& device) {
   Json extensions = Json::List();
   for (const Extension& extension : device.info.extensions) extensions.Append(extension.name);
   return Json::Object({{"name", device.info.name},
@@ -39,7 +39,7 @@ class Devices final : public Command {
     NND_ASSIGN(const std::vector<DeviceStatus> devices, ListDevices());
     if (format == Format::kJson) {
       Json list = Json::List();
-      for (const DeviceStatus& device : devices) list.Append(ToJson(device));
+      for (const DeviceStatus& device : devices) list.Append(DeviceJson(device));
       list.Print();
       return {};
     }

@@ -7,7 +7,7 @@
 namespace nnd::nnctl {
 namespace {
 
-Json ToJson(const std::vector<Port>& ports) {
+Json PortsJson(const std::vector<Port>& ports) {
   Json list = Json::List();
   for (const Port& port : ports) {
     Json json =
@@ -68,8 +68,8 @@ class Inspect final : public Command {
     }
     Json operations = Json::Object();
     for (const auto& [name, count] : imported.operation_counts) operations.Set(name, count);
-    Json::Object({{"inputs", ToJson(ports.inputs)},
-                  {"outputs", ToJson(ports.outputs)},
+    Json::Object({{"inputs", PortsJson(ports.inputs)},
+                  {"outputs", PortsJson(ports.outputs)},
                   {"signatures", imported.signatures},
                   {"state_tensors", imported.initial_state.size()},
                   {"operations", operations},

@@ -6,7 +6,7 @@
 namespace nnd::nnctl {
 namespace {
 
-void Print(const ipc::PlanReport& plan) {
+void PrintProfile(const ipc::PlanReport& plan) {
   const auto time = [](uint64_t ns) {
     return fmt::format("{:.1f}", static_cast<double>(ns) / 1e3);
   };
@@ -49,7 +49,7 @@ class Profile final : public Command {
     if (format == Format::kJson) {
       ToJson(plan).Print();
     } else {
-      Print(plan);
+      PrintProfile(plan);
     }
     return {};
   }

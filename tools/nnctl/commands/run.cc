@@ -85,8 +85,8 @@ void PrintClasses(const std::vector<Class>& classes) {
   table.Print();
 }
 
-Json ToJson(const Runner& runner, const std::vector<std::string>& files,
-            const std::vector<Class>& classes) {
+Json RunJson(const Runner& runner, const std::vector<std::string>& files,
+             const std::vector<Class>& classes) {
   const std::vector<Port>& ports = runner.model().ports().outputs;
   Json outputs = Json::List();
   for (size_t i = 0; i < ports.size(); ++i) {
@@ -113,7 +113,7 @@ Result<conform::Verification> Verify(const LoadedModel& model, const std::vector
   return conform::Verify(whole, model.compilation().options());
 }
 
-Json ToJson(const conform::Verification& verification) {
+Json VerificationJson(const conform::Verification& verification) {
   const auto& divergence = verification.divergence;
   Json devices = Json::List();
   for (const conform::DeviceCount& device : verification.devices) {
@@ -185,8 +185,8 @@ class RunModel final : public Command {
       NND_ASSIGN(verification, Verify(*model, inputs));
     }
     if (format == Format::kJson) {
-      Json report = ToJson(runner, files, classes);
-      if (verify_) report.Set("verification", ToJson(verification));
+      Json report = RunJson(runner, files, classes);
+      if (verify_) report.Set("verification", VerificationJson(verification));
       report.Print();
     } else if (classes.empty()) {
       PrintOutputs(runner, files);

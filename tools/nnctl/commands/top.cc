@@ -57,7 +57,7 @@ std::vector<Activity> Compare(const Sample& before, const Sample& after) {
   return rows;
 }
 
-Json ToJson(const std::vector<Activity>& rows, double seconds) {
+Json ActivityJson(const std::vector<Activity>& rows, double seconds) {
   Json list = Json::List();
   for (const Activity& row : rows) {
     list.Append(Json::Object({{"session", row.session->id},
@@ -115,7 +115,7 @@ class Top final : public Command {
       NND_ASSIGN(Sample after, TakeSample());
       const double seconds = static_cast<double>(after.taken_ns - before.taken_ns) / 1e9;
       const std::vector<Activity> rows = Compare(before, after);
-      format == Format::kJson ? ToJson(rows, seconds).Print() : Show(rows, seconds);
+      format == Format::kJson ? ActivityJson(rows, seconds).Print() : Show(rows, seconds);
       if (std::fflush(stdout) != 0) break;
       before = std::move(after);
     }

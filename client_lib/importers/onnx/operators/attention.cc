@@ -113,7 +113,7 @@ Status LowerRotaryEmbedding(Node& n) {
   return n.Return(JoinHeads(asked > 0 ? Concat({y, Slice(x, 3, size, kMaxDim)}, 3) : y, given));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAttentionOperators[] = {
     {"Attention", LowerAttention,
      "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
      "scale softcap softmax_precision"},
@@ -122,6 +122,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> AttentionOperators() { return kOperators; }
+std::span<const Operator> AttentionOperators() { return kAttentionOperators; }
 
 }  // namespace nnd::onnx

@@ -228,7 +228,7 @@ Status LowerScan(Node& n) {
   return n.ReturnAll(outputs);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlFlowOperators[] = {
     {"If", LowerIf, "then_branch else_branch"},
     {"Loop", LowerLoop, "body"},
     {"Scan", LowerScan,
@@ -238,6 +238,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ControlFlowOperators() { return kOperators; }
+std::span<const Operator> ControlFlowOperators() { return kControlFlowOperators; }
 
 }  // namespace nnd::onnx

@@ -161,7 +161,7 @@ Status LowerConvTranspose(Node& n) {
 
 constexpr std::string_view kWindow = "auto_pad dilations group kernel_shape pads strides";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConvolutionOperators[] = {
     {"Conv", LowerConv, kWindow},
     {"ConvInteger", LowerConvInteger, kWindow},
     {"ConvTranspose", LowerConvTranspose,
@@ -170,6 +170,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ConvolutionOperators() { return kOperators; }
+std::span<const Operator> ConvolutionOperators() { return kConvolutionOperators; }
 
 }  // namespace nnd::onnx

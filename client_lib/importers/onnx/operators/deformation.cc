@@ -63,12 +63,12 @@ Status LowerDeformConv(Node& n) {
   return n.Return(n.Has(3) ? y + AlongChannels(n.In(3), y) : y);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kDeformationOperators[] = {
     {"DeformConv", LowerDeformConv, "dilations group kernel_shape offset_group pads strides"},
 };
 
 }  // namespace
 
-std::span<const Operator> DeformationOperators() { return kOperators; }
+std::span<const Operator> DeformationOperators() { return kDeformationOperators; }
 
 }  // namespace nnd::onnx

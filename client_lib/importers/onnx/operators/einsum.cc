@@ -190,10 +190,10 @@ Status LowerEinsum(Node& n) {
   return n.Return(Cast(padding.Unpad(result->Ordered(labels), labels), n.In(0).type()));
 }
 
-constexpr Operator kOperators[] = {{"Einsum", LowerEinsum, "equation"}};
+constexpr Operator kEinsumOperators[] = {{"Einsum", LowerEinsum, "equation"}};
 
 }  // namespace
 
-std::span<const Operator> EinsumOperators() { return kOperators; }
+std::span<const Operator> EinsumOperators() { return kEinsumOperators; }
 
 }  // namespace nnd::onnx

@@ -219,7 +219,7 @@ Status LowerBiasGelu(Node& n) {
 
 constexpr std::string_view kBroadcast = "axis broadcast";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kElementwiseOperators[] = {
     {"Abs", LowerUnary, "", kAbs},
     {"Acos", LowerFunction, "", kAcos},
     {"Acosh", LowerFunction, "", kAcosh},
@@ -305,6 +305,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ElementwiseOperators() { return kOperators; }
+std::span<const Operator> ElementwiseOperators() { return kElementwiseOperators; }
 
 }  // namespace nnd::onnx

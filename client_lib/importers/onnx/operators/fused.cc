@@ -48,7 +48,7 @@ Status LowerFusedGemm(Node& n) {
   return n.Return(result);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kFusedOperators[] = {
     {"com.microsoft.FusedConv", LowerFusedConv,
      "activation activation_params auto_pad dilations group kernel_shape pads strides"},
     {"com.microsoft.FusedGemm", LowerFusedGemm,
@@ -57,6 +57,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> FusedOperators() { return kOperators; }
+std::span<const Operator> FusedOperators() { return kFusedOperators; }
 
 }  // namespace nnd::onnx

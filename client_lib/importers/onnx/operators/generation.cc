@@ -108,7 +108,7 @@ Status LowerRandom(Node& n) {
   return n.Return(Cast(normal, type) * n.Float("scale", 1) + n.Float("mean", 0));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kGenerationOperators[] = {
     {"AffineGrid", LowerAffineGrid, "align_corners"},
     {"Constant", LowerConstant, "value value_float value_floats value_int value_ints"},
     {"ConstantOfShape", LowerConstantOfShape, "value"},
@@ -123,6 +123,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> GenerationOperators() { return kOperators; }
+std::span<const Operator> GenerationOperators() { return kGenerationOperators; }
 
 }  // namespace nnd::onnx

@@ -116,7 +116,7 @@ Status LowerCrossEntropyLoss(Node& n) {
   return n.ReturnAll({LikelihoodLoss(n, log_probabilities), log_probabilities});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"Compress", LowerCompress, "axis"},
     {"Gather", LowerGather, "axis"},
     {"GatherElements", LowerGatherElements, "axis"},
@@ -134,6 +134,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> IndexingOperators() { return kOperators; }
+std::span<const Operator> IndexingOperators() { return kIndexingOperators; }
 
 }  // namespace nnd::onnx

@@ -162,7 +162,7 @@ Status LowerTrilu(Node& n) {
       Emit(kTriangle, {x, diagonal, BoolParameter(n.g(), n.Flag("upper", true))}, x.Like()));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLayoutOperators[] = {
     {"CenterCropPad", LowerCenterCropPad, "axes"},
     {"Concat", LowerConcat, "axis"},
     {"DepthToSpace", LowerBlocks, "blocksize mode", kDepthToSpace},
@@ -185,6 +185,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> LayoutOperators() { return kOperators; }
+std::span<const Operator> LayoutOperators() { return kLayoutOperators; }
 
 }  // namespace nnd::onnx

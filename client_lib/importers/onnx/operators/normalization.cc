@@ -121,7 +121,7 @@ Status LowerLrn(Node& n) {
 
 constexpr std::string_view kLayer = "axis epsilon stash_type";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalizationOperators[] = {
     {"BatchNormalization", LowerBatchNormalization,
      "epsilon momentum spatial is_test training_mode"},
     {"GroupNormalization", LowerGroupNormalization, "epsilon num_groups stash_type"},
@@ -139,6 +139,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> NormalizationOperators() { return kOperators; }
+std::span<const Operator> NormalizationOperators() { return kNormalizationOperators; }
 
 }  // namespace nnd::onnx

@@ -153,7 +153,7 @@ Status LowerCol2Im(Node& n) {
                         Int64s(g, AxisRange(2, axes + 2)), Omitted(g, kTensorInt64)));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPoolingOperators[] = {
     {"AveragePool", LowerAveragePool,
      "auto_pad ceil_mode dilations kernel_shape pads strides count_include_pad"},
     {"Col2Im", LowerCol2Im, "dilations pads strides"},
@@ -168,6 +168,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> PoolingOperators() { return kOperators; }
+std::span<const Operator> PoolingOperators() { return kPoolingOperators; }
 
 }  // namespace nnd::onnx

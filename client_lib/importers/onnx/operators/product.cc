@@ -74,7 +74,7 @@ Status LowerFusedMatMul(Node& n) {
                   n.Float("alpha", 1));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kProductOperators[] = {
     {"Gemm", LowerGemm, "alpha beta transA transB broadcast"},
     {"MatMul", LowerMatMul},
     {"com.microsoft.FusedMatMul", LowerFusedMatMul, "alpha transA transB transBatchA transBatchB"},
@@ -82,6 +82,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ProductOperators() { return kOperators; }
+std::span<const Operator> ProductOperators() { return kProductOperators; }
 
 }  // namespace nnd::onnx

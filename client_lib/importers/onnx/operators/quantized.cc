@@ -128,7 +128,7 @@ Status LowerDynamicQuantizeMatMul(Node& n) {
   return ReturnScaled(n, sums, a[1] * n.In(2), 4);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantizedOperators[] = {
     {"DequantizeLinear", LowerDequantizeLinear, "axis block_size output_dtype"},
     {"DynamicQuantizeLinear", LowerDynamicQuantizeLinear},
     {"MatMulInteger", LowerMatMulInteger},
@@ -153,6 +153,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> QuantizedOperators() { return kOperators; }
+std::span<const Operator> QuantizedOperators() { return kQuantizedOperators; }
 
 }  // namespace nnd::onnx

@@ -107,7 +107,7 @@ Status LowerRecurrent(Node& n) {
   return n.ReturnAll(outputs);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRecurrentOperators[] = {
     {"GRU", LowerRecurrent,
      "activation_alpha activation_beta activations clip direction hidden_size layout "
      "linear_before_reset",
@@ -125,6 +125,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> RecurrentOperators() { return kOperators; }
+std::span<const Operator> RecurrentOperators() { return kRecurrentOperators; }
 
 }  // namespace nnd::onnx

@@ -98,7 +98,7 @@ Status LowerCumSum(Node& n) {
 
 constexpr std::string_view kReduce = "axes keepdims noop_with_empty_axes";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"ArgMax", LowerArgExtreme, "axis keepdims select_last_index", kArgmax},
     {"ArgMin", LowerArgExtreme, "axis keepdims select_last_index", kArgmin},
     {"CumSum", LowerCumSum, "exclusive reverse"},
@@ -119,6 +119,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ReductionOperators() { return kOperators; }
+std::span<const Operator> ReductionOperators() { return kReductionOperators; }
 
 }  // namespace nnd::onnx

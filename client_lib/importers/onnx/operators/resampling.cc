@@ -252,7 +252,7 @@ Status LowerRoiAlign(Node& n) {
   return n.Return(Transpose(Reduce(kReduceSum, weighted, {3, 5}, false), {1, 0, 2, 3}));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kResamplingOperators[] = {
     {"GridSample", LowerGridSample, "align_corners mode padding_mode"},
     {"Resize", LowerResize,
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
@@ -264,6 +264,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ResamplingOperators() { return kOperators; }
+std::span<const Operator> ResamplingOperators() { return kResamplingOperators; }
 
 }  // namespace nnd::onnx

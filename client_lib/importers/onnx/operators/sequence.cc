@@ -77,7 +77,7 @@ Status LowerErase(Node& n) {
   return n.Return(PackedSequence::Of(sequence).Erase(position).AsSequence());
 }
 
-Status LowerConcat(Node& n) {
+Status LowerConcatFromSequence(Node& n) {
   NND_ASSIGN(const Value sequence, SequenceOf(n));
   const int64_t axis = n.RequiredInt("axis");
   auto elements = ListedElements(sequence);
@@ -89,7 +89,7 @@ Status LowerConcat(Node& n) {
   return n.Return(Concat(*elements, axis));
 }
 
-Status LowerSplit(Node& n) {
+Status LowerSplitToSequence(Node& n) {
   NND_ASSIGN(const Value x, ElementOf(n, 0));
   const int64_t axis = n.Int("axis", 0);
   Value sizes = n.Has(1) ? Cast(n.In(1), kTensorInt64) : Number(n.g(), kTensorInt64, 1);
@@ -119,19 +119,19 @@ Status LowerLength(Node& n) {
   return n.Return(Reshape(cut ? Dim(cut->sizes, 0) : PackedSequence::Of(sequence).Length(), {}));
 }
 
-constexpr Operator kOperators[] = {
-    {"ConcatFromSequence", LowerConcat, "axis new_axis"},
+constexpr Operator kSequenceOperators[] = {
+    {"ConcatFromSequence", LowerConcatFromSequence, "axis new_axis"},
     {"SequenceAt", LowerAt},
     {"SequenceConstruct", LowerConstruct},
     {"SequenceEmpty", LowerConstruct, "dtype"},
     {"SequenceErase", LowerErase},
     {"SequenceInsert", LowerInsert},
     {"SequenceLength", LowerLength},
-    {"SplitToSequence", LowerSplit, "axis keepdims"},
+    {"SplitToSequence", LowerSplitToSequence, "axis keepdims"},
 };
 
 }  // namespace
 
-std::span<const Operator> SequenceOperators() { return kOperators; }
+std::span<const Operator> SequenceOperators() { return kSequenceOperators; }
 
 }  // namespace nnd::onnx

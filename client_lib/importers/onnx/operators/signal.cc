@@ -48,7 +48,7 @@ Status LowerHammingWindow(Node& n) {
   return ReturnCosineWindow(n, n.Float("alpha", 0.54F), n.Float("beta", 0.46F));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSignalOperators[] = {
     {"BlackmanWindow", LowerBlackmanWindow, "output_datatype periodic"},
     {"DFT", LowerDft, "axis inverse onesided"},
     {"HammingWindow", LowerHammingWindow, "output_datatype periodic alpha beta"},
@@ -58,6 +58,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> SignalOperators() { return kOperators; }
+std::span<const Operator> SignalOperators() { return kSignalOperators; }
 
 }  // namespace nnd::onnx

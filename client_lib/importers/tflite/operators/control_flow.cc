@@ -203,7 +203,7 @@ Results AssignVariable(const Node& n) {
   return {};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlFlowOperators[] = {
     {"IF", If},
     {.name = "WHILE", .lower = While, .disguises = true},
     {"STABLEHLO_COMPOSITE", Inline},
@@ -215,6 +215,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ControlFlowOperators() { return kOperators; }
+std::span<const Operator> ControlFlowOperators() { return kControlFlowOperators; }
 
 }  // namespace nnd::tflite

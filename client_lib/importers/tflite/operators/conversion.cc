@@ -73,7 +73,7 @@ Results Quantize(const Node& n) {
   return Emit(kQuantize, {x}, result);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConversionOperators[] = {
     {.name = "CAST", .lower = CastTo, .disguises = true},
     {"DENSIFY", Densify},
     {"DEQUANTIZE", Dequantize},
@@ -82,6 +82,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ConversionOperators() { return kOperators; }
+std::span<const Operator> ConversionOperators() { return kConversionOperators; }
 
 }  // namespace nnd::tflite

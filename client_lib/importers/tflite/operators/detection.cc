@@ -115,7 +115,7 @@ Results Suppress(const Node& n) {
   return results;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kDetectionOperators[] = {
     {kDetectionPostProcess, PostProcess},
     {"NON_MAX_SUPPRESSION_V4", Suppress},
     {"NON_MAX_SUPPRESSION_V5", Suppress},
@@ -123,6 +123,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> DetectionOperators() { return kOperators; }
+std::span<const Operator> DetectionOperators() { return kDetectionOperators; }
 
 }  // namespace nnd::tflite

@@ -137,7 +137,7 @@ Results Bucketize(const Node& n) {
   return Reduce(kReduceSum, Cast(passed, kTensorInt32), {-1}, false);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kElementwiseOperators[] = {
     {"ABS", Real<Function>, kAbs},
     {"CEIL", Real<Function>, kCeil},
     {"COS", Real<Function>, kCos},
@@ -193,6 +193,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ElementwiseOperators() { return kOperators; }
+std::span<const Operator> ElementwiseOperators() { return kElementwiseOperators; }
 
 }  // namespace nnd::tflite

@@ -157,7 +157,7 @@ Results LshProjection(const Node& n) {
               n.out(1));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"GATHER", Gather},
     {"GATHER_ND", GatherNd},
     {"EMBEDDING_LOOKUP", EmbeddingLookup},
@@ -180,6 +180,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> IndexingOperators() { return kOperators; }
+std::span<const Operator> IndexingOperators() { return kIndexingOperators; }
 
 }  // namespace nnd::tflite

@@ -247,7 +247,7 @@ Results LocalResponseNormalization(const Node& n) {
               x.Like());
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLayerOperators[] = {
     {"CONV_2D", Real<Convolution>, kConv2d},
     {"DEPTHWISE_CONV_2D", Real<Convolution>, kDepthwiseConv2d},
     {"TRANSPOSE_CONV", Real<TransposedConvolution>},
@@ -284,6 +284,6 @@ Value LayerInput(const Node& n, size_t data, List<int64_t> axes, bool asymmetric
   return Unary(kFloor, x / scale + 0.5) * scale;
 }
 
-std::span<const Operator> LayerOperators() { return kOperators; }
+std::span<const Operator> LayerOperators() { return kLayerOperators; }
 
 }  // namespace nnd::tflite

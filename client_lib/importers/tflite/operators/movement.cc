@@ -188,7 +188,7 @@ Results BroadcastShapes(const Node& n) {
 
 Results Range(const Node& n) { return Emit(kRange, {n.in(0), n.in(1), n.in(2)}, n.out(1)); }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMovementOperators[] = {
     {.name = "RESHAPE", .lower = ReshapeTo, .disguises = true},
     {.name = "SQUEEZE", .lower = SqueezeAxes, .disguises = true},
     {.name = "EXPAND_DIMS", .lower = ExpandDims, .disguises = true},
@@ -218,6 +218,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> MovementOperators() { return kOperators; }
+std::span<const Operator> MovementOperators() { return kMovementOperators; }
 
 }  // namespace nnd::tflite

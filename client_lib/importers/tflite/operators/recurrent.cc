@@ -231,7 +231,7 @@ Results Svdf(const Node& n) {
   return n.Requantized(Step(n, kSvdf, inputs, {}, {4}, {2})[0]);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRecurrentOperators[] = {
     {"LSTM", Lstm, kLstm},
     {"UNIDIRECTIONAL_SEQUENCE_LSTM", Lstm, kUnidirectionalSequenceLstm},
     {"BIDIRECTIONAL_SEQUENCE_LSTM", BidirectionalLstm},
@@ -243,6 +243,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> RecurrentOperators() { return kOperators; }
+std::span<const Operator> RecurrentOperators() { return kRecurrentOperators; }
 
 }  // namespace nnd::tflite

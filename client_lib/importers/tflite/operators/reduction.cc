@@ -50,7 +50,7 @@ Results CumulativeSum(const Node& n) {
               {x, n.in(1), n.Bool(n.options().exclusive), n.Bool(n.options().reverse)}, x.Like());
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"MEAN", Real<ReduceAxes>, kMean},
     {"SUM", Real<ReduceAxes>, kReduceSum},
     {"REDUCE_ALL", Real<ReduceAxes>, kReduceAll},
@@ -66,6 +66,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> ReductionOperators() { return kOperators; }
+std::span<const Operator> ReductionOperators() { return kReductionOperators; }
 
 }  // namespace nnd::tflite

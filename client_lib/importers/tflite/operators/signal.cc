@@ -40,7 +40,7 @@ Results Magnitude(const Node& n) {
   return Unary(kSqrt, Reduce(kReduceSum, z * z, {-1}, false));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSignalOperators[] = {
     {.name = "RFFT2D", .lower = RealFft2d, .disguises = true},
     {"REAL", RealPart},
     {"IMAG", ImaginaryPart},
@@ -53,6 +53,6 @@ Value ComplexPart(const Node& n, int64_t part) {
   return Squeeze(Slice(Complex(n), -1, part, part + 1), {-1});
 }
 
-std::span<const Operator> SignalOperators() { return kOperators; }
+std::span<const Operator> SignalOperators() { return kSignalOperators; }
 
 }  // namespace nnd::tflite

@@ -129,7 +129,7 @@ Results UpdateSlice(const Node& n) {
   return Select(inside, update, x);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSlicingOperators[] = {
     {"SLICE", SliceBySizes},
     {"STRIDED_SLICE", StridedSlice},
     {"DYNAMIC_UPDATE_SLICE", UpdateSlice},
@@ -137,6 +137,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> SlicingOperators() { return kOperators; }
+std::span<const Operator> SlicingOperators() { return kSlicingOperators; }
 
 }  // namespace nnd::tflite
