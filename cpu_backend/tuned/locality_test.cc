@@ -98,7 +98,8 @@ uint32_t Convolve(Trial& t, uint32_t x, const Conv& c) {
   const bool depthwise = c.type == kDepthwiseConv2d;
   const Shape filter = depthwise ? Shape{1, c.height, c.width, c.outputs}
                                  : Shape{c.outputs, c.height, c.width, c.inputs};
-  const float bound = 1 / std::sqrt(static_cast<float>(filter.elements() / c.outputs));
+  const int64_t window = filter.elements() / c.outputs;
+  const float bound = 1 / std::sqrt(static_cast<float>(window));
   std::vector<uint32_t> inputs{x, t.RandomConstant(filter, kFloat, {}, bound),
                                t.RandomConstant({c.outputs})};
   for (const int32_t value : {c.pad, c.pad, c.pad, c.pad, c.stride, c.stride}) {
