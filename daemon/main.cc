@@ -11,6 +11,7 @@
 #include "core/base/log/log.h"
 #include "core/base/timespec.h"
 #include "core/base/version.h"
+#include "cpu_backend/tuned/tuned_device.h"
 #include "daemon/daemon.h"
 #include "daemon/service_manager.h"
 
@@ -77,7 +78,9 @@ void ServeUntilStopped(Daemon& daemon, const Flags& flags, const sigset_t& signa
     if (watchdog_ns != 0) NotifyServiceManager("WATCHDOG=1");
     const uint64_t activity_ns = daemon.last_activity_ns();
     const uint64_t quiet_ns = NowNs() - activity_ns;
-    if (quiet_ns > kTickNs && std::exchange(trimmed_ns, activity_ns) != activity_ns) malloc_trim(0);
+    const bool fell_quiet =
+        quiet_ns > kTickNs && std::exchange(trimmed_ns, activity_ns) != activity_ns;
+    if (ReleaseIdleArenas() || fell_quiet) malloc_trim(0);
     if (flags.idle_seconds != 0 && sessions == 0 && quiet_ns > flags.idle_seconds * kTickNs) return;
   }
 }

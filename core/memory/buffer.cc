@@ -8,6 +8,11 @@
 #include "core/base/errors.h"
 
 namespace nnd {
+namespace {
+
+std::atomic<MemoryAccount::ReleaseIdle> release_idle = nullptr;
+
+}  // namespace
 
 MemoryAccount::MemoryAccount(std::string name, uint64_t limit_bytes,
                              std::shared_ptr<MemoryAccount> parent)
@@ -21,11 +26,21 @@ const std::shared_ptr<MemoryAccount>& MemoryAccount::Process() {
   return *kAccount;
 }
 
+void MemoryAccount::SetReleaseIdle(ReleaseIdle release) { release_idle = release; }
+
+bool MemoryAccount::IsWithin(const MemoryAccount& other) const {
+  return this == &other || (parent_ && parent_->IsWithin(other));
+}
+
 Status MemoryAccount::Charge(uint64_t bytes, std::string_view purpose) {
   const uint64_t limit = limit_bytes_.load(std::memory_order_relaxed);
   if (bytes > limit) {
     return Fail(Code::kResourceExhaustedPersistent, "{} needs {} bytes, but {} is {} bytes",
                 purpose, bytes, name_, limit);
+  }
+  if (const ReleaseIdle release = release_idle;
+      release != nullptr && used_bytes() > limit - bytes) {
+    release(*this);
   }
   uint64_t used = used_bytes();
   do {

@@ -27,6 +27,12 @@ class MemoryAccount {
   /// What is charged when no account is given: three quarters of the machine's memory.
   static const std::shared_ptr<MemoryAccount>& Process();
 
+  /// Before any account refuses a charge, it calls `release` to free what it can of its bytes.
+  using ReleaseIdle = void (*)(const MemoryAccount& full);
+  static void SetReleaseIdle(ReleaseIdle release);
+
+  /// Whether what is charged to this is charged to `other` too.
+  bool IsWithin(const MemoryAccount& other) const;
   uint64_t used_bytes() const { return used_bytes_.load(std::memory_order_relaxed); }
   void set_limit_bytes(uint64_t bytes) { limit_bytes_.store(bytes, std::memory_order_relaxed); }
 

@@ -20,11 +20,11 @@ constexpr int kMaxSuccessiveSegments = 16;
 /// A segment, what it was compiled for, and its arenas.
 class CompiledSegment {
  public:
-  CompiledSegment(Part part, std::vector<KnownInput> inputs, Segment segment, uint32_t uid)
+  CompiledSegment(Part part, std::vector<KnownInput> inputs, Segment segment, const Target& target)
       : part_(std::move(part)),
         inputs_(std::move(inputs)),
         segment_(std::move(segment)),
-        arenas_(ArenaPool::Join(uid, segment_.program.arena_bytes)) {}
+        arenas_(ArenaPool::For(target.uid, target.account)) {}
 
   const Segment* operator->() const { return &segment_; }
   bool IsFor(const Part& part, const std::vector<KnownInput>& inputs) const {
@@ -33,8 +33,8 @@ class CompiledSegment {
 
   /// Calls `use` with an arena that no other execution has.
   template <typename Use>
-  Status WithArena(const std::shared_ptr<MemoryAccount>& account, const Use& use) const {
-    return arenas_->Lend(account, use);
+  Status WithArena(const Use& use) const {
+    return arenas_->Lend(segment_.program.arena_bytes, use);
   }
 
  private:
@@ -70,7 +70,7 @@ class SegmentCache {
     NND_ASSIGN(Segment segment, Compile(*graph_, part, inputs, target));
     lock.lock();
     return segments_.emplace_front(std::make_shared<const CompiledSegment>(
-        part, std::move(inputs), std::move(segment), target.uid));
+        part, std::move(inputs), std::move(segment), target));
   }
 
  private:
@@ -123,7 +123,7 @@ class SegmentedRun {
                cache_.Get(part, std::move(known_inputs), team_.request().deadline));
     const CompiledSegment& segment = *compiled;
     const Program& program = segment->program;
-    NND_TRY(segment.WithArena(account_, [&](std::byte* arena) -> Status {
+    NND_TRY(segment.WithArena([&](std::byte* arena) -> Status {
       for (size_t i = 0; i < part.inputs.size(); ++i) {
         program.BindInput(arena, i, values_[part.inputs[i]].tensor.data);
       }
@@ -236,7 +236,7 @@ class CompiledModel final : public PreparedModel {
                                               cache_.target().deadline));
     if ((*segment)->complete()) declared_ = segment;
     // A model that can never run fails here.
-    return segment->WithArena(cache_.target().account, [](std::byte*) { return Status(); });
+    return segment->WithArena([](std::byte*) { return Status(); });
   }
 
   Status Execute(const Request& request, Outcome& outcome) const override {
@@ -253,7 +253,7 @@ class CompiledModel final : public PreparedModel {
   Status ExecuteDirectly(Team& team, Outcome& outcome) const {
     const Request& request = team.request();
     const Program& program = (*declared_)->program;
-    return declared_->WithArena(cache_.target().account, [&](std::byte* arena) {
+    return declared_->WithArena([&](std::byte* arena) {
       for (size_t i = 0; i < request.inputs.size(); ++i) {
         program.BindInput(arena, i, request.inputs[i].data);
       }

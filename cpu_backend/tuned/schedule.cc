@@ -151,7 +151,9 @@ class Scheduler {
     if (!kernel.ok()) {
       return InOperation(kernel.status(), source_, source_.operations[node.origin], node.origin);
     }
-    if (const auto* convolution = node.as<Convolution>()) UnmapPoolPages(convolution->filter.value);
+    if (const auto* convolution = node.as<Convolution>()) {
+      UnmapPoolPages(convolution->filter.weights.source());
+    }
     blocks.push_back({(*kernel)->scratch_bytes(), index, index});
     program.thread_scratch_bytes = std::max(
         program.thread_scratch_bytes, RoundUp((*kernel)->thread_scratch_bytes(), kTensorAlignment));

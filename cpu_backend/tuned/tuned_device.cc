@@ -4,6 +4,7 @@
 #include "cpu_backend/tuned/compiled_model.h"
 #include "cpu_backend/tuned/kernels/kernels.h"
 #include "cpu_backend/tuned/passes/passes.h"
+#include "cpu_backend/tuned/runtime/arena_pool.h"
 
 namespace nnd {
 namespace tuned {
@@ -38,6 +39,11 @@ std::shared_ptr<Device> CreateDevice(const CompilerOptions& options) {
 }  // namespace tuned
 
 std::shared_ptr<Device> CreateTunedDevice() { return tuned::CreateDevice({}); }
+
+bool ReleaseIdleArenas() {
+  constexpr uint64_t kIdleNs = 2'500'000'000;
+  return tuned::ArenaPool::ReleaseIdleSince(std::max(NowNs(), kIdleNs) - kIdleNs);
+}
 
 bool HasFastKernel(OpType type) {
   return IsControlFlow(type) || tuned::HasLowering(type) || tuned::HasKernelFor(type);

@@ -98,6 +98,7 @@ class Bytes {
   const std::byte* data() const { return view_.data(); }
   size_t size() const { return view_.size(); }
   std::span<const std::byte> view() const { return view_; }
+  const std::shared_ptr<const void>& owner() const { return owner_; }
   const Pool* pool() const { return pool_; }
   /// Constants that a device is given are aligned for their element type.
   template <typename T>

@@ -36,13 +36,15 @@ bool IsGrid(const Window& window, int64_t output_width) {
 /// holds, with room for a bias. A bias that needs more leaves a step of the output far above 1.
 bool SumsFitFloats(const Convolution& c) {
   constexpr int64_t kMaxTotal = (1 << 23) / UINT8_MAX;
-  if (c.taps() * UINT8_MAX <= kMaxTotal) return true;
+  static_assert(kMaxUncheckedTaps * UINT8_MAX <= kMaxTotal);
+  if (c.taps() <= kMaxUncheckedTaps) return true;
+  if (!c.filter.weights.computed()) return false;
   const uint8_t flip = SignFlip(c.filter);
   const int32_t zero = c.filter.quantization.zero_point + flip;
   for (int64_t channel = 0; channel < c.output.channels; ++channel) {
     int64_t total = 0;
     for (const uint8_t weight :
-         c.filter.value.as<uint8_t>().subspan(channel * c.taps(), c.taps())) {
+         c.filter.weights.source().as<uint8_t>().subspan(channel * c.taps(), c.taps())) {
       total += std::abs((weight ^ flip) - zero);
     }
     if (total > kMaxTotal) return false;
@@ -239,8 +241,7 @@ Layer::Layer(const LayerSpec& spec, LayerPlan plan, const Kernels& kernels)
 Result<Layer> Layer::Prepare(const LayerSpec& spec, LayerPlan plan, int64_t max_rows,
                              const Target& target) {
   Layer layer(spec, std::move(plan), *KernelsFor(target.isa));
-  NND_ASSIGN(Weights weights, PackWeights(spec, layer.plan_, target));
-  layer.weights_ = std::move(weights).Share(target);
+  NND_ASSIGN(layer.weights_, PackWeights(spec, layer.plan_, target));
   NND_TRY(layer.ListPoints(max_rows, target));
   layer.ListRuns();
   return layer;

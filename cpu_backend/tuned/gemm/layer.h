@@ -21,7 +21,7 @@ struct LayerSpec {
 };
 
 /// Turns the zeros of a float filter into -0, so that they are not taken for gaps.
-Status MarkOwnZeros(Operand& filter, const Target& target);
+Status MarkOwnZeros(DerivedConstant& filter, const Target& target);
 
 /// Rows of an image in memory.
 struct Surface {
@@ -128,6 +128,7 @@ class Layer {
 };
 
 /// The weights of `spec`, as `plan.weights` lays them out.
-Result<Weights> PackWeights(LayerSpec spec, const LayerPlan& plan, const Target& target);
+Result<std::shared_ptr<const Weights>> PackWeights(const LayerSpec& spec, const LayerPlan& plan,
+                                                   const Target& target);
 
 }  // namespace nnd::tuned::gemm

@@ -24,7 +24,8 @@ float TypicalSquare(std::span<const float> values) {
 
 }  // namespace
 
-Result<OutlierTest> OutlierTest::For(const Convolution& c, int side, const Target& target) {
+Result<OutlierTest> OutlierTest::For(const Convolution& c, std::span<const float> filter, int side,
+                                     const Target& target) {
   const Kernels& kernels = *KernelsFor(target.isa);
   OutlierTest test;
   test.kernels_ = side == 2 ? &kernels.winograd2 : &kernels.winograd4;
@@ -37,7 +38,7 @@ Result<OutlierTest> OutlierTest::For(const Convolution& c, int side, const Targe
   const SpanKernel multiply_add = VectorKernelsFor(target.isa).span(Function::kMultiplyAdd);
   const int64_t rows = c.output.channels * c.taps();
   for (int64_t row = 0; row < rows; ++row) {
-    const float* const weights = &c.filter.value.as<float>()[row * test.channels_];
+    const float* const weights = &filter[row * test.channels_];
     multiply_add(weights, weights, gains, gains, test.channels_, {});
   }
   for (float& gain : std::span(gains, test.channels_)) gain /= static_cast<float>(rows);

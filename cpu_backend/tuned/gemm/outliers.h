@@ -12,8 +12,9 @@ namespace nnd::tuned::gemm {
 /// weights, so the energy of a window is about the square of its outputs, whatever the units.
 class OutlierTest {
  public:
-  /// For squares of `side`.
-  static Result<OutlierTest> For(const Convolution& convolution, int side, const Target& target);
+  /// For squares of `side`. `filter` has the weights of `convolution`.
+  static Result<OutlierTest> For(const Convolution& convolution, std::span<const float> filter,
+                                 int side, const Target& target);
 
   const float* gains() const { return gains_.as<float>(); }
 

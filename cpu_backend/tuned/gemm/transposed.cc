@@ -36,39 +36,68 @@ Convolution CellConvolution(const Convolution& c, const CellAxis& y, const CellA
           .clamp = c.clamp};
 }
 
+/// Where the channels and the taps of a transposed convolution go among those of its cells.
+struct Spreading {
+  int64_t channels;
+  int64_t group_outputs;
+  int64_t tap_bytes;
+  int64_t zero_point;
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+    int64_t dilation;
+    int64_t cell_taps;
+  } y, x;
+
+  int64_t places() const { return y.stride * x.stride; }
+  int64_t CellChannel(int64_t channel, int64_t place) const {
+    return (channel / group_outputs * places() + place) * group_outputs + channel % group_outputs;
+  }
+
+  Result<Bytes> operator()(const Bytes& weights, const Target& target) const {
+    const int64_t taps = y.size * x.size;
+    const int64_t cell_taps = y.cell_taps * x.cell_taps;
+    NND_ASSIGN(const NewConstant spread,
+               NewConstant::Allocate(channels * places() * cell_taps * tap_bytes, target.account));
+    std::fill_n(spread.as<uint8_t>(), spread.bytes.size(), zero_point);
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const int64_t down = tap / x.size * y.dilation;
+        const int64_t across = tap % x.size * x.dilation;
+        const int64_t place = down % y.stride * x.stride + across % x.stride;
+        const int64_t cell_tap =
+            cell_taps - 1 - (down / y.stride * x.cell_taps + across / x.stride);
+        std::copy_n(weights.data() + (channel * taps + tap) * tap_bytes, tap_bytes,
+                    spread.as<std::byte>() +
+                        (CellChannel(channel, place) * cell_taps + cell_tap) * tap_bytes);
+      }
+    }
+    return spread.bytes;
+  }
+};
+
 Status SpreadWeights(const Convolution& c, const CellAxis& y, const CellAxis& x, Convolution& cells,
                      const Target& target) {
-  const int64_t tap_bytes = c.group_inputs() * ElementBytes(c.filter.type);
-  NND_ASSIGN(
-      const NewConstant filter,
-      NewConstant::Allocate(cells.output.channels * cells.taps() * tap_bytes, target.account));
+  const Spreading spreading{
+      .channels = c.output.channels,
+      .group_outputs = c.group_outputs(),
+      .tap_bytes = c.group_inputs() * static_cast<int64_t>(ElementBytes(c.filter.type)),
+      .zero_point = c.filter.quantization.zero_point,
+      .y = {c.window.y.size, y.stride, c.window.y.dilation, y.taps},
+      .x = {c.window.x.size, x.stride, c.window.x.dilation, x.taps}};
+  cells.filter = c.filter;
+  NND_TRY(cells.filter.weights.Add(spreading, target, "spread over cells", spreading));
   NND_ASSIGN(const NewConstant bias,
              NewConstant::Allocate(cells.output.channels * kWordBytes, target.account));
-  std::fill_n(filter.as<uint8_t>(), filter.bytes.size(), c.filter.quantization.zero_point);
-  cells.filter = c.filter;
-  cells.filter.value = filter.bytes;
   cells.bias = bias.bytes;
   std::vector<float>& scales = cells.filter.quantization.channel_scales;
   if (!scales.empty()) scales.resize(cells.output.channels);
-  const int64_t places = y.stride * x.stride;
   for (int64_t channel = 0; channel < c.output.channels; ++channel) {
-    const auto cell_channel = [&](int64_t place) {
-      return (channel / c.group_outputs() * places + place) * c.group_outputs() +
-             channel % c.group_outputs();
-    };
-    for (int64_t place = 0; place < places; ++place) {
+    for (int64_t place = 0; place < spreading.places(); ++place) {
+      const int64_t cell_channel = spreading.CellChannel(channel, place);
       std::copy_n(c.bias.data() + channel * kWordBytes, kWordBytes,
-                  bias.as<std::byte>() + cell_channel(place) * kWordBytes);
-      if (!scales.empty()) scales[cell_channel(place)] = c.filter_scale(channel);
-    }
-    for (int64_t tap = 0; tap < c.taps(); ++tap) {
-      const int64_t down = tap / c.window.x.size * c.window.y.dilation;
-      const int64_t across = tap % c.window.x.size * c.window.x.dilation;
-      const int64_t place = down % y.stride * x.stride + across % x.stride;
-      const int64_t cell_tap = cells.taps() - 1 - (down / y.stride * x.taps + across / x.stride);
-      std::copy_n(
-          c.filter.value.data() + (channel * c.taps() + tap) * tap_bytes, tap_bytes,
-          filter.as<std::byte>() + (cell_channel(place) * cells.taps() + cell_tap) * tap_bytes);
+                  bias.as<std::byte>() + cell_channel * kWordBytes);
+      if (!scales.empty()) scales[cell_channel] = c.filter_scale(channel);
     }
   }
   return {};
@@ -156,7 +185,7 @@ MadeKernel MakeTransposedKernel(const LayerSpec& spec, const Target& target) {
   const CellAxis x(c.window.x, c.output.width);
   LayerSpec cells{CellConvolution(c, y, x), spec.input, spec.output};
   cells.has_gaps = IsFloat32(c.filter) && cells.convolution.taps() * y.stride * x.stride > c.taps();
-  if (cells.has_gaps) NND_TRY(MarkOwnZeros(c.filter, target));
+  if (cells.has_gaps) NND_TRY(MarkOwnZeros(c.filter.weights, target));
   NND_TRY(SpreadWeights(c, y, x, cells.convolution, target));
   NND_ASSIGN(Pipeline pipeline, Pipeline::Prepare({std::move(cells)}, target));
   return std::make_unique<TransposedKernel>(spec, y, x, std::move(pipeline), target.isa);

@@ -58,25 +58,11 @@ class WinogradKernel final : public PreparedKernel {
     product_plane_floats_ = spread(block_squares * panels_.widest_row_words);
   }
 
-  Status Pack(const Convolution& c, const Target& target) {
-    NND_ASSIGN(Weights packed, Weights::Allocate(panels_.size_bytes, target));
-    NND_ASSIGN(Weights direct, Weights::Allocate(direct_panels_.size_bytes, target));
-    const int64_t depth = kTaps * input_.channels;
-    for (size_t index = 0; index < panels_.panels.size(); ++index) {
-      const Panel& panel = panels_.panels[index];
-      auto* const biases =
-          reinterpret_cast<float*>(direct.data() + direct_panels_.panels[index].offset_bytes);
-      auto* const planes = reinterpret_cast<float*>(packed.data() + panel.offset_bytes);
-      const int64_t header = kPanelHeaderRows * panel.row_words;
-      std::copy_n(&c.bias.as<float>()[panel.first_column], panel.columns, biases);
-      CopyWords(target.isa, &c.filter.value.as<float>()[panel.first_column * depth], depth,
-                panel.columns, 1, depth, biases + header, panel.row_words);
-      transforms_.transform_filter(biases + header, input_.channels * panel.row_words,
-                                   planes + header, plane_rows() * panel.row_words);
-    }
-    weights_ = std::move(packed).Share(target);
-    direct_weights_ = std::move(direct).Share(target);
-    NND_ASSIGN(outliers_, OutlierTest::For(c, side_, target));
+  Status Prepare(const Convolution& c, const Target& target) {
+    Recipe recipe = c.filter.weights.recipe().Then("winograd", side_, input_.channels,
+                                                   c.bias.view(), target.isa, panels_.panels);
+    NND_ASSIGN(packed_,
+               std::move(recipe).FindOrMake<Packed>(target.uid, [&] { return Pack(c, target); }));
     NND_ASSIGN(zeros_,
                Buffer::Allocate(input_.channels * kWordBytes, target.account, "a convolution"));
     return {};
@@ -113,6 +99,12 @@ class WinogradKernel final : public PreparedKernel {
   }
 
  private:
+  struct Packed {
+    std::shared_ptr<const Weights> planes;
+    std::shared_ptr<const Weights> direct;
+    OutlierTest outliers;
+  };
+
   struct Corner {
     int64_t batch;
     int64_t y;
@@ -126,6 +118,28 @@ class WinogradKernel final : public PreparedKernel {
     float* patch;  // The pixels under one square's windows, side by side.
     bool* direct;  // For each square of the block.
   };
+
+  Result<std::shared_ptr<const Packed>> Pack(const Convolution& c, const Target& target) const {
+    NND_ASSIGN(const Bytes filter, c.filter.weights.Compute(target));
+    NND_ASSIGN(Weights packed, Weights::Allocate(panels_.size_bytes, target));
+    NND_ASSIGN(Weights direct, Weights::Allocate(direct_panels_.size_bytes, target));
+    const int64_t depth = kTaps * input_.channels;
+    for (size_t index = 0; index < panels_.panels.size(); ++index) {
+      const Panel& panel = panels_.panels[index];
+      auto* const biases =
+          reinterpret_cast<float*>(direct.data() + direct_panels_.panels[index].offset_bytes);
+      auto* const planes = reinterpret_cast<float*>(packed.data() + panel.offset_bytes);
+      const int64_t header = kPanelHeaderRows * panel.row_words;
+      std::copy_n(&c.bias.as<float>()[panel.first_column], panel.columns, biases);
+      CopyWords(target.isa, &filter.as<float>()[panel.first_column * depth], depth, panel.columns,
+                1, depth, biases + header, panel.row_words);
+      transforms_.transform_filter(biases + header, input_.channels * panel.row_words,
+                                   planes + header, plane_rows() * panel.row_words);
+    }
+    NND_ASSIGN(OutlierTest outliers, OutlierTest::For(c, filter.as<float>(), side_, target));
+    return std::make_shared<const Packed>(Packed{
+        std::move(packed).Share(target), std::move(direct).Share(target), std::move(outliers)});
+  }
 
   using Patch = std::array<const float*, kMaxPlanes>;
 
@@ -177,9 +191,10 @@ class WinogradKernel final : public PreparedKernel {
       const Corner corner = CornerOf(first + i);
       const Patch pixels = PatchAt(image, corner);
       const PatchEnergy energy = transforms_.transform_input(
-          pixels.data(), input_.channels, outliers_.gains(),
+          pixels.data(), input_.channels, packed_->outliers.gains(),
           scratch.inputs + points_[i].window_bytes / kWordBytes, input_plane_floats_);
-      scratch.direct[i] = outliers_.Finds(energy, pixels.data(), RowsAt(corner), ColumnsAt(corner));
+      scratch.direct[i] =
+          packed_->outliers.Finds(energy, pixels.data(), RowsAt(corner), ColumnsAt(corner));
     }
   }
 
@@ -193,7 +208,7 @@ class WinogradKernel final : public PreparedKernel {
                     .run_count = 1,
                     .run_bytes = input_.channels * kWordBytes,
                     .columns = panel.row_words,
-                    .next_panel = weights_->data() + panel.offset_bytes,
+                    .next_panel = packed_->planes->data() + panel.offset_bytes,
                     .finish = &kAsTheyAre,
                     .output_pixel_bytes = row_bytes};
     for (int64_t plane = 0; plane < planes_; ++plane) {
@@ -211,7 +226,7 @@ class WinogradKernel final : public PreparedKernel {
     const OutputPoint point{};
     Product product{
         .points = &point,
-        .panel = direct_weights_->data() + panel.offset_bytes,
+        .panel = packed_->direct->data() + panel.offset_bytes,
         .columns = panel.columns,
         .finish = &finish_,
         .output_pixel_bytes = output_.channels * kWordBytes,
@@ -277,9 +292,7 @@ class WinogradKernel final : public PreparedKernel {
   int64_t input_plane_floats_ = 0;
   int64_t product_plane_floats_ = 0;
   std::vector<OutputPoint> points_;
-  std::shared_ptr<const Weights> weights_;
-  std::shared_ptr<const Weights> direct_weights_;
-  OutlierTest outliers_;
+  std::shared_ptr<const Packed> packed_;
   Buffer zeros_;  // A pixel of padding.
 };
 
@@ -323,9 +336,9 @@ int WinogradSide(const Convolution& c, const Kernels& kernels) {
 }
 
 MadeKernel MakeWinogradKernel(const LayerSpec& spec, int side, const Target& target) {
-  auto step = std::make_unique<WinogradKernel>(spec, side, target);
-  NND_TRY(step->Pack(spec.convolution, target));
-  return step;
+  auto kernel = std::make_unique<WinogradKernel>(spec, side, target);
+  NND_TRY(kernel->Prepare(spec.convolution, target));
+  return kernel;
 }
 
 }  // namespace nnd::tuned::gemm

@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "core/ops/activation.h"
 #include "core/ops/window.h"
+#include "cpu_backend/tuned/weights/derived_constant.h"
 
 namespace nnd::tuned {
 
@@ -23,6 +25,18 @@ struct Residual {
   Quantization quantization;
 };
 
+/// The choice of a kernel for a quantized depthwise filter with more taps reads the weights.
+inline constexpr int64_t kMaxUncheckedTaps = 129;
+
+/// A constant operand whose `value` has moved to `weights`.
+struct Filter : Operand {
+  Filter() = default;
+  explicit Filter(Operand constant)
+      : Operand(std::move(constant)), weights(std::exchange(value, {})) {}
+
+  DerivedConstant weights;
+};
+
 /// Input 0 and the output are dense NHWC images of one type: float32, uint8 or int8. Their tensors
 /// may have any shape with as many elements; a product with a matrix is a 1x1 window over one row
 /// of pixels. Nothing is empty.
@@ -36,7 +50,7 @@ struct Convolution {
   int64_t groups = 1;
   /// [output channels, height, width, input channels / groups], depthwise ones too. float32, or
   /// any 8-bit type, per tensor or per output channel.
-  Operand filter;
+  Filter filter;
   /// One for each output channel: float32, or int32 on the scale of the input times the filter.
   Bytes bias;
   /// In real values; see StoredClamp.

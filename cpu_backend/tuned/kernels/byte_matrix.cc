@@ -2,50 +2,66 @@
 
 #include <algorithm>
 
+#include "cpu_backend/tuned/weights/recipe.h"
+
 namespace nnd::tuned {
 
-Result<ByteMatrix> ByteMatrix::Pack(int64_t columns, int64_t depth, uint8_t flip,
-                                    const std::function<Column(int64_t)>& column_at,
-                                    const Target& target) {
-  ByteMatrix matrix;
-  matrix.columns_ = columns;
-  matrix.depth_ = depth;
-  matrix.kernels_ = &VectorKernelsFor(target.isa);
-  const int64_t width = matrix.kernels_->panel_columns;
-  const int64_t padded = matrix.padded_columns();
-  const int64_t padded_depth = RoundUp(depth, 4);
-  NND_ASSIGN(matrix.weights_, Buffer::Allocate(padded * padded_depth, target.account, "weights"));
-  NND_ASSIGN(matrix.terms_,
-             Buffer::Allocate(2 * padded * sizeof(int32_t), target.account, "weights"));
-  // Weights are kept signed, which takes 128 from unsigned ones.
-  const int32_t shift = flip - 128;
-  for (int64_t index = 0; index < columns; ++index) {
-    const auto [first, stride, stored_zero_point] = column_at(index);
-    auto* const packed =
-        matrix.weights_.as<int8_t>() + index / width * width * padded_depth + index % width * 4;
-    const int32_t zero_point = stored_zero_point + shift;
+Result<std::shared_ptr<const gemm::Weights>> ByteMatrix::LayOut(const Source& source,
+                                                                const Target& target) const {
+  const int64_t width = kernels_->panel_columns;
+  const int64_t padded = padded_columns();
+  const int64_t padded_depth = RoundUp(depth_, 4);
+  NND_ASSIGN(gemm::Weights weights,
+             gemm::Weights::Allocate(terms_offset() + 2 * padded * sizeof(int32_t), target));
+  auto* const terms = reinterpret_cast<int32_t*>(weights.data() + terms_offset());
+  const int64_t depth = depth_;
+  const int64_t stride = source.depth_stride;
+  const uint8_t flip = source.flip;
+  for (int64_t index = 0; index < columns_; ++index) {
+    const uint8_t* const first = source.parts[index / source.part_columns].as<uint8_t>().data() +
+                                 index % source.part_columns * source.column_stride;
+    auto* const packed = reinterpret_cast<int8_t*>(weights.data()) +
+                         index / width * width * padded_depth + index % width * 4;
+    // Weights are kept signed, which takes 128 from unsigned ones.
+    const int32_t zero_point = source.zero_points[index] + flip - 128;
     int32_t sum = 0;
     for (int64_t k = 0; k < depth; ++k) {
       const int32_t weight = (first[k * stride] ^ flip) - 128;
       packed[(k & ~3) * width + (k & 3)] = static_cast<int8_t>(weight);
       sum += weight - zero_point;
     }
-    matrix.terms_.as<int32_t>()[index] = sum;
-    matrix.terms_.as<int32_t>()[padded + index] = zero_point;
-    matrix.has_zero_points_ |= zero_point != 0;
+    terms[index] = sum;
+    terms[padded + index] = zero_point;
   }
+  return std::move(weights).Share(target);
+}
+
+Result<ByteMatrix> ByteMatrix::Pack(const Source& source, const Target& target) {
+  const auto& [parts, part_columns, depth, column_stride, depth_stride, flip, zero_points] = source;
+  ByteMatrix matrix;
+  matrix.columns_ = std::ssize(zero_points);
+  matrix.depth_ = depth;
+  matrix.has_zero_points_ = std::ranges::count(zero_points, 128 - flip) != matrix.columns_;
+  matrix.kernels_ = &VectorKernelsFor(target.isa);
+  Recipe recipe = Recipe(parts).Then("byte matrix", part_columns, depth, column_stride,
+                                     depth_stride, flip, zero_points, target.isa);
+  NND_ASSIGN(matrix.packed_, std::move(recipe).FindOrMake<gemm::Weights>(
+                                 target.uid, [&] { return matrix.LayOut(source, target); }));
   return matrix;
 }
 
 Result<ByteMatrix> ByteMatrix::Pack(std::span<const Operand* const> tensors, const Target& target) {
-  const int64_t units = tensors[0]->shape[0];
-  const int64_t depth = tensors[0]->shape[1];
-  const auto column_at = [&](int64_t index) {
-    const Operand& tensor = *tensors[index / units];
-    return Column{&tensor.value.as<uint8_t>()[index % units * depth], 1,
-                  tensor.quantization.zero_point};
-  };
-  return Pack(std::ssize(tensors) * units, depth, SignFlip(*tensors[0]), column_at, target);
+  Source source{.part_columns = tensors[0]->shape[0],
+                .depth = tensors[0]->shape[1],
+                .column_stride = tensors[0]->shape[1],
+                .depth_stride = 1,
+                .flip = SignFlip(*tensors[0])};
+  for (const Operand* const tensor : tensors) {
+    source.parts.push_back(tensor->value);
+    source.zero_points.insert(source.zero_points.end(), source.part_columns,
+                              tensor->quantization.zero_point);
+  }
+  return Pack(source, target);
 }
 
 ByteRow ByteMatrix::Describe(const uint8_t* row, uint8_t flip, int32_t zero_point) const {
@@ -62,10 +78,10 @@ ByteRow ByteMatrix::Describe(const uint8_t* row, uint8_t flip, int32_t zero_poin
 }
 
 void ByteMatrix::Multiply(ByteProduct product, Team& team) const {
-  product.weights = weights_.as<int8_t>();
+  product.weights = reinterpret_cast<const int8_t*>(packed_->data());
   product.quads = (depth_ + 3) / 4;
   product.columns = columns_;
-  product.column_sums = terms_.as<int32_t>();
+  product.column_sums = reinterpret_cast<const int32_t*>(packed_->data() + terms_offset());
   product.column_zero_points = product.column_sums + padded_columns();
   product.input_stride = depth_;
   // A band of rows stays in the second-level cache while the panels pass.

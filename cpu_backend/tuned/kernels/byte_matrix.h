@@ -2,10 +2,12 @@
 // sums are wanted as they are.
 #pragma once
 
-#include <functional>
+#include <memory>
 #include <span>
+#include <vector>
 
 #include "cpu_backend/tuned/kernels/kernels.h"
+#include "cpu_backend/tuned/weights/weights.h"
 
 namespace nnd::tuned {
 
@@ -14,17 +16,18 @@ class ByteMatrix {
   /// Sums of this many products fit an int32.
   static constexpr int64_t kMaxDepth = 1 << 15;
 
-  /// Where the weights of one column lie, and their stored zero point.
-  struct Column {
-    const uint8_t* first = nullptr;
-    int64_t stride = 1;
-    int32_t zero_point = 0;
+  /// Constants of one shape, whose columns stand side by side. Strides count elements.
+  struct Source {
+    std::vector<Bytes> parts;
+    int64_t part_columns = 0;
+    int64_t depth = 0;  ///< From 1 to kMaxDepth.
+    int64_t column_stride = 0;
+    int64_t depth_stride = 0;
+    uint8_t flip = 0;                  ///< See SignFlip.
+    std::vector<int32_t> zero_points;  ///< As stored, for each column.
   };
 
-  /// `flip` is the SignFlip of the weights. Requires: `depth` is from 1 to kMaxDepth.
-  static Result<ByteMatrix> Pack(int64_t columns, int64_t depth, uint8_t flip,
-                                 const std::function<Column(int64_t)>& column_at,
-                                 const Target& target);
+  static Result<ByteMatrix> Pack(const Source& source, const Target& target);
   /// The same from tensors of [columns, depth] of one shape and type, side by side.
   static Result<ByteMatrix> Pack(std::span<const Operand* const> tensors, const Target& target);
 
@@ -39,12 +42,16 @@ class ByteMatrix {
   void Multiply(ByteProduct product, Team& team) const;
 
  private:
+  int64_t terms_offset() const { return padded_columns() * RoundUp(depth_, 4); }
+  Result<std::shared_ptr<const gemm::Weights>> LayOut(const Source& source,
+                                                      const Target& target) const;
+
   int64_t columns_ = 0;
   int64_t depth_ = 0;
   bool has_zero_points_ = false;
   const VectorKernels* kernels_ = nullptr;
-  Buffer weights_;
-  Buffer terms_;  // The columns' sums, then their zero points.
+  // The panels, the columns' sums, then their zero points.
+  std::shared_ptr<const gemm::Weights> packed_;
 };
 
 }  // namespace nnd::tuned

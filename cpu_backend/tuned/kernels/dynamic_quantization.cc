@@ -198,16 +198,17 @@ MadeKernel MakeIntegerProductKernel(const KernelRequest& request) {
     return nullptr;
   }
   const uint8_t flip = SignFlip(request.input(1));
-  const auto column_at = [&](int64_t index) {
-    ByteMatrix::Column column{op->input(1).as<uint8_t>() + index, params->columns};
-    if (op->has_input(3)) {
-      column.zero_point =
-          (op->input(3).as<uint8_t>()[index % op->input(3).elements()] ^ flip) - flip;
-    }
-    return column;
-  };
-  NND_ASSIGN(ByteMatrix matrix,
-             ByteMatrix::Pack(params->columns, params->depth, flip, column_at, request.target));
+  ByteMatrix::Source source{.parts = {request.input(1).value},
+                            .part_columns = params->columns,
+                            .depth = params->depth,
+                            .column_stride = 1,
+                            .depth_stride = params->columns,
+                            .flip = flip,
+                            .zero_points = std::vector<int32_t>(params->columns)};
+  for (int64_t i = 0; op->has_input(3) && i < params->columns; ++i) {
+    source.zero_points[i] = (op->input(3).as<uint8_t>()[i % op->input(3).elements()] ^ flip) - flip;
+  }
+  NND_ASSIGN(ByteMatrix matrix, ByteMatrix::Pack(source, request.target));
   return std::make_unique<IntegerProductKernel>(
       request, op->has_input(2) ? op->input(2).elements() : 0, std::move(matrix));
 }

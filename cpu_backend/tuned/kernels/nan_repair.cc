@@ -10,9 +10,11 @@ namespace {
 /// The scratch holds the sum of each input pixel, which is finite only if all its channels are.
 class NanRepairKernel final : public PreparedKernel {
  public:
-  NanRepairKernel(std::unique_ptr<PreparedKernel> kernel, const KernelRequest& request)
+  NanRepairKernel(std::unique_ptr<PreparedKernel> kernel, const KernelRequest& request,
+                  Bytes weights)
       : kernel_(std::move(kernel)),
         c_(*request.node.as<Convolution>()),
+        weights_(std::move(weights)),
         pixels_(c_.input.shape().elements(0, 3)),
         sum_rows_(request.kernels().span(Function::kRowSum)) {}
 
@@ -68,8 +70,7 @@ class NanRepairKernel final : public PreparedKernel {
       const float* const group = frame.input<float>(0) + channel / c_.group_outputs() * depth;
       float sum = c_.bias.as<float>()[channel];
       VisitWindow(pixel, [&](int64_t tap, int64_t source) {
-        const float* const weights =
-            &c_.filter.value.as<float>()[(channel * c_.taps() + tap) * depth];
+        const float* const weights = &weights_.as<float>()[(channel * c_.taps() + tap) * depth];
         sum = std::inner_product(weights, weights + depth, group + source * c_.input.channels, sum);
       });
       frame.output<float>(0)[pixel * c_.output.channels + channel] = c_.clamp.Clamp(sum);
@@ -78,6 +79,7 @@ class NanRepairKernel final : public PreparedKernel {
 
   const std::unique_ptr<PreparedKernel> kernel_;
   const Convolution c_;
+  const Bytes weights_;
   const int64_t pixels_;  // Of the input.
   const SpanKernel sum_rows_;
 };
@@ -85,8 +87,8 @@ class NanRepairKernel final : public PreparedKernel {
 }  // namespace
 
 std::unique_ptr<PreparedKernel> WithNanRepair(std::unique_ptr<PreparedKernel> kernel,
-                                              const KernelRequest& request) {
-  return std::make_unique<NanRepairKernel>(std::move(kernel), request);
+                                              const KernelRequest& request, Bytes weights) {
+  return std::make_unique<NanRepairKernel>(std::move(kernel), request, std::move(weights));
 }
 
 }  // namespace nnd::tuned

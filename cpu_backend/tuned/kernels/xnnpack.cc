@@ -55,8 +55,8 @@ class XnnpackKernel final : public PreparedKernel {
     if (operator_ != nullptr) xnn_delete_operator(operator_);
   }
 
-  Status Create(const Convolution& c, const Operand& input, const Operand& output,
-                const std::shared_ptr<MemoryAccount>& account);
+  Status Create(const Convolution& c, const Bytes& weights, const Operand& input,
+                const Operand& output, const std::shared_ptr<MemoryAccount>& account);
 
   std::string_view name() const override { return "xnnpack convolution"; }
   uint64_t scratch_bytes() const override { return flips_ ? input_.shape().elements() : 0; }
@@ -123,8 +123,8 @@ uint64_t EstimateBytes(const Convolution& c) {
       std::min(weights * ElementBytes(c.filter.type) + pointers * sizeof(void*), 1e18));
 }
 
-Status XnnpackKernel::Create(const Convolution& c, const Operand& input, const Operand& output,
-                             const std::shared_ptr<MemoryAccount>& account) {
+Status XnnpackKernel::Create(const Convolution& c, const Bytes& weights, const Operand& input,
+                             const Operand& output, const std::shared_ptr<MemoryAccount>& account) {
   NND_ASSIGN(reservation_, Reservation::Make(account, EstimateBytes(c), "a convolution"));
   const auto create = [&](auto function, auto... rest) {
     const WindowAxis& y = c.window.y;
@@ -137,7 +137,7 @@ Status XnnpackKernel::Create(const Convolution& c, const Operand& input, const O
   if (flavour_ == Flavour::kF32) {
     return create(
         transposed_ ? xnn_create_deconvolution2d_nhwc_f32 : xnn_create_convolution2d_nhwc_f32,
-        c.filter.value.as<float>().data(), c.bias.as<float>().data(), c.clamp.min, c.clamp.max);
+        weights.as<float>().data(), c.bias.as<float>().data(), c.clamp.min, c.clamp.max);
   }
   const int32_t shift = SignFlip(input) - (flavour_ == Flavour::kQs8 ? 128 : 0);
   const Range<int32_t> clamp = StoredClamp(c.clamp, output.type, output.quantization);
@@ -147,14 +147,13 @@ Status XnnpackKernel::Create(const Convolution& c, const Operand& input, const O
                   output.quantization.scale, clamp.min + shift, clamp.max + shift);
   };
   if (flavour_ == Flavour::kQu8) {
-    std::vector<uint8_t> filter(c.filter.value.as<uint8_t>().begin(),
-                                c.filter.value.as<uint8_t>().end());
+    std::vector<uint8_t> filter(weights.as<uint8_t>().begin(), weights.as<uint8_t>().end());
     if (SignFlip(c.filter) != 0) FlipSigns(filter.data(), filter.data(), filter.size());
     return create_quantized(
         transposed_ ? xnn_create_deconvolution2d_nhwc_qu8 : xnn_create_convolution2d_nhwc_qu8,
         static_cast<uint8_t>(UnsignedZeroPoint(c.filter)), c.filter_scale(0), filter.data());
   }
-  const int8_t* filter = c.filter.value.as<int8_t>().data();
+  const int8_t* filter = weights.as<int8_t>().data();
   if (transposed_) {
     return create_quantized(xnn_create_deconvolution2d_nhwc_qs8, c.filter_scale(0), filter);
   }
@@ -194,11 +193,12 @@ MadeKernel MakeXnnpackKernel(const KernelRequest& request) {
     return nullptr;
   }
   auto kernel = std::make_unique<XnnpackKernel>(*convolution, request.input(0));
-  NND_TRY(
-      kernel->Create(*convolution, request.input(0), request.output(0), request.target.account));
+  NND_ASSIGN(const Bytes weights, convolution->filter.weights.Compute(request.target));
+  NND_TRY(kernel->Create(*convolution, weights, request.input(0), request.output(0),
+                         request.target.account));
 #if !defined(__aarch64__) && !defined(__arm__)
   // Only Arm's instructions for the clamp at the end of XNNPACK's kernels keep a NaN.
-  if (IsFloat32(request.input(0))) return WithNanRepair(std::move(kernel), request);
+  if (IsFloat32(request.input(0))) return WithNanRepair(std::move(kernel), request, weights);
 #endif
   return kernel;
 }

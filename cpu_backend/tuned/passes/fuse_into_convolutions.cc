@@ -9,6 +9,18 @@
 namespace nnd::tuned {
 namespace {
 
+/// `matrix` has a row of floats for each of `scales`.
+Result<Bytes> ScaleRows(std::span<const float> scales, const Bytes& matrix, const Target& target) {
+  NND_ASSIGN(const NewConstant scaled, NewConstant::Allocate(matrix.size(), target.account));
+  const size_t size = matrix.as<float>().size() / scales.size();
+  const float* from = matrix.as<float>().data();
+  auto* to = scaled.as<float>();
+  for (const float scale : scales) {
+    for (size_t i = 0; i < size; ++i) *to++ = *from++ * scale;
+  }
+  return scaled.bytes;
+}
+
 /// An image that is another one with zeros around it.
 struct PaddedImage {
   TensorId inner = 0;
@@ -164,15 +176,9 @@ class Epilogue {
     }
     c_.bias = bias.bytes;
     if (std::ranges::count(scales, 1.0F) == std::ssize(scales)) return {};
-    NND_ASSIGN(const NewConstant filter, NewConstant::Allocate(c_.filter.value.size(), account));
-    const int64_t size = c_.taps() * c_.group_inputs();
-    const float* from = c_.filter.value.as<float>().data();
-    auto* to = filter.as<float>();
-    for (const float scale : scales) {
-      for (int64_t i = 0; i < size; ++i) *to++ = *from++ * scale;
-    }
-    c_.filter.value = filter.bytes;
-    return {};
+    return c_.filter.weights.Add(
+        std::bind_front(ScaleRows, std::vector(scales.begin(), scales.end())), rewriter_.target(),
+        "scale rows", scales);
   }
 
   bool AbsorbByteSum(TensorId result) {

@@ -60,10 +60,11 @@ std::optional<Quantization> RecoverQuantization(const Operand& filter, float sca
 /// Gives `c` an int8 filter and an int32 bias, if that changes its results only by rounding.
 Result<bool> QuantizeWeights(Convolution& c, float input_scale, float output_scale,
                              const Target& target) {
+  Operand real = static_cast<const Operand&>(c.filter);
+  NND_ASSIGN(real.value, c.filter.weights.Compute(target));
   const std::optional<Quantization> quantization =
-      RecoverQuantization(c.filter, output_scale / input_scale / 256);
+      RecoverQuantization(real, output_scale / input_scale / 256);
   if (!quantization) return false;
-  const Operand real = c.filter;
   c.filter.quantization = *quantization;
   c.filter.type = quantization->channel_scales.empty() ? OperandType::kTensorQuant8AsymmSigned
                                                        : OperandType::kTensorQuant8SymmPerChannel;
@@ -84,7 +85,7 @@ Result<bool> QuantizeWeights(Convolution& c, float input_scale, float output_sca
                                                    quantization->zero_point);
     }
   }
-  c.filter.value = filter.bytes;
+  c.filter.weights = DerivedConstant(filter.bytes);
   c.bias = bias.bytes;
   return true;
 }

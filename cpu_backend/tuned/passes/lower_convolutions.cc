@@ -18,9 +18,12 @@ Shape FilterShape(const Convolution& c) {
 /// Lays out the filter as Convolution wants it, given where its elements are now.
 Status ReorderFilter(const Site& site, Convolution& c, const Region& region) {
   if (region.contiguous()) return {};
-  NND_ASSIGN(c.filter.value, Rearranged({{region}}, {&c.filter.value, 1},
-                                        ElementBytes(c.filter.type), site.rewriter.target()));
-  return {};
+  const size_t element_bytes = ElementBytes(c.filter.type);
+  return c.filter.weights.Add(
+      [=](const Bytes& weights, const Target& target) {
+        return Rearranged({{region}}, {&weights, 1}, element_bytes, target);
+      },
+      site.rewriter.target(), "reorder", element_bytes, region.from, region.to, region.loops);
 }
 
 /// The filter is stored with its output channels last.
@@ -70,6 +73,10 @@ Result<bool> EmitConvolution(const Site& site, Convolution c, bool has_bias) {
     c.bias = zeros.bytes;
   }
   if (c.transposed) NND_TRY(Untranspose(site, c));
+  if (!IsFloat32(c.filter) && c.group_inputs() == 1 && c.taps() > kMaxUncheckedTaps) {
+    NND_ASSIGN(Bytes weights, c.filter.weights.Compute(target));
+    c.filter.weights = DerivedConstant(std::move(weights));
+  }
   if (!HasConvolutionKernel(c, site.input(0), site.output(), target.isa)) return false;
   EmitOnImages(site, {.detail = c}, c.input, c.output, nchw);
   return true;
@@ -83,7 +90,7 @@ Result<bool> LowerConvolution(const Site& site) {
                 .window = params->window,
                 .transposed = site.node.type == OpType::kTransposeConv2d,
                 .groups = params->groups,
-                .filter = site.input(1),
+                .filter = Filter(site.input(1)),
                 .clamp = FloatRange(params->activation)};
   if (site.node.type == OpType::kDepthwiseConv2d) NND_TRY(TransposeFilter(site, c));
   return EmitConvolution(site, std::move(c), site.op.has_input(2));
@@ -112,7 +119,7 @@ Result<bool> LowerConvolutionNd(const Site& site) {
                            window(params->axes.back())},
                 .transposed = transposed,
                 .groups = params->groups,
-                .filter = site.input(1)};
+                .filter = Filter(site.input(1))};
   if (c.window.y.pad_before < 0 || c.window.x.pad_before < 0) return false;
   // Both filters are [group, channel, channel, tap]; a transposed one has its inputs first.
   const Shape box{c.groups, c.group_outputs(), c.taps(), c.group_inputs()};
@@ -124,7 +131,8 @@ Result<bool> LowerConvolutionNd(const Site& site) {
 
 Convolution Product(const Site& site, int64_t depth, int64_t units) {
   const int64_t rows = site.input(0).shape.elements() / depth;
-  return {.input = {1, 1, rows, depth}, .output = {1, 1, rows, units}, .filter = site.input(1)};
+  return {
+      .input = {1, 1, rows, depth}, .output = {1, 1, rows, units}, .filter = Filter(site.input(1))};
 }
 
 Result<bool> LowerFullyConnected(const Site& site) {

@@ -49,9 +49,9 @@ bool EmitLayer(const Site& site, Layer layer) {
   const int64_t depth = network.shape(layer.input).back();
   const Convolution product{.input = {1, 1, rows, depth},
                             .output = {1, 1, rows, columns},
-                            .filter = {.shape = {columns, 1, 1, depth},
-                                       .lifetime = Lifetime::kConstant,
-                                       .value = layer.input_weights},
+                            .filter = Filter({.shape = {columns, 1, 1, depth},
+                                              .lifetime = Lifetime::kConstant,
+                                              .value = layer.input_weights}),
                             .bias = layer.input_bias};
   const TensorId sums = network.AddLike(layer.input, {rows, columns});
   if (std::max(rows, columns) > kMaxDim ||
@@ -89,7 +89,7 @@ Result<bool> LowerLstm(const Site& site) {
   const bool merged = params->layers.back().first_column > 0;
   std::vector<TensorId> sequences;
   for (const RecurrentLayer& layer : params->layers) {
-    const auto join = [&](size_t RecurrentGate::* input) -> Result<Bytes> {
+    const auto join = [&](size_t RecurrentGate::*input) -> Result<Bytes> {
       std::vector<FloatSpan> parts;
       for (const size_t gate : {kInputGate, kOutputGate, kForgetGate, kCellGate}) {
         parts.push_back(ValuesOf(site, layer.gates[gate].*input));

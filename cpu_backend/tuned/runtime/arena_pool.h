@@ -1,40 +1,57 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
-#include "core/base/idle_list.h"
 #include "core/memory/buffer.h"
 
 namespace nnd::tuned {
 
-/// Lends arenas of one size to one user's executions. An arena holds nothing between executions, so
-/// many clients of a model need only as many as run at once, and find them still in the cache.
-/// Thread-safe.
-class ArenaPool {
+/// Lends arenas to the executions of one account. An arena holds nothing between executions, so all
+/// of a user's accounts draw on the same idle ones, need only as many as run at once, and find them
+/// still in the cache. An idle arena is freed when a limit that it counts towards would refuse
+/// something, and when the pool of its account goes. Thread-safe.
+class ArenaPool : public std::enable_shared_from_this<ArenaPool> {
  public:
-  /// One for all programs of `uid` whose arenas have this size. Whenever one of them lets go of it,
-  /// the idle arenas are freed, since they may be charged to that one's account.
-  static std::shared_ptr<ArenaPool> Join(uint32_t uid, uint64_t size_bytes);
+  /// An arena serves any need from its own size down to this fraction of it. A still smaller
+  /// execution would keep it from a large one, which would then need a second.
+  static constexpr uint64_t kMaxOversize = 4;
 
-  explicit ArenaPool(uint64_t size_bytes) : size_bytes_(size_bytes) {}
+  /// A null account is MemoryAccount::Process().
+  static std::shared_ptr<ArenaPool> For(uint32_t uid, std::shared_ptr<MemoryAccount> account);
+  /// Frees every arena that has been idle since before `time_ns`. Returns whether there was any.
+  static bool ReleaseIdleSince(uint64_t time_ns);
 
-  /// Calls `use` with an arena that no other execution has. A new one is charged to `account`.
+  ArenaPool(const ArenaPool&) = delete;
+  ArenaPool& operator=(const ArenaPool&) = delete;
+  ~ArenaPool();
+
+  /// Calls `use` with at least `size_bytes` that no other execution has.
   template <typename Use>
-  Status Lend(const std::shared_ptr<MemoryAccount>& account, const Use& use) {
-    NND_ASSIGN(Buffer arena, Take(account));
-    Status status = use(arena.data());
-    const std::scoped_lock lock(mutex_);
-    idle_.Put(std::move(arena));
+  Status Lend(uint64_t size_bytes, const Use& use) {
+    NND_ASSIGN(Arena arena, Take(size_bytes));
+    Status status = use(arena.buffer.data());
+    GiveBack(std::move(arena));
     return status;
   }
 
  private:
-  Result<Buffer> Take(const std::shared_ptr<MemoryAccount>& account);
+  struct Arena {
+    Buffer buffer;
+    uint32_t uid = 0;
+    std::weak_ptr<ArenaPool> payer;
+    const MemoryAccount* account = nullptr;  // That of `payer`. `buffer` keeps it alive.
+    uint64_t idle_since_ns = 0;
+  };
+  struct Shared;
 
-  const uint64_t size_bytes_;
-  std::mutex mutex_;
-  IdleList<Buffer> idle_;
+  ArenaPool(uint32_t uid, std::shared_ptr<MemoryAccount> account)
+      : uid_(uid), account_(std::move(account)) {}
+
+  Result<Arena> Take(uint64_t size_bytes);
+  static void GiveBack(Arena arena);
+
+  const uint32_t uid_;
+  const std::shared_ptr<MemoryAccount> account_;
 };
 
 }  // namespace nnd::tuned
