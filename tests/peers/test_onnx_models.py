@@ -44,6 +44,8 @@ CASES = {
     "whisper_tiny_encoder": (noise, [(1, 80, 3000), (2, 80, 3000)], False),
     "distilgpt2": (tokens, [(1, 1), (1, 16), (3, 37), (2, 128)], True),
 }
+# Whisper's outputs reach 20, and PyTorch's own in float32 are up to 3.4e-4 from those in float64.
+TOLERANCES = {"whisper_tiny_encoder": 4e-4}
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -56,7 +58,7 @@ def test_outputs_equal_onnx_runtimes(name, module_daemon):
         outputs, expected = model.run(inputs), peer.run(None, inputs)
         scale = np.abs(expected[0]).max() if logits else 1
         print(f"{name} {shape}: {np.abs(outputs[0] - expected[0]).max() / scale:.1e}")
-        assert difference(outputs, expected, 0, 1e-4 * scale) is None, shape
+        assert difference(outputs, expected, 0, TOLERANCES.get(name, 1e-4) * scale) is None, shape
 
 
 def peak_bytes(status):
