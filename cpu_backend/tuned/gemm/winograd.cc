@@ -62,7 +62,7 @@ class WinogradKernel final : public PreparedKernel {
     Recipe recipe = c.filter.weights.recipe().Then("winograd", side_, input_.channels,
                                                    c.bias.view(), target.isa, panels_.panels);
     NND_ASSIGN(packed_,
-               std::move(recipe).FindOrMake<Packed>(target.uid, [&] { return Pack(c, target); }));
+               std::move(recipe).FindOrMake<Packed>(target, [&] { return Pack(c, target); }));
     NND_ASSIGN(zeros_,
                Buffer::Allocate(input_.channels * kWordBytes, target.account, "a convolution"));
     return {};

@@ -46,7 +46,7 @@ Result<ByteMatrix> ByteMatrix::Pack(const Source& source, const Target& target) 
   Recipe recipe = Recipe(parts).Then("byte matrix", part_columns, depth, column_stride,
                                      depth_stride, flip, zero_points, target.isa);
   NND_ASSIGN(matrix.packed_, std::move(recipe).FindOrMake<gemm::Weights>(
-                                 target.uid, [&] { return matrix.LayOut(source, target); }));
+                                 target, [&] { return matrix.LayOut(source, target); }));
   return matrix;
 }
 

@@ -56,6 +56,11 @@ bool ArenaPool::ReleaseIdleSince(uint64_t time_ns) {
   return Shared::Get().Release([&](const Arena& arena) { return arena.idle_since_ns < time_ns; });
 }
 
+Result<ArenaPool::Arena> ArenaPool::Allocate(uint64_t size_bytes) {
+  NND_ASSIGN(Buffer buffer, Buffer::Allocate(size_bytes, account_, "the tensors"));
+  return Arena{std::move(buffer), uid_, weak_from_this(), account_.get()};
+}
+
 Result<ArenaPool::Arena> ArenaPool::Take(uint64_t size_bytes) {
   const auto serves = [](uint64_t size, uint64_t need) {
     return need <= size && size / kMaxOversize <= need;
@@ -80,13 +85,10 @@ Result<ArenaPool::Arena> ArenaPool::Take(uint64_t size_bytes) {
   // A need that creeps up, as a decoder's does, gets room for its next calls too.
   const uint64_t roomy_bytes = outgrown ? outgrown->buffer.size() / 8 * 9 : 0;
   outgrown.reset();
-  constexpr std::string_view kPurpose = "the tensors";
-  Result<Buffer> buffer = Buffer::Allocate(std::max(size_bytes, roomy_bytes), account_, kPurpose);
-  if (!buffer.ok() && roomy_bytes > size_bytes) {
-    buffer = Buffer::Allocate(size_bytes, account_, kPurpose);
+  if (roomy_bytes > size_bytes) {
+    if (Result<Arena> roomy = Allocate(roomy_bytes); roomy.ok()) return roomy;
   }
-  if (!buffer.ok()) return buffer.status();
-  return Arena{*std::move(buffer), uid_, weak_from_this(), account_.get()};
+  return Allocate(size_bytes);
 }
 
 void ArenaPool::GiveBack(Arena arena) {

@@ -25,11 +25,17 @@ class ArenaPool : public std::enable_shared_from_this<ArenaPool> {
   ArenaPool& operator=(const ArenaPool&) = delete;
   ~ArenaPool();
 
-  /// Calls `use` with at least `size_bytes` that no other execution has.
+  /// Calls `use` with at least `size_bytes` that no other execution has. If `use` is refused memory
+  /// while it holds more than that, it is called again with exactly that.
   template <typename Use>
   Status Lend(uint64_t size_bytes, const Use& use) {
     NND_ASSIGN(Arena arena, Take(size_bytes));
     Status status = use(arena.buffer.data());
+    if (status.code() == Code::kResourceExhaustedTransient && arena.buffer.size() > size_bytes) {
+      arena = {};
+      NND_ASSIGN(arena, Allocate(size_bytes));
+      status = use(arena.buffer.data());
+    }
     GiveBack(std::move(arena));
     return status;
   }
@@ -47,6 +53,7 @@ class ArenaPool : public std::enable_shared_from_this<ArenaPool> {
   ArenaPool(uint32_t uid, std::shared_ptr<MemoryAccount> account)
       : uid_(uid), account_(std::move(account)) {}
 
+  Result<Arena> Allocate(uint64_t size_bytes);
   Result<Arena> Take(uint64_t size_bytes);
   static void GiveBack(Arena arena);
 

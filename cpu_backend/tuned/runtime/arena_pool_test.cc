@@ -57,6 +57,15 @@ TEST_F(ArenaPoolTest, RoomToGrowIsNeverTheReasonForARefusal) {
   EXPECT_EQ(user_->used_bytes(), kLimit);
 }
 
+TEST_F(ArenaPoolTest, ABorrowedArenaIsNeverTheReasonForARefusal) {
+  Mark(*pool_, 80'000);
+  const auto need = [&](uint64_t bytes) {
+    return [=, this](std::byte*) { return Reservation::Make(user_, bytes, "an output").status(); };
+  };
+  EXPECT_OK(pool_->Lend(20'000, need(80'000)));
+  EXPECT_ERROR(pool_->Lend(10'000, need(90'001)), Code::kResourceExhaustedTransient, "an output");
+}
+
 TEST_F(ArenaPoolTest, IdleArenasAreFreedBeforeTheirLimitRefusesAnything) {
   Mark(*pool_, 60'000);
   const auto stranger = std::make_shared<MemoryAccount>("another limit", 10);

@@ -161,7 +161,7 @@ Result<std::shared_ptr<const Weights>> PackWeights(const LayerSpec& spec, const 
   const std::vector<float> scales = SumScales(spec);
   return packing.After(filter.recipe())
       .Then("into panels", c.bias.view(), scales, target.isa, plan.weights.panels)
-      .FindOrMake<Weights>(target.uid, [&]() -> Result<std::shared_ptr<const Weights>> {
+      .FindOrMake<Weights>(target, [&]() -> Result<std::shared_ptr<const Weights>> {
         NND_ASSIGN(const Bytes values, filter.Compute(target));
         NND_ASSIGN(Weights packed,
                    Packer(packing, values, c.bias, scales, target.isa).Pack(plan.weights, target));

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "core/memory/buffer.h"
+
 namespace nnd::tuned {
 
 /// Listed for as long as anybody uses its value.
@@ -18,8 +20,8 @@ struct Recipe::Product : std::enable_shared_from_this<Product> {
     return *kIndex;
   }
 
-  Product(Recipe made_by, std::shared_ptr<const void> made)
-      : recipe(std::move(made_by)), value(std::move(made)) {}
+  Product(Recipe made_by, std::shared_ptr<const void> made, Reservation for_text)
+      : recipe(std::move(made_by)), value(std::move(made)), charge(std::move(for_text)) {}
   Product(const Product&) = delete;
   Product& operator=(const Product&) = delete;
   ~Product() {
@@ -30,6 +32,7 @@ struct Recipe::Product : std::enable_shared_from_this<Product> {
 
   const Recipe recipe;
   const std::shared_ptr<const void> value;
+  const Reservation charge;
 };
 
 Recipe::Recipe(std::span<const Bytes> sources) {
@@ -55,14 +58,17 @@ std::shared_ptr<const void> Recipe::Find() const {
   return {std::move(held), product.value.get()};
 }
 
-std::shared_ptr<const void> Recipe::Remember(std::shared_ptr<const void> value) && {
+Result<std::shared_ptr<const void>> Recipe::Remember(std::shared_ptr<const void> value,
+                                                     const Target& target) && {
+  NND_ASSIGN(Reservation charge, Reservation::Make(target.account, text_.size(), "packed weights"));
   text_.shrink_to_fit();
-  const auto product = std::make_shared<const Product>(std::move(*this), std::move(value));
+  const auto product =
+      std::make_shared<const Product>(std::move(*this), std::move(value), std::move(charge));
   Product::Index& index = Product::All();
   const std::scoped_lock lock(index.mutex);
   index.by_text.erase(product->recipe.text_);
   index.by_text.emplace(product->recipe.text_, product.get());
-  return {product, product->value.get()};
+  return std::shared_ptr<const void>(product, product->value.get());
 }
 
 }  // namespace nnd::tuned

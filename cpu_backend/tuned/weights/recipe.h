@@ -10,8 +10,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "nnd/graph.h"
-#include "nnd/status.h"
+#include "cpu_backend/tuned/options.h"
 
 namespace nnd::tuned {
 
@@ -31,16 +30,16 @@ class Recipe {
     return next;
   }
 
-  /// Returns what an equal recipe of `uid` made, if that is still in use, or else calls `make`.
-  /// Thread-safe. Requires: the last step always makes a `T`.
+  /// Returns what an equal recipe of `target.uid` made, if that is still in use, or else calls
+  /// `make`. Thread-safe. Requires: the last step always makes a `T`.
   template <typename T>
   Result<std::shared_ptr<const T>> FindOrMake(
-      uint32_t uid, const std::function<Result<std::shared_ptr<const T>>()>& make) && {
-    Append(uid);
+      const Target& target, const std::function<Result<std::shared_ptr<const T>>()>& make) && {
+    Append(target.uid);
     std::shared_ptr<const void> product = Find();
     if (product == nullptr) {
       NND_ASSIGN(product, make());
-      product = std::move(*this).Remember(std::move(product));
+      NND_ASSIGN(product, std::move(*this).Remember(std::move(product), target));
     }
     return std::static_pointer_cast<const T>(product);
   }
@@ -65,7 +64,8 @@ class Recipe {
   }
 
   std::shared_ptr<const void> Find() const;
-  std::shared_ptr<const void> Remember(std::shared_ptr<const void> value) &&;
+  Result<std::shared_ptr<const void>> Remember(std::shared_ptr<const void> value,
+                                               const Target& target) &&;
 
   std::string text_;
   std::vector<std::weak_ptr<const void>> owners_;  // Of the sources.

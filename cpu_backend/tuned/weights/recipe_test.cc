@@ -17,7 +17,7 @@ class RecipeTest : public testing::Test {
  protected:
   /// Each product is the number of those made before it.
   std::shared_ptr<const int> Get(const Bytes& source, int parameter = 0, uint32_t uid = 0) {
-    return *Recipe({&source, 1}).Then("count", parameter).FindOrMake<int>(uid, [&] {
+    return *Recipe({&source, 1}).Then("count", parameter).FindOrMake<int>({.uid = uid}, [&] {
       return std::make_shared<const int>(made_++);
     });
   }
