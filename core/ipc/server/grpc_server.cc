@@ -17,7 +17,9 @@
 #include <atomic>
 #include <charconv>
 #include <deque>
+#include <latch>
 #include <map>
+#include <mutex>
 
 #include "core/base/errors.h"
 #include "core/ipc/grpc_codes.h"
@@ -43,6 +45,8 @@ struct RawCall {
   Tag on_reply;
   /// How many of the last two have yet to come. Only the queue's thread uses it.
   int pending = 2;
+  /// Held while the reply is handed to gRPC, whose own ordering ThreadSanitizer cannot see.
+  std::mutex replying;
 };
 
 class RawService {
@@ -96,6 +100,7 @@ Result<grpc::ByteBuffer> Dispatch(const GrpcServer::Handler& handler, RawCall& r
 
 /// The queue's thread may delete `call` from here on.
 void Reply(RawCall& call, const Result<grpc::ByteBuffer>& reply) {
+  const std::scoped_lock lock(call.replying);
   if (reply.ok()) return call.writer.Finish(*reply, grpc::Status::OK, &call.on_reply);
   const Status& error = reply.status();
   call.context.AddTrailingMetadata(std::string(kCodeTrailer),
@@ -136,7 +141,10 @@ struct GrpcServer::State {
   void AwaitCall(const Route& route) {
     auto* const call = new RawCall;
     const auto release = [call](bool /*ok*/) {
-      if (--call->pending == 0) delete call;
+      if (--call->pending > 0) return;
+      call->replying.lock();
+      call->replying.unlock();
+      delete call;
     };
     call->on_reply = release;
     call->on_done = [call, release](bool ok) {
@@ -155,7 +163,9 @@ struct GrpcServer::State {
     route.service->Await(route.method, *call, *queue);
   }
 
-  void Poll() const {
+  void Poll() {
+    for (const Route& route : routes) AwaitCall(route);
+    awaiting.count_down();
     void* tag = nullptr;
     // Each is a copy, since it may delete the call that holds it.
     for (bool ok = false; queue->Next(&tag, &ok);) Tag (*static_cast<Tag*>(tag))(ok);
@@ -165,6 +175,7 @@ struct GrpcServer::State {
   std::map<std::string, std::unique_ptr<RawService>> services;
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::unique_ptr<grpc::Server> server;
+  std::latch awaiting{1};
   ThreadGroup calls;
   ThreadGroup poller;
 };
@@ -203,7 +214,7 @@ Status GrpcServer::Start() {
   state_->server = builder.BuildAndStart();
   if (!state_->server) return OpFailed("cannot start the gRPC server");
   NND_TRY(state_->poller.Spawn("nnd-grpc", [state = state_.get()] { state->Poll(); }));
-  for (const State::Route& route : state_->routes) state_->AwaitCall(route);
+  state_->awaiting.wait();
   return {};
 }
 
