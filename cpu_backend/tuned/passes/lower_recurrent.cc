@@ -89,7 +89,7 @@ Result<bool> LowerLstm(const Site& site) {
   const bool merged = params->layers.back().first_column > 0;
   std::vector<TensorId> sequences;
   for (const RecurrentLayer& layer : params->layers) {
-    const auto join = [&](size_t RecurrentGate::*input) -> Result<Bytes> {
+    const auto join = [&](size_t RecurrentGate::* input) -> Result<Bytes> {
       std::vector<FloatSpan> parts;
       for (const size_t gate : {kInputGate, kOutputGate, kForgetGate, kCellGate}) {
         parts.push_back(ValuesOf(site, layer.gates[gate].*input));
