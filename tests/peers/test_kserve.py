@@ -196,7 +196,8 @@ def test_nginx_loses_no_request_when_a_machine_stops(start_daemon, models, tmp_p
         stack.callback(doomed.process.kill)
         servers = [doomed, stack.enter_context(Server(daemons[1], models))]
         front = stack.enter_context(nginx(tmp_path_factory.mktemp("nginx"), servers))
-        arrays = [X, X, np.ones((50_000, 3), np.float32)]
+        # The large ones exceed nginx's default buffer for a body.
+        arrays = [X, np.ones((5_000, 3), np.float32), np.ones((50_000, 3), np.float32)]
         with load(*(caller(name, array) for name in front for array in arrays)) as done:
             wait_until(lambda: min(map(executions, daemons)) > 100)
             doomed.process.terminate()
