@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, ROOT, run
 
+BUILD_SECONDS = 1800
 DIGITS = "digits.tflite seven.png --labels labels.txt --top 1"
 RUN_FROM_PYTHON = """
 import numpy as np, nnd
@@ -98,9 +99,10 @@ def test_pip_install_is_enough_to_run_a_model(repository, user, tmp_path, source
     env = {**os.environ, "CC": "cc", "CXX": "c++", "CMAKE_ARGS": "-DNND_WERROR=ON"}
     target = f"git+file://{repository}"
     if source == "wheel":
-        run(venv / "bin/pip", "wheel", "--no-deps", "-w", tmp_path, target, env=env)
+        wheel = ["wheel", "--no-deps", "-w", tmp_path, target]
+        run(venv / "bin/pip", *wheel, env=env, timeout=BUILD_SECONDS)
         (target,) = tmp_path.glob("nnd-*-abi3-*.whl")
-    run(venv / "bin/pip", "install", target, env=env)
+    run(venv / "bin/pip", "install", target, env=env, timeout=BUILD_SECONDS)
     assert user(f"{venv}/bin/python -c '{RUN_FROM_PYTHON}'").startswith(str(venv))
     assert user(f"{venv}/bin/nnctl run {DIGITS}").startswith("seven")
     outside = [name for name in daemon_files(user, venv / "bin/nnctl") if str(venv) not in name]
@@ -114,7 +116,7 @@ def test_debian_packages_in_a_new_root(tmp_path):
     targets = run("apt-get", "indextargets", "--format", "$(REPO_URI) $(RELEASE)").stdout.split()
     mirror, release = targets[:2]
     run("debootstrap", "--variant=minbase", "--include=systemd", release, root, mirror)
-    run(ROOT / "scripts/package", root / "packages")
+    run(ROOT / "scripts/package", root / "packages", timeout=BUILD_SECONDS)
     shutil.copytree("/etc/apt", root / "etc/apt", dirs_exist_ok=True)
 
     def inside(command):
