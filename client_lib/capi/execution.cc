@@ -185,7 +185,7 @@ int ANeuralNetworksExecution_setLoopTimeout(ANeuralNetworksExecution* execution,
                                             uint64_t duration) {
   return Call(__func__, {execution}, [&] {
     NND_TRY(execution->RequireUnstarted());
-    execution->execution.options().loop_timeout_ns = duration;
+    execution->execution.options().loop_timeout_ns = std::min(duration, kMaxLoopTimeoutNs);
     return Status();
   });
 }

@@ -1,6 +1,7 @@
 // nnd._native, on which the Python package is built; nnd/_native.pyi describes it. It uses Python's
 // stable ABI, and NumPy's array interface instead of its headers, so one build serves all versions.
 #include <Python.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <memory>
@@ -10,6 +11,7 @@
 #include "core/base/errors.h"
 #include "core/base/idle_list.h"
 #include "core/base/version.h"
+#include "core/base/wait_limit.h"
 
 namespace nnd {
 namespace {
@@ -26,7 +28,7 @@ struct Runners {
 
   std::unique_ptr<Runner> Take() {
     if (auto runner = idle.Take()) return *std::move(runner);
-    return std::make_unique<Runner>(model, ExecutionOptions{.loop_timeout_ns = kMaxLoopTimeoutNs});
+    return std::make_unique<Runner>(model);
   }
 };
 
@@ -48,6 +50,8 @@ struct ArrayInterface {
 // Set when the module is imported, and never released.
 PyObject* error_type;
 PyObject* numpy_empty;
+PyObject* numpy_asarray;
+PyObject* namespace_type;
 PyObject* array_struct_name;
 
 /// Messages and names may quote a file's bytes, which need not be UTF-8.
@@ -57,18 +61,31 @@ PyObject* Text(std::string_view text) {
 }
 
 PyObject* Raise(const Status& status) {
+  if (PyErr_Occurred() != nullptr) return nullptr;  // A signal's handler has raised.
   const Owned message(Text(status.message()));
   if (message) PyErr_SetObject(error_type, message.get());
   return nullptr;
 }
 
-/// Runs `work`, which must not touch Python, while other threads may.
+/// Runs `work`, which must not touch Python, while other threads may. While it waits, signals'
+/// handlers run, and it fails if one raises.
 template <typename Work>
 auto WithoutGil(const Work& work) -> decltype(work()) {
-  PyThreadState* const state = PyEval_SaveThread();
+  PyThreadState* state = PyEval_SaveThread();
+  const auto handle_signals = [&]() -> Status {
+    // Only the main thread runs handlers, and only it is sure to get the GIL at exit.
+    if (gettid() != getpid()) return {};
+    PyEval_RestoreThread(state);
+    const bool raised = PyErr_CheckSignals() != 0;
+    state = PyEval_SaveThread();
+    return raised ? Status(Code::kCancelled, "interrupted") : Status();
+  };
   auto result = [&]() -> decltype(work()) {
     try {
-      return work();
+      const WaitLimit limit({}, std::cref(handle_signals));
+      auto own = work();
+      NND_TRY(Status(limit.status()));
+      return own;
     } catch (const std::bad_alloc&) {
       return Status(Code::kOutOfMemory, "out of memory");
     }
@@ -141,6 +158,24 @@ PyObject* NewArray(const ArrayView& view, PyObject* dtype) {
   return array.release();
 }
 
+/// An array on the bytes of `loan`.
+PyObject* LentArray(std::shared_ptr<const Loan> loan, const Shape& shape, PyObject* dtype) {
+  using Holder = std::shared_ptr<const Loan>;
+  std::byte* const data = loan->bytes().data();
+  const Owned owner(PyCapsule_New(new Holder(std::move(loan)), nullptr, [](PyObject* capsule) {
+    delete static_cast<Holder*>(PyCapsule_GetPointer(capsule, nullptr));
+  }));
+  const Owned dims(DimList(shape));
+  if (!owner || !dims) return nullptr;
+  const Owned fields(Py_BuildValue("{sOs{sisNsNs(NO)}}", "owner", owner.get(), "__array_interface__",
+                                   "version", 3, "shape", PyList_AsTuple(dims.get()), "typestr",
+                                   PyObject_GetAttrString(dtype, "str"), "data",
+                                   PyLong_FromVoidPtr(data), Py_False));
+  const Owned none(PyTuple_New(0));
+  const Owned base(fields && none ? PyObject_Call(namespace_type, none.get(), fields.get()) : nullptr);
+  return base ? PyObject_CallFunctionObjArgs(numpy_asarray, base.get(), nullptr) : nullptr;
+}
+
 PyObject* Load(PyObject* /*module*/, PyObject* arguments) {
   const char* path = nullptr;
   const char* signature = nullptr;
@@ -182,7 +217,10 @@ PyObject* RunWith(Runner& runner, std::span<const ArrayView> inputs, PyObject* d
   });
   if (!status.ok()) return Raise(status);
   return MakeList(runner.model().ports().outputs.size(), [&](size_t index) {
-    return NewArray(runner.output(index), PyList_GetItem(dtypes, static_cast<Py_ssize_t>(index)));
+    PyObject* const dtype = PyList_GetItem(dtypes, static_cast<Py_ssize_t>(index));
+    const ArrayView output = runner.output(index);
+    std::shared_ptr<const Loan> loan = runner.LendOutput(index);
+    return loan ? LentArray(std::move(loan), output.shape, dtype) : NewArray(output, dtype);
   });
 }
 
@@ -224,7 +262,10 @@ PyModuleDef definition = {PyModuleDef_HEAD_INIT, "nnd._native", nullptr, -1, met
 
 PyObject* CreateModule() {
   const Owned numpy(PyImport_ImportModule("numpy"));
-  if (!numpy) return nullptr;
+  const Owned types(numpy ? PyImport_ImportModule("types") : nullptr);
+  if (!types) return nullptr;
+  namespace_type = PyObject_GetAttrString(types.get(), "SimpleNamespace");
+  numpy_asarray = PyObject_GetAttrString(numpy.get(), "asarray");
   numpy_empty = PyObject_GetAttrString(numpy.get(), "empty");
   array_struct_name = PyUnicode_InternFromString("__array_struct__");
   error_type = PyErr_NewExceptionWithDoc("nnd.Error", "A model could not be loaded or run.",

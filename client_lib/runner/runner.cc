@@ -1,5 +1,7 @@
 #include "client_lib/runner/runner.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "core/base/errors.h"
@@ -13,6 +15,8 @@ namespace {
 constexpr uint64_t kFirstOutputBytes = 64 << 10;
 // The most that is set aside on the word of the model's file.
 constexpr uint64_t kMaxGuessBytes = 64 << 20;
+// Enough for outputs that are fed back once, and others that are fed back at every run.
+constexpr size_t kMaxBlocks = 4;
 
 const Subgraph& MainOf(const LoadedModel& model) {
   return model.compilation().model().graph().main();
@@ -26,6 +30,7 @@ uint64_t FirstSize(const Operand& operand, uint64_t if_unknown) {
 
 Runner::Runner(std::shared_ptr<const LoadedModel> model, ExecutionOptions options)
     : model_(std::move(model)), execution_(model_->compilation(), std::move(options)) {
+  execution_.options().loop_timeout_ns = kNoLoopTimeout;
   const Subgraph& main = MainOf(*model_);
   for (size_t i = 0; i < main.inputs.size(); ++i) {
     inputs_.push_back({.size_bytes = FirstSize(main.input(i), 0)});
@@ -40,19 +45,23 @@ Runner::Runner(std::shared_ptr<const LoadedModel> model, ExecutionOptions option
   }
 }
 
-Result<std::span<std::byte>> Runner::InputBytes(size_t index, ElementType type,
-                                                const Shape& shape) {
+Status Runner::CheckInput(size_t index, ElementType type, const Shape& shape) const {
   const std::vector<Port>& ports = model_->ports().inputs;
   if (index >= ports.size()) return BadData("there is no input {} of {}", index, ports.size());
   const Port& port = ports[index];
-  Region& region = inputs_[index];
-  if (type != port.type || !shape.known() || !shape.CompatibleWith(port.shape)) {
-    return BadData("input {} ('{}') is {}, expected {}", index, port.name, Describe(type, shape),
-                   Describe(port.type, port.shape));
-  }
-  LeaveParentsMemory();
-  if (shape == region.shape && laid_out_) return BytesOf(region);
+  if (type == port.type && shape.known() && shape.CompatibleWith(port.shape)) return {};
+  return BadData("input {} ('{}') is {}, expected {}", index, port.name, Describe(type, shape),
+                 Describe(port.type, port.shape));
+}
 
+Result<std::span<std::byte>> Runner::InputBytes(size_t index, ElementType type,
+                                                const Shape& shape) {
+  NND_TRY(CheckInput(index, type, shape));
+  Region& region = inputs_[index];
+  LeaveParentsMemory();
+  if (shape == region.shape && laid_out_ && !region.original) return BytesOf(region);
+
+  region.original.reset();
   NND_TRY(Shape::Checked(shape.dims()).status());
   region.shape = Shape::UnknownRank();
   Resize(region, ElementBytes(type) * static_cast<uint64_t>(shape.elements()));
@@ -72,6 +81,19 @@ Status Runner::SetInput(size_t index, const ArrayView& array) {
     return BadData("input {} has {} bytes, which is not the size of {}", index, array.bytes.size(),
                    Describe(array.type, array.shape));
   }
+  if (auto original = OutputBlock::FindOriginal(array.bytes);
+      original && original->region.offset % ElementBytes(array.type) == 0) {
+    NND_TRY(CheckInput(index, array.type, array.shape));
+    const auto holds = [&](const auto& block) { return block->holds(original->region.memory); };
+    if (const auto used = std::ranges::find_if(blocks_, holds); used != blocks_.end()) {
+      std::rotate(blocks_.begin(), used, used + 1);
+    }
+    Region& region = inputs_[index];
+    Resize(region, 0);
+    region.shape = array.shape;
+    region.original = std::move(original);
+    return {};
+  }
   NND_ASSIGN(const std::span<std::byte> bytes, InputBytes(index, array.type, array.shape));
   // With libstdc++ 12, std::ranges::copy would move constant bytes one at a time.
   std::copy(array.bytes.begin(), array.bytes.end(), bytes.begin());
@@ -89,13 +111,17 @@ Status Runner::SetInputs(std::span<const ArrayView> arrays) {
 Status Runner::Run() {
   LeaveParentsMemory();
   if (!state_is_set_) NND_TRY(LoadInitialState());
+  if (!blocks_.empty() && !blocks_.front()->idle()) bound_ = false;
+  bool may_retry = model_->compilation().options().devices.empty();
   while (true) {
     if (!bound_) NND_TRY(Bind());
     Status status = execution_.Compute();
     if (status.ok()) break;
-    if (IsMissedDeadline(status.code())) {
-      // A late driver may still write to this memory.
-      laid_out_ = bound_ = false;
+    if (execution_.outputs_abandoned()) {
+      AbandonMemory();
+      // The driver is now known to have hung, so the CPU takes over.
+      const bool wanted = !IsMissedDeadline(status.code()) && status.code() != Code::kCancelled;
+      if (wanted && std::exchange(may_retry, false)) continue;
     }
     if (status.code() != Code::kOutputInsufficientSize) return status;
     NND_TRY(GrowOutputs(std::move(status)));
@@ -111,9 +137,36 @@ ArrayView Runner::output(size_t index) const {
   return {type, shape, BytesOf(outputs_[index]).first(size_bytes)};
 }
 
+std::shared_ptr<const Loan> Runner::LendOutput(size_t index) {
+  const Region& region = outputs_[index];
+  return region.in_block ? blocks_.front()->Lend(region.offset, output(index).bytes.size()) : nullptr;
+}
+
+void Runner::AbandonMemory() {
+  if (!blocks_.empty()) blocks_.erase(blocks_.begin());
+  laid_out_ = bound_ = false;
+}
+
+Status Runner::ChooseBlock() {
+  const auto useless = [&](const auto& block) {
+    return block->idle() && block->memory().bytes().size() < block_bytes_;
+  };
+  std::erase_if(blocks_, useless);
+  const auto idle = std::ranges::find_if(blocks_, &OutputBlock::idle);
+  if (idle != blocks_.end() && (*idle)->memory().bytes().size() >= block_bytes_) {
+    std::rotate(blocks_.begin(), idle, idle + 1);
+    return {};
+  }
+  if (blocks_.size() == kMaxBlocks) blocks_.pop_back();
+  NND_ASSIGN(std::unique_ptr<OutputBlock> block, OutputBlock::Create(block_bytes_));
+  blocks_.insert(blocks_.begin(), std::move(block));
+  return {};
+}
+
 void Runner::LeaveParentsMemory() {
   if (fork_generation_ == ipc::ForkGeneration()) return;
   fork_generation_ = ipc::ForkGeneration();
+  blocks_.clear();
   laid_out_ = bound_ = false;
 }
 
@@ -124,22 +177,29 @@ void Runner::Resize(Region& region, uint64_t size_bytes) {
 }
 
 std::span<std::byte> Runner::BytesOf(const Region& region) const {
-  return memory_->bytes().subspan(region.offset, region.size_bytes);
+  return (region.in_block ? blocks_.front()->memory() : *memory_).bytes().subspan(region.offset, region.size_bytes);
 }
 
 Status Runner::LayOut() {
   if (laid_out_) return {};
   std::vector<Region> inputs = inputs_;
   std::vector<Region> outputs = outputs_;
-  uint64_t total_bytes = 0;
+  for (size_t i = 0; i < model_->ports().outputs.size(); ++i) {
+    // A first guess is not known to be large.
+    outputs[i].in_block = outputs[i].size_bytes > kFirstOutputBytes;
+  }
+  uint64_t total_bytes = kTensorAlignment;
+  uint64_t block_bytes = 0;
   for (std::vector<Region>* slots : {&inputs, &outputs}) {
     for (Region& region : *slots) {
       if (region.size_bytes > region.capacity) {
         region.capacity = std::max(region.size_bytes, 2 * region.capacity);
       }
-      region.capacity = RoundUp(std::max<uint64_t>(region.capacity, 1), kTensorAlignment);
-      region.offset = total_bytes;
-      if (__builtin_add_overflow(total_bytes, region.capacity, &total_bytes)) {
+      region.capacity = RoundUp(std::max<uint64_t>(region.capacity, 1),
+                                region.in_block ? getpagesize() : kTensorAlignment);
+      uint64_t& end = region.in_block ? block_bytes : total_bytes;
+      region.offset = end;
+      if (__builtin_add_overflow(end, region.capacity, &end)) {
         return Fail(Code::kOutOfMemory, "the inputs and outputs are too large");
       }
     }
@@ -153,6 +213,7 @@ Status Runner::LayOut() {
   std::ranges::copy(inputs, inputs_.begin());
   std::ranges::copy(outputs, outputs_.begin());
   memory_ = std::move(memory);
+  block_bytes_ = block_bytes;
   laid_out_ = true;
   bound_ = false;
   return {};
@@ -176,15 +237,21 @@ Status Runner::LoadInitialState() {
 
 Status Runner::Bind() {
   NND_TRY(LayOut());
+  if (block_bytes_ > 0) NND_TRY(ChooseBlock());
+  const auto where = [&](const Region& region) {
+    if (region.original) return region.original->region;
+    return MemoryRegion{region.in_block ? blocks_.front()->memory() : *memory_, region.offset,
+                        region.size_bytes};
+  };
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const Region& region = inputs_[i];
     if (!region.shape.has_rank()) {
       return BadData("input {} ('{}') is not set", i, model_->ports().inputs[i].name);
     }
-    NND_TRY(execution_.SetInput(i, {*memory_, region.offset, region.size_bytes}, region.shape));
+    NND_TRY(execution_.SetInput(i, where(region), region.shape));
   }
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    NND_TRY(execution_.SetOutput(i, {*memory_, outputs_[i].offset, outputs_[i].size_bytes}));
+    NND_TRY(execution_.SetOutput(i, where(outputs_[i])));
   }
   bound_ = true;
   return {};
@@ -202,8 +269,11 @@ Status Runner::GrowOutputs(Status insufficient) {
     Resize(region, std::max(needed, 2 * region.size_bytes));
   }
   if (bound_) return insufficient;
-  Status status = LayOut();
-  if (!status.ok()) outputs_ = before;
+  Status status = Bind();
+  if (!status.ok()) {
+    outputs_ = before;
+    laid_out_ = false;
+  }
   return status;
 }
 

@@ -13,8 +13,10 @@
 
 #include "client_lib/runtime/event_impl.h"
 #include "client_lib/runtime/pending_run.h"
+#include "client_lib/runtime/timeouts.h"
 #include "core/base/errors.h"
 #include "core/base/timespec.h"
+#include "core/base/wait_limit.h"
 
 namespace nnd {
 namespace {
@@ -63,6 +65,7 @@ class Worker {
   /// These return the run's status once it has one.
   std::optional<Status> Advance(Job& job);
   std::optional<Status> TryLaunch(Job& job);
+  bool AnyOtherIsDue(const Job& job) const;
   void Ground(Job& job);
   void Sleep();
 
@@ -110,26 +113,31 @@ void Worker::Serve() {
 }
 
 bool Worker::AdvanceAll() {
-  const size_t ended = jobs_.remove_if([&](Job& job) {
+  bool any_ended = false;
+  for (auto job = jobs_.begin(); job != jobs_.end();) {
     std::optional<Status> status;
     try {
-      status = Advance(job);
+      status = Advance(*job);
     } catch (const std::bad_alloc&) {
       status = Status(Code::kOutOfMemory, "out of memory");
     }
-    if (!status) return false;
-    Ground(job);
-    job.run.event.impl().Signal(job.run.execution->End(*std::move(status)));
-    return true;
-  });
-  return ended != 0;
+    if (!status) {
+      ++job;
+      continue;
+    }
+    Ground(*job);
+    job->run.event.impl().Signal(job->run.execution->End(*std::move(status)));
+    job = jobs_.erase(job);
+    any_ended = true;
+  }
+  return any_ended;
 }
 
 std::optional<Status> Worker::Advance(Job& job) {
   std::optional<Status> status = job.pending ? std::nullopt : TryLaunch(job);
   if (!status && job.pending && job.pending->done()) status = job.pending->Finish();
   if (!status || status->ok()) return status;
-  if (job.pending && job.pending->missed_daemon() && !std::exchange(job.has_retried, true)) {
+  if (job.pending && job.pending->deserves_retry() && !std::exchange(job.has_retried, true)) {
     Ground(job);
     return Advance(job);
   }
@@ -143,7 +151,7 @@ std::optional<Status> Worker::Advance(Job& job) {
 std::optional<Status> Worker::TryLaunch(Job& job) {
   BackgroundRun& run = job.run;
   if (Status status = DropHappened(run.dependencies); !status.ok()) return status;
-  if (job.has_waited && run.deadline.passed()) {
+  if ((job.has_waited ? run.deadline : GiveUpAfter(run.deadline)).passed()) {
     return Fail(Code::kMissedDeadlineTransient, "the deadline passed while the run was waiting");
   }
   const bool fenced = !run.dependencies.empty();
@@ -155,9 +163,24 @@ std::optional<Status> Worker::TryLaunch(Job& job) {
   std::vector<int> fences;
   for (const Event& dependency : run.dependencies) fences.push_back(dependency.impl().fence());
   ++pending_runs_[job.quota];
+  // While a stuck daemon keeps this thread waiting, the other runs' deadlines still hold.
+  const WaitLimit limit({}, [&] { return AnyOtherIsDue(job) ? Status(Code::kCancelled, {}) : Status(); });
   Status status = job.pending.emplace(*run.execution, run.deadline)
                       .Submit(ipc::Wake::kDoorbell, fences, run.timeout_after_dependencies_ns);
-  return status.ok() ? std::nullopt : std::optional(std::move(status));
+  if (status.ok()) return std::nullopt;
+  if (limit.status().ok()) return status;
+  Ground(job);
+  job.has_waited = true;
+  Ring();
+  return std::nullopt;
+}
+
+bool Worker::AnyOtherIsDue(const Job& job) const {
+  const auto due = [&](const Job& other) {
+    return &other != &job && GiveUpAfter(other.run.deadline).passed();
+  };
+  const std::scoped_lock lock(ipc::ProcessMutex());
+  return std::ranges::any_of(jobs_, due) || std::ranges::any_of(incoming_, due);
 }
 
 void Worker::Ground(Job& job) {

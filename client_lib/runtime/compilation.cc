@@ -6,7 +6,6 @@
 #include "client_lib/runtime/session.h"
 #include "client_lib/runtime/timeouts.h"
 #include "core/base/errors.h"
-#include "core/ipc/messages/runtime.h"
 
 namespace nnd {
 namespace {
@@ -14,11 +13,11 @@ namespace {
 constexpr uint64_t kMinStagingBytes = 4096;
 
 /// Has id 0 if there is no directory that can be used.
-ipc::RemoteObject ShareCacheDirectory(ipc::Connection& connection, const std::string& path) {
+ipc::RemoteObject ShareCacheDirectory(ipc::Connection& connection, const std::string& path, Deadline deadline) {
   if (path.empty()) return {};
   const UniqueFd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!directory.valid()) return {};
-  Result<ipc::RemoteObject> shared = connection.ShareDescriptor(directory.get());
+  Result<ipc::RemoteObject> shared = connection.ShareDescriptor(directory.get(), deadline);
   return shared.ok() ? *std::move(shared) : ipc::RemoteObject();
 }
 
@@ -51,23 +50,29 @@ std::shared_ptr<CompiledOnDaemon> Compilation::Impl::Last() const {
 Result<std::shared_ptr<CompiledOnDaemon>> Compilation::Impl::Current() {
   std::shared_ptr<CompiledOnDaemon> last = Last();
   if (last && last->connection()->alive()) return last;
-  const std::scoped_lock one_thread(compiling_);
+  NND_ASSIGN(const auto one_thread, compiling_.Acquire());
   last = Last();
   if (last && last->connection()->alive()) return last;
-  const auto connection = DaemonConnection();
-  if (last && connection.status().code() == Code::kUnavailableDevice) {
-    return Fail(Code::kDeadObject, "{}", connection.status().message());
+  std::unique_lock lock(ipc::ProcessMutex());
+  std::unique_ptr<Attempt> attempt = std::move(unfinished_);
+  lock.unlock();
+  if (!attempt || !attempt->connection->Probe() || attempt->give_up.passed()) {
+    NND_ASSIGN(attempt, StartAttempt());
   }
-  NND_TRY(connection.status());
-  NND_ASSIGN(auto compiled, Compile(*connection));
-  const std::scoped_lock lock(ipc::ProcessMutex());
+  NND_ASSIGN(auto compiled, FinishAttempt(std::move(attempt)));
+  lock.lock();
   return last_ = std::move(compiled);
 }
 
-Result<std::shared_ptr<CompiledOnDaemon>> Compilation::Impl::Compile(
-    const std::shared_ptr<ipc::Connection>& connection) {
+Result<std::unique_ptr<Compilation::Impl::Attempt>> Compilation::Impl::StartAttempt() const {
+  const auto connection = DaemonConnection();
+  if (Last() && connection.status().code() == Code::kUnavailableDevice) {
+    return Fail(Code::kDeadObject, "{}", connection.status().message());
+  }
+  NND_TRY(connection.status());
   const Deadline deadline = DeadlineFor(options.timeout_ns);
-  const ipc::RemoteObject cache = ShareCacheDirectory(*connection, options.cache_dir);
+  const Deadline give_up = GiveUpAfter(deadline);
+  ipc::RemoteObject cache = ShareCacheDirectory(**connection, options.cache_dir, give_up);
   ipc::WireCompileRequest request{.graph = model.graph(),
                                   .devices = options.devices,
                                   .options = {.preference = options.preference,
@@ -79,15 +84,25 @@ Result<std::shared_ptr<CompiledOnDaemon>> Compilation::Impl::Compile(
   if (cache.id() != 0) {
     request.cache_token.assign(options.cache_token.begin(), options.cache_token.end());
   }
-  NND_ASSIGN(const ipc::CompileReply reply,
-             connection->Call(ipc::kCompile, request, GiveUpAfter(deadline)));
+  NND_ASSIGN(auto call, (*connection)->StartCall(ipc::kCompile, request, give_up));
+  return std::make_unique<Attempt>(Attempt{*connection, give_up, std::move(cache), std::move(call)});
+}
+
+Result<std::shared_ptr<CompiledOnDaemon>> Compilation::Impl::FinishAttempt(
+    std::unique_ptr<Attempt> attempt) {
+  Result<ipc::CompileReply> finished = attempt->connection->FinishCall(attempt->call, attempt->give_up);
+  if (attempt->call.channel != nullptr && !attempt->give_up.passed()) {
+    const std::scoped_lock lock(ipc::ProcessMutex());
+    unfinished_.swap(attempt);
+  }
+  NND_ASSIGN(const ipc::CompileReply reply, std::move(finished));
   if (!Last()) {
     input_preferences = reply.inputs;
     input_preferences.resize(model.graph().main().inputs.size());
     output_preferences = reply.outputs;
     output_preferences.resize(model.graph().main().outputs.size());
   }
-  return std::make_shared<CompiledOnDaemon>(connection, reply.model);
+  return std::make_shared<CompiledOnDaemon>(attempt->connection, reply.model);
 }
 
 Result<Compilation> Compilation::Create(const Model& model, CompileOptions options) {

@@ -5,6 +5,7 @@
 
 #include "core/base/idle_list.h"
 #include "core/ipc/caller/connection.h"
+#include "core/ipc/messages/runtime.h"
 #include "nnd/compilation.h"
 
 namespace nnd {
@@ -34,7 +35,8 @@ class Compilation::Impl {
   Impl(Model source, CompileOptions settings)
       : model(std::move(source)), options(std::move(settings)) {}
 
-  /// Compiles, unless that has been done on a connection that is still alive.
+  /// Compiles, unless that has been done on a connection that is still alive. If a WaitLimit ends
+  /// the call, the daemon goes on, and the next call takes up the wait.
   Result<std::shared_ptr<CompiledOnDaemon>> Current();
 
   const Model model;
@@ -44,12 +46,21 @@ class Compilation::Impl {
   std::vector<MemoryPreference> output_preferences;
 
  private:
+  struct Attempt {
+    std::shared_ptr<ipc::Connection> connection;
+    Deadline give_up;
+    ipc::RemoteObject cache;
+    ipc::PendingCall<ipc::CompileReply> call;
+  };
+
   std::shared_ptr<CompiledOnDaemon> Last() const;
-  Result<std::shared_ptr<CompiledOnDaemon>> Compile(
-      const std::shared_ptr<ipc::Connection>& connection);
+  Result<std::unique_ptr<Attempt>> StartAttempt() const;
+  Result<std::shared_ptr<CompiledOnDaemon>> FinishAttempt(std::unique_ptr<Attempt> attempt);
 
   ipc::ProcessLock compiling_;
-  std::shared_ptr<CompiledOnDaemon> last_;  // Guarded by ProcessMutex.
+  // Guarded by ProcessMutex.
+  std::shared_ptr<CompiledOnDaemon> last_;
+  std::unique_ptr<Attempt> unfinished_;
 };
 
 }  // namespace nnd

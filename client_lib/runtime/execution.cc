@@ -104,7 +104,7 @@ Status RunNow(Execution::Impl& execution) {
     PendingRun pending(execution, deadline);
     Status status = pending.Submit(ipc::Wake::kFutex);
     if (status.ok()) status = pending.Finish();
-    if (status.ok() || retried || !pending.missed_daemon()) return status;
+    if (status.ok() || retried || !pending.deserves_retry()) return status;
   }
 }
 
@@ -180,7 +180,7 @@ Execution::Impl::Impl(const Compilation& source, ExecutionOptions settings)
 Status Execution::Impl::Begin() {
   if (!running.try_lock()) return BadState("the execution is running");
   started.store(true, std::memory_order_relaxed);
-  has_shapes = false;
+  has_shapes = outputs_abandoned = false;
   timing.reset();
   return {};
 }
@@ -262,6 +262,8 @@ std::span<const OutputShape> Execution::output_shapes() const {
   if (running() || !impl_->has_shapes) return {};
   return impl_->output_shapes;
 }
+
+bool Execution::outputs_abandoned() const { return !running() && impl_->outputs_abandoned; }
 
 Result<Timing> Execution::timing() const {
   if (running() || !impl_->timing) {

@@ -59,6 +59,7 @@ class Execution::Impl {
   // Of the last run.
   std::vector<OutputShape> output_shapes;
   bool has_shapes = false;
+  bool outputs_abandoned = false;
   std::optional<Timing> timing;
 };
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "client_lib/runtime/device_memory.h"
+#include "client_lib/runtime/late_writers.h"
 #include "core/memory/pool.h"
 #include "nnd/memory.h"
 
@@ -23,6 +24,7 @@ class Memory::Impl {
   Mapping file;
   std::unique_ptr<DeviceMemory> device;
   Protection protection = Protection::kReadWrite;
+  LateWriters late_writers;
 };
 
 }  // namespace nnd

@@ -4,6 +4,8 @@
 
 #include "client_lib/runtime/timeouts.h"
 #include "core/base/errors.h"
+#include "core/base/wait_limit.h"
+#include "core/graph/loop_timer.h"
 
 namespace nnd {
 namespace {
@@ -19,13 +21,7 @@ std::span<std::byte> UsedBytes(const Binding& binding, const Shape& shape) {
 }  // namespace
 
 PendingRun::PendingRun(Execution::Impl& execution, Deadline deadline)
-    : execution_(execution), deadline_(deadline) {
-  // A daemon that is merely late would go on to write where the caller can see it.
-  const auto shared = [](const Binding& output) { return output.kind > Kind::kStaged; };
-  if (!deadline.never() && std::ranges::none_of(execution.outputs(), shared)) {
-    give_up_ = GiveUpAfter(deadline);
-  }
-}
+    : execution_(execution), deadline_(deadline), give_up_(GiveUpAfter(deadline)) {}
 
 Status PendingRun::DescribeDeviceMemory(const Binding& binding, bool is_input, Argument& argument) {
   DeviceMemory::Storage& storage = device_storage_.emplace_back();
@@ -52,6 +48,7 @@ Status PendingRun::DescribeArguments() {
   std::optional<uint64_t> staged_bytes;
   for (size_t i = 0; i < execution_.bindings.size(); ++i) {
     const Binding& binding = execution_.bindings[i];
+    if (binding.memory) NND_TRY(binding.memory->impl().late_writers.Await());
     Argument& argument = execution_.arguments[i];
     argument = {.shape = binding.shape, .omitted = binding.kind == Kind::kOmitted};
     if (binding.kind == Kind::kStaged) {
@@ -69,7 +66,7 @@ Status PendingRun::DescribeArguments() {
 }
 
 Status PendingRun::CopyIn(uint64_t total_bytes) {
-  NND_ASSIGN(staging_, compiled_->TakeStaging(total_bytes, GiveUpAfter(deadline_)));
+  NND_ASSIGN(staging_, compiled_->TakeStaging(total_bytes, give_up_));
   std::byte* next = staging_->data();
   for (size_t i = 0; i < execution_.bindings.size(); ++i) {
     const Binding& binding = execution_.bindings[i];
@@ -85,6 +82,13 @@ Status PendingRun::CopyIn(uint64_t total_bytes) {
 
 Status PendingRun::Submit(ipc::Wake wake, std::span<const int> fences,
                           uint64_t timeout_after_fences_ns) {
+  const WaitLimit limit(give_up_);
+  Status status = Send(wake, fences, timeout_after_fences_ns);
+  if (!status.ok()) NND_TRY(WaitLimit::Reached());
+  return status;
+}
+
+Status PendingRun::Send(ipc::Wake wake, std::span<const int> fences, uint64_t timeout_after_fences_ns) {
   NND_ASSIGN(compiled_, execution_.compilation.impl().Current());
   NND_TRY(DescribeArguments());
   const ExecutionOptions& options = execution_.options;
@@ -93,15 +97,13 @@ Status PendingRun::Submit(ipc::Wake wake, std::span<const int> fences,
       .inputs = arguments.first(execution_.input_count),
       .outputs = arguments.subspan(execution_.input_count),
       .deadline = deadline_,
-      .loop_timeout_ns = options.loop_timeout_ns == 0
-                             ? kMaxLoopTimeoutNs
-                             : std::min(options.loop_timeout_ns, kMaxLoopTimeoutNs),
+      .loop_timeout_ns = LoopTimeoutNs(options.loop_timeout_ns, kMaxLoopTimeoutNs),
       .measure_timing = options.measure_timing,
       .attributes = options.attributes,
       .wait_fences = fences,
       .timeout_after_fences_ns = timeout_after_fences_ns};
   return remote_.emplace(connection())
-      .Start(compiled_->id(), request, wake, GiveUpAfter(deadline_));
+      .Start(compiled_->id(), request, wake, give_up_);
 }
 
 Status PendingRun::Deliver() {
@@ -123,12 +125,26 @@ Status PendingRun::Finish() {
   Status status = remote_->Finish(outcome, give_up_);
   if (status.ok()) status = Deliver();
   if (status.ok() && execution_.options.measure_timing) execution_.timing = outcome.timing;
-  if (staging_ && !outcome.outputs_abandoned) compiled_->ReturnStaging(std::move(staging_));
+  began_ = remote_->began();
+  const bool abandoned = outcome.outputs_abandoned || remote_->abandoned_by_server();
+  if (staging_ && !abandoned) compiled_->ReturnStaging(std::move(staging_));
+  const auto shared = [](const Binding& output) { return output.kind > Kind::kStaged; };
+  execution_.outputs_abandoned = abandoned && std::ranges::any_of(execution_.outputs(), shared);
+  met_hung_driver_ = remote_->abandoned_by_server() && !IsMissedDeadline(status.code()) &&
+ execution_.compilation.options().devices.empty();
+  if (outcome.outputs_abandoned && execution_.outputs_abandoned) {
+    const auto run = std::make_shared<const AbandonedRun>(
+        AbandonedRun{compiled_->connection(), *std::move(remote_)});
+    for (const Binding& output : execution_.outputs()) {
+      if (shared(output)) output.memory->impl().late_writers.Add(run);
+    }
+  }
   return status;
 }
 
-bool PendingRun::missed_daemon() const {
-  return compiled_ && !connection().alive() && !(remote_ && remote_->began());
+bool PendingRun::deserves_retry() const {
+  if (met_hung_driver_) return !execution_.outputs_abandoned;
+  return compiled_ && !connection().alive() && !began_;
 }
 
 }  // namespace nnd

@@ -30,10 +30,12 @@ class PendingRun {
   /// Waits for the reply, records shapes and timing in the execution, and copies the outputs out.
   Status Finish();
 
-  /// After an error: whether the daemon died before it began, so that a new attempt is harmless.
-  bool missed_daemon() const;
+  /// After an error: whether a new attempt is harmless and may succeed. Either the daemon died
+  /// before it began, or a driver hung that had only the library's own memory.
+  bool deserves_retry() const;
 
  private:
+  Status Send(ipc::Wake wake, std::span<const int> fences, uint64_t timeout_after_fences_ns);
   Status DescribeArguments();
   Status DescribeDeviceMemory(const Binding& binding, bool is_input, Argument& argument);
   Status CopyIn(uint64_t total_bytes);
@@ -41,11 +43,13 @@ class PendingRun {
 
   Execution::Impl& execution_;
   const Deadline deadline_;
-  Deadline give_up_;
+  const Deadline give_up_;
   std::shared_ptr<CompiledOnDaemon> compiled_;
   std::shared_ptr<Pool> staging_;
   std::vector<DeviceMemory::Storage> device_storage_;
   std::optional<ipc::RemoteExecution> remote_;
+  bool began_ = false;
+  bool met_hung_driver_ = false;
 };
 
 }  // namespace nnd

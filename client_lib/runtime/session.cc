@@ -51,7 +51,7 @@ Result<Link> Open(const std::string& last_directory) {
 }  // namespace
 
 Result<std::shared_ptr<ipc::Connection>> DaemonConnection() {
-  const std::scoped_lock one_thread(connecting);
+  NND_ASSIGN(const auto one_thread, connecting.Acquire());
   const Link last = LastLink();
   if (last.connection && last.connection->Probe()) return last.connection;
   const Result<Link> link = Open(last.directory);

@@ -12,6 +12,7 @@
 
 #include "core/base/errors.h"
 #include "core/base/timespec.h"
+#include "core/base/wait_limit.h"
 #include "core/ipc/messages/session.h"
 
 namespace nnd::ipc {
@@ -91,23 +92,27 @@ Result<UniqueFd> Listen(const std::string& path, int type, mode_t mode) {
 Result<UniqueFd> Connect(const std::string& path, int type, Deadline deadline) {
   NND_ASSIGN(const Address address, AddressOf(path));
   NND_ASSIGN(UniqueFd fd, CreateSocket(type));
-  while (connect(fd.get(), address.get(), sizeof address.address) != 0) {
-    if (errno != EAGAIN || deadline.passed()) {
-      return SystemError(errno == EACCES ? Code::kPermissionDenied : Code::kUnavailableDevice,
-                         "cannot connect to " + path);
-    }
-    usleep(1000);  // The backlog is full, and a Unix socket cannot be polled for room in it.
-  }
-  return fd;
+  int error = 0;
+  std::ignore = WaitLimit::Wait(deadline, [&](Deadline /*until*/) {
+    error = connect(fd.get(), address.get(), sizeof address.address) == 0 ? 0 : errno;
+    // The backlog is full, and a Unix socket cannot be polled for room in it.
+    if (error == EAGAIN) usleep(1000);
+    return error != EAGAIN;
+  });
+  if (error == 0) return fd;
+  errno = error;
+  return SystemError(error == EACCES ? Code::kPermissionDenied : Code::kUnavailableDevice,
+                     "cannot connect to " + path);
 }
 
 bool WaitForEvents(int fd, short events, Deadline deadline) {
   pollfd entry{fd, events, 0};
-  while (true) {
-    const timespec timeout = ToTimespec(deadline.remaining_ns());
-    const int count = ppoll(&entry, 1, deadline.never() ? nullptr : &timeout, nullptr);
-    if (count >= 0 || errno != EINTR) return count > 0;
-  }
+  std::ignore = WaitLimit::Wait(deadline, [&](Deadline until) {
+    const timespec timeout = ToTimespec(until.remaining_ns());
+    const int count = ppoll(&entry, 1, until.never() ? nullptr : &timeout, nullptr);
+    return count > 0 || (count < 0 && errno != EINTR);
+  });
+  return entry.revents != 0;
 }
 
 Status SendPacket(int socket, std::string_view bytes, std::span<const int> fds) {

@@ -223,13 +223,15 @@ DeclaredOperation::DeclaredOperation(std::span<const Operand> operands, const Op
   }
 }
 
+Status InOperation(const Status& error, OpType type, std::string_view name, uint32_t index) {
+  if (name.empty()) return error.Within(fmt::format("operation {} ({})", index, Name(type)));
+  return {error.code(), fmt::format("{}: as {}, {}", name, Name(type), error.message())};
+}
+
 Status InOperation(const Status& error, const Subgraph& subgraph, const Operation& operation,
                    uint32_t index) {
-  if (operation.outputs.empty() || subgraph.operands[operation.outputs[0]].name.empty()) {
-    return error.Within(fmt::format("operation {} ({})", index, Name(operation.type)));
-  }
-  return {error.code(), fmt::format("{}: as {}, {}", subgraph.operands[operation.outputs[0]].name,
-                                    Name(operation.type), error.message())};
+  if (operation.outputs.empty()) return InOperation(error, operation.type, {}, index);
+  return InOperation(error, operation.type, subgraph.operands[operation.outputs[0]].name, index);
 }
 
 Result<size_t> NormalizeAxis(int64_t axis, size_t rank, size_t index) {

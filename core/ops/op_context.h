@@ -150,6 +150,7 @@ class DeclaredOperation {
 /// has a name, that stands in place of the number: importers put the file's own node there.
 Status InOperation(const Status& error, const Subgraph& subgraph, const Operation& operation,
                    uint32_t index);
+Status InOperation(const Status& error, OpType type, std::string_view name, uint32_t index);
 
 /// `axis` in [-rank, rank) as an index from 0. `index` is the input that an error names.
 Result<size_t> NormalizeAxis(int64_t axis, size_t rank, size_t index);

@@ -17,17 +17,10 @@ using enum FeatureLevel;
 using enum OperandType;
 using enum OpType;
 
-/// What is taken of one axis.
-struct Pick {
-  int64_t start = 0;
-  int64_t count = 0;
-  int64_t step = 1;
-  bool drops_axis = false;
-};
-using Picks = std::vector<Pick>;
+using Picks = std::vector<AxisRange>;
 
 /// As a slice in Python. Requires: `step != 0`.
-Pick PickRange(int64_t size, int64_t start, int64_t end, int64_t step) {
+AxisRange PickRange(int64_t size, int64_t start, int64_t end, int64_t step) {
   const int64_t lowest = step > 0 ? 0 : -1;
   const auto place = [&](int64_t at) {
     return std::clamp(at < 0 ? at + size : at, lowest, lowest + size);
@@ -84,7 +77,7 @@ Result<Picks> PickByMasks(const OpContext& op) {
     const bool forwards = steps[axis] > 0;
     const int64_t start = open_starts[axis] ? (forwards ? 0 : -1) : starts[axis];
     const int64_t end = open_ends[axis] ? (forwards ? INT64_MAX : INT64_MIN) : ends[axis];
-    Pick& pick = picks.emplace_back(PickRange(size, start, end, steps[axis]));
+    AxisRange& pick = picks.emplace_back(PickRange(size, start, end, steps[axis]));
     if (!dropped[axis]) continue;
     if (!forwards) return BadData("input 6 drops axis {}, whose stride is negative", axis);
     if (start < -size || start >= size) {
@@ -134,15 +127,6 @@ Result<Picks> PickBackwards(const OpContext& op) {
   return picks;
 }
 
-Result<Picks> ParsePicks(const OpContext& op) {
-  switch (op.type()) {
-    case kSlice: return PickBySizes(op);
-    case kStridedSlice: return PickByMasks(op);
-    case kSliceAxes: return PickByAxes(op);
-    default: return PickBackwards(op);
-  }
-}
-
 Result<FeatureLevel> ValidateSlice(const OpContext& op) {
   NND_TRY(ExpectMovement(op, {kIndexTensors, kIndexTensors}));
   return LevelOfForm(op, {kNnapiNumberTensors, kMaxRank, true});
@@ -186,12 +170,21 @@ constexpr OpSpec kSliceOps[] = {
 
 }  // namespace
 
+Result<Picks> ParseSliceRanges(const OpContext& op) {
+  switch (op.type()) {
+    case kSlice: return PickBySizes(op);
+    case kStridedSlice: return PickByMasks(op);
+    case kSliceAxes: return PickByAxes(op);
+    default: return PickBackwards(op);
+  }
+}
+
 Result<View> ParseSlice(const OpContext& op) {
-  NND_ASSIGN(const Picks picks, ParsePicks(op));
+  NND_ASSIGN(const Picks picks, ParseSliceRanges(op));
   const AxisStrides strides = DenseStrides(op.input(0).shape);
   View view;
   for (size_t axis = 0; axis < picks.size(); ++axis) {
-    const Pick& pick = picks[axis];
+    const AxisRange& pick = picks[axis];
     view.offset += pick.start * strides[axis];
     if (!pick.drops_axis) view.axes.push_back({{pick.count, pick.step * strides[axis]}});
   }

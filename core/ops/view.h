@@ -34,7 +34,16 @@ struct View {
   Result<Shape> shape() const;
 };
 
+/// What a slice takes of one axis.
+struct AxisRange {
+  int64_t start = 0;
+  int64_t count = 0;
+  int64_t step = 1;
+  bool drops_axis = false;
+};
+
 /// Of SLICE, STRIDED_SLICE, SLICE_AXES or REVERSE.
+Result<std::vector<AxisRange>> ParseSliceRanges(const OpContext& op);
 Result<View> ParseSlice(const OpContext& op);
 
 /// Of TRANSPOSE, TILE, BROADCAST_TO, CHANNEL_SHUFFLE, SPACE_TO_DEPTH, DEPTH_TO_SPACE or

@@ -8,11 +8,10 @@ namespace {
 /// Gives a kernel heap memory for its outputs and scratch.
 class HeapHost final : public KernelHost {
  public:
-  HeapHost(std::span<Tensor> outputs, const Request& request, Deadline loop_deadline,
+  HeapHost(std::span<Tensor> outputs, const LoopTimer& loops,
            const std::shared_ptr<MemoryAccount>& account)
       : outputs_(outputs),
-        request_(request),
-        loop_deadline_(loop_deadline),
+        loops_(loops),
         account_(account),
         results_(outputs.size()) {}
 
@@ -29,10 +28,7 @@ class HeapHost final : public KernelHost {
     return scratch_.emplace_back(std::move(buffer)).data();
   }
 
-  Status Checkpoint() override {
-    if (loop_deadline_.passed()) return LoopTimedOut(request_);
-    return request_.Checkpoint();
-  }
+  Status Checkpoint() override { return loops_.Checkpoint(); }
 
   Result<std::vector<Value>> TakeResults() {
     for (size_t index = 0; index < results_.size(); ++index) {
@@ -43,8 +39,7 @@ class HeapHost final : public KernelHost {
 
  private:
   std::span<Tensor> outputs_;
-  const Request& request_;
-  Deadline loop_deadline_;
+  const LoopTimer& loops_;
   const std::shared_ptr<MemoryAccount>& account_;
   std::vector<Value> results_;
   std::vector<Buffer> scratch_;
@@ -65,11 +60,6 @@ Result<bool> ReadCondition(const Value& value) {
 }
 
 }  // namespace
-
-Status LoopTimedOut(const Request& request) {
-  return Fail(Code::kMissedDeadlineTransient, "the loop ran past its timeout of {} ms",
-              request.loop_timeout_ns / 1'000'000);
-}
 
 Result<std::vector<Value>> Interpreter::RunSubgraph(uint32_t index, std::span<const Value> inputs) {
   const Subgraph& subgraph = graph_.subgraphs[index];
@@ -114,7 +104,7 @@ Result<std::vector<Value>> Interpreter::RunOperation(const Subgraph& subgraph,
   for (const uint32_t index : operation.outputs) {
     outputs.push_back(Tensor::Declared(subgraph.operands[index]));
   }
-  HeapHost host(outputs, request_, loop_deadline_, account_);
+  HeapHost host(outputs, loops_, account_);
   NND_TRY(host.Checkpoint());
   if (IsControlFlow(operation.type)) {
     NND_ASSIGN(std::vector<Value> results,
@@ -152,8 +142,6 @@ Result<std::vector<Value>> Interpreter::RunIf(std::span<const Value> inputs) {
 
 Result<std::vector<Value>> Interpreter::RunWhile(std::span<const Value> inputs,
                                                  size_t output_count) {
-  const Deadline outer_deadline = loop_deadline_;
-  loop_deadline_ = outer_deadline.OrEarlier(Deadline::After(request_.loop_timeout_ns));
   std::vector<Value> state(inputs.begin() + 2, inputs.end());
   const auto iterate = [&]() -> Status {
     while (true) {
@@ -164,9 +152,7 @@ Result<std::vector<Value>> Interpreter::RunWhile(std::span<const Value> inputs,
       std::move(updated.begin(), updated.end(), state.begin());
     }
   };
-  Status status = iterate();
-  loop_deadline_ = outer_deadline;
-  NND_TRY(std::move(status));
+  NND_TRY(loops_.Time(iterate));
   state.resize(output_count);
   return state;
 }
@@ -195,7 +181,7 @@ Status DeliverOutputs(std::span<const Value> results, const Request& request, Ou
     if (!fits) {
       status = Fail(Code::kOutputInsufficientSize, "output {} needs {} bytes, but has {}", index,
                     result.size_bytes(), output.size_bytes);
-    } else if (!output.omitted) {
+    } else if (!output.omitted && result.data != nullptr && result.data != output.data) {
       std::copy_n(result.data, result.size_bytes(), output.data);
     }
   }

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "core/graph/loop_timer.h"
 #include "cpu_backend/reference/kernel.h"
-#include "nnd/request.h"
 
 namespace nnd {
 
@@ -22,7 +22,7 @@ class Interpreter {
   /// `request` supplies the deadline, loop timeout, control and observer; its arguments are unused.
   Interpreter(const Graph& graph, const KernelTable& kernels, const Request& request,
               std::shared_ptr<MemoryAccount> account)
-      : graph_(graph), kernels_(kernels), request_(request), account_(std::move(account)) {}
+      : graph_(graph), kernels_(kernels), request_(request), account_(std::move(account)), loops_(request) {}
 
   /// Runs `graph.subgraphs[index]`. Each temporary is freed after its last reader.
   Result<std::vector<Value>> RunSubgraph(uint32_t index, std::span<const Value> inputs);
@@ -40,17 +40,15 @@ class Interpreter {
   const KernelTable& kernels_;
   const Request& request_;
   std::shared_ptr<MemoryAccount> account_;
-  Deadline loop_deadline_;  // Of the outermost running loop.
+  LoopTimer loops_;
 };
-
-/// The error of a WHILE that ran past `request.loop_timeout_ns`.
-Status LoopTimedOut(const Request& request);
 
 /// A private copy of an input, out of the client's reach.
 Result<Value> CopyArgument(const Operand& operand, const Argument& argument,
                            const std::shared_ptr<MemoryAccount>& account);
 
-/// Copies results to the request's outputs and reports their shapes.
+/// Copies results to the request's outputs, unless they are there already or have no data, and
+/// reports their shapes.
 Status DeliverOutputs(std::span<const Value> results, const Request& request, Outcome& outcome);
 
 }  // namespace nnd

@@ -65,7 +65,8 @@ DeviceInfo DescribeCpuDevice(std::string_view name) {
           .version = std::string(kVersion),
           .type = DeviceType::kCpu,
           .feature_level = kLatestFeatureLevel,
-          .max_concurrency = UsableCores()};
+          .max_concurrency = UsableCores(),
+ .takes_open_shapes = true};
 }
 
 std::vector<Support> SupportedByKernels(const Graph& graph, const KernelTable& kernels) {

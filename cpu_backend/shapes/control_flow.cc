@@ -31,50 +31,43 @@ Facts CopyFacts(std::span<Fact* const> facts) {
   return copies;
 }
 
-/// The inputs of an operation, with references to other subgraphs at `first` and the next.
-class Rewired {
- public:
-  Rewired(std::span<Fact* const> inputs, size_t first, const std::array<uint32_t, 2>& subgraphs)
-      : inputs_(inputs.begin(), inputs.end()) {
-    for (size_t i = 0; i < 2; ++i) {
-      references_[i].operand = {.type = OperandType::kSubgraph,
-                                .lifetime = Lifetime::kSubgraph,
-                                .subgraph = subgraphs[i]};
-      inputs_[first + i] = &references_[i];
-    }
-  }
-  std::span<Fact* const> inputs() const { return inputs_; }
-
- private:
-  std::array<Fact, 2> references_;
-  std::vector<Fact*> inputs_;
-};
-
 }  // namespace
+
+void Specializer::KeepWith(const std::array<uint32_t, 2>& subgraphs, const Site& site,
+                           Facts& outputs, Stage stage) {
+  std::vector<Fact*> inputs(site.inputs.begin(), site.inputs.end());
+  std::array<Fact, 2> references;
+  for (size_t i = 0; i < references.size(); ++i) {
+    references[i].operand = {
+        {.type = OperandType::kSubgraph, .lifetime = Lifetime::kSubgraph, .subgraph = subgraphs[i]}};
+    inputs[i + (site.operation.type == OpType::kIf ? 1 : 0)] = &references[i];
+  }
+  Keep({site.source, site.operation, inputs, {}, true, site.target}, outputs, stage);
+}
 
 std::optional<uint32_t> Specializer::TryNested(uint32_t index, const Facts& inputs) {
   // Room has to remain for those that are being written, and for a copy of every original.
   const size_t reserved = kMaxNesting + graph_.subgraphs.size();
-  if (result_.subgraphs.size() + reserved >= kMaxSubgraphs || !Afford(index)) return std::nullopt;
-  Result<Target> target = MakeSubgraph(index, inputs);
+  if (nested_.size() + reserved >= kMaxSubgraphs || !Afford(index)) return std::nullopt;
+  Result<OpenSubgraph> target = MakeSubgraph(index, inputs);
   if (!target.ok()) return std::nullopt;
-  result_.subgraphs.push_back(std::move(target->subgraph));
-  return static_cast<uint32_t>(result_.subgraphs.size() - 1);
+  nested_.push_back(*std::move(target));
+  return static_cast<uint32_t>(nested_.size() - 1);
 }
 
 uint32_t Specializer::CopyNested(uint32_t index, const Facts& inputs) {
   auto found = copies_.find(index);
   if (found == copies_.end()) {
-    Subgraph copy = graph_.subgraphs[index];
+    OpenSubgraph copy = OpenSubgraph::Of(graph_.subgraphs[index]);
     for (Operand& operand : copy.operands) {
       if (operand.type == OperandType::kSubgraph)
         operand.subgraph = CopyNested(operand.subgraph, {});
     }
-    found = copies_.emplace(index, result_.subgraphs.size()).first;
-    result_.subgraphs.push_back(std::move(copy));
+    found = copies_.emplace(index, nested_.size()).first;
+    nested_.push_back(std::move(copy));
   }
   // The caller's shapes may now be known to contradict these, and the graph has to stay valid.
-  Subgraph& copy = result_.subgraphs[found->second];
+  OpenSubgraph& copy = nested_[found->second];
   for (size_t i = 0; i < inputs.size(); ++i) {
     Shape& shape = copy.operands[copy.inputs[i]].shape;
     if (!shape.CompatibleWith(inputs[i].operand.shape))
@@ -83,19 +76,30 @@ uint32_t Specializer::CopyNested(uint32_t index, const Facts& inputs) {
   return found->second;
 }
 
+Result<std::optional<uint32_t>> Specializer::ChooseBranch(const Site& site) {
+  Fact& condition = *site.inputs[0];
+  if (HasSampleValue(condition)) TakeValue(condition);
+  if (condition.operand.lifetime != Lifetime::kConstant) return std::optional<uint32_t>();
+  for (const Size element : condition.operand.open_elements) element.Fix();
+  const Tensor tensor = Tensor::Declared(condition.operand);
+  NND_ASSIGN(const bool holds, OpContext(OpType::kIf, {&tensor, 1}, {}).Bool(0));
+  const uint32_t branch = site.inputs[holds ? 1 : 2]->operand.subgraph;
+  return Afford(branch) ? std::optional(branch) : std::nullopt;
+}
+
 Result<Facts> Specializer::InlineIf(const Site& site, uint32_t branch) {
   NND_ASSIGN(Facts outputs,
              Walk(branch, CopyFacts(site.inputs.subspan(3)), site.pinned, site.target, true));
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Operand& declared = site.source.operands[site.operation.outputs[i]];
     Shape& shape = outputs[i].operand.shape;
-    if (!declared.shape.CompatibleWith(shape)) {
+    if (!outputs[i].operand.Fits(declared.shape)) {
       return OpFailed("output {} has shape {}, but is declared as {}", i, ToString(shape),
                       ToString(declared.shape));
     }
     shape = shape.FilledFrom(declared.shape);
     if (!outputs[i].written_as) continue;
-    Operand& written = site.target.subgraph.operands[*outputs[i].written_as];
+    Operand& written = site.target.operands[*outputs[i].written_as];
     written.shape = shape;
     written.name = declared.name;
   }
@@ -109,17 +113,16 @@ void Specializer::VisitIf(const Site& site, Facts& outputs) {
     const uint32_t original = site.inputs[1 + side]->operand.subgraph;
     std::optional<uint32_t> branch = TryNested(original, arguments);
     for (size_t i = 0; branch && i < outputs.size(); ++i) {
-      const Shape& found = result_.subgraphs[*branch].output(i).shape;
+      const Shape& found = nested_[*branch].output(i).shape;
       if (!outputs[i].operand.shape.CompatibleWith(found)) branch.reset();
     }
     branches[side] = branch ? *branch : CopyNested(original, arguments);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    Refine(outputs[i].operand.shape, Join(result_.subgraphs[branches[0]].output(i).shape,
-                                          result_.subgraphs[branches[1]].output(i).shape));
+    Refine(outputs[i].operand.shape, Join(nested_[branches[0]].output(i).shape,
+                                          nested_[branches[1]].output(i).shape));
   }
-  const Rewired rewired(site.inputs, 1, branches);
-  Keep({site.source, site.operation, rewired.inputs(), {}, true, site.target}, outputs);
+  KeepWith(branches, site, outputs);
 }
 
 void Specializer::VisitWhile(const Site& site, Facts& outputs) {
@@ -139,7 +142,7 @@ void Specializer::VisitWhile(const Site& site, Facts& outputs) {
   while (feasible && !stable && (body = TryNested(original_body, state))) {
     stable = true;
     for (size_t i = 0; i < updated; ++i) {
-      const Subgraph& made = result_.subgraphs[*body];
+      const OpenSubgraph& made = nested_[*body];
       const Shape joined = Join(state[i].operand.shape, made.output(i).shape);
       stable &= joined == state[i].operand.shape;
       state[i].operand.shape = joined;
@@ -159,12 +162,47 @@ void Specializer::VisitWhile(const Site& site, Facts& outputs) {
     body = CopyNested(original_body, initial);
   }
   if (condition) {
-    const Shape& verdict = result_.subgraphs[*condition].output(0).shape;
+    const Shape& verdict = nested_[*condition].output(0).shape;
     if (verdict.known() && verdict.elements() != 1) condition.reset();
   }
   if (!condition) condition = CopyNested(original_condition, initial);
-  const Rewired rewired(site.inputs, 0, {*condition, *body});
-  Keep({site.source, site.operation, rewired.inputs(), {}, true, site.target}, outputs);
+  KeepWith({*condition, *body}, site, outputs);
+}
+
+bool Specializer::OutlineControlFlow(const Site& site, Facts& outputs) {
+  const bool loops = site.operation.type == OpType::kWhile;
+  const std::span<Fact* const> callees = site.inputs.subspan(loops ? 0 : 1, 2);
+  const auto omitted = [](const Fact* f) { return f->operand.lifetime == Lifetime::kOmitted; };
+  if (std::ranges::any_of(site.inputs, omitted) ||
+      (!loops && site.inputs[0]->operand.dims().elements() != 1)) {
+    return false;
+  }
+  Facts arguments = CopyFacts(site.inputs.subspan(loops ? 2 : 3));
+  const size_t results = graph_.subgraphs[callees[1]->operand.subgraph].outputs.size();
+  for (Fact& state : std::span(arguments).first(loops ? results : 0)) {
+    state.operand.lifetime = Lifetime::kTemporary;
+    state.operand.open_elements.clear();
+  }
+  std::array<uint32_t, 2> made{};
+  for (size_t i = 0; i < made.size(); ++i) {
+    const std::optional<uint32_t> callee = TryNested(callees[i]->operand.subgraph, arguments);
+    if (!callee || !nested_[*callee].complete()) return false;
+    made[i] = *callee;
+  }
+  if (loops && nested_[made[0]].output(0).dims().elements() != 1) return false;
+  for (size_t i = 0; i < results; ++i) {
+    const OpenOperand& result = nested_[made[1]].output(i);
+    const OpenOperand& other = loops ? arguments[i].operand : nested_[made[0]].output(i);
+    if (!AlwaysEqual(result.dims(), other.dims()) ||
+        (i < outputs.size() && !result.Fits(outputs[i].operand.shape))) {
+      return false;
+    }
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i].operand.set_dims(nested_[made[1]].output(i).dims());
+  }
+  KeepWith(made, site, outputs);
+  return true;
 }
 
 }  // namespace nnd

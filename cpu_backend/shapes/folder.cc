@@ -25,12 +25,6 @@ uint64_t ConstantBytes(const Graph& graph) {
   return bytes;
 }
 
-bool OnlyChangesShape(OpType type) {
-  using enum OpType;
-  return type == kReshape || type == kReshapeInherit || type == kSqueeze || type == kSqueezeAxes ||
-         type == kExpandDims || type == kUnsqueeze;
-}
-
 Bytes Integers(std::span<const int64_t> values, OperandType type) {
   if (type == OperandType::kTensorInt64) return Bytes::Copy(std::as_bytes(values));
   return Bytes::Of(std::vector<int32_t>(values.begin(), values.end()));
@@ -38,9 +32,17 @@ Bytes Integers(std::span<const int64_t> values, OperandType type) {
 
 }  // namespace
 
+bool OnlyChangesShape(OpType type) {
+  using enum OpType;
+  return type == kReshape || type == kReshapeInherit || type == kSqueeze || type == kSqueezeAxes ||
+         type == kExpandDims || type == kUnsqueeze;
+}
+
 ConstantFolder::ConstantFolder(const Graph& graph, const std::shared_ptr<MemoryAccount>& account,
-                               Deadline deadline)
-    : graph_(graph), request_{.deadline = deadline.OrEarlier(Deadline::After(kMaxFoldingNs))} {
+                               Supervision supervision)
+    : graph_(graph),
+      request_{.deadline = supervision.deadline.OrEarlier(Deadline::After(kMaxFoldingNs)),
+               .control = supervision.control} {
   const uint64_t constant_bytes = ConstantBytes(graph);
   account_ = std::make_shared<MemoryAccount>("the limit on folded constants",
                                              kFreeTotalBytes + 2 * kMaxGrowth * constant_bytes,

@@ -6,9 +6,12 @@
 
 #include "core/memory/buffer.h"
 #include "core/ops/op_table.h"
-#include "nnd/request.h"
+#include "cpu_backend/shapes/supervision.h"
 
 namespace nnd {
+
+/// Whether the operation's result has the bytes of its input 0.
+bool OnlyChangesShape(OpType type);
 
 /// Computes operations ahead of time with the reference kernels. The time and memory that one
 /// folder spends are bounded by a constant plus a multiple of the size of the graph's constants.
@@ -16,7 +19,7 @@ class ConstantFolder {
  public:
   /// `graph` is borrowed.
   ConstantFolder(const Graph& graph, const std::shared_ptr<MemoryAccount>& account,
-                 Deadline deadline);
+                 Supervision supervision);
 
   /// Returns the value of each output of `operation`, and completes the shapes in `op`; or nothing,
   /// if a value that it needs is unknown or the work is past the limits. Fails if the kernel

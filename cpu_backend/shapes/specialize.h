@@ -1,13 +1,14 @@
-// Rewrites a graph for one set of input shapes, so that devices see static graphs.
+// Rewrites a graph for one set of input shapes, for the devices that need static graphs.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "core/memory/buffer.h"
-#include "nnd/deadline.h"
+#include "cpu_backend/shapes/supervision.h"
 #include "nnd/graph.h"
 
 namespace nnd {
@@ -21,12 +22,16 @@ struct InputShape {
 struct SpecializeOptions {
   /// Charged for folded constants, for as long as they live. What does not fit is not folded.
   std::shared_ptr<MemoryAccount> account;
-  Deadline deadline;
+  Supervision supervision;
   /// Leaves the dequantizing of a convolution's or a matrix product's weights unfolded, for a
   /// device that can compute with the integers.
   bool keep_quantized_weights = false;
+  /// If not, only small results are folded, which are all that shapes commonly depend on.
+  bool folds_weights = true;
   /// Specialized::origins, if the graph is itself such a result.
   std::span<const uint32_t> origins;
+  /// Told the shape of each operand that the main subgraph writes, by its index in the original.
+  std::function<void(uint32_t, const Shape&)> on_shape;
 };
 
 /// A valid graph with the same inputs and outputs as the original, in the same order.
@@ -52,7 +57,7 @@ Result<Specialized> Specialize(const Graph& graph, std::span<const InputShape> i
 /// that graphs for different shapes can share folded weights.
 Result<Specialized> FoldConstants(const Graph& graph, const SpecializeOptions& options = {});
 
-/// Fills in the shapes that follow from those declared, and changes nothing else.
-Graph WithInferredShapes(Graph graph);
+/// Fills in the shapes that follow from `inputs`, as for Specialize, and changes nothing else.
+Graph WithInferredShapes(const Graph& graph, std::span<const InputShape> inputs = {});
 
 }  // namespace nnd

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/graph/extract.h"
-
 namespace nnd {
 namespace {
 
@@ -46,39 +44,20 @@ std::vector<bool> DequantizedWeights(const Subgraph& subgraph) {
 
 }  // namespace
 
-uint32_t Specializer::Target::Add(Operand operand, Lifetime lifetime) {
-  operand.lifetime = lifetime;
-  if (lifetime != Lifetime::kConstant) operand.value = {};
-  subgraph.operands.push_back(std::move(operand));
-  return static_cast<uint32_t>(subgraph.operands.size() - 1);
-}
-
-void Specializer::Target::DropDeadOperations() {
-  std::vector<bool> needed(subgraph.operands.size());
-  for (const uint32_t output : subgraph.outputs) needed[output] = true;
-  std::vector<uint32_t> live;
-  for (auto index = static_cast<uint32_t>(subgraph.operations.size()); index-- > 0;) {
-    const Operation& operation = subgraph.operations[index];
-    if (std::ranges::none_of(operation.outputs, [&](uint32_t o) { return needed[o]; })) continue;
-    live.push_back(index);
-    for (const uint32_t input : operation.inputs) needed[input] = true;
-  }
-  if (live.size() == subgraph.operations.size()) return;
-  std::ranges::reverse(live);
-  Target kept;
-  AppendOperations(subgraph, live, subgraph.inputs, subgraph.outputs, kept.subgraph);
-  for (const uint32_t index : live) kept.origins.push_back(origins[index]);
-  *this = std::move(kept);
-}
-
-Specializer::Specializer(const Graph& graph, const SpecializeOptions& options)
+Specializer::Specializer(const Graph& graph, const SpecializeOptions& options, Formulas* formulas,
+                         std::span<const Tensor> samples)
     : graph_(graph),
       options_(options),
-      folder_(graph, options.account, options.deadline),
-      result_{.extensions = graph.extensions, .relaxed = graph.relaxed},
+      formulas_(formulas),
+      folder_(graph, options.account, options.supervision),
       visits_left_(kFreeVisits) {
   for (const Subgraph& subgraph : graph.subgraphs) {
     visits_left_ += kVisitsPerItem * ItemCount(subgraph);
+  }
+  for (uint32_t i = 0; i < samples.size(); ++i) {
+    const Tensor& sample = samples[i];
+    if (sample.data == nullptr || sample.elements() > kMaxSmallElements) continue;
+    sample_values_[i] = Bytes::Copy({sample.data, sample.size_bytes()});
   }
 }
 
@@ -89,46 +68,53 @@ bool Specializer::Afford(uint32_t index) {
   return true;
 }
 
-Result<Specialized> Specializer::Run(Facts inputs) {
-  NND_ASSIGN(Target main, MakeSubgraph(0, std::move(inputs)));
-  return Specialized{WithMain(result_, std::move(main.subgraph)), std::move(main.origins)};
+Result<Outline> Specializer::Run(Facts inputs) {
+  NND_ASSIGN(OpenSubgraph main, MakeSubgraph(0, std::move(inputs)));
+  // A nested attempt takes an interruption for a failure of its own.
+  NND_TRY(options_.supervision.Checkpoint());
+  return Outline{std::move(main), std::move(nested_)};
 }
 
-Result<Specializer::Target> Specializer::MakeSubgraph(uint32_t index, Facts inputs) {
+Result<OpenSubgraph> Specializer::MakeSubgraph(uint32_t index, Facts inputs) {
   const Subgraph& source = graph_.subgraphs[index];
-  Target target;
+  OpenSubgraph target;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    Operand declared = source.input(i);
-    Operand& given = inputs[i].operand;
+    OpenOperand declared{source.input(i)};
+    OpenOperand& given = inputs[i].operand;
     if (given.lifetime != Lifetime::kOmitted && declared.shape.CompatibleWith(given.shape)) {
       given.shape = declared.shape = declared.shape.FilledFrom(given.shape);
+      declared.open_dims = given.open_dims;
     }
     const uint32_t input = target.Add(std::move(declared), Lifetime::kInput);
-    target.subgraph.inputs.push_back(input);
+    target.inputs.push_back(input);
     inputs[i].read_as = HasNoWriter(given) ? std::nullopt : std::optional(input);
+    if (index != 0) inputs[i].sample.reset();
   }
-  const std::vector<bool> pinned(source.outputs.size(), true);
+  const std::vector<bool> pinned(source.outputs.size(), formulas_ == nullptr);
   NND_ASSIGN(const Facts outputs, Walk(index, std::move(inputs), pinned, target, false));
   for (const Fact& output : outputs) {
-    target.subgraph.operands[*output.written_as].lifetime = Lifetime::kOutput;
-    target.subgraph.outputs.push_back(*output.written_as);
+    if (formulas_ == nullptr) {
+      target.operands[target.outputs.emplace_back(*output.written_as)].lifetime = Lifetime::kOutput;
+    } else {
+      target.outputs.push_back(output.read_as ? *output.read_as
+                                              : target.Add(output.operand, output.operand.lifetime));
+    }
   }
-  target.DropDeadOperations();
+  target.DropUnused();
   return target;
 }
 
 Result<Specializer::Facts> Specializer::Walk(uint32_t index, Facts inputs,
-                                             const std::vector<bool>& pinned, Target& target,
+                                             const std::vector<bool>& pinned, OpenSubgraph& target,
                                              bool inlined) {
   const Subgraph& source = graph_.subgraphs[index];
   Facts facts(source.operands.size());
   for (size_t i = 0; i < facts.size(); ++i) {
-    if (HasNoWriter(source.operands[i])) facts[i].operand = source.operands[i];
+    if (HasNoWriter(source.operands[i])) facts[i].operand = {source.operands[i]};
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Operand& given = inputs[i].operand;
-    if (given.lifetime != Lifetime::kOmitted &&
-        !source.input(i).shape.CompatibleWith(given.shape)) {
+    const OpenOperand& given = inputs[i].operand;
+    if (given.lifetime != Lifetime::kOmitted && !given.Fits(source.input(i).shape)) {
       return OpFailed("input {} has shape {}, but is declared as {}", i, ToString(given.shape),
                       ToString(source.input(i).shape));
     }
@@ -149,17 +135,19 @@ Result<Specializer::Facts> Specializer::Walk(uint32_t index, Facts inputs,
     const Operation& operation = source.operations[at];
     arguments.clear();
     for (const uint32_t input : operation.inputs) arguments.push_back(&facts[input]);
-    Site site{source, operation, arguments, {}, inlined, target};
+    Site site{source, operation, arguments, {}, inlined || formulas_ != nullptr, target};
     for (const uint32_t output : operation.outputs) {
       site.pinned.push_back(is_pinned[output]);
       site.worth_folding = !stays[output] && (site.worth_folding || readers[output] > 0);
     }
     const uint32_t origin = index == 0 && !options_.origins.empty() ? options_.origins[at] : at;
+    const size_t first = target.operations.size();
     Result<Facts> outputs = Visit(site);
     if (!outputs.ok()) return InOperation(outputs.status(), source, operation, origin);
-    if (!inlined) target.origins.resize(target.subgraph.operations.size(), origin);
+    for (OpenOperation& kept : std::span(target.operations).subspan(first)) kept.origin = origin;
     for (size_t i = 0; i < outputs->size(); ++i) {
-      facts[operation.outputs[i]] = std::move((*outputs)[i]);
+      const Fact& fact = facts[operation.outputs[i]] = std::move((*outputs)[i]);
+      if (index == 0 && options_.on_shape) options_.on_shape(operation.outputs[i], fact.operand.shape);
     }
     // A chain of folds over a weight holds one intermediate copy at a time.
     for (const uint32_t input : operation.inputs) {
@@ -174,21 +162,19 @@ Result<Specializer::Facts> Specializer::Walk(uint32_t index, Facts inputs,
 }
 
 Result<Specializer::Facts> Specializer::Visit(const Site& site) {
-  if (options_.deadline.passed()) {
-    return Fail(Code::kMissedDeadlineTransient, "the deadline passed during the compilation");
-  }
+  NND_TRY(options_.supervision.Checkpoint());
   const OpType type = site.operation.type;
-  if (type == OpType::kIf && site.inputs[0]->operand.lifetime == Lifetime::kConstant) {
-    const Tensor tensor = Tensor::Declared(site.inputs[0]->operand);
-    NND_ASSIGN(const bool condition, OpContext(type, {&tensor, 1}, {}).Bool(0));
-    const uint32_t branch = site.inputs[condition ? 1 : 2]->operand.subgraph;
-    if (Afford(branch)) return InlineIf(site, branch);
+  if (type == OpType::kIf) {
+    NND_ASSIGN(const std::optional<uint32_t> branch, ChooseBranch(site));
+    if (branch) return InlineIf(site, *branch);
   }
   Facts outputs;
   for (const uint32_t output : site.operation.outputs) {
-    outputs.push_back({site.source.operands[output]});
+    outputs.push_back({{site.source.operands[output]}});
   }
-  if (type == OpType::kIf) {
+  if (formulas_ != nullptr) {
+    NND_TRY(OutlineOperation(site, outputs));
+  } else if (type == OpType::kIf) {
     VisitIf(site, outputs);
   } else if (type == OpType::kWhile) {
     VisitWhile(site, outputs);
@@ -213,6 +199,9 @@ Result<bool> Specializer::InferAndFold(const Site& site, Facts& outputs) {
       spec->accepts_omitted && !site.inputs.empty() &&
       std::ranges::any_of(site.inputs.subspan(1), [](const Fact* f) { return f->may_be_omitted; });
   if (may_lose_input) return false;
+  if (std::ranges::any_of(site.inputs, [](const Fact* f) { return f->operand.open(); })) {
+    return InferOpen(site, outputs);
+  }
 
   std::vector<Tensor> inputs;
   std::vector<Bytes> values;
@@ -227,7 +216,10 @@ Result<bool> Specializer::InferAndFold(const Site& site, Facts& outputs) {
   if (status.code() == Code::kIncomplete) return false;
   NND_TRY(status);
   std::vector<Bytes> folded;
-  if (site.worth_folding) {
+  const auto small = [](const Tensor& result) {
+    return result.shape.known() && result.elements() <= kMaxSmallElements;
+  };
+  if (site.worth_folding && (options_.folds_weights || std::ranges::all_of(results, small))) {
     NND_ASSIGN(folded, folder_.Fold(site.source, site.operation, op, values));
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -241,16 +233,16 @@ Result<bool> Specializer::InferAndFold(const Site& site, Facts& outputs) {
 
 void Specializer::KeepAsReshape(const Site& site, Facts& outputs) {
   const Shape& shape = outputs[0].operand.shape;
-  Fact dims{{.type = OperandType::kTensorInt32,
+  Fact dims{{{.type = OperandType::kTensorInt32,
              .shape = {static_cast<int64_t>(shape.rank())},
              .lifetime = Lifetime::kConstant,
-             .value = Bytes::Of(std::vector<int32_t>(shape.begin(), shape.end()))}};
+             .value = Bytes::Of(std::vector<int32_t>(shape.begin(), shape.end()))}}};
   Fact* const inputs[] = {site.inputs[0], &dims};
   Keep({site.source, {.type = OpType::kReshape}, inputs, {}, true, site.target}, outputs);
 }
 
-void Specializer::Keep(const Site& site, Facts& outputs) {
-  Operation operation{.type = site.operation.type};
+void Specializer::Keep(const Site& site, Facts& outputs, Stage stage) {
+  OpenOperation operation{{.type = site.operation.type}, 0, stage};
   for (Fact* input : site.inputs) {
     if (!input->read_as) input->read_as = site.target.Add(input->operand, input->operand.lifetime);
     operation.inputs.push_back(*input->read_as);
@@ -258,9 +250,10 @@ void Specializer::Keep(const Site& site, Facts& outputs) {
   for (Fact& output : outputs) {
     output.written_as = site.target.Add(output.operand, Lifetime::kTemporary);
     if (output.operand.lifetime != Lifetime::kConstant) output.read_as = output.written_as;
+    output.late = stage >= Stage::kAlone;
     operation.outputs.push_back(*output.written_as);
   }
-  site.target.subgraph.operations.push_back(std::move(operation));
+  site.target.operations.push_back(std::move(operation));
 }
 
 }  // namespace nnd

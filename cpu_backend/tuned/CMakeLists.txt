@@ -1,5 +1,5 @@
 find_library(XNNPACK XNNPACK REQUIRED)
-nnd_library(nnd_tuned PUBLIC nnd_core PRIVATE nnd_reference nnd_shapes ${XNNPACK}
+nnd_library(nnd_tuned PUBLIC nnd_core nnd_shapes PRIVATE nnd_reference ${XNNPACK}
             FOLDERS gemm ir kernels kernels/x86 passes runtime weights)
 
 if(NND_BUILD_TESTS)

@@ -1,4 +1,4 @@
-// Compiles as much of a subgraph as can be known from the shapes of its inputs.
+// Compiles as much of a graph as can be known from a sample of its inputs.
 #pragma once
 
 #include <cstdint>
@@ -6,46 +6,33 @@
 #include <span>
 #include <vector>
 
-#include "cpu_backend/tuned/options.h"
-#include "cpu_backend/tuned/runtime/program.h"
+#include "cpu_backend/tuned/schedule.h"
 
 namespace nnd::tuned {
 
-/// Some operations of a subgraph, and the operands that they are given.
-struct Part {
-  uint32_t subgraph = 0;
-  std::vector<uint32_t> operations;
+/// Operations that run after a program, as a graph of their own.
+struct Sequel {
+  Graph graph;
+  /// For each operation, the one that profiles and errors name.
+  std::vector<uint32_t> origins;
+  /// The number of the value that each input is.
   std::vector<uint32_t> inputs;
-
-  static Part Whole(const Graph& graph, uint32_t subgraph);
-  bool operator==(const Part&) const = default;
 };
 
-/// What is known of one input of a part.
-struct KnownInput {
-  Shape shape;
-  bool omitted = false;
-  /// If it is a constant. Its bytes then identify it.
-  std::optional<Bytes> value;
-
-  bool operator==(const KnownInput& other) const;
-};
-
-/// A part runs as `program`, then `interpreted` one operation at a time, then `rest`, which is
-/// compiled in its turn for the shapes that those gave.
+/// A graph runs as the program of `schedule`, then each of `alone`, then `later`. Values are
+/// numbered in that order, after the graph's inputs.
 struct Segment {
-  Program program;
-  /// The operand of each output of the program. Those of the subgraph come first, in order.
+  std::shared_ptr<const Schedule> schedule;
+  /// One operation each, of Stage::kAlone.
+  std::vector<Sequel> alone;
+  std::optional<Sequel> later;
+  /// The number of the value that each output of the graph is.
   std::vector<uint32_t> outputs;
-  std::vector<uint32_t> interpreted;
-  Part rest;
-
-  bool complete() const { return interpreted.empty(); }
 };
 
-/// An operation that is invalid for these shapes is left to the interpreter, and fails there.
-/// Requires: `graph` is valid, and the shapes of `inputs` are known.
-Result<Segment> Compile(const Graph& graph, const Part& part, std::span<const KnownInput> inputs,
-                        const Target& target);
+/// The result serves all inputs that `formulas` then fit. `origins` may be empty.
+/// Requires: `graph` is valid, and the shapes of `samples` are known.
+Result<Segment> Compile(const Graph& graph, std::span<const uint32_t> origins,
+                        std::span<const Tensor> samples, Formulas& formulas, const Target& target);
 
 }  // namespace nnd::tuned

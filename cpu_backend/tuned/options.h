@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "cpu_backend/shapes/supervision.h"
 #include "cpu_backend/tuned/kernels/isa.h"
 #include "nnd/device.h"
 
@@ -53,14 +54,10 @@ std::shared_ptr<Device> CreateDevice(const CompilerOptions& options);
 struct Target : CompilerOptions {
   int threads = 1;  ///< Team::max_threads while its kernels run.
   std::shared_ptr<MemoryAccount> account;
-  Deadline deadline;
+  Supervision supervision;
   uint32_t uid = 0;  ///< Equal packed weights of one user are stored once.
 
-  /// Fails once the deadline has passed.
-  Status Checkpoint() const {
-    if (!deadline.passed()) return {};
-    return {Code::kMissedDeadlineTransient, "the deadline passed during the compilation"};
-  }
+  Status Checkpoint() const { return supervision.Checkpoint(); }
 };
 
 }  // namespace nnd::tuned

@@ -67,6 +67,7 @@ class ScheduledModel final : public PreparedModel {
     Status status = model_->Execute(request, outcome);
 
     const uint64_t end_ns = NowNs();
+    outcome.queued_ns = turn.queued_ns();
     if (!metered_ || (request.measure_timing && outcome.timing.driver_ns == kUnknownDuration)) {
       outcome.timing.driver_ns = end_ns - start_ns;
     }

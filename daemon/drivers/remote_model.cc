@@ -43,6 +43,7 @@ RemoteModel::RemoteModel(std::shared_ptr<RemoteDevice> device, std::shared_ptr<c
       options_(std::move(options)),
       preparation_(std::make_shared<const Preparation>(std::move(preparation))) {
   options_.deadline = {};
+  options_.control = nullptr;
   options_.cache = {};
 }
 

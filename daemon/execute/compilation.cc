@@ -16,28 +16,39 @@ void Prefer(const DeviceInfo& device, MemoryPreference& preference) {
   preference.padding_bytes = std::max(preference.padding_bytes, device.padding_bytes);
 }
 
+bool HasKnownInputs(const Subgraph& main) {
+  return std::ranges::all_of(main.inputs,
+                             [&](uint32_t input) { return main.operands[input].shape.known(); });
+}
+
 class Compilation final : public PlannedModel {
  public:
   Compilation(std::shared_ptr<const Graph> graph, CompileRequest request)
       : planner_(std::move(graph), std::move(request)), cache_(planner_) {}
 
   Status Start() {
-    const Deadline deadline = planner_.device_set().options().deadline;
-    if (deadline.passed()) {
+    const PrepareOptions& options = planner_.device_set().options();
+    const Supervision supervision{options.deadline, options.control};
+    if (options.deadline.passed()) {
       return Fail(Code::kMissedDeadlinePersistent, "the deadline passed before the compilation");
     }
-    const Subgraph& main = graph().main();
-    const auto known = [&](uint32_t input) { return main.operands[input].shape.known(); };
-    if (!planner_.specializes() || std::ranges::all_of(main.inputs, known)) {
+    const std::span<const UsableDevice> devices = planner_.device_set().devices();
+    const bool fixed = !planner_.specializes() || HasKnownInputs(graph().main());
+    if (fixed || (devices.size() == 1 && planner_.takes_open_shapes())) {
       // If this fails, inputs that the executions omit may yet make the graph sound.
-      const Result<Specialized> source = planner_.SpecializeFor({}, deadline);
-      is_static_ = source.ok();
-      if (is_static_) {
-        NND_TRY(
-            declared_.GetOrMake([&] { return planner_.MakePlan(*source, {}, deadline); }).status());
+      const Result<Specialized> source = planner_.SpecializeFor({}, supervision);
+      if (source.ok()) {
+        const Status status =
+            declared_.GetOrMake([&] { return planner_.MakePlan(*source, {}, supervision); }).status();
+        // A driver may lack only the operations that known shapes fold away.
+        if (fixed || status.code() != Code::kBadData) NND_TRY(status);
       }
     }
-    if (!is_static_) NND_TRY(planner_.Defer(deadline));
+    if (declared_.get() == nullptr) {
+      NND_TRY(planner_.Defer(supervision));
+      const bool takes_all = devices.size() > 1 && devices[0].is_cpu && planner_.takes_open_shapes();
+      planning_ = takes_all && !fixed ? Planning::kAtFirstRun : Planning::kForEachShape;
+    }
     FindPreferences();
     return {};
   }
@@ -45,9 +56,9 @@ class Compilation final : public PlannedModel {
   Status Execute(const Request& request, Outcome& outcome) const override {
     if (UsesDeclaredPlan(request)) return RunOrProfile(*declared_.get(), request, outcome);
     const bool late = request.deadline.passed();
-    NND_ASSIGN(const auto plan, cache_.FindOrMake(request.inputs, request.deadline));
+    NND_ASSIGN(const auto plan, PlanFor(request.inputs, Supervision::Of(request)));
     if (!late && request.deadline.passed()) return request.Checkpoint();
-    return RunOrProfile(*plan, request, outcome);
+    return RunOrProfile(plan->stand_in != nullptr ? *plan->stand_in : *plan, request, outcome);
   }
 
   const Graph& graph() const override { return planner_.graph(); }
@@ -78,8 +89,13 @@ class Compilation final : public PlannedModel {
       }
       inputs.push_back({.shape = shape});
     }
-    if (is_static_) return declared_.get()->report;
-    NND_ASSIGN(const auto plan, cache_.FindOrMake(inputs, {}));
+    if (planning_ == Planning::kAtOnce) {
+      const UsableDevice* const sole = declared_.get()->sole_device();
+      const bool sizes_help = sole != nullptr && sole->is_cpu && !HasKnownInputs(main) &&
+                              !planner_.device_set().IsReference(*sole);
+      return sizes_help ? planner_.Explain(ShapesOf(inputs)) : declared_.get()->report;
+    }
+    NND_ASSIGN(const auto plan, PlanFor(inputs, {}));
     return plan->report;
   }
 
@@ -97,22 +113,39 @@ class Compilation final : public PlannedModel {
   }
 
   /// Device memory needs models that last, so it gets a plan even if shapes are not known.
-  Result<const Plan*> DeclaredPlan() const {
+  Result<const Plan*> DeclaredPlan(std::span<const InputShape> sample = {},
+                                   Supervision supervision = {}) const {
     return declared_.GetOrMake([&]() -> Result<std::unique_ptr<Plan>> {
-      NND_ASSIGN(const Specialized source, planner_.SpecializeFor({}, {}));
-      return planner_.MakePlan(source, {}, {});
+      NND_ASSIGN(const Specialized source, planner_.SpecializeFor({}, supervision));
+      return planner_.MakePlan(source, {.sample = sample}, supervision);
     });
   }
   bool has_drivers() const { return !planner_.device_set().devices().back().is_cpu; }
 
  private:
+  /// When the plan is made that serves executions which omit no input.
+  enum class Planning : uint8_t {
+    kAtOnce,
+    kAtFirstRun,  ///< For all shapes, on the devices that suit the first.
+    kForEachShape,
+  };
+
+  Result<std::shared_ptr<const Plan>> PlanFor(std::span<const Argument> inputs,
+                                              Supervision supervision) const {
+    if (planning_ != Planning::kAtFirstRun || std::ranges::any_of(inputs, &Argument::omitted)) {
+      return cache_.FindOrMake(inputs, supervision);
+    }
+    NND_ASSIGN(const Plan* const plan, DeclaredPlan(ShapesOf(inputs), supervision));
+    return std::shared_ptr<const Plan>(std::shared_ptr<void>(), plan);
+  }
+
   void FindPreferences() {
     preferences_.resize(graph().main().inputs.size() + graph().main().outputs.size());
     const auto prefer_all = [&](MemoryPreference& preference) {
       for (const UsableDevice& usable : planner_.device_set().devices())
         Prefer(usable.info, preference);
     };
-    if (!is_static_) {
+    if (planning_ != Planning::kAtOnce) {
       std::ranges::for_each(preferences_, prefer_all);
       return;
     }
@@ -134,7 +167,7 @@ class Compilation final : public PlannedModel {
     if (declared_.get() == nullptr) return false;
     if (std::ranges::any_of(request.inputs, &Argument::omitted)) return !planner_.specializes();
     const auto on_device = [](const Argument& bound) { return bound.device_buffer != nullptr; };
-    return is_static_ || std::ranges::any_of(request.inputs, on_device) ||
+    return planning_ != Planning::kForEachShape || std::ranges::any_of(request.inputs, on_device) ||
            std::ranges::any_of(request.outputs, on_device);
   }
 
@@ -147,6 +180,8 @@ class Compilation final : public PlannedModel {
     const std::scoped_lock lock(profile_mutex_);
     if (!fastest_ || elapsed_ns < fastest_->measured_ns) {
       fastest_ = std::move(stopwatch).Report(elapsed_ns);
+      fastest_->input_shapes.clear();
+      for (const Argument& input : request.inputs) fastest_->input_shapes.push_back(input.shape);
     }
     return {};
   }
@@ -166,7 +201,7 @@ class Compilation final : public PlannedModel {
       return status;
     }
     const Result<const Plan*> substitute =
-        plan.substitute.GetOrMake([&] { return planner_.MakeSubstitute(plan, request.deadline); });
+        plan.substitute.GetOrMake([&] { return planner_.MakeSubstitute(plan, Supervision::Of(request)); });
     if (substitute.ok()) culprit->NoteFallback(status);
     // If time ran out meanwhile, that is the cause, and not the driver.
     NND_TRY(request.Checkpoint());
@@ -175,8 +210,7 @@ class Compilation final : public PlannedModel {
   }
 
   Planner planner_;
-  /// Whether `declared_` serves every execution that omits no input.
-  bool is_static_ = false;
+  Planning planning_ = Planning::kAtOnce;
   Lazy<Plan> declared_;
   mutable PlanCache cache_;
   std::vector<MemoryPreference> preferences_;  // For each input, then each output.

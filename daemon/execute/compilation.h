@@ -11,7 +11,8 @@
 
 namespace nnd::daemon {
 
-/// A graph with its plans: one, or one for each recent set of input shapes. Execute accepts
+/// A graph with its plans: one or, if a device needs static graphs, one for each recent set of
+/// input shapes. Execute accepts
 /// Request::wait_fences, and buffers from AllocateForRoles.
 class PlannedModel : public PreparedModel {
  public:
@@ -32,8 +33,8 @@ class PlannedModel : public PreparedModel {
   virtual Result<ipc::PlanReport> StopProfile() = 0;
 };
 
-/// Plans and prepares a validated graph. If its input shapes are not all known, that is left to the
-/// executions, but an operation that no device supports is still kBadData here. Shapes that
+/// Plans and prepares a validated graph. If its input shapes are not all known, that may be left to
+/// the executions, but an operation that no device supports is still kBadData here. Shapes that
 /// contradict each other are for the executions to report.
 Result<std::shared_ptr<PlannedModel>> Compile(std::shared_ptr<const Graph> graph,
                                               CompileRequest request);

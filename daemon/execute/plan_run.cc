@@ -5,7 +5,6 @@
 #include "core/base/errors.h"
 #include "core/memory/dma_buf_access.h"
 #include "core/memory/fence.h"
-#include "cpu_backend/reference/interpreter.h"
 #include "daemon/execute/placed_buffer.h"
 
 namespace nnd::daemon {
@@ -204,7 +203,7 @@ Status PlanRun::CopyValue(const Argument& source, const Argument& target,
 
 Status PlanRun::RunRoutine(const Scope& scope) {
   for (const PreparedStep& step : scope.routine.steps) {
-    if (begun_) NND_TRY(request_.Checkpoint());
+    if (begun_) NND_TRY(loops_.Checkpoint());
     for (const auto* list : {&step.outputs, &step.scratch}) {
       for (const uint32_t tensor : *list) {
         if (!scope.frame.in_cell[tensor]) continue;
@@ -238,12 +237,7 @@ Status PlanRun::RunIf(const Scope& scope, const PreparedStep& step) {
 Status PlanRun::RunWhile(const Scope& scope, const PreparedStep& step) {
   // Waiting for a device does not count against the loop.
   if (has_dma_buf_) NND_TRY(AwaitDmaBufs());
-  const Deadline outer = request_.deadline;
-  const Deadline timeout = Deadline::After(request_.loop_timeout_ns);
-  request_.deadline = outer.OrEarlier(timeout);
-  const Status status = Iterate(scope, step);
-  request_.deadline = outer;
-  return IsMissedDeadline(status.code()) && timeout.passed() ? LoopTimedOut(request_) : status;
+  return loops_.Time([&] { return Iterate(scope, step); });
 }
 
 Status PlanRun::Iterate(const Scope& scope, const PreparedStep& step) {

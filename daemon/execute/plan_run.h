@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "core/graph/loop_timer.h"
 #include "daemon/execute/stopwatch.h"
 #include "daemon/plan/plan.h"
 
@@ -71,6 +72,7 @@ class PlanRun {
   const Plan& plan_;
   const DeviceSet& device_set_;
   Request request_;
+  LoopTimer loops_{request_};
   Outcome& outcome_;
   Stopwatch* const stopwatch_;
   const bool has_dma_buf_;

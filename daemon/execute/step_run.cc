@@ -42,7 +42,7 @@ Status PlanRun::RunStep(const Scope& scope, const PreparedStep& step) {
   const UsableDevice& cpu = device_set_.cpu()[0];
   const auto retry = step.cpu_retry.GetOrMake([&]() -> Result<std::shared_ptr<PreparedModel>> {
     if (!device_set_.CpuSupports(*step.graph)) return status;
-    return device_set_.Prepare(cpu, step.graph, request_.deadline);
+    return device_set_.Prepare(cpu, step.graph, Supervision::Of(request_));
   });
   if (!retry.ok()) return status;
   step.device->NoteFallback(status);
@@ -85,6 +85,8 @@ Status PlanRun::Call(const Scope& scope, const PreparedStep& step, const UsableD
   request.inputs = std::span(arguments).first(step.inputs.size());
   request.outputs = std::span(arguments).subspan(step.inputs.size());
   request.measure_timing &= level >= FeatureLevel::k3 && plan_.sole_device() != nullptr;
+  // A driver cannot be made to give way.
+  if (!usable.is_cpu) request.loop_timeout_ns = std::min(request.loop_timeout_ns, kMaxLoopTimeoutNs);
   if (request.observer != nullptr) request.observer = &renumbering;
   workspace_->shapes.clear();
   for (const Argument& output : request.outputs) workspace_->shapes.push_back({output.shape});
@@ -93,6 +95,7 @@ Status PlanRun::Call(const Scope& scope, const PreparedStep& step, const UsableD
   const bool first = !std::exchange(begun_, true);
   Status status = has_dma_buf_ ? ExecuteOnDmaBufs(usable, model, request, outcome)
                                : model.Execute(request, outcome);
+  loops_.Discount(outcome.queued_ns);
   if (status.ok()) {
     outcome_.timing = outcome.timing;
     return status;

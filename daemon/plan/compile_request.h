@@ -7,6 +7,7 @@
 
 #include "daemon/calibration/calibration_store.h"
 #include "daemon/placement/policy.h"
+#include "daemon/scheduler/gate.h"
 #include "nnd/device.h"
 
 namespace nnd::daemon {
@@ -44,15 +45,18 @@ struct CompileRequest {
   /// nnd-cpu and nnapi-reference. Where `devices` names one of them, it holds the same pointer.
   PlanDevice cpu;
   PlanDevice reference;
-  /// `deadline` applies to Compile alone. A plan made later has that of the execution that needs
-  /// it.
+  /// `deadline` and `control` apply to Compile alone. A plan made later has those of the execution
+  /// that needs it.
   PrepareOptions options;
   PlanSettings settings;
   /// May be null, and then devices are timed for every compilation that depends on them.
   std::shared_ptr<CalibrationStore> calibrations;
+  /// Where compiling waits for the CPU. It must outlive `cpu`. May be null.
+  Gate* cpu_gate = nullptr;
 };
 
-/// How many sets of input shapes a compilation keeps plans for.
+/// How many sets of input shapes a compilation keeps plans for, if a device needs static
+/// graphs.
 inline constexpr size_t kMaxPlansPerModel = 16;
 
 }  // namespace nnd::daemon

@@ -98,13 +98,15 @@ void DeviceSet::Time(std::span<const UsableDevice> devices, std::span<Candidate>
 
 Result<std::shared_ptr<PreparedModel>> DeviceSet::Prepare(const UsableDevice& usable,
                                                           std::shared_ptr<const Graph> graph,
-                                                          Deadline deadline) const {
-  if (deadline.passed()) {
-    return Fail(Code::kMissedDeadlineTransient, "the deadline passed during the compilation");
-  }
-  PrepareOptions step_options = options();
-  step_options.deadline = deadline;
-  return usable.handle.device->Prepare(std::move(graph), step_options);
+                                                          Supervision supervision) const {
+  NND_TRY(supervision.Checkpoint());
+  const auto prepare = [&](Supervision own) {
+    PrepareOptions step_options = options();
+    step_options.deadline = own.deadline;
+    step_options.control = own.control;
+    return usable.handle.device->Prepare(std::move(graph), step_options);
+  };
+  return usable.is_cpu ? InCpuTurn(supervision, prepare) : prepare(supervision);
 }
 
 bool DeviceSet::CpuSupports(const Graph& graph) const {

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "cpu_backend/shapes/supervision.h"
 #include "daemon/placement/partition.h"
 #include "daemon/plan/compile_request.h"
 
@@ -52,7 +53,16 @@ class DeviceSet {
 
   Result<std::shared_ptr<PreparedModel>> Prepare(const UsableDevice& usable,
                                                  std::shared_ptr<const Graph> graph,
-                                                 Deadline deadline) const;
+                                                 Supervision supervision) const;
+  /// Calls `work` with a Supervision once it is its turn on the CPU. It must not wait for a device.
+  template <typename Work>
+  auto InCpuTurn(Supervision supervision, const Work& work) const -> decltype(work(supervision)) {
+    if (request_.cpu_gate == nullptr) return work(supervision);
+    Turn turn(*request_.cpu_gate, options().priority, options().uid, supervision.deadline,
+              supervision.control);
+    NND_TRY(turn.Begin(NowNs()));
+    return work({supervision.deadline, &turn});
+  }
   bool CpuSupports(const Graph& graph) const;
 
  private:

@@ -101,6 +101,8 @@ struct Plan {
   uint64_t padding_bytes = 1;
   /// For each input, then each output: the driver that runs all the steps that touch it, or null.
   std::vector<const UsableDevice*> sole_drivers;
+  /// If set, this is only a report. That one runs instead, and serves other shapes too.
+  const Plan* stand_in = nullptr;
   /// Takes over the whole model when this plan fails.
   Lazy<Plan> substitute;
 

@@ -7,6 +7,12 @@
 
 namespace nnd::daemon {
 
+std::vector<InputShape> ShapesOf(std::span<const Argument> inputs) {
+  std::vector<InputShape> shapes;
+  for (const Argument& input : inputs) shapes.push_back({input.shape, input.omitted});
+  return shapes;
+}
+
 std::shared_ptr<const Plan> PlanCache::Find(std::span<const Argument> inputs) {
   const auto same = [](const InputShape& planned, const Argument& bound) {
     return planned.omitted == bound.omitted && (bound.omitted || planned.shape == bound.shape);
@@ -20,11 +26,10 @@ std::shared_ptr<const Plan> PlanCache::Find(std::span<const Argument> inputs) {
 }
 
 Result<std::unique_ptr<Plan>> PlanCache::Make(std::span<const Argument> inputs,
-                                              Deadline deadline) const {
-  std::vector<InputShape> shapes;
-  for (const Argument& input : inputs) shapes.push_back({input.shape, input.omitted});
-  NND_ASSIGN(const Specialized source, planner_.SpecializeFor(shapes, deadline));
-  return planner_.MakePlan(source, shapes, deadline);
+                                              Supervision supervision) const {
+  const std::vector<InputShape> shapes = ShapesOf(inputs);
+  NND_ASSIGN(const Specialized source, planner_.SpecializeFor(shapes, supervision));
+  return planner_.MakePlan(source, {.fixed = shapes}, supervision);
 }
 
 bool PlanCache::KeepNewest(size_t count) {
@@ -39,17 +44,17 @@ bool PlanCache::KeepNewest(size_t count) {
 }
 
 Result<std::shared_ptr<const Plan>> PlanCache::FindOrMake(std::span<const Argument> inputs,
-                                                          Deadline deadline) {
+                                                          Supervision supervision) {
   if (auto plan = Find(inputs)) return plan;
-  const auto making = LockBefore(deadline, making_);
+  const auto making = LockBefore(supervision.deadline, making_);
   if (!making) {
     return Fail(Code::kMissedDeadlineTransient,
                 "the deadline passed while the model was being compiled for new shapes");
   }
   if (auto plan = Find(inputs)) return plan;
-  Result<std::unique_ptr<Plan>> made = Make(inputs, deadline);
+  Result<std::unique_ptr<Plan>> made = Make(inputs, supervision);
   if (made.status().code() == Code::kResourceExhaustedTransient && KeepNewest(0)) {
-    made = Make(inputs, deadline);
+    made = Make(inputs, supervision);
   }
   NND_ASSIGN(const std::shared_ptr<const Plan> plan, std::move(made));
   KeepNewest(kMaxPlansPerModel - 1);

@@ -9,7 +9,10 @@
 
 namespace nnd::daemon {
 
-/// The plans for the kMaxPlansPerModel sets of input shapes that were used last. Thread-safe.
+std::vector<InputShape> ShapesOf(std::span<const Argument> inputs);
+
+/// For devices that need static graphs, and for omitted inputs: the plans for the kMaxPlansPerModel
+/// sets of input shapes that were used last. Thread-safe.
 class PlanCache {
  public:
   /// `planner` is borrowed.
@@ -17,13 +20,13 @@ class PlanCache {
 
   /// Looks only at the shapes of `inputs`, and at which are omitted. A hit allocates nothing.
   Result<std::shared_ptr<const Plan>> FindOrMake(std::span<const Argument> inputs,
-                                                 Deadline deadline);
+                                                 Supervision supervision);
 
   std::vector<std::shared_ptr<const Plan>> plans() const;
 
  private:
   std::shared_ptr<const Plan> Find(std::span<const Argument> inputs);
-  Result<std::unique_ptr<Plan>> Make(std::span<const Argument> inputs, Deadline deadline) const;
+  Result<std::unique_ptr<Plan>> Make(std::span<const Argument> inputs, Supervision supervision) const;
   /// Returns whether there was anything to drop.
   bool KeepNewest(size_t count);
 

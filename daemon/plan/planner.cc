@@ -45,7 +45,7 @@ Result<std::unique_ptr<Plan>> Finish(Result<std::unique_ptr<Plan>> plan,
                                      std::span<const InputShape> inputs) {
   if (plan.ok()) {
     (*plan)->inputs.assign(inputs.begin(), inputs.end());
-    FindSoleDrivers(**plan);
+    if ((*plan)->stand_in == nullptr) FindSoleDrivers(**plan);
   }
   return plan;
 }
@@ -75,10 +75,15 @@ bool ReferenceMightSucceed(const Status& status) {
 }
 
 Planner::Planner(std::shared_ptr<const Graph> graph, CompileRequest request)
-    : graph_(std::move(graph)), device_set_(std::move(request)) {}
+    : graph_(std::move(graph)), device_set_(std::move(request)), open_plans_(device_set_.devices().size()) {}
 
 bool Planner::specializes() const {
   return device_set_.devices().size() > 1 || !device_set_.IsReference(device_set_.devices()[0]);
+}
+
+bool Planner::takes_open_shapes() const {
+  return std::ranges::all_of(device_set_.devices(),
+                             [](const UsableDevice& usable) { return usable.info.takes_open_shapes; });
 }
 
 Specialized Planner::Unchanged() const {
@@ -87,27 +92,38 @@ Specialized Planner::Unchanged() const {
   return same;
 }
 
-Result<Specialized> Planner::SpecializeFor(std::span<const InputShape> inputs,
-                                           Deadline deadline) const {
-  if (!specializes()) return Unchanged();
-  SpecializeOptions options{.account = device_set_.options().account,
-                            .deadline = deadline,
-                            .keep_quantized_weights = true};
-  if (folded_) options.origins = folded_->origins;
-  return Specialize(folded_ ? folded_->graph : *graph_, inputs, options);
+Result<Specialized> Planner::Walk(
+    SpecializeOptions options, Supervision supervision,
+    const std::function<Result<Specialized>(const SpecializeOptions&)>& walk) const {
+  options.account = device_set_.options().account;
+  return device_set_.InCpuTurn(supervision, [&](Supervision turn) {
+    options.supervision = turn;
+    return walk(options);
+  });
 }
 
-Result<Specialized> Planner::ForDrivers(const Specialized& source, Deadline deadline) const {
+Result<Specialized> Planner::SpecializeFor(std::span<const InputShape> inputs,
+                                           Supervision supervision) const {
+  if (!specializes()) return Unchanged();
+  SpecializeOptions options{.keep_quantized_weights = true};
+  if (folded_) options.origins = folded_->origins;
+  return Walk(options, supervision, [&](const SpecializeOptions& all) {
+    return Specialize(folded_ ? folded_->graph : *graph_, inputs, all);
+  });
+}
+
+Result<Specialized> Planner::ForDrivers(const Specialized& source, Supervision supervision) const {
   const std::shared_ptr<MemoryAccount>& account = device_set_.options().account;
-  Result<Specialized> result = Specialize(
-      source.graph, {}, {.account = account, .deadline = deadline, .origins = source.origins});
+  Result<Specialized> result =
+      Walk({.origins = source.origins}, supervision,
+           [&](const SpecializeOptions& all) { return Specialize(source.graph, {}, all); });
   // A graph that is sure to fail can still be asked about.
-  if (!result.ok() && !IsMissedDeadline(result.status().code())) result = source;
+  if (!result.ok() && !IsInterruption(result.status())) result = source;
   if (result.ok()) NND_TRY(FreezeConstants(result->graph, account));
   return result;
 }
 
-Status Planner::CheckSupport(const Specialized& source, Deadline deadline) const {
+Status Planner::CheckSupport(const Specialized& source, Supervision supervision) const {
   const auto check = [&](const Specialized& asked) -> Status {
     NND_ASSIGN(const auto candidates, device_set_.Ask(device_set_.devices(), asked.graph));
     return PartitionGraph(asked.graph, candidates, Placement::kDeclared,
@@ -115,53 +131,59 @@ Status Planner::CheckSupport(const Specialized& source, Deadline deadline) const
         .status();
   };
   if (!HasDrivers(device_set_.devices())) return check(source);
-  NND_ASSIGN(const Specialized frozen, ForDrivers(source, deadline));
+  NND_ASSIGN(const Specialized frozen, ForDrivers(source, supervision));
   return check(frozen);
 }
 
-Status Planner::Defer(Deadline deadline) {
-  Result<Specialized> folded = FoldConstants(*graph_, {.account = device_set_.options().account,
-                                                       .deadline = deadline,
-                                                       .keep_quantized_weights = true});
-  if (IsMissedDeadline(folded.status().code())) return folded.status();
+Status Planner::Defer(Supervision supervision) {
+  Result<Specialized> folded =
+      Walk({.keep_quantized_weights = true}, supervision,
+           [&](const SpecializeOptions& all) { return FoldConstants(*graph_, all); });
+  if (IsInterruption(folded.status())) return folded.status();
   folded_ = folded.ok() ? *std::move(folded) : Unchanged();
   if (HasDrivers(device_set_.devices())) {
     NND_TRY(FreezeConstants(folded_->graph, device_set_.options().account));
   }
-  Status status = CheckSupport(*folded_, deadline);
+  Status status = CheckSupport(*folded_, supervision);
   if (status.code() != Code::kBadData) return status;
   // A device may refuse only because shapes are unknown, or refuse what known shapes fold away.
-  const Result<Specialized> sample = SpecializeFor(SmallestInputs(graph_->main()), deadline);
+  const Result<Specialized> sample = SpecializeFor(SmallestInputs(graph_->main()), supervision);
   if (!sample.ok()) return status;
   // One sample does not show that a loop's state keeps its size, or that branches agree on theirs.
   if (!device_set_.devices()[0].is_cpu && HasUnsizedControlFlow(folded_->graph) &&
       sample->graph.subgraphs.size() > 1) {
     return status;
   }
-  return CheckSupport(*sample, deadline).ok() ? Status() : status;
+  return CheckSupport(*sample, supervision).ok() ? Status() : status;
 }
 
 Result<std::unique_ptr<Plan>> Planner::Draft(const Specialized& source,
                                              std::span<const UsableDevice> devices,
-                                             Deadline deadline) const {
+                                             Supervision supervision,
+                                             std::span<const InputShape> sample) const {
   const Placement placement = device_set_.placement();
   const Preference preference = device_set_.options().preference;
   NND_ASSIGN(std::vector<Candidate> candidates, device_set_.Ask(devices, source.graph));
-  device_set_.Time(devices, candidates, deadline);
+  device_set_.Time(devices, candidates, supervision.deadline);
+  std::optional<Graph> sized;
+  // The daemon interprets only control flow whose sizes are known, which a sample would hide.
+  if (!sample.empty() && source.graph.subgraphs.size() == 1) {
+    sized = WithInferredShapes(source.graph, sample);
+  }
+  const Graph& costed = sized ? *sized : source.graph;
   NND_ASSIGN(const Partition partition,
-             PartitionGraph(source.graph, candidates, placement, preference, source.origins));
+             PartitionGraph(costed, candidates, placement, preference, source.origins));
   std::unique_ptr<Plan> plan = LayOutPlan(source, partition, devices);
-  plan->report =
-      ExplainPartition(source.graph, candidates, placement, preference, source.origins, partition);
+  plan->report = ExplainPartition(costed, candidates, placement, preference, source.origins, partition);
   if (devices.size() == 1) plan->report.steps[0].reason = device_set_.lone_reason();
   return plan;
 }
 
-Status Planner::PrepareDriverSteps(Plan& plan, Deadline deadline) const {
+Status Planner::PrepareDriverSteps(Plan& plan, Supervision supervision) const {
   for (Routine& routine : plan.routines) {
     for (PreparedStep& step : routine.steps) {
       if (!IsOnDriver(step)) continue;
-      auto model = device_set_.Prepare(*step.device, step.graph, deadline);
+      auto model = device_set_.Prepare(*step.device, step.graph, supervision);
       if (!model.ok()) {
         const Status& cause = model.status();
         if (!device_set_.ShouldFallBack(cause) || !device_set_.CpuSupports(*step.graph))
@@ -180,11 +202,11 @@ Status Planner::PrepareDriverSteps(Plan& plan, Deadline deadline) const {
   return {};
 }
 
-Status Planner::PrepareCpuSteps(Plan& plan, Deadline deadline) const {
+Status Planner::PrepareCpuSteps(Plan& plan, Supervision supervision) const {
   for (Routine& routine : plan.routines) {
     for (PreparedStep& step : routine.steps) {
       if (step.device == nullptr || !step.device->is_cpu) continue;
-      NND_ASSIGN(step.model, device_set_.Prepare(*step.device, std::move(step.graph), deadline));
+      NND_ASSIGN(step.model, device_set_.Prepare(*step.device, std::move(step.graph), supervision));
     }
   }
   return {};
@@ -192,10 +214,10 @@ Status Planner::PrepareCpuSteps(Plan& plan, Deadline deadline) const {
 
 Result<std::unique_ptr<Plan>> Planner::PlanWhole(const Specialized& source,
                                                  std::span<const UsableDevice> usable,
-                                                 std::string_view reason, Deadline deadline) const {
-  NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(source, usable, deadline));
+                                                 std::string_view reason, Supervision supervision) const {
+  NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(source, usable, supervision));
   plan->report.steps[0].reason = reason;
-  const Status status = PrepareCpuSteps(*plan, deadline);
+  const Status status = PrepareCpuSteps(*plan, supervision);
   if (status.ok()) return plan;
   if (!device_set_.falls_back() || !ReferenceMightSucceed(status) ||
       device_set_.IsReference(usable[0])) {
@@ -204,52 +226,84 @@ Result<std::unique_ptr<Plan>> Planner::PlanWhole(const Specialized& source,
   usable[0].NoteFallback(status);
   return PlanWhole(Unchanged(), device_set_.reference(),
                    fmt::format("{} failed to compile: {}", usable[0].info.name, status.message()),
-                   deadline);
+                   supervision);
 }
 
 Result<std::unique_ptr<Plan>> Planner::PlanAcross(const Specialized& source,
-                                                  Deadline deadline) const {
-  NND_ASSIGN(const Specialized frozen, ForDrivers(source, deadline));
-  NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(frozen, device_set_.devices(), deadline));
+                                                  std::span<const UsableDevice> devices,
+                                                  const Shapes& shapes,
+                                                  Supervision supervision) const {
+  NND_ASSIGN(const Specialized frozen, ForDrivers(source, supervision));
+  NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(frozen, devices, supervision, shapes.sample));
   const UsableDevice* const chosen = plan->sole_device();
+  if (chosen != nullptr && chosen->info.takes_open_shapes && folded_ && !shapes.fixed.empty() &&
+      std::ranges::none_of(shapes.fixed, &InputShape::omitted)) {
+    const Result<const Plan*> shared = OpenPlanOn(*chosen, supervision);
+    if (IsInterruption(shared.status())) return shared.status();
+    if (shared.ok()) {
+      plan->routines = std::vector<Routine>();
+      plan->stand_in = *shared;
+      return plan;
+    }
+  }
   if (chosen != nullptr && chosen->is_cpu) {
     // The CPU does better with `source`, which still has its quantized weights.
-    NND_ASSIGN(auto whole, PlanWhole(source, {chosen, 1}, {}, deadline));
+    NND_ASSIGN(auto whole, PlanWhole(source, {chosen, 1}, {}, supervision));
     if (whole->sole_device() == chosen) whole->report = std::move(plan->report);
     return whole;
   }
   const PreparedStep* const first = FirstOnDriver(*plan);
-  NND_TRY(PrepareDriverSteps(*plan, deadline));
+  NND_TRY(PrepareDriverSteps(*plan, supervision));
   if (first != nullptr && FirstOnDriver(*plan) == nullptr) {
-    return PlanWhole(source, device_set_.cpu(), plan->report.steps[first->number].reason, deadline);
+    return PlanWhole(source, device_set_.cpu(), plan->report.steps[first->number].reason, supervision);
   }
-  const Status status = PrepareCpuSteps(*plan, deadline);
+  const Status status = PrepareCpuSteps(*plan, supervision);
   if (status.ok()) return plan;
   if (!device_set_.ShouldFallBack(status) || !device_set_.CpuSupports(source.graph)) return status;
   device_set_.cpu()[0].NoteFallback(status);
   return PlanWhole(source, device_set_.cpu(),
-                   fmt::format("a step failed to compile: {}", status.message()), deadline);
+                   fmt::format("a step failed to compile: {}", status.message()), supervision);
 }
 
-Result<std::unique_ptr<Plan>> Planner::MakePlan(const Specialized& source,
-                                                std::span<const InputShape> inputs,
-                                                Deadline deadline) const {
-  const std::span<const UsableDevice> devices = device_set_.devices();
+Result<std::unique_ptr<Plan>> Planner::PlanOn(const Specialized& source,
+                                              std::span<const UsableDevice> devices,
+                                              const Shapes& shapes, Supervision supervision) const {
   const bool alone = devices.size() == 1 && !HasDrivers(devices);
-  return Finish(alone ? PlanWhole(source, devices, device_set_.lone_reason(), deadline)
-                      : PlanAcross(source, deadline),
-                inputs);
+  return Finish(alone ? PlanWhole(source, devices, device_set_.lone_reason(), supervision)
+                      : PlanAcross(source, devices, shapes, supervision),
+                shapes.fixed);
 }
 
-Result<std::unique_ptr<Plan>> Planner::MakeSubstitute(const Plan& failed, Deadline deadline) const {
+Result<const Plan*> Planner::OpenPlanOn(const UsableDevice& usable, Supervision supervision) const {
+  return open_plans_[&usable - device_set_.devices().data()].GetOrMake(
+      [&]() -> Result<std::unique_ptr<Plan>> {
+        NND_ASSIGN(const Specialized source, SpecializeFor({}, supervision));
+        NND_ASSIGN(std::unique_ptr<Plan> plan, PlanOn(source, {&usable, 1}, {}, supervision));
+        plan->report.steps[0].reason = "it runs the whole model for these shapes, and takes any";
+        return plan;
+      });
+}
+
+Result<std::unique_ptr<Plan>> Planner::MakePlan(const Specialized& source, const Shapes& shapes,
+                                                Supervision supervision) const {
+  return PlanOn(source, device_set_.devices(), shapes, supervision);
+}
+
+Result<ipc::PlanReport> Planner::Explain(std::span<const InputShape> inputs) const {
+  NND_ASSIGN(const Specialized source, SpecializeFor(inputs, {}));
+  NND_ASSIGN(const std::unique_ptr<Plan> plan, Draft(source, device_set_.cpu(), {}));
+  return plan->report;
+}
+
+Result<std::unique_ptr<Plan>> Planner::MakeSubstitute(const Plan& failed, Supervision supervision) const {
   constexpr std::string_view kReason = "the first plan failed while it ran";
   const UsableDevice* const sole = failed.sole_device();
   if (sole != nullptr && sole->is_cpu) {
-    return Finish(PlanWhole(Unchanged(), device_set_.reference(), kReason, deadline),
+    return Finish(PlanWhole(Unchanged(), device_set_.reference(), kReason, supervision),
                   failed.inputs);
   }
-  NND_ASSIGN(const Specialized source, SpecializeFor(failed.inputs, deadline));
-  return Finish(PlanWhole(source, device_set_.cpu(), kReason, deadline), failed.inputs);
+  NND_ASSIGN(const Specialized source, SpecializeFor(failed.inputs, supervision));
+  return Finish(PlanWhole(source, device_set_.cpu(), kReason, supervision), failed.inputs);
 }
 
 }  // namespace nnd::daemon

@@ -79,12 +79,27 @@ size_t Gate::NextRank(uint64_t now_ns) const {
   return rank;
 }
 
+Turn& Gate::NextIn(size_t rank) const {
+  return **std::ranges::min_element(waiting_[rank], {}, [](const Turn* turn) {
+    return std::pair(*turn->served_ns_, turn->waiting_since_ns_);
+  });
+}
+
+uint64_t Gate::SliceNs(const Turn& running, const Turn& next) const {
+  constexpr ptrdiff_t kMaxDoublings = 4;
+  if (next.granted_ns_ != 0 || next.uid_ != running.uid_ || next.rank_ != running.rank_) {
+    return kSliceNs;
+  }
+  const auto interrupted = [&](const Turn* turn) {
+    return turn->granted_ns_ != 0 && turn->uid_ == running.uid_;
+  };
+  return kSliceNs << std::min(std::ranges::count_if(waiting_[next.rank_], interrupted), kMaxDoublings);
+}
+
 void Gate::Dispatch(uint64_t now_ns) {
   while (waiting() != 0 && HasRoom(now_ns)) {
     const size_t rank = NextRank(now_ns);
-    Turn& next = **std::ranges::min_element(waiting_[rank], {}, [](const Turn* turn) {
-      return std::pair(*turn->served_ns_, turn->waiting_since_ns_);
-    });
+    Turn& next = NextIn(rank);
     next.protected_until_ns_ = OutOfPatience(rank, now_ns) ? now_ns + kProtectedNs : 0;
     passed_over_since_ns_[rank] = now_ns;
     served_floor_ns_ = std::max(served_floor_ns_, *next.served_ns_);
@@ -161,7 +176,8 @@ Status Turn::GiveWay(uint64_t now_ns) {
   std::unique_lock lock(gate_.mutex_);
   if (gate_.waiting() == 0 || now_ns < protected_until_ns_) return {};
   const size_t next = gate_.NextRank(now_ns);
-  const bool slice_over = now_ns > granted_ns_ + Gate::kSliceNs;
+  const bool slice_over = now_ns > granted_ns_ + Gate::kSliceNs &&
+ now_ns > granted_ns_ + gate_.SliceNs(*this, gate_.NextIn(next));
   if (next <= rank_ && !(slice_over && (next == rank_ || gate_.OutOfPatience(next, now_ns)))) {
     return {};
   }

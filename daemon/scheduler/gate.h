@@ -26,7 +26,8 @@ class Gate {
   enum class Preemption : uint8_t { kNone, kAtCheckpoints };
 
   static constexpr uint64_t kPatienceNs = 200'000'000;
-  /// How long work runs before it gives way to its equals.
+  /// How long work runs before it gives way to its equals. Work that has begun holds memory, so the
+  /// wait of a user's new work doubles with each of that user's that is interrupted, up to 16 times.
   static constexpr uint64_t kSliceNs = 50'000'000;
   /// How long a turn won by patience is safe from higher priorities.
   static constexpr uint64_t kProtectedNs = 10'000'000;
@@ -54,6 +55,9 @@ class Gate {
   bool OutOfPatience(size_t rank, uint64_t now_ns) const;
   bool HasRoom(uint64_t now_ns) const;
   size_t NextRank(uint64_t now_ns) const;
+  Turn& NextIn(size_t rank) const;
+  /// How long `running` may keep its slot from `next`.
+  uint64_t SliceNs(const Turn& running, const Turn& next) const;
 
   const Preemption preemption_;
   const uint32_t standby_;
@@ -87,9 +91,7 @@ class Turn final : public ExecutionControl {
 
   Status Checkpoint() override;
   int spare_cores() const override;
-
-  /// The time spent waiting so far.
-  uint64_t queued_ns() const { return queued_ns_; }
+  uint64_t queued_ns() const override { return queued_ns_; }
 
  private:
   friend class Gate;
@@ -110,7 +112,7 @@ class Turn final : public ExecutionControl {
   bool holds_slot_ = false;
   uint64_t waiting_since_ns_ = 0;
   const uint64_t* served_ns_ = nullptr;  // Its user's entry in the gate.
-  uint64_t granted_ns_ = 0;
+  uint64_t granted_ns_ = 0;  // 0 until it has begun.
   uint64_t protected_until_ns_ = 0;
 };
 

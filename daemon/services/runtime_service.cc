@@ -58,6 +58,7 @@ class DeviceViews {
     const DeviceManager& devices = context_.devices;
     request.named = !names.empty();
     request.cpu = Of(devices.cpu());
+    request.cpu_gate = &devices.cpu()->gate();
     request.reference = Of(devices.reference());
     for (auto name = names.begin(); name != names.end(); ++name) {
       if (std::find(names.begin(), name, *name) != name) {
@@ -158,6 +159,7 @@ Result<ipc::CompileReply> CompileForSession(ServiceContext& context, ipc::Call& 
   for (const PlanDevice& device : admitted.devices) {
     std::ranges::move(device.device->Describe().extensions, std::back_inserter(served->extensions));
   }
+  admitted.options.control = &call;
   served->graph = std::make_shared<const Graph>(std::move(request.graph));
   NND_ASSIGN(const auto compiled, CompileInTime(served->graph, std::move(admitted),
                                                 context.config.Get()->compile_seconds));

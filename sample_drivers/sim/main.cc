@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
           {"--driver-version", "The version to report", &sim.version},
           {"--exclusive", "Run one execution at a time", &sim.exclusive},
           {"--takes-fences", "Wait for fences in the driver", &sim.takes_fences},
+          {"--takes-open-shapes", "Prepare one model for all shapes of its inputs", &sim.takes_open_shapes},
           {"--tuned-threads", "Run nnd-cpu's kernels on this many threads, not the reference ones",
            &sim.tuned_threads},
           {"--fail", "supported, prepare, execute, crash, hang or wrong-answer", &sim.fail},

@@ -20,6 +20,7 @@ struct SimOptions {
   std::string version = "1";
   bool exclusive = false;
   bool takes_fences = false;
+  bool takes_open_shapes = false;
   uint32_t tuned_threads = 0;
   std::string fail;
   uint32_t fail_after = 0;

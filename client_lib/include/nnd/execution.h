@@ -15,9 +15,10 @@ namespace nnd {
 inline namespace api {
 
 struct ExecutionOptions {
-  /// Limits each run, from its start; 0 is no limit.
+  /// Limits each run, from its start; 0 is no limit. A stuck daemon is given up 0.5 s later.
   uint64_t timeout_ns = 0;
-  /// Limits each WHILE loop. 0, or more than kMaxLoopTimeoutNs, is that maximum.
+  /// Limits the running time of each WHILE loop. 0, or more than kMaxLoopTimeoutNs, is that
+  /// maximum, except for kNoLoopTimeout.
   uint64_t loop_timeout_ns = kDefaultLoopTimeoutNs;
   bool measure_timing = false;
   /// Whether arguments bound from now on may be longer than their tensors.
@@ -110,6 +111,11 @@ class Execution {
   /// Of the last run, one for each output. Empty while it runs, and unless it succeeded or ended
   /// with kOutputInsufficientSize.
   std::span<const OutputShape> output_shapes() const;
+
+  /// Whether the last run failed while a stuck daemon or driver had outputs that are in a Memory.
+  /// It may yet write to them. A later run that binds that Memory waits for it, or fails; so do
+  /// better, and use new memory.
+  bool outputs_abandoned() const;
 
   /// Of the last run. Fails with kBadState unless it was measured and succeeded.
   Result<Timing> timing() const;

@@ -81,6 +81,9 @@ struct DeviceInfo {
   /// Preferred for the address and the length of an argument. Powers of two.
   uint32_t alignment_bytes = 64;
   uint32_t padding_bytes = 64;
+  /// Whether one prepared model serves every shape of its inputs. The device is then asked about,
+  /// and given, graphs with unknown dimensions, instead of one graph for each set of shapes.
+  bool takes_open_shapes = false;
 };
 
 /// What the devices like best for the address and the length of an argument. Powers of two.
@@ -119,6 +122,8 @@ struct PrepareOptions {
   uint32_t uid = 0;
   /// Where the daemon's own devices charge their memory. May be null.
   std::shared_ptr<MemoryAccount> account;
+  /// For a long preparation to call now and then, as an execution does. Borrowed; may be null.
+  ExecutionControl* control = nullptr;
 };
 
 /// A compiled graph. Immutable; it may outlive the call that made it, but not its Device.

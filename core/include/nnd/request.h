@@ -15,6 +15,8 @@ class DeviceBuffer;
 
 inline constexpr uint64_t kDefaultLoopTimeoutNs = 2'000'000'000;
 inline constexpr uint64_t kMaxLoopTimeoutNs = 15'000'000'000;
+/// Leaves a loop on the CPU to the deadline, and to cancellation. A driver is given the maximum.
+inline constexpr uint64_t kNoLoopTimeout = UINT64_MAX;
 inline constexpr uint64_t kUnknownDuration = UINT64_MAX;
 
 /// A vendor's hint for a compilation or an execution.
@@ -55,6 +57,8 @@ class ExecutionControl {
   virtual Status Checkpoint() = 0;
   /// How many CPU cores, beyond the calling thread's, no other execution is using right now.
   virtual int spare_cores() const { return INT32_MAX; }
+  /// How long the execution has waited so far, while other work ran.
+  virtual uint64_t queued_ns() const { return 0; }
 };
 
 /// Receives measured times, for profiles and traces. Called on the thread that called Execute.
@@ -71,6 +75,7 @@ struct Request {
   std::span<const Argument> inputs;
   std::span<const Argument> outputs;
   Deadline deadline;
+  /// Limits the time that each WHILE runs, which leaves out time spent queued.
   uint64_t loop_timeout_ns = kDefaultLoopTimeoutNs;
   bool measure_timing = false;
   std::span<const Attribute> attributes;
@@ -109,6 +114,8 @@ struct Outcome {
   Timing timing;
   /// Set with an error when another process may yet write to the outputs that have a `pool`.
   bool outputs_abandoned = false;
+  /// Set by the daemon: how long the execution waited for its device.
+  uint64_t queued_ns = 0;
 };
 
 }  // namespace nnd

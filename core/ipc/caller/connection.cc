@@ -91,7 +91,7 @@ Status Connection::Dead() {
   return Fail(Code::kDeadObject, "the connection to {} is lost", GrpcSocketPath(base_));
 }
 
-Result<std::string> Connection::CallWithBytes(const char* path, std::string_view request,
+Result<std::unique_ptr<GrpcChannel>> Connection::Send(const char* path, std::string_view request,
                                               Deadline deadline) {
   if (!alive()) return Dead();
   FlushReleases();
@@ -103,7 +103,17 @@ Result<std::string> Connection::CallWithBytes(const char* path, std::string_view
     if (!opened.ok()) return Probe() ? std::move(opened).status() : Dead();
     channel = *std::move(opened);
   }
-  Result<std::string> reply = channel->Call(path, token_, request, deadline);
+  const Status status = channel->Start(path, token_, request);
+  if (status.code() == Code::kDeadObject) return Dead();
+  NND_TRY(Status(status));
+  return channel;
+}
+
+Result<std::string> Connection::Receive(std::unique_ptr<GrpcChannel>& pending, Deadline deadline) {
+  if (socket_.inherited()) return Dead();
+  Result<std::string> reply = pending->Finish(deadline);
+  if (IsMissedDeadline(reply.status().code()) && pending->calling()) return reply;
+  std::unique_ptr<GrpcChannel> channel = std::move(pending);
   // A server that is exiting may close its two sockets in either order.
   if (reply.status().code() == Code::kDeadObject && (!channel->reusable() || !Probe()))
     return Dead();

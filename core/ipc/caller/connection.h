@@ -40,11 +40,17 @@ class RemoteObject {
   uint64_t id_ = 0;
 };
 
+/// Destroying it cancels the call.
+template <typename Reply>
+struct PendingCall {
+  std::unique_ptr<GrpcChannel> channel;  ///< Null once it has ended.
+};
+
 /// See AddPool.staging in session.proto.
 enum class PoolUse : uint8_t { kDirect, kStaging };
 
-/// Thread-safe, and starts no thread. The server is not trusted. Every wait ends at its deadline,
-/// with kMissedDeadlineTransient, or at the server's death, with kDeadObject. In a forked child the
+/// Thread-safe, and starts no thread. The server is not trusted. Every wait ends at its deadline
+/// or its WaitLimit, with kMissedDeadlineTransient, or at the server's death, with kDeadObject. In a forked child the
 /// connection is dead, and nothing in it takes a lock. RemoteExecution runs models over it.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
@@ -71,10 +77,23 @@ class Connection : public std::enable_shared_from_this<Connection> {
   template <typename Request, typename Reply>
   Result<Reply> Call(Method<Request, Reply> method, const Request& request,
                      Deadline deadline = {}) {
+    NND_ASSIGN(PendingCall<Reply> call, StartCall(method, request, deadline));
+    return FinishCall(call, deadline);
+  }
+
+  /// The same in two halves. If FinishCall only stops waiting, `call` stays open for another.
+  template <typename Request, typename Reply>
+  Result<PendingCall<Reply>> StartCall(Method<Request, Reply> method, const Request& request,
+                                       Deadline deadline) {
     Namer pools(*this, deadline);
     std::string bytes;
     NND_TRY(Encode(request, bytes, &pools));
-    NND_ASSIGN(bytes, CallWithBytes(method.path, bytes, deadline));
+    NND_ASSIGN(std::unique_ptr<GrpcChannel> channel, Send(method.path, bytes, deadline));
+    return PendingCall<Reply>{std::move(channel)};
+  }
+  template <typename Reply>
+  Result<Reply> FinishCall(PendingCall<Reply>& call, Deadline deadline) {
+    NND_ASSIGN(const std::string bytes, Receive(call.channel, deadline));
     Reply reply;
     NND_TRY(Decode(bytes, reply));
     return reply;
@@ -114,7 +133,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Connection(std::string base, UniqueFd socket, UniqueFd doorbell, UniqueFd ringer);
 
-  Result<std::string> CallWithBytes(const char* path, std::string_view request, Deadline deadline);
+  Result<std::unique_ptr<GrpcChannel>> Send(const char* path, std::string_view request, Deadline deadline);
+  Result<std::string> Receive(std::unique_ptr<GrpcChannel>& pending, Deadline deadline);
   Result<SessionReply> Transact(SessionRequest request, std::span<const int> fds,
                                 Deadline deadline);
   Result<SessionReply> Exchange(const SessionRequest& request, std::span<const int> fds,

@@ -5,11 +5,16 @@
 #include <cstdint>
 #include <mutex>
 
+#include "nnd/status.h"
+
 namespace nnd::ipc {
 
 /// Rises in a forked child. Threads, sessions and work in flight belong to the generation that
 /// started them. Costs no system call.
 uint32_t ForkGeneration();
+
+/// How often this process, and those that it descends from, have forked.
+uint32_t ForkCount();
 
 /// Guards state that threads share and a child goes on using. fork waits for it, so a child never
 /// inherits it locked, or that state half changed. Hold it briefly: never block, make or destroy a
@@ -31,13 +36,9 @@ class ProcessLock {
  public:
   bool held() const { return holder_.load(std::memory_order_acquire) == Self(); }
   bool try_lock() { return holder_.exchange(Self(), std::memory_order_acquire) != Self(); }
-  void lock() {
-    while (!try_lock()) holder_.wait(Self(), std::memory_order_relaxed);
-  }
-  void unlock() {
-    holder_.store(0);
-    holder_.notify_one();
-  }
+  /// Fails as WaitLimit::Wait does.
+  Result<std::unique_lock<ProcessLock>> Acquire();
+  void unlock() { holder_.store(0, std::memory_order_release); }
 
  private:
   static uint32_t Self() { return ForkGeneration() + 1; }

@@ -137,6 +137,8 @@ Result<std::unique_ptr<GrpcChannel>> GrpcChannel::Open(const std::string& socket
 
 GrpcChannel::~GrpcChannel() { nghttp2_session_del(session_); }
 
+GrpcChannel::GrpcChannel(UniqueFd socket) : socket_(std::move(socket)) {}
+
 Status GrpcChannel::Pump(const Stream& stream, Deadline deadline) {
   while (nghttp2_session_send(session_) == 0) {
     if (stream.closed) return {};
@@ -153,14 +155,14 @@ Status GrpcChannel::Pump(const Stream& stream, Deadline deadline) {
   return stream.closed ? Status() : Fail(Code::kDeadObject, "the connection broke during the call");
 }
 
-Result<std::string> GrpcChannel::Call(std::string_view path, std::string_view token,
-                                      std::string_view request, Deadline deadline) {
+Status GrpcChannel::Start(std::string_view path, std::string_view token, std::string_view request) {
   if (request.size() > kMaxMessageBytes) {
     return Fail(Code::kResourceExhaustedPersistent,
                 "the message has {} bytes, above the limit of {}", request.size(),
                 kMaxMessageBytes);
   }
-  Stream stream{.request = std::string(kPrefixBytes, '\0')};
+  stream_ = std::make_unique<Stream>(Stream{.request = std::string(kPrefixBytes, '\0')});
+  Stream& stream = *stream_;
   const uint32_t length = htonl(static_cast<uint32_t>(request.size()));
   std::memcpy(&stream.request[1], &length, sizeof length);
   stream.request += request;
@@ -176,7 +178,12 @@ Result<std::string> GrpcChannel::Call(std::string_view path, std::string_view to
                              std::size(headers) - (token.empty() ? 1 : 0), &body, &stream) < 0) {
     return Fail(Code::kDeadObject, "the connection is closed");
   }
-  NND_TRY(Pump(stream, deadline));
+  return {};
+}
+
+Result<std::string> GrpcChannel::Finish(Deadline deadline) {
+  NND_TRY(Pump(*stream_, deadline));
+  Stream stream = std::move(*std::exchange(stream_, nullptr));
   if (!stream.grpc_code) return Fail(Code::kDeadObject, "the call ended without a status");
   reusable_ = nghttp2_session_check_request_allowed(session_) != 0;
   if (*stream.grpc_code != 0) {

@@ -20,21 +20,26 @@ class GrpcChannel {
                                                    Deadline deadline);
   ~GrpcChannel();
 
-  /// `token` may be empty. Fails with kDeadObject if the connection breaks, and with
-  /// kMissedDeadlineTransient at `deadline`; destroying the channel then cancels the call.
-  Result<std::string> Call(std::string_view path, std::string_view token, std::string_view request,
-                           Deadline deadline);
+  /// Begins a call. `token` may be empty.
+  Status Start(std::string_view path, std::string_view token, std::string_view request);
+  /// Waits for the reply. Fails with kDeadObject if the connection breaks, and with
+  /// kMissedDeadlineTransient at `deadline`. It may then be called again; destroying the channel
+  /// cancels the call.
+  Result<std::string> Finish(Deadline deadline);
 
+  /// Whether a call has yet to end.
+  bool calling() const { return stream_ != nullptr; }
   /// Whether the last call ran to its end, so that another can follow.
   bool reusable() const { return reusable_; }
 
  private:
   struct Stream;
-  explicit GrpcChannel(UniqueFd socket) : socket_(std::move(socket)) {}
+  explicit GrpcChannel(UniqueFd socket);
   Status Pump(const Stream& stream, Deadline deadline);
 
   ProcessSocket socket_;
   nghttp2_session* session_ = nullptr;
+  std::unique_ptr<Stream> stream_;
   bool reusable_ = true;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/errors.h"
+#include "core/base/wait_limit.h"
 #include "core/ipc/caller/open_mailbox.h"
 #include "core/ipc/grpc_codes.h"
 
@@ -181,12 +182,16 @@ Status RemoteExecution::AwaitReply(Deadline give_up, ExecutionControl* control) 
   Mailbox& mailbox = open_->mailbox;
   if (mailbox.Spin()) return {};
   const uint64_t interval_ns = control != nullptr ? kWatchIntervalNs : kPatientIntervalNs;
-  while (connection_->alive()) {
-    if (mailbox.Sleep(Deadline::After(interval_ns).OrEarlier(give_up))) return {};
-    if (!connection_->Probe()) break;
-    if (control != nullptr) NND_TRY(control->Checkpoint());
-    if (give_up.passed()) return Fail(Code::kMissedDeadlineTransient, "no answer came in time");
-  }
+  Status stopped;
+  NND_TRY(WaitLimit::Wait(give_up, [&](Deadline until) {
+    if (!connection_->alive() || mailbox.Sleep(Deadline::After(interval_ns).OrEarlier(until)) ||
+        !connection_->Probe()) {
+      return true;
+    }
+    if (control != nullptr) stopped = control->Checkpoint();
+    return !stopped.ok();
+  }));
+  NND_TRY(std::move(stopped));
   return mailbox.HasMessage() ? Status() : connection_->Dead();
 }
 
@@ -207,6 +212,7 @@ Status RemoteExecution::Finish(Outcome& outcome, Deadline give_up, ExecutionCont
     return connection_->Dead().Within("the mailbox is corrupt");
   }
   status = AcceptReply(open->request, open->reply, outcome);
+  abandoned_by_server_ = !status.ok() && open->reply.outputs_abandoned;
   open->fences.clear();
   connection_->ReturnMailbox(std::move(open));
   return status;

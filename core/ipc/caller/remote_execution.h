@@ -67,6 +67,8 @@ class RemoteExecution {
 
   /// After kDeadObject: whether the server had begun. If not, it is safe to run it elsewhere.
   bool began() const { return began_; }
+  /// After an error: ExecuteReply::outputs_abandoned.
+  bool abandoned_by_server() const { return abandoned_by_server_; }
 
  private:
   Status AwaitReply(Deadline give_up, ExecutionControl* control);
@@ -74,6 +76,7 @@ class RemoteExecution {
   Connection* connection_;
   std::unique_ptr<OpenMailbox> open_;
   bool began_ = false;
+  bool abandoned_by_server_ = false;
 };
 
 /// Checks a server's `reply` to `request`, fills in `outcome`, and returns the execution's status.

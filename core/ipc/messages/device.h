@@ -50,6 +50,7 @@ NND_MESSAGE(DeviceInfo) {
   field(11, "takes_fences", m.takes_fences);
   field(12, "alignment_bytes", m.alignment_bytes);
   field(13, "padding_bytes", m.padding_bytes);
+  field(14, "takes_open_shapes", m.takes_open_shapes);
 }
 
 NND_MESSAGE(Support) {

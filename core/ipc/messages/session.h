@@ -131,12 +131,14 @@ struct ExecuteReply {
   std::string message;
   std::vector<OutputShape> output_shapes;
   std::optional<Timing> timing;
+  bool outputs_abandoned = false;
 };
 NND_MESSAGE(ExecuteReply) {
   field(1, "code", m.code);
   field(2, "message", m.message);
   field(3, "output_shapes", m.output_shapes);
   field(4, "timing", m.timing);
+  field(5, "outputs_abandoned", m.outputs_abandoned);
 }
 
 struct WireBufferRole {

@@ -1,3 +1,4 @@
+#include "core/graph/loop_timer.h"
 #include "core/ipc/server/executor.h"
 
 #include <algorithm>
@@ -211,9 +212,7 @@ Status Executor::Execute(const ExecuteRequest& wire, ExecuteReply& reply, Execut
   Request request{.inputs = inputs_,
                   .outputs = outputs_,
                   .deadline = wire.deadline,
-                  .loop_timeout_ns = wire.loop_timeout_ns == 0
-                                         ? kDefaultLoopTimeoutNs
-                                         : std::min(wire.loop_timeout_ns, kMaxLoopTimeoutNs),
+                  .loop_timeout_ns = LoopTimeoutNs(wire.loop_timeout_ns, kDefaultLoopTimeoutNs),
                   .measure_timing = wire.measure_timing,
                   .attributes = wire.attributes,
                   .wait_fences = fences_,
@@ -228,12 +227,11 @@ Status Executor::Execute(const ExecuteRequest& wire, ExecuteReply& reply, Execut
     if (wire.measure_timing && !fences_.empty()) opened_ns = NowNs();
   }
   Outcome outcome{.output_shapes = output_shapes_};
-  if (dma_bufs_.empty()) {
-    NND_TRY(ExecuteGuarded(*model_->prepared, request, outcome));
-    NND_TRY(CheckOutputSizes());
-  } else {
-    NND_TRY(ExecuteOnDmaBufs(wire, request, outcome));
-  }
+  Status status = dma_bufs_.empty() ? ExecuteGuarded(*model_->prepared, request, outcome)
+                                    : ExecuteOnDmaBufs(wire, request, outcome);
+  reply.outputs_abandoned = !status.ok() && outcome.outputs_abandoned;
+  NND_TRY(std::move(status));
+  if (dma_bufs_.empty()) NND_TRY(CheckOutputSizes());
   if (wire.measure_timing) {
     const uint64_t end_ns = NowNs();
     CompleteTiming(outcome.timing, end_ns - start_ns, end_ns - opened_ns);

@@ -17,6 +17,12 @@ int Chain::Apply(Function function, std::vector<int> arguments, const SpanParams
   return static_cast<int>(terms.size()) - 1;
 }
 
+int Chain::RowMean(int argument) {
+  const int mean = Apply(Function::kRowSum, {argument});
+  terms.back().averages = true;
+  return mean;
+}
+
 const Term* Chain::single_function() const {
   const auto functions = std::ranges::count_if(terms, [](const Term& term) { return !term.load; });
   return functions == 1 ? &terms[results[0]] : nullptr;

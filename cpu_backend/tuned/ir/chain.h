@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "cpu_backend/shapes/size.h"
 #include "cpu_backend/tuned/kernels/vector_kernels.h"
 #include "nnd/graph.h"
 
@@ -14,10 +15,8 @@ namespace nnd::tuned {
 /// period of 0 means that the input broadcasts to the shape of the output as in NumPy.
 struct Broadcast {
   uint32_t input = 0;
-  int64_t repeat = 1;
-  int64_t period = 0;
-
-  bool operator==(const Broadcast&) const = default;
+  Size repeat = 1;
+  Size period = 0;
 };
 
 /// An input of the node, or a function of earlier terms.
@@ -29,6 +28,8 @@ struct Term {
   Bytes table;  ///< Becomes SpanParams::table.
   /// Whether it has one value for each row, instead of each element.
   bool per_row = false;
+  /// Whether a sum along a row is divided by its length.
+  bool averages = false;
 
   bool is(Function other) const { return !load && function == other; }
   bool clamps() const { return params.min > SpanParams().min || params.max < SpanParams().max; }
@@ -37,9 +38,9 @@ struct Term {
 };
 
 struct Chain {
-  int64_t elements = 0;
+  Size elements = 0;
   /// The length of a row; 0 if no term is per row.
-  int64_t columns = 0;
+  Size columns = 0;
   std::vector<Term> terms;
   /// The term of each output of the node. They are distinct, and none is a load.
   std::vector<int> results;
@@ -47,12 +48,13 @@ struct Chain {
   /// These add a term, and return its index.
   int Load(uint32_t input);
   int Apply(Function function, std::vector<int> arguments, const SpanParams& params = {});
+  int RowMean(int argument);
 
   /// How many values `term` has.
-  int64_t count(const Term& term) const { return term.per_row ? elements / columns : elements; }
+  Size count(const Term& term) const { return term.per_row ? elements / columns : elements; }
   /// Whether `term` loads each element of its input once.
   bool loads_whole(const Term& term) const {
-    return term.load && term.load->repeat == 1 && term.load->period == count(term);
+    return term.load && term.load->repeat == 1 && AlwaysEqual(term.load->period, count(term));
   }
   /// The one term that is not a load, or null if there are more.
   const Term* single_function() const;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/ops/activation.h"
-#include "core/ops/window.h"
+#include "cpu_backend/tuned/ir/geometry.h"
 #include "cpu_backend/tuned/weights/derived_constant.h"
 
 namespace nnd::tuned {
@@ -56,6 +56,7 @@ struct Convolution {
   /// In real values; see StoredClamp.
   Range<float> clamp = kUnbounded;
   std::optional<Residual> residual;
+  std::vector<Size> open_sizes;  ///< See GeometryOf. The channels are fixed.
 
   int64_t group_inputs() const { return input.channels / groups; }
   int64_t group_outputs() const { return output.channels / groups; }

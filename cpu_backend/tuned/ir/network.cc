@@ -8,30 +8,108 @@ namespace {
 
 std::vector<Tensor> Declare(const Network& network, const std::vector<TensorId>& ids) {
   std::vector<Tensor> tensors;
-  for (const TensorId id : ids) tensors.push_back(Tensor::Declared(network[id]));
+  tensors.reserve(ids.size());
+  for (const TensorId id : ids) {
+    Tensor& tensor = tensors.emplace_back(Tensor::Declared(network[id]));
+    if (!network.constant(id)) tensor.data = nullptr;
+  }
   return tensors;
+}
+
+using Replace = std::function<Size(Size)>;
+
+template <typename Form>
+void ReplaceIn(Form& form, const Replace& replace) {
+  const auto all = [&](auto&... sizes) { ((sizes = replace(sizes)), ...); };
+  if constexpr (requires { form.open_sizes; }) {
+    if (!form.open_sizes.empty()) {
+      for (Size& size : form.open_sizes) all(size);
+      if constexpr (std::is_same_v<Form, Attention>) {
+        form.open_sizes = AssignSizes(AttentionFields(form), std::move(form.open_sizes));
+      } else {
+        form.open_sizes = AssignSizes(GeometryFields(form), std::move(form.open_sizes));
+      }
+    }
+  }
+  if constexpr (std::is_same_v<Form, Attention>) {
+    ReplaceIn(form.weights, replace);
+  } else if constexpr (std::is_same_v<Form, ConvolutionBlock>) {
+    for (Convolution& layer : form.layers) ReplaceIn(layer, replace);
+  } else if constexpr (std::is_same_v<Form, Chain>) {
+    all(form.elements, form.columns);
+    for (Term& term : form.terms) {
+      if (term.load) all(term.load->repeat, term.load->period);
+    }
+  } else if constexpr (std::is_same_v<Form, Rearrangement>) {
+    for (Region& region : form.regions) {
+      all(region.from, region.to);
+      for (Loop& loop : region.loops) all(loop.size, loop.from_stride, loop.to_stride);
+    }
+  } else if constexpr (std::is_same_v<Form, Reduction>) {
+    for (size_t axis = 0; axis < form.dims.rank(); ++axis) all(form.dims[axis]);
+  } else if constexpr (std::is_same_v<Form, Recurrence>) {
+    all(form.steps, form.batches);
+  }
 }
 
 }  // namespace
 
-std::optional<Lanes> Reduction::lanes() const {
-  Lanes result;
-  for (size_t axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] == 1) continue;
+void ReplaceSizes(Node& node, const Replace& replace) {
+  std::visit([&](auto& form) { ReplaceIn(form, replace); }, node.detail);
+}
+
+std::vector<int64_t*> ProductFields(MatMulParams& product) {
+  std::vector fields{&product.rows, &product.depth, &product.columns};
+  for (Shape* const shape : {&product.a_batches, &product.b_batches, &product.batches}) {
+    for (size_t axis = 0; axis < shape->rank(); ++axis) fields.push_back(&(*shape)[axis]);
+  }
+  return fields;
+}
+
+std::vector<int64_t*> AttentionFields(Attention& attention) {
+  std::vector<int64_t*> fields = ProductFields(attention.scores);
+  std::ranges::copy(ProductFields(attention.mixture), std::back_inserter(fields));
+  return fields;
+}
+
+std::optional<OpenLanes> Reduction::lanes() const {
+  OpenLanes result;
+  for (size_t axis = 0; axis < dims.rank(); ++axis) {
+    if (dims[axis] == 1) continue;
     if (axes[axis] && result.inner > 1) return std::nullopt;
-    (axes[axis] ? result.size : (result.size > 1 ? result.inner : result.outer)) *= shape[axis];
+    (axes[axis] ? result.size : (result.size > 1 ? result.inner : result.outer)) *= dims[axis];
   }
   return result;
 }
 
+bool Network::open(const Node& node) const {
+  const auto is_open = [&](TensorId id) { return tensors[id].open(); };
+  return std::ranges::any_of(node.inputs, is_open) || std::ranges::any_of(node.outputs, is_open);
+}
+
+Result<Findings<Size>> Network::Apply(Rule rule, const Node& node) const {
+  if (!open(node)) {
+    NND_ASSIGN(const Findings<int64_t> found, rule(*NodeOperation(*this, node)));
+    return Findings<Size>{found.fixed,
+                          {found.sizes.begin(), found.sizes.end()},
+                          {found.offsets.begin(), found.offsets.end()}};
+  }
+  std::vector<const OpenOperand*> operands;
+  for (const auto* list : {&node.inputs, &node.outputs}) {
+    for (const TensorId id : *list) operands.push_back(&tensors[id]);
+  }
+  return formulas->Apply(rule, node.type, operands, node.inputs.size());
+}
+
 TensorId Network::Add(Operand tensor) {
-  tensors.push_back(std::move(tensor));
+  tensors.push_back({std::move(tensor)});
   return static_cast<TensorId>(tensors.size() - 1);
 }
 
-TensorId Network::AddLike(TensorId model, const Shape& shape) {
-  return Add(
-      {.type = tensors[model].type, .shape = shape, .quantization = tensors[model].quantization});
+TensorId Network::AddLike(TensorId model, const Dims& dims) {
+  const TensorId id = Add({.type = tensors[model].type, .quantization = tensors[model].quantization});
+  tensors[id].set_dims(dims);
+  return id;
 }
 
 TensorId Network::AddConstant(OperandType type, const Shape& shape, Bytes value) {
@@ -60,6 +138,15 @@ void Network::RemoveUnusedNodes() {
     for (const TensorId input : node->inputs) needed[input] = true;
   }
   std::erase_if(nodes, [](const Node& node) { return node.outputs.empty(); });
+}
+
+bool IsOpen(const Network& network, Node& node) {
+  bool open = network.open(node);
+  ReplaceSizes(node, [&](Size size) {
+    open = open || size.open();
+    return size;
+  });
+  return open;
 }
 
 bool HasFloat64(const Network& network, const Node& node) {
@@ -91,7 +178,7 @@ Range<int32_t> StoredClamp(Range<float> clamp, OperandType type, const Quantizat
   return {store(clamp.min), store(clamp.max)};
 }
 
-bool CanCombine(const Operand& input, const Operand& output, Combiner combiner, int64_t count) {
+bool CanCombine(const Operand& input, const Operand& output, Combiner combiner, Size count) {
   if (IsFloat32(input)) return IsFloat32(output);
   if (!IsQuant8(input) || !IsQuant8(output)) return false;
   if (combiner != Combiner::kSum) {

@@ -1,19 +1,22 @@
-// What the passes work on: the part of a subgraph whose shapes are all known.
+// What the passes work on: the part of an outline whose shapes are all known. Its sizes may be open,
+// so a pass reads shapes through Network::dims, and parameters through Network::Apply. Kernels are
+// made from copies of nodes in which every size is bound.
 #pragma once
 
 #include <bitset>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <variant>
 #include <vector>
 
 #include "core/memory/buffer.h"
-#include "core/ops/lanes.h"
 #include "core/ops/matrix_product.h"
 #include "core/ops/op_table.h"
 #include "core/ops/pooling.h"
 #include "core/ops/resize.h"
+#include "cpu_backend/shapes/formulas.h"
 #include "cpu_backend/tuned/ir/chain.h"
 #include "cpu_backend/tuned/ir/convolution.h"
 #include "cpu_backend/tuned/ir/rearrangement.h"
@@ -26,12 +29,18 @@ using TensorId = uint32_t;
 /// The output's element at index (i, j...) is the input's element `i * strides[0] + j * strides[1]
 /// + ...`, and each is used once. With the output's own strides, it is a reshape.
 struct Transposition {
-  AxisStrides strides{};
+  AxisSizes strides{};
+};
+
+/// The output's element at index (i, j...) is the input's at (first[0] + i * steps[0], ...).
+struct Slicing {
+  AxisSizes first{};
+  AxisSizes steps{};
 };
 
 /// Surrounds input 0 with the one element of input 1, a constant of the same type.
 struct Padding {
-  std::array<int64_t, kMaxRank> before{};
+  AxisSizes before{};
 };
 
 /// Joins the inputs, which are quantized like the output.
@@ -39,20 +48,28 @@ struct Concatenation {
   size_t axis = 0;
 };
 
-/// Combines input 0, taken to have `shape`, over some axes. They are adjacent after Flatten.
+/// As Lanes.
+struct OpenLanes {
+  Size outer = 1;
+  Size size = 1;
+  Size inner = 1;
+};
+
+/// Combines input 0, taken to have `dims`, over some axes. They are adjacent after Flatten.
 struct Reduction {
   Combiner combiner{};
   bool mean = false;
-  Shape shape;
+  Dims dims;
   std::bitset<kMaxRank> axes;
 
   /// Nothing, if a kept axis lies between reduced ones.
-  std::optional<Lanes> lanes() const;
+  std::optional<OpenLanes> lanes() const;
 };
 
 /// Of NHWC images. A sum is an average.
 struct Pooling : PoolingParams {
   Combiner combiner{};
+  std::vector<Size> open_sizes;  ///< See GeometryOf.
 };
 
 enum class Sampling : uint8_t {
@@ -64,6 +81,7 @@ enum class Sampling : uint8_t {
 /// Of NHWC images of one encoding.
 struct Resizing : ResizeParams {
   Sampling sampling = Sampling::kLinear;
+  std::vector<Size> open_sizes;  ///< See GeometryOf.
 };
 
 /// An LSTM or a GRU along sequences, in float32. Input 0 has a row of CellUpdate::sums for each
@@ -72,8 +90,8 @@ struct Resizing : ResizeParams {
 struct Recurrence {
   int64_t gates = 0;
   int64_t units = 0;
-  int64_t steps = 0;
-  int64_t batches = 0;
+  Size steps = 0;
+  Size batches = 0;
   bool time_major = true;
   bool reversed = false;
   float cell_clip = kUnbounded.max;
@@ -88,22 +106,32 @@ struct Attention {
   MatMulParams scores;
   Chain weights;
   MatMulParams mixture;
+  std::vector<Size> open_sizes;  ///< Of AttentionFields, as AssignSizes returns them.
 };
+
+/// The rows, depth and columns, then the dimensions of all three kinds of batches.
+std::vector<int64_t*> ProductFields(MatMulParams& product);
+/// Those of both products.
+std::vector<int64_t*> AttentionFields(Attention& attention);
 
 /// An operation that is left to its reference kernel: it is empty, or only that can check it.
 struct Interpreted {};
 
+class Schedule;
+
 /// The two subgraphs of IF or WHILE, in the operation's order.
 struct ControlFlow {
+  std::array<std::shared_ptr<const Schedule>, 2> schedules;
+  /// Once it is bound.
   std::array<std::shared_ptr<const Program>, 2> programs;
 };
 
 /// An operation of the graph or, with a `detail`, a form of the compiler's own. After Flatten,
 /// forms do not depend on the shapes of their tensors, only on the numbers of elements.
 struct Node : Operation {
-  /// The operation that it stands for, or the main one of several.
+  /// The operation of the outline that it stands for, or the main one of several.
   uint32_t origin = 0;
-  std::variant<std::monostate, Interpreted, Convolution, ConvolutionBlock, Transposition, Padding,
+  std::variant<std::monostate, Interpreted, Convolution, ConvolutionBlock, Transposition, Slicing, Padding,
                Concatenation, Reduction, Pooling, Resizing, Rearrangement, Chain, Recurrence,
                Attention, ControlFlow>
       detail;
@@ -121,24 +149,38 @@ struct Node : Operation {
   }
 };
 
+/// Replaces each size of the node's form by what `replace` gives for it. Requires: it is flat.
+void ReplaceSizes(Node& node, const std::function<Size(Size)>& replace);
+
 struct Network {
   /// Adding one keeps references to the others valid.
-  std::deque<Operand> tensors;
+  std::deque<OpenOperand> tensors;
   std::vector<Node> nodes;  ///< Each comes after those that write its inputs.
   std::vector<TensorId> inputs;
   /// Any tensors at all: passes may make one an input, a constant, or the same as another.
   std::vector<TensorId> outputs;
+  /// Where its sizes come from. Null if none is open.
+  Formulas* formulas = nullptr;
 
-  const Operand& operator[](TensorId id) const { return tensors[id]; }
-  const Shape& shape(TensorId id) const { return tensors[id].shape; }
-  int64_t elements(TensorId id) const { return shape(id).elements(); }
-  uint64_t size_bytes(TensorId id) const { return SizeBytes(tensors[id].type, shape(id)); }
-  bool constant(TensorId id) const { return tensors[id].lifetime == Lifetime::kConstant; }
+  const OpenOperand& operator[](TensorId id) const { return tensors[id]; }
+  Dims dims(TensorId id) const { return tensors[id].dims(); }
+  size_t rank(TensorId id) const { return tensors[id].shape.rank(); }
+  Size elements(TensorId id) const {
+    return tensors[id].open_dims.empty() ? tensors[id].shape.elements() : dims(id).elements();
+  }
+  Size size_bytes(TensorId id) const { return elements(id) * ElementBytes(tensors[id].type); }
+  bool constant(TensorId id) const { return tensors[id].constant(); }
   bool omitted(TensorId id) const { return tensors[id].lifetime == Lifetime::kOmitted; }
+  /// Whether any tensor of `node` is open.
+  bool open(const Node& node) const;
 
+  /// Applies `rule` to a plain node. Unlike NodeOperation, it sees the values that are open.
+  Result<Findings<Size>> Apply(Rule rule, const Node& node) const;
+
+  /// Its shape must be fixed.
   TensorId Add(Operand tensor);
   /// A temporary with the type and quantization of `model`.
-  TensorId AddLike(TensorId model, const Shape& shape);
+  TensorId AddLike(TensorId model, const Dims& dims);
   TensorId AddConstant(OperandType type, const Shape& shape, Bytes value);
   /// Whether equal bytes mean equal values in both.
   bool SameEncoding(TensorId a, TensorId b) const;
@@ -149,10 +191,14 @@ struct Network {
   void RemoveUnusedNodes();
 };
 
+/// Whether any tensor or size of `node`, which is flat, is open. It stays as it is.
+bool IsOpen(const Network& network, Node& node);
+
 /// Whether any tensor of `node` is float64, which has no fast arithmetic.
 bool HasFloat64(const Network& network, const Node& node);
 
-/// A plain node as the Parse functions of core/ops take it. Only constants have values.
+/// A plain node as the Parse functions of core/ops take it. Only constants have values. Its shapes
+/// are those of the sample, so a pass may use only what does not depend on them.
 class NodeOperation {
  public:
   NodeOperation(const Network& network, const Node& node);
@@ -195,7 +241,7 @@ inline float UnsignedZeroPoint(const Operand& tensor) {
   return static_cast<float>(tensor.quantization.zero_point + SignFlip(tensor));
 }
 /// Whether the window kernels can combine `count` elements of `input` into one of `output`.
-bool CanCombine(const Operand& input, const Operand& output, Combiner combiner, int64_t count);
+bool CanCombine(const Operand& input, const Operand& output, Combiner combiner, Size count);
 /// The parameters of Function::kAddBytes, unless the scales are too far apart for it to be exact.
 std::optional<SpanParams> ByteSum(const Operand& a, const Operand& b, const Operand& sum,
                                   Range<float> clamp);

@@ -13,7 +13,9 @@ constexpr size_t kMaxRegions = 2048;
 /// The least that a plane is cut into. No kernel needs a longer side.
 constexpr int64_t kStrip = 16;
 
-auto Key(const Loop& loop) { return std::tie(loop.size, loop.from_stride, loop.to_stride); }
+auto Key(const Loop& loop) {
+  return std::tuple(loop.size.Fix(), loop.from_stride.Fix(), loop.to_stride.Fix());
+}
 
 /// Turns each run of equal regions at equal distances into one with another loop. Returns whether
 /// it found any.
@@ -46,8 +48,16 @@ bool RollUp(std::vector<Region>& regions) {
 
 }  // namespace
 
-int64_t Region::elements() const {
-  int64_t count = 1;
+AxisSizes DenseStrides(const Dims& dims) {
+  AxisSizes strides{};
+  for (size_t axis = 0; axis < dims.rank(); ++axis) {
+    strides[axis] = dims.elements(axis + 1, dims.rank());
+  }
+  return strides;
+}
+
+Size Region::elements() const {
+  Size count = 1;
   for (const Loop& loop : loops) count *= loop.size;
   return count;
 }
@@ -58,8 +68,8 @@ void Region::Simplify() {
                    [](const Loop& a, const Loop& b) { return a.to_stride > b.to_stride; });
   std::vector<Loop> joined;
   for (const Loop& loop : loops) {
-    if (!joined.empty() && joined.back().from_stride == loop.size * loop.from_stride &&
-        joined.back().to_stride == loop.size * loop.to_stride) {
+    if (!joined.empty() && AlwaysEqual(joined.back().from_stride, loop.size * loop.from_stride) &&
+        AlwaysEqual(joined.back().to_stride, loop.size * loop.to_stride)) {
       joined.back() = {joined.back().size * loop.size, loop.from_stride, loop.to_stride};
     } else {
       joined.push_back(loop);
@@ -68,7 +78,7 @@ void Region::Simplify() {
   loops = std::move(joined);
 }
 
-Rearrangement Rearrangement::Identity(int64_t elements) {
+Rearrangement Rearrangement::Identity(Size elements) {
   Region region{.loops = {{elements, 1, 1}}};
   region.Simplify();
   return {{std::move(region)}};
@@ -85,8 +95,7 @@ std::vector<uint32_t> Rearrangement::TakeInputs(std::span<const uint32_t> inputs
   return used;
 }
 
-Region BoxRegion(const Shape& size, const AxisStrides& from_strides,
-                 const AxisStrides& to_strides) {
+Region BoxRegion(const Dims& size, const AxisSizes& from_strides, const AxisSizes& to_strides) {
   Region region;
   for (size_t axis = 0; axis < size.rank(); ++axis) {
     region.loops.push_back({size[axis], from_strides[axis], to_strides[axis]});
@@ -95,37 +104,44 @@ Region BoxRegion(const Shape& size, const AxisStrides& from_strides,
   return region;
 }
 
-Region BroadcastRegion(const Shape& from, const Shape& to) {
-  return BoxRegion(to, BroadcastStrides(from, to.rank()), DenseStrides(to));
+Region BroadcastRegion(const Dims& from, const Dims& to) {
+  const AxisSizes dense = DenseStrides(from);
+  AxisSizes strides{};
+  for (size_t axis = 0; axis < from.rank(); ++axis) {
+    if (from[axis] != 1) strides[to.rank() - from.rank() + axis] = dense[axis];
+  }
+  return BoxRegion(to, strides, DenseStrides(to));
 }
 
 PlannedRegion::PlannedRegion(const Region& region, size_t element_bytes,
                              const VectorKernels& kernels)
-    : input(region.input),
-      element_bytes_(static_cast<int64_t>(element_bytes)),
-      outer_(region.loops) {
+    : input(region.input), element_bytes_(static_cast<int64_t>(element_bytes)) {
   const int64_t bytes = element_bytes_;
-  from_bytes_ = region.from * bytes;
-  to_bytes_ = region.to * bytes;
-  const auto take = [&](std::vector<Loop>::iterator loop) {
-    const Loop taken = *loop;
+  from_bytes_ = region.from.Fix() * bytes;
+  to_bytes_ = region.to.Fix() * bytes;
+  outer_.reserve(region.loops.size());
+  for (const Loop& loop : region.loops) {
+    outer_.push_back({loop.size.Fix(), loop.from_stride.Fix(), loop.to_stride.Fix()});
+  }
+  const auto take = [&](std::vector<Level>::iterator loop) {
+    const Level taken = *loop;
     outer_.erase(loop);
     return taken;
   };
-  Loop columns = outer_.empty() ? Loop{1, 1, 1} : take(outer_.end() - 1);
+  Level columns = outer_.empty() ? Level{1, 1, 1} : take(outer_.end() - 1);
   bool dense = columns.to_stride == 1 && (columns.from_stride == 0 || columns.from_stride == 1);
   // The rows are the loop along which the input is dense, if that makes a transposition.
-  const auto across = std::find_if(outer_.begin(), outer_.end(), [&](const Loop& loop) {
+  const auto across = std::find_if(outer_.begin(), outer_.end(), [&](const Level& loop) {
     return !dense && loop.from_stride == 1;
   });
-  const auto weaves = [](const Loop& few, int64_t stride, const Loop& many) {
+  const auto weaves = [](const Level& few, int64_t stride, const Level& many) {
     return few.size <= 4 && stride == few.size && many.size >= 16;
   };
   const bool transposes = across != outer_.end() && columns.to_stride == 1 &&
                           (std::min(across->size, columns.size) * bytes >= 16 ||
                            weaves(columns, across->to_stride, *across) ||
                            weaves(*across, columns.from_stride, columns));
-  Loop rows = outer_.empty() ? Loop{} : take(across != outer_.end() ? across : outer_.end() - 1);
+  Level rows = outer_.empty() ? Level{} : take(across != outer_.end() ? across : outer_.end() - 1);
   if (!transposes && columns.size <= (dense ? 2 : 7) && rows.size > columns.size) {
     std::swap(rows, columns);
     dense = false;
@@ -133,13 +149,13 @@ PlannedRegion::PlannedRegion(const Region& region, size_t element_bytes,
   plane_ = {rows.size,           columns.size,   rows.from_stride,
             columns.from_stride, rows.to_stride, columns.to_stride};
   kernel_ = kernels.copy_plane(plane_, element_bytes);
-  for (Loop& loop : outer_) loop = {loop.size, loop.from_stride * bytes, loop.to_stride * bytes};
+  for (Level& loop : outer_) loop = {loop.size, loop.from_stride * bytes, loop.to_stride * bytes};
 
   items = !outer_.empty() ? outer_[0].size
                           : std::max<int64_t>((cuts_rows() ? rows : columns).size / kStrip, 1);
   const double element_ns = dense ? 0.02 * bytes : (transposes ? 0.05 * bytes : 0.4);
   const double plane_ns = 5 + rows.size * ((transposes ? 0 : 1) + columns.size * element_ns);
-  const int64_t planes = region.elements() / (rows.size * columns.size);
+  const int64_t planes = region.elements().Fix() / (rows.size * columns.size);
   item_ns = plane_ns * static_cast<double>(planes) / static_cast<double>(items);
 }
 
@@ -162,7 +178,7 @@ void PlannedRegion::Copy(const std::byte* from, std::byte* to, int64_t begin, in
 
 void PlannedRegion::CopyLevel(size_t level, const std::byte* from, std::byte* to) const {
   if (level == outer_.size()) return kernel_(plane_, from, to);
-  const Loop& loop = outer_[level];
+  const Level& loop = outer_[level];
   for (int64_t i = 0; i < loop.size; ++i) {
     CopyLevel(level + 1, from + i * loop.from_stride, to + i * loop.to_stride);
   }
@@ -179,15 +195,19 @@ std::optional<Rearrangement> ElementNumbering::Describe(std::span<const int32_t>
   struct Run {
     int64_t from = 0;
     int64_t to = 0;
-    Loop loop{0};
+    int64_t size = 0;
+    int64_t from_stride = 1;
+    int64_t to_stride = 1;
   };
   std::vector<Run> runs(starts_.size() - 1);
   std::vector<Region> regions;
   const auto finish = [&](size_t input) {
     const Run& run = runs[input];
-    if (run.loop.size == 0) return;
-    regions.push_back(
-        {static_cast<uint32_t>(input), run.from - starts_[input], run.to, {run.loop}});
+    if (run.size == 0) return;
+    regions.push_back({static_cast<uint32_t>(input),
+                       run.from - starts_[input],
+                       run.to,
+                       {{run.size, run.from_stride, run.to_stride}}});
   };
   size_t input = 0;
   for (int64_t to = 0; to < std::ssize(numbers); ++to) {
@@ -196,16 +216,15 @@ std::optional<Rearrangement> ElementNumbering::Describe(std::span<const int32_t>
       input = std::upper_bound(starts_.begin(), starts_.end(), from) - starts_.begin() - 1;
     }
     Run& run = runs[input];
-    Loop& loop = run.loop;
-    if (loop.size == 1) {
-      loop = {2, from - run.from, to - run.to};
-    } else if (loop.size > 1 && from == run.from + loop.size * loop.from_stride &&
-               to == run.to + loop.size * loop.to_stride) {
-      ++loop.size;
+    if (run.size == 1) {
+      run = {run.from, run.to, 2, from - run.from, to - run.to};
+    } else if (run.size > 1 && from == run.from + run.size * run.from_stride &&
+               to == run.to + run.size * run.to_stride) {
+      ++run.size;
     } else {
       finish(input);
       if (regions.size() > kMaxRuns) return std::nullopt;
-      run = {from, to, {1, 1, 1}};
+      run = {from, to, 1};
     }
   }
   for (input = 0; input < runs.size(); ++input) finish(input);

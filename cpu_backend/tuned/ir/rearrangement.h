@@ -1,21 +1,28 @@
 // Data movement of every kind, as strided copies.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "core/ops/view.h"
+#include "cpu_backend/shapes/size.h"
 #include "cpu_backend/tuned/kernels/vector_kernels.h"
 
 namespace nnd::tuned {
 
+/// A number for each axis.
+using AxisSizes = std::array<Size, kMaxRank>;
+
+/// Requires: `dims` are not empty.
+AxisSizes DenseStrides(const Dims& dims);
+
 /// Strides and offsets count elements.
 struct Loop {
-  int64_t size = 1;
-  int64_t from_stride = 0;
-  int64_t to_stride = 0;
+  Size size = 1;
+  Size from_stride = 0;
+  Size to_stride = 0;
 
   bool operator==(const Loop&) const = default;
 };
@@ -23,11 +30,11 @@ struct Loop {
 /// Nested loops, outermost first, that copy from one input of a node to its output.
 struct Region {
   uint32_t input = 0;
-  int64_t from = 0;
-  int64_t to = 0;
+  Size from = 0;
+  Size to = 0;
   std::vector<Loop> loops;
 
-  int64_t elements() const;
+  Size elements() const;
   /// Whether it is one block at both ends. Requires: it is simplified.
   bool contiguous() const {
     return loops.empty() ||
@@ -45,7 +52,7 @@ struct Rearrangement {
   std::vector<Region> regions;
 
   /// Copies `elements` from the start of input 0.
-  static Rearrangement Identity(int64_t elements);
+  static Rearrangement Identity(Size elements);
   /// Whether the output is one block of an input.
   bool is_view() const { return regions.size() == 1 && regions[0].contiguous(); }
   /// Returns those of `inputs` that a region reads, and renumbers the regions to match.
@@ -53,12 +60,13 @@ struct Rearrangement {
 };
 
 /// Copies a box of `size`, with one stride for each axis at either end.
-Region BoxRegion(const Shape& size, const AxisStrides& from_strides, const AxisStrides& to_strides);
+Region BoxRegion(const Dims& size, const AxisSizes& from_strides, const AxisSizes& to_strides);
 
 /// Reads an input of shape `from` as NumPy broadcasts it to `to`.
-Region BroadcastRegion(const Shape& from, const Shape& to);
+Region BroadcastRegion(const Dims& from, const Dims& to);
 
-/// A region made ready to run: one kernel call for each turn of the outer loops.
+/// A region made ready to run: one kernel call for each turn of the outer loops. It fixes the
+/// region's sizes.
 struct PlannedRegion {
   PlannedRegion(const Region& region, size_t element_bytes, const VectorKernels& kernels);
 
@@ -71,6 +79,12 @@ struct PlannedRegion {
   double item_ns = 0;  ///< A rough time.
 
  private:
+  struct Level {
+    int64_t size = 1;
+    int64_t from_stride = 0;
+    int64_t to_stride = 0;
+  };
+
   /// With no outer loops, the items are strips of the plane.
   bool cuts_rows() const { return plane_.rows >= plane_.columns || plane_.rows >= 256; }
   void CopyLevel(size_t level, const std::byte* from, std::byte* to) const;
@@ -78,7 +92,7 @@ struct PlannedRegion {
   int64_t element_bytes_;
   int64_t from_bytes_;
   int64_t to_bytes_;
-  std::vector<Loop> outer_;  // With strides in bytes.
+  std::vector<Level> outer_;  // With strides in bytes.
   Plane plane_;
   PlaneKernel kernel_;
 };

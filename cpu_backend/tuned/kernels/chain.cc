@@ -10,13 +10,20 @@ namespace {
 
 constexpr int64_t kTileElements = 768;
 
+/// A Broadcast, in plain numbers.
+struct InputPattern {
+  uint32_t input = 0;
+  int64_t repeat = 1;
+  int64_t period = 0;
+};
+
 /// A term made ready to run. Its values are in an output, in a buffer of the thread's scratch, or
 /// still in the input that it loads.
 struct Instruction {
   SpanKernel kernel = nullptr;
   std::array<int, 3> arguments{};
   SpanParams params;
-  std::optional<Broadcast> load;
+  std::optional<InputPattern> load;
   bool per_row = false;      // Where its values are.
   bool counts_rows = false;  // What its kernel is given the number of.
   // Whether its buffer holds the input several times over, so that any tile finds its values there.
@@ -34,14 +41,15 @@ double ElementNs(Function function) {
 class TiledChain final : public ChainKernel {
  public:
   TiledChain(const KernelRequest& request, const Chain& chain)
-      : elements_(chain.elements),
-        columns_(std::max<int64_t>(chain.columns, 1)),
+      : elements_(chain.elements.Fix()),
+        columns_(std::max<int64_t>(chain.columns.Fix(), 1)),
         threads_(request.target.threads),
         kernels_(request.kernels()) {
     // Rows that fill whole vectors keep every tile aligned.
     int64_t rows = std::max<int64_t>(kTileElements / columns_, 1);
     if (rows > kernels_.lanes) rows -= rows % kernels_.lanes;
     tile_ = std::min(rows * columns_, elements_);
+    program_.reserve(chain.terms.size());
     for (const Term& term : chain.terms) Add(request, chain, term);
     for (size_t i = 0; i < chain.results.size(); ++i) program_[chain.results[i]].output = i;
     AssignBuffers(chain);
@@ -66,9 +74,9 @@ class TiledChain final : public ChainKernel {
  private:
   void Add(const KernelRequest& request, const Chain& chain, const Term& term) {
     Instruction& instruction = program_.emplace_back();
-    instruction.load = term.load;
     instruction.per_row = term.per_row;
     if (term.load) {
+      instruction.load = {term.load->input, term.load->repeat.Fix(), term.load->period.Fix()};
       instruction.value_bytes = ElementBytes(request.input(term.load->input).type);
       instruction.unrolled = term.load->repeat == 1 && !chain.loads_whole(term) &&
                              term.load->period < TileValues(instruction);
@@ -78,7 +86,10 @@ class TiledChain final : public ChainKernel {
     std::ranges::copy(term.arguments, instruction.arguments.begin());
     instruction.params = term.params;
     instruction.params.columns = columns_;
-    instruction.params.table = tables_.emplace_back(term.table).as<uint8_t>().data();
+    if (term.averages) instruction.params.scale = 1.0F / static_cast<float>(columns_);
+    if (term.is(Function::kLookUp)) {
+      instruction.params.table = tables_.emplace_back(term.table).as<uint8_t>().data();
+    }
     instruction.counts_rows =
         term.per_row || term.is(Function::kRepeat) || term.is(Function::kSoftmax);
     instruction.value_bytes = ResultBytes(term.function);

@@ -52,12 +52,7 @@ class WhileKernel final : public PreparedKernel {
   }
 
   Status Run(const Frame& frame) const override {
-    Team& team = frame.team();
-    const Deadline outer = team.loop_deadline();
-    team.set_loop_deadline(outer.OrEarlier(Deadline::After(team.request().loop_timeout_ns)));
-    Status status = Iterate(frame);
-    team.set_loop_deadline(outer);
-    return status;
+    return frame.team().loops().Time([&] { return Iterate(frame); });
   }
 
  private:

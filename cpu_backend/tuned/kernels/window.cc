@@ -1,6 +1,7 @@
 // Pools, and reductions over axes other than the last.
 #include <algorithm>
 
+#include "core/ops/lanes.h"
 #include "cpu_backend/tuned/kernels/kernels.h"
 
 namespace nnd::tuned {
@@ -140,7 +141,9 @@ MadeKernel MakePoolingKernel(const KernelRequest& request) {
 MadeKernel MakeReductionKernel(const KernelRequest& request) {
   const auto* reduction = request.node.as<Reduction>();
   if (reduction == nullptr) return nullptr;
-  return std::make_unique<ReductionKernel>(request, *reduction, *reduction->lanes());
+  const auto [outer, size, inner] = *reduction->lanes();
+  return std::make_unique<ReductionKernel>(request, *reduction,
+                                           Lanes{outer.Fix(), size.Fix(), inner.Fix()});
 }
 
 }  // namespace nnd::tuned

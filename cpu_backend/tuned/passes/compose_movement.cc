@@ -45,7 +45,7 @@ class Composer {
   }
 
  private:
-  struct Trace {
+  struct Provenance {
     bool needed = false;  // By something other than a rearrangement.
     uint32_t readers_left = 0;
     // Of a tensor that may go: where each element comes from, and each reader's share of the time
@@ -56,9 +56,9 @@ class Composer {
   };
 
   Status Compose(const Rewriter& rewriter, Node& node) {
-    Trace& output = tensors_[node.outputs[0]];
-    const auto traced = [&](TensorId input) { return tensors_[input].numbers.size() > 0; };
-    if ((output.needed && std::ranges::none_of(node.inputs, traced)) || !Afford(node)) return {};
+    Provenance& output = tensors_[node.outputs[0]];
+    const auto numbered = [&](TensorId input) { return tensors_[input].numbers.size() > 0; };
+    if ((output.needed && std::ranges::none_of(node.inputs, numbered)) || !Afford(node)) return {};
 
     const size_t element_bytes = ElementBytes(network_[node.outputs[0]].type);
     double separate_ns = CopyNs(*node.as<Rearrangement>(), element_bytes, target_);
@@ -82,13 +82,14 @@ class Composer {
     return {};
   }
 
-  bool Afford(const Node& node) {
-    int64_t largest = network_.elements(node.outputs[0]);
+  bool Afford(Node& node) {
+    if (IsOpen(network_, node)) return false;
+    int64_t largest = network_.elements(node.outputs[0]).Fix();
     int64_t total = largest + std::ssize(sources_);
     for (const TensorId input : node.inputs) {
-      largest = std::max(largest, network_.elements(input));
+      largest = std::max(largest, network_.elements(input).Fix());
       if (largest > kMaxComposedElements) return false;
-      total += network_.elements(input);
+      total += network_.elements(input).Fix();
     }
     if (total > elements_left_) return false;
     elements_left_ -= total;
@@ -96,22 +97,22 @@ class Composer {
   }
 
   Result<Bytes> NumbersOf(TensorId tensor) {
-    Trace& trace = tensors_[tensor];
-    if (trace.numbers.size() > 0) return trace.numbers;
-    const int64_t count = network_.elements(tensor);
-    if (!trace.first_number) {
-      trace.first_number = numbering_.Add(count);
+    Provenance& known = tensors_[tensor];
+    if (known.numbers.size() > 0) return known.numbers;
+    const int64_t count = network_.elements(tensor).Fix();
+    if (!known.first_number) {
+      known.first_number = numbering_.Add(count);
       sources_.push_back(tensor);
     }
     NND_ASSIGN(const NewConstant numbers,
                NewConstant::Allocate(count * sizeof(int32_t), target_.account));
-    std::iota(numbers.as<int32_t>(), numbers.as<int32_t>() + count, *trace.first_number);
+    std::iota(numbers.as<int32_t>(), numbers.as<int32_t>() + count, *known.first_number);
     return numbers.bytes;
   }
 
   const Network& network_;
   const Target& target_;
-  std::vector<Trace> tensors_;
+  std::vector<Provenance> tensors_;
   ElementNumbering numbering_;
   std::vector<TensorId> sources_;
   int64_t elements_left_ = kMaxNumberedElements;

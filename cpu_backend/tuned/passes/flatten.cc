@@ -6,22 +6,22 @@
 namespace nnd::tuned {
 namespace {
 
-Rearrangement PaddingRegions(const Padding& padding, const Shape& inner, const Shape& outer) {
-  const AxisStrides strides = DenseStrides(outer);
-  const AxisStrides repeat{};
+Rearrangement PaddingRegions(const Padding& padding, const Dims& inner, const Dims& outer) {
+  const AxisSizes strides = DenseStrides(outer);
+  const AxisSizes repeat{};
   Rearrangement result;
   // Each axis in turn takes two slabs off the box, until the input is what remains.
-  Shape box = outer;
-  int64_t corner = 0;
+  Dims box = outer;
+  Size corner = 0;
   for (size_t axis = 0; axis < outer.rank(); ++axis) {
-    const auto fill = [&](int64_t first, int64_t size) {
+    const auto fill = [&](Size first, Size size) {
       if (size == 0) return;
       box[axis] = size;
       Region& slab = result.regions.emplace_back(BoxRegion(box, repeat, strides));
       slab.input = 1;
       slab.to = corner + first * strides[axis];
     };
-    const int64_t end = padding.before[axis] + inner[axis];
+    const Size end = padding.before[axis] + inner[axis];
     fill(0, padding.before[axis]);
     fill(end, outer[axis] - end);
     box[axis] = inner[axis];
@@ -32,11 +32,11 @@ Rearrangement PaddingRegions(const Padding& padding, const Shape& inner, const S
 }
 
 Rearrangement ConcatenationRegions(const Network& network, const Node& node, size_t axis) {
-  const AxisStrides strides = DenseStrides(network.shape(node.outputs[0]));
+  const AxisSizes strides = DenseStrides(network.dims(node.outputs[0]));
   Rearrangement result;
-  int64_t to = 0;
+  Size to = 0;
   for (uint32_t index = 0; index < node.inputs.size(); ++index) {
-    const Shape& shape = network.shape(node.inputs[index]);
+    const Dims shape = network.dims(node.inputs[index]);
     Region& region = result.regions.emplace_back(BoxRegion(shape, DenseStrides(shape), strides));
     region.input = index;
     region.to = to;
@@ -45,19 +45,33 @@ Rearrangement ConcatenationRegions(const Network& network, const Node& node, siz
   return result;
 }
 
+Region SlicingRegion(const Slicing& slicing, const Dims& from, const Dims& to) {
+  AxisSizes strides = DenseStrides(from);
+  Size first = 0;
+  for (size_t axis = 0; axis < from.rank(); ++axis) {
+    first += slicing.first[axis] * strides[axis];
+    strides[axis] *= slicing.steps[axis];
+  }
+  Region region = BoxRegion(to, strides, DenseStrides(to));
+  region.from = first;
+  return region;
+}
+
 void FlattenMovement(const Network& network, Node& node) {
-  const Shape& shape = network.shape(node.outputs[0]);
-  if (const auto* transposition = node.as<Transposition>()) {
+  const Dims shape = network.dims(node.outputs[0]);
+  if (const auto* slicing = node.as<Slicing>()) {
+    node.detail = Rearrangement{{SlicingRegion(*slicing, network.dims(node.inputs[0]), shape)}};
+  } else if (const auto* transposition = node.as<Transposition>()) {
     node.detail = Rearrangement{{BoxRegion(shape, transposition->strides, DenseStrides(shape))}};
   } else if (const auto* padding = node.as<Padding>()) {
-    node.detail = PaddingRegions(*padding, network.shape(node.inputs[0]), shape);
+    node.detail = PaddingRegions(*padding, network.dims(node.inputs[0]), shape);
   } else if (const auto* concatenation = node.as<Concatenation>()) {
     node.detail = ConcatenationRegions(network, node, concatenation->axis);
   }
 }
 
 /// Makes the output a constant if the inputs are, and it is not much larger.
-Result<bool> FoldMovement(Rewriter& rewriter, const Node& node) {
+Result<bool> FoldMovement(Rewriter& rewriter, Node& node) {
   constexpr uint64_t kFreeBytes = 1 << 16;
   Network& network = rewriter.network();
   std::vector<Bytes> values;
@@ -66,7 +80,9 @@ Result<bool> FoldMovement(Rewriter& rewriter, const Node& node) {
     if (!network.constant(input)) return false;
     input_bytes += values.emplace_back(network[input].value).size();
   }
-  if (network.size_bytes(node.outputs[0]) > input_bytes + kFreeBytes) return false;
+  if (IsOpen(network, node) || network.size_bytes(node.outputs[0]) > input_bytes + kFreeBytes) {
+    return false;
+  }
   Operand& output = network.tensors[node.outputs[0]];
   NND_ASSIGN(output.value, Rearranged(*node.as<Rearrangement>(), values, ElementBytes(output.type),
                                       rewriter.target()));
@@ -77,13 +93,13 @@ Result<bool> FoldMovement(Rewriter& rewriter, const Node& node) {
 /// Sets how each load repeats. An input whose pattern is more intricate is broadcast beforehand.
 Status FlattenLoads(Rewriter& rewriter, Node& node) {
   Network& network = rewriter.network();
-  const Shape& shape = network.shape(node.outputs[0]);
+  const Dims shape = network.dims(node.outputs[0]);
   for (Term& term : node.as<Chain>()->terms) {
-    if (!term.load || term.load->period != 0) continue;
+    if (!term.load || term.load->period.sample() != 0) continue;
     TensorId& input = node.inputs[term.load->input];
     term.load->period = network.elements(input);
-    if (term.load->period == shape.elements()) continue;
-    const Region region = BroadcastRegion(network.shape(input), shape);
+    if (AlwaysEqual(term.load->period, shape.elements())) continue;
+    const Region region = BroadcastRegion(network.dims(input), shape);
     const auto moves = [](const Loop& loop) { return loop.from_stride != 0; };
     const auto count = std::ranges::count_if(region.loops, moves);
     if (count == 1) term.load->repeat = std::ranges::find_if(region.loops, moves)->to_stride;
@@ -105,27 +121,28 @@ Status FlattenLoads(Rewriter& rewriter, Node& node) {
 void FlattenReduction(Rewriter& rewriter, Node& node) {
   Reduction reduction = *node.as<Reduction>();
   if (!reduction.lanes()) {
-    std::vector<size_t> order(reduction.shape.rank());
+    std::vector<size_t> order(reduction.dims.rank());
     std::iota(order.begin(), order.end(), 0);
     const auto reduced = std::stable_partition(order.begin(), order.end(),
                                                [&](size_t axis) { return !reduction.axes[axis]; });
-    const Shape shape = Permuted(reduction.shape, order);
+    const Dims shape = Permuted(reduction.dims, order);
     const Region region =
-        BoxRegion(shape, Permuted(DenseStrides(reduction.shape), order), DenseStrides(shape));
+        BoxRegion(shape, Permuted(DenseStrides(reduction.dims), order), DenseStrides(shape));
     node.inputs[0] = rewriter.Emit(node, Rearrangement{{region}}, {node.inputs[0]},
                                    rewriter.network().AddLike(node.inputs[0], shape));
-    reduction.shape = shape;
+    reduction.dims = shape;
     reduction.axes = ~0U << (reduced - order.begin());
     node.detail = reduction;
   }
-  const Lanes lanes = *reduction.lanes();
+  const OpenLanes lanes = *reduction.lanes();
   if (lanes.inner != 1 || !IsFloat32(rewriter.network()[node.inputs[0]])) return;
   constexpr Function kFunctions[] = {Function::kRowSum, Function::kRowMax, Function::kRowMin};
   Chain chain{.elements = lanes.outer * lanes.size, .columns = lanes.size};
   const int x = chain.Load(0);
   chain.terms[x].load->period = chain.elements;
-  chain.results = {chain.Apply(kFunctions[static_cast<size_t>(reduction.combiner)], {x},
-                               {.scale = reduction.mean ? 1.0F / lanes.size : 1})};
+  chain.results = {reduction.mean
+                       ? chain.RowMean(x)
+                       : chain.Apply(kFunctions[static_cast<size_t>(reduction.combiner)], {x})};
   node.detail = std::move(chain);
 }
 
@@ -147,7 +164,7 @@ void SkipReshapes(const Rewriter& rewriter, Node& node) {
     const Node* producer = rewriter.producer<Rearrangement>(input);
     if (producer == nullptr || !producer->as<Rearrangement>()->is_view()) continue;
     const TensorId source = producer->inputs[producer->as<Rearrangement>()->regions[0].input];
-    if (network.elements(source) == network.elements(input) &&
+    if (AlwaysEqual(network.elements(source), network.elements(input)) &&
         network.SameEncoding(source, input)) {
       input = source;
     }

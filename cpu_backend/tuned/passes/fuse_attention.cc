@@ -8,16 +8,38 @@ namespace {
 /// Longer products would run too long between checkpoints.
 constexpr int64_t kMaxMatrixElements = int64_t{1} << 20;
 
-std::optional<MatMulParams> AsProduct(const Network& network, const Node* node) {
+Result<Findings<int64_t>> ProductRule(const OpContext& op) {
+  NND_ASSIGN(MatMulParams params, ParseMatMul(op));
+  Findings<int64_t> found;
+  for (const int64_t* field : ProductFields(params)) found.sizes.push_back(*field);
+  return found;
+}
+
+struct VariableProduct {
+  MatMulParams params;
+  std::vector<Size> sizes;  // Of ProductFields.
+
+  Size rows() const { return sizes[0]; }
+  Size depth() const { return sizes[1]; }
+  Size columns() const { return sizes[2]; }
+  Size a_batches() const {
+    return Dims(std::span(sizes).subspan(3, params.a_batches.rank())).elements();
+  }
+  Size batches() const { return Dims(std::span(sizes).last(params.batches.rank())).elements(); }
+};
+
+std::optional<VariableProduct> AsProduct(const Network& network, const Node* node) {
   if (node == nullptr || !(node->is(OpType::kBatchMatmul) || node->is(OpType::kMatMul)) ||
       !IsFloat32(network[node->inputs[0]])) {
     return std::nullopt;
   }
   const Result<MatMulParams> params = ParseMatMul(*NodeOperation(network, *node));
-  if (!params.ok() || params->transpose_a || params->depth * params->columns > kMaxMatrixElements) {
-    return std::nullopt;
-  }
-  return *params;
+  if (!params.ok() || params->transpose_a) return std::nullopt;
+  const Result<Findings<Size>> found = network.Apply(ProductRule, *node);
+  if (!found.ok()) return std::nullopt;
+  VariableProduct product{*params, found->sizes};
+  if (product.depth() * product.columns() > kMaxMatrixElements) return std::nullopt;
+  return product;
 }
 
 /// What writes `tensor`, past any reshapes, if nothing else reads any of them.
@@ -25,7 +47,7 @@ const Node* PrivateSource(const Rewriter& rewriter, TensorId tensor) {
   const Network& network = rewriter.network();
   while (const Node* node = rewriter.private_producer<Rearrangement>(tensor)) {
     if (!node->as<Rearrangement>()->is_view() || node->inputs.size() != 1 ||
-        network.elements(node->inputs[0]) != network.elements(tensor)) {
+        !AlwaysEqual(network.elements(node->inputs[0]), network.elements(tensor))) {
       return nullptr;
     }
     tensor = node->inputs[0];
@@ -46,20 +68,25 @@ bool MakeFirstInput(Chain& chain, uint32_t index) {
 
 bool Fuse(Rewriter& rewriter, Node& node) {
   const Network& network = rewriter.network();
-  const std::optional<MatMulParams> mixture = AsProduct(network, &node);
+  const std::optional<VariableProduct> mixture = AsProduct(network, &node);
   const Node* const middle = mixture ? PrivateSource(rewriter, node.inputs[0]) : nullptr;
   const Chain* const chain = middle != nullptr ? middle->as<Chain>() : nullptr;
   if (chain == nullptr || chain->results.size() != 1 || chain->terms[chain->results[0]].per_row ||
-      (chain->columns != 0 && chain->columns != mixture->depth) ||
-      mixture->a_batches.elements() != mixture->batches.elements()) {
+      (chain->columns != 0 && !AlwaysEqual(chain->columns, mixture->depth())) ||
+      !AlwaysEqual(mixture->a_batches(), mixture->batches())) {
     return false;
   }
   for (uint32_t index = 0; index < middle->inputs.size(); ++index) {
     const Node* const first = PrivateSource(rewriter, middle->inputs[index]);
-    const std::optional<MatMulParams> scores = AsProduct(network, first);
-    if (!scores || scores->rows != mixture->rows || scores->columns != mixture->depth) continue;
-    Attention attention{*scores, *chain, *mixture};
+    const std::optional<VariableProduct> scores = AsProduct(network, first);
+    if (!scores || !AlwaysEqual(scores->rows(), mixture->rows()) || !AlwaysEqual(scores->columns(), mixture->depth())) {
+      continue;
+    }
+    Attention attention{scores->params, *chain, mixture->params};
     if (!MakeFirstInput(attention.weights, index)) continue;
+    std::vector<Size> sizes = scores->sizes;
+    sizes.insert(sizes.end(), mixture->sizes.begin(), mixture->sizes.end());
+    attention.open_sizes = AssignSizes(AttentionFields(attention), std::move(sizes));
     std::vector<TensorId> others = middle->inputs;
     std::swap(others[0], others[index]);
     std::vector<TensorId> inputs{first->inputs[0], first->inputs[1], node.inputs[1]};

@@ -22,7 +22,7 @@ bool Join(const Node& first, Node& second) {
   // A chain with no rows of its own may have one element for each row of the other.
   for (const auto& [small, large] : {std::pair(&a, &b), std::pair(&b, &a)}) {
     if (small->columns != 0 || small->elements >= large->elements) continue;
-    const int64_t columns = large->elements / small->elements;
+    const Size columns = large->elements / small->elements;
     if (large->elements % small->elements != 0) return false;
     for (Term& term : small->terms) term.per_row = true;
     small->elements = large->elements;

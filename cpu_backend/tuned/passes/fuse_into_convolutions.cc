@@ -24,8 +24,8 @@ Result<Bytes> ScaleRows(std::span<const float> scales, const Bytes& matrix, cons
 /// An image that is another one with zeros around it.
 struct PaddedImage {
   TensorId inner = 0;
-  Shape shape;  // Of the inner one.
-  std::array<int64_t, 4> before{};
+  Dims shape;  // Of the inner one.
+  std::array<Size, 4> before{};
 };
 
 bool IsRealZero(const Network& network, TensorId value, const Operand& image) {
@@ -36,7 +36,7 @@ bool IsRealZero(const Network& network, TensorId value, const Operand& image) {
 }
 
 std::optional<PaddedImage> FindPadding(const Rewriter& rewriter, TensorId image,
-                                       const Shape& shape) {
+                                       const Dims& shape) {
   const Network& network = rewriter.network();
   const Node* producer = rewriter.producer<Rearrangement>(image);
   if (producer == nullptr) return std::nullopt;
@@ -45,11 +45,11 @@ std::optional<PaddedImage> FindPadding(const Rewriter& rewriter, TensorId image,
     if (IsRealZero(network, producer->inputs[region.input], network[image])) continue;
     if (std::exchange(content, &region) != nullptr) return std::nullopt;
   }
-  if (content == nullptr) return std::nullopt;
+  if (content == nullptr || producer->as<Rearrangement>()->regions.size() == 1) return std::nullopt;
   PaddedImage padded{producer->inputs[content->input], shape};
-  int64_t last = content->to;
+  Size last = content->to;
   for (const Loop& loop : content->loops) last += (loop.size - 1) * loop.to_stride;
-  const AxisStrides strides = DenseStrides(shape);
+  const AxisSizes strides = DenseStrides(shape);
   for (size_t axis = 0; axis < shape.rank(); ++axis) {
     padded.before[axis] = content->to / strides[axis] % shape[axis];
     padded.shape[axis] = last / strides[axis] % shape[axis] - padded.before[axis] + 1;
@@ -70,20 +70,18 @@ bool HasKernel(const Rewriter& rewriter, const Node& node) {
 }
 
 void AbsorbPadding(const Rewriter& rewriter, Node& node) {
-  Node fused = node;
-  Convolution& c = *fused.as<Convolution>();
-  const std::optional<PaddedImage> padded = FindPadding(rewriter, node.inputs[0], c.input.shape());
-  if (!padded || c.transposed || padded->shape[0] != c.input.batches ||
-      padded->shape[3] != c.input.channels) {
-    return;
+  if (node.as<Convolution>()->transposed) return;
+  Geometry geometry = GeometryOf(*node.as<Convolution>());
+  Dims& image = geometry.input;
+  const std::optional<PaddedImage> padded = FindPadding(rewriter, node.inputs[0], image);
+  if (!padded || padded->shape[0] != image[0] || padded->shape[3] != image[3]) return;
+  for (const size_t axis : {1, 2}) {
+    geometry.pad_before[axis - 1] += padded->before[axis];
+    geometry.pad_after[axis - 1] += image[axis] - padded->shape[axis] - padded->before[axis];
+    image[axis] = padded->shape[axis];
   }
-  const auto absorb = [&](WindowAxis& axis, int64_t& size, size_t index) {
-    axis.pad_before += padded->before[index];
-    axis.pad_after += size - padded->shape[index] - padded->before[index];
-    size = padded->shape[index];
-  };
-  absorb(c.window.y, c.input.height, 1);
-  absorb(c.window.x, c.input.width, 2);
+  Node fused = node;
+  SetGeometry(*fused.as<Convolution>(), geometry);
   fused.inputs[0] = padded->inner;
   if (HasKernel(rewriter, fused)) node = std::move(fused);
 }
@@ -150,7 +148,7 @@ class Epilogue {
     const Broadcast& load = *other_term().load;
     if (load.repeat != 1 || c_.output.channels % load.period != 0) return false;
     for (size_t channel = 0; channel < scales.size(); ++channel) {
-      const float value = network_[other()].value.as<float>()[channel % load.period];
+      const float value = network_[other()].value.as<float>()[channel % load.period.Fix()];
       if (term_.is(Function::kAdd)) {
         offsets[channel] = value;
       } else if (term_.is(Function::kSubtract)) {
@@ -205,13 +203,13 @@ class Epilogue {
   }
 
   void AbsorbResidual(Residual residual) {
-    const Shape shape = c_.output.shape();
-    residual.channels = shape[3];
+    const Dims shape = GeometryOf(c_).output;
+    residual.channels = c_.output.channels;
     TensorId image = other();
     if (const std::optional<PaddedImage> padded = FindPadding(rewriter_, image, shape);
         padded && padded->before[3] == 0 && padded->shape.elements(0, 3) == shape.elements(0, 3)) {
       image = padded->inner;
-      residual.channels = padded->shape[3];
+      residual.channels = padded->shape[3].Fix();
     }
     c_.residual = std::move(residual);
     fused_.inputs.push_back(image);

@@ -4,6 +4,23 @@
 namespace nnd::tuned {
 namespace {
 
+/// Larger images, whose rows no longer fit the cache, then get an outline of their own.
+void AssumeGain(const Network& network, Node block, Target target) {
+  target.account = nullptr;
+  target.supervision = {};
+  Network encodings;
+  for (auto* list : {&block.inputs, &block.outputs}) {
+    for (TensorId& id : *list) {
+      id = encodings.Add({.type = network[id].type, .quantization = network[id].quantization});
+    }
+  }
+  network.formulas->Assume([=](const Valuation& valuation) {
+    Node bound = block;
+    ReplaceSizes(bound, std::cref(valuation));
+    return GemmGainsFromBlock(encodings, bound, target);
+  });
+}
+
 Result<bool> JoinAt(Rewriter& rewriter, Node& node) {
   const Convolution* last = node.as<Convolution>();
   if (last == nullptr) return false;
@@ -22,7 +39,10 @@ Result<bool> JoinAt(Rewriter& rewriter, Node& node) {
   Node joined{node, producer->origin, std::move(block)};
   joined.type = producer->type;
   joined.inputs[0] = producer->inputs[0];
-  if (GemmGainsFromBlock(rewriter.network(), joined, rewriter.target())) node = std::move(joined);
+  Network& network = rewriter.network();
+  if (!GemmGainsFromBlock(network, joined, rewriter.target())) return false;
+  if (IsOpen(network, joined)) AssumeGain(network, joined, rewriter.target());
+  node = std::move(joined);
   return false;
 }
 

@@ -34,14 +34,16 @@ Status TransposeFilter(const Site& site, Convolution& c) {
 }
 
 /// With strides of 1, a transposed convolution is a plain one with the taps reversed.
-Status Untranspose(const Site& site, Convolution& c) {
-  Window window = c.window;
-  for (WindowAxis* axis : {&window.y, &window.x}) {
-    axis->pad_before = axis->extent() - 1 - axis->pad_before;
-    axis->pad_after = axis->extent() - 1 - axis->pad_after;
-    if (axis->stride != 1 || axis->pad_before < 0 || axis->pad_after < 0) return {};
+Status Untranspose(const Site& site, Convolution& c, Geometry& geometry) {
+  Geometry plain = geometry;
+  for (const size_t i : {0, 1}) {
+    const WindowAxis& axis = i == 0 ? c.window.y : c.window.x;
+    if (axis.stride != 1) return {};
+    plain.pad_before[i] = axis.extent() - 1 - plain.pad_before[i];
+    plain.pad_after[i] = axis.extent() - 1 - plain.pad_after[i];
+    if (plain.pad_before[i] < 0 || plain.pad_after[i] < 0) return {};
   }
-  c.window = window;
+  geometry = plain;
   c.transposed = false;
   const int64_t depth = c.group_inputs();
   const int64_t size = c.taps() * depth;
@@ -58,8 +60,8 @@ bool HasFixedWeights(const Site& site, bool has_bias) {
          site.constant(1) && (!has_bias || site.constant(2));
 }
 
-/// `c` lacks only its bias and the shape of its filter.
-Result<bool> EmitConvolution(const Site& site, Convolution c, bool has_bias) {
+/// `c` lacks only its bias and the shape of its filter, and has the samples of `geometry`.
+Result<bool> EmitConvolution(const Site& site, Convolution c, Geometry geometry, bool has_bias) {
   const Target& target = site.rewriter.target();
   const bool nchw = std::exchange(c.input.nchw, false);
   c.output.nchw = false;
@@ -72,13 +74,16 @@ Result<bool> EmitConvolution(const Site& site, Convolution c, bool has_bias) {
                NewConstant::Allocate(c.output.channels * sizeof(float), target.account));
     c.bias = zeros.bytes;
   }
-  if (c.transposed) NND_TRY(Untranspose(site, c));
+  if (c.transposed) NND_TRY(Untranspose(site, c, geometry));
+  geometry.input[3] = geometry.input[3].Fix();
+  geometry.output[3] = geometry.output[3].Fix();
+  SetGeometry(c, geometry);
   if (!IsFloat32(c.filter) && c.group_inputs() == 1 && c.taps() > kMaxUncheckedTaps) {
     NND_ASSIGN(Bytes weights, c.filter.weights.Compute(target));
     c.filter.weights = DerivedConstant(std::move(weights));
   }
   if (!HasConvolutionKernel(c, site.input(0), site.output(), target.isa)) return false;
-  EmitOnImages(site, {.detail = c}, c.input, c.output, nchw);
+  EmitOnImages(site, {.detail = std::move(c)}, geometry, nchw);
   return true;
 }
 
@@ -93,68 +98,80 @@ Result<bool> LowerConvolution(const Site& site) {
                 .filter = Filter(site.input(1)),
                 .clamp = FloatRange(params->activation)};
   if (site.node.type == OpType::kDepthwiseConv2d) NND_TRY(TransposeFilter(site, c));
-  return EmitConvolution(site, std::move(c), site.op.has_input(2));
+  NND_ASSIGN(const Geometry geometry, FindGeometry(site, GeometryRule<ParseConvolution>));
+  return EmitConvolution(site, std::move(c), geometry, site.op.has_input(2));
 }
 
 /// CONV_ND and TRANSPOSE_CONV_ND over one or two axes.
-Result<bool> LowerConvolutionNd(const Site& site) {
-  const Result<WindowNdParams> params = ParseWindowNd(site.op);
-  if (!params.ok() || params->axes.size() > 2 || !IsFloat32(site.input(0)) ||
-      !HasFixedWeights(site, site.op.has_input(2))) {
-    return false;
+Result<ConvolutionParams> ParsePlanarConvolution(const OpContext& op) {
+  NND_ASSIGN(const WindowNdParams params, ParseWindowNd(op));
+  const auto crops = [](const SpatialAxis& axis) { return axis.pad_begin < 0; };
+  if (params.axes.size() > 2 || std::ranges::any_of(params.axes, crops)) {
+    return Unsupported("it is not a plain convolution of images");
   }
   const auto image = [](const Shape& shape) {
     return ImageDims{shape[0], shape.rank() == 4 ? shape[2] : 1, shape.back(), shape[1], true};
   };
-  const bool transposed = site.node.type == OpType::kTransposeConvNd;
   const auto window = [&](const SpatialAxis& axis) {
     const int64_t after =
         (axis.windows - 1) * axis.stride + axis.span() - axis.pad_begin - axis.extent;
     return WindowAxis{axis.kernel, axis.stride, axis.dilation, axis.pad_begin,
-                      transposed ? after : std::max<int64_t>(after, 0)};
+                      op.type() == OpType::kTransposeConvNd ? after : std::max<int64_t>(after, 0)};
   };
-  Convolution c{.input = image(site.input(0).shape),
-                .output = image(site.output().shape),
-                .window = {params->axes.size() == 2 ? window(params->axes[0]) : WindowAxis(),
-                           window(params->axes.back())},
+  return ConvolutionParams{.input = image(op.input(0).shape),
+                           .output = image(op.output(0).shape),
+                           .window = {params.axes.size() == 2 ? window(params.axes[0]) : WindowAxis(),
+                                      window(params.axes.back())},
+                           .groups = params.groups};
+}
+
+Result<bool> LowerConvolutionNd(const Site& site) {
+  const Result<ConvolutionParams> params = ParsePlanarConvolution(site.op);
+  if (!params.ok() || !IsFloat32(site.input(0)) || !HasFixedWeights(site, site.op.has_input(2))) {
+    return false;
+  }
+  const bool transposed = site.node.type == OpType::kTransposeConvNd;
+  Convolution c{.input = params->input,
+                .output = params->output,
+                .window = params->window,
                 .transposed = transposed,
                 .groups = params->groups,
                 .filter = Filter(site.input(1))};
-  if (c.window.y.pad_before < 0 || c.window.x.pad_before < 0) return false;
   // Both filters are [group, channel, channel, tap]; a transposed one has its inputs first.
-  const Shape box{c.groups, c.group_outputs(), c.taps(), c.group_inputs()};
-  const AxisStrides from{box.elements(1, 4), transposed ? box[2] : box[2] * box[3], 1,
-                         transposed ? box[2] * box[1] : box[2]};
+  const Dims box{c.groups, c.group_outputs(), c.taps(), c.group_inputs()};
+  const AxisSizes from{box.elements(1, 4), transposed ? box[2] : box[2] * box[3], 1,
+                       transposed ? box[2] * box[1] : box[2]};
   NND_TRY(ReorderFilter(site, c, BoxRegion(box, from, DenseStrides(box))));
-  return EmitConvolution(site, std::move(c), site.op.has_input(2));
+  NND_ASSIGN(const Geometry geometry, FindGeometry(site, GeometryRule<ParsePlanarConvolution>));
+  return EmitConvolution(site, std::move(c), geometry, site.op.has_input(2));
 }
 
-Convolution Product(const Site& site, int64_t depth, int64_t units) {
-  const int64_t rows = site.input(0).shape.elements() / depth;
-  return {
-      .input = {1, 1, rows, depth}, .output = {1, 1, rows, units}, .filter = Filter(site.input(1))};
+/// The filter is [`units`, `depth`] or, if `units_last`, the reverse.
+Result<bool> EmitProduct(const Site& site, int64_t depth, int64_t units, bool units_last,
+                         bool has_bias, Range<float> clamp = kUnbounded) {
+  const Size rows = site.input(0).dims().elements() / depth;
+  if (!HasFixedWeights(site, has_bias) || rows > kMaxDim) return false;
+  const Geometry geometry{{1, 1, rows, depth}, {1, 1, rows, units}};
+  Convolution c{.filter = Filter(site.input(1)), .clamp = clamp};
+  SetGeometry(c, geometry);
+  if (units_last) NND_TRY(TransposeFilter(site, c));
+  return EmitConvolution(site, std::move(c), geometry, has_bias);
 }
 
 Result<bool> LowerFullyConnected(const Site& site) {
   const Result<FullyConnectedParams> params = ParseFullyConnected(site.op);
-  if (!params.ok() || !HasFixedWeights(site, site.op.has_input(2)) || params->rows > kMaxDim) {
-    return false;
-  }
-  Convolution c = Product(site, params->depth, params->units);
-  c.clamp = FloatRange(params->activation);
-  return EmitConvolution(site, std::move(c), site.op.has_input(2));
+  if (!params.ok()) return false;
+  return EmitProduct(site, params->depth, params->units, false, site.op.has_input(2),
+                     FloatRange(params->activation));
 }
 
 Result<bool> LowerMatMul(const Site& site) {
   const Result<MatMulParams> params = ParseMatMul(site.op);
-  if (!params.ok() || !HasFixedWeights(site, false) || params->transpose_a ||
-      params->b_batches.elements() != 1 || params->rows * params->batches.elements() > kMaxDim ||
-      !site.input(1).quantization.channel_scales.empty()) {
+  if (!params.ok() || !site.constant(1) || params->transpose_a ||
+      params->b_batches.elements() != 1 || !site.input(1).quantization.channel_scales.empty()) {
     return false;
   }
-  Convolution c = Product(site, params->depth, params->columns);
-  if (!params->transpose_b) NND_TRY(TransposeFilter(site, c));
-  return EmitConvolution(site, std::move(c), false);
+  return EmitProduct(site, params->depth, params->columns, !params->transpose_b, false);
 }
 
 constexpr Lowering kConvolutionLowerings[] = {

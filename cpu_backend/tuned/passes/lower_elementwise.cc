@@ -12,7 +12,7 @@ using enum OpType;
 
 /// Emits `chain`, whose last term is the result.
 bool EmitChain(const Site& site, Chain chain, std::vector<TensorId> inputs) {
-  chain.elements = site.output().shape.elements();
+  chain.elements = site.output().dims().elements();
   chain.results = {static_cast<int>(chain.terms.size()) - 1};
   site.rewriter.Emit(site.node, std::move(chain), std::move(inputs), site.node.outputs[0]);
   return true;

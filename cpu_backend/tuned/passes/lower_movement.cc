@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/ops/pad.h"
+#include "core/ops/view.h"
 #include "cpu_backend/tuned/passes/lowering.h"
 
 namespace nnd::tuned {
@@ -10,43 +11,87 @@ namespace {
 
 using enum OpType;
 
-/// Bounds the time that tracing one operation adds to a compilation.
-constexpr int64_t kMaxTracedElements = int64_t{1} << 24;
+/// Bounds the time that following one operation's elements adds to a compilation.
+constexpr int64_t kMaxFollowedElements = int64_t{1} << 24;
 
 Result<bool> LowerReshape(const Site& site) {
   site.rewriter.ReshapeInto(site.node, site.node.inputs[0], site.node.outputs[0]);
   return true;
 }
 
-Result<bool> LowerView(const Site& site, const Result<View>& view) {
-  if (!view.ok() || !site.network.SameEncoding(site.node.inputs[0], site.node.outputs[0])) {
-    return false;
+/// The count and the stride of each loop of a view, and its offset.
+Result<Findings<int64_t>> ViewRule(const OpContext& op) {
+  NND_ASSIGN(const View view, ParseRearrangement(op));
+  Findings<int64_t> found{.sizes = {view.offset}};
+  for (const View::Axis& axis : view.axes) {
+    for (const View::Loop& loop : axis) found.sizes.insert(found.sizes.end(), {loop.count, loop.stride});
   }
-  if (site.node.type == kTranspose) {
+  return found;
+}
+
+Result<bool> LowerRearrangement(const Site& site) {
+  const Node& node = site.node;
+  if (!site.network.SameEncoding(node.inputs[0], node.outputs[0])) return false;
+  const Result<Findings<Size>> view = site.Apply(ViewRule);
+  if (!view.ok()) return false;
+  const std::span<const Size> loops = std::span(view->sizes).subspan(1);
+  if (node.type == kTranspose) {
     Transposition transposition;
-    for (size_t axis = 0; axis < view->axes.size(); ++axis) {
-      transposition.strides[axis] = view->axes[axis][0].stride;
-    }
-    site.rewriter.Emit(site.node, transposition, {site.node.inputs[0]}, site.node.outputs[0]);
+    for (size_t i = 0; i < loops.size(); i += 2) transposition.strides[i / 2] = loops[i + 1];
+    site.rewriter.Emit(node, transposition, {node.inputs[0]}, node.outputs[0]);
     return true;
   }
-  Region region{.from = view->offset};
-  int64_t to_stride = site.output().shape.elements();
-  for (const View::Axis& axis : view->axes) {
-    for (const View::Loop& loop : axis) {
-      to_stride /= loop.count;
-      region.loops.push_back({loop.count, loop.stride, to_stride});
-    }
+  Region region{.from = view->sizes[0]};
+  Size to_stride = site.output().dims().elements();
+  for (size_t i = 0; i < loops.size(); i += 2) {
+    to_stride = to_stride / loops[i];
+    region.loops.push_back({loops[i], loops[i + 1], to_stride});
   }
   region.Simplify();
-  site.rewriter.Emit(site.node, Rearrangement{{region}}, {site.node.inputs[0]},
-                     site.node.outputs[0]);
+  site.rewriter.Emit(node, Rearrangement{{region}}, {node.inputs[0]}, node.outputs[0]);
   return true;
 }
 
-Result<bool> LowerSlice(const Site& site) { return LowerView(site, ParseSlice(site.op)); }
-Result<bool> LowerRearrangement(const Site& site) {
-  return LowerView(site, ParseRearrangement(site.op));
+/// The step, the count and the start along each axis.
+Result<Findings<int64_t>> SliceRule(const OpContext& op) {
+  NND_ASSIGN(const std::vector<AxisRange> ranges, ParseSliceRanges(op));
+  Findings<int64_t> found;
+  for (const AxisRange& range : ranges) {
+    found.fixed.push_back(range.step);
+    found.sizes.push_back(range.drops_axis ? 1 : range.count);
+    found.offsets.push_back(range.start);
+  }
+  return found;
+}
+
+Result<bool> LowerSlice(const Site& site) {
+  const Node& node = site.node;
+  if (!site.network.SameEncoding(node.inputs[0], node.outputs[0])) return false;
+  const Result<Findings<Size>> found = site.Apply(SliceRule);
+  if (!found.ok()) return false;
+  Slicing slicing;
+  std::ranges::copy(found->offsets, slicing.first.begin());
+  std::ranges::copy(found->fixed, slicing.steps.begin());
+  const Dims counts(found->sizes);
+  const bool drops_axes = !AlwaysEqual(counts, site.output().dims());
+  const TensorId sliced = drops_axes ? site.network.AddLike(node.inputs[0], counts) : node.outputs[0];
+  site.rewriter.Emit(node, slicing, {node.inputs[0]}, sliced);
+  if (drops_axes) site.rewriter.ReshapeInto(node, sliced, node.outputs[0]);
+  return true;
+}
+
+Result<bool> LowerSplit(const Site& site) {
+  const Node& node = site.node;
+  const Result<size_t> axis = site.op.Axis(1, site.network.rank(node.inputs[0]));
+  const auto alike = [&](TensorId part) { return site.network.SameEncoding(node.inputs[0], part); };
+  if (!axis.ok() || !std::ranges::all_of(node.outputs, alike)) return false;
+  Slicing slicing;
+  slicing.steps.fill(1);
+  for (const TensorId part : node.outputs) {
+    site.rewriter.Emit(node, slicing, {node.inputs[0]}, part);
+    slicing.first[*axis] += site.network.dims(part)[*axis];
+  }
+  return true;
 }
 
 /// `input`, quantized like the output. Requires: they are alike, or both are uint8 or int8.
@@ -56,7 +101,7 @@ TensorId Requantized(const Site& site, TensorId input) {
   Chain chain{.elements = network.elements(input)};
   chain.results = {StoreReal(chain, LoadReal(chain, 0, network[input]), site.output())};
   return site.rewriter.Emit(site.node, std::move(chain), {input},
-                            network.AddLike(site.node.outputs[0], network.shape(input)));
+                            network.AddLike(site.node.outputs[0], network.dims(input)));
 }
 
 /// CONCATENATION ends with its axis, and PACK begins with it.
@@ -70,7 +115,7 @@ Result<bool> LowerConcatenation(const Site& site) {
            (IsQuant8(site.network[part]) && IsQuant8(site.output()));
   };
   if (!axis.ok() || !std::ranges::all_of(parts, fits)) return false;
-  Shape slice = site.output().shape;
+  Dims slice = site.output().dims();
   slice[*axis] = 1;
   std::vector<TensorId> inputs;
   for (const TensorId part : parts) {
@@ -90,16 +135,17 @@ TensorId IntegerElement(const Site& site, int64_t number) {
 }
 
 /// Finds the pattern by running the reference kernel on the numbers of the elements of the inputs
-/// at `indices`. Where the kernel writes zeros of its own, they are real zeros.
-Result<bool> Trace(const Site& site, std::initializer_list<size_t> indices) {
+/// at `indices`, if their shapes are fixed. Where the kernel writes zeros of its own, they are real zeros.
+Result<bool> FollowElements(const Site& site, std::initializer_list<size_t> indices) {
   Network& network = site.network;
   const Node& node = site.node;
+  if (network.open(node)) return false;
   int64_t elements = 0;
   std::vector<Operand> inputs;
   for (const TensorId input : node.inputs) {
     if (std::ranges::count(indices, inputs.size()) != 0) {
       if (!network.SameEncoding(input, node.outputs[0])) return false;
-      elements += network.elements(input);
+      elements += network.elements(input).Fix();
     } else if (!network.constant(input) && !network.omitted(input)) {
       return false;
     }
@@ -108,10 +154,10 @@ Result<bool> Trace(const Site& site, std::initializer_list<size_t> indices) {
   std::vector<Operand> outputs;
   for (const TensorId output : node.outputs) {
     if (!network.SameEncoding(output, node.outputs[0])) return false;
-    outputs.push_back({OperandType::kTensorInt32, network.shape(output)});
-    elements += network.elements(output);
+    outputs.push_back({OperandType::kTensorInt32, network[output].shape});
+    elements += network.elements(output).Fix();
   }
-  if (elements > kMaxTracedElements) return false;
+  if (elements > kMaxFollowedElements) return false;
 
   ElementNumbering numbering;
   numbering.Add(1);
@@ -138,23 +184,30 @@ Result<bool> Trace(const Site& site, std::initializer_list<size_t> indices) {
   return !patterns.empty();
 }
 
-Result<bool> LowerByTracing(const Site& site) { return Trace(site, {0}); }
+Result<bool> LowerByFollowing(const Site& site) { return FollowElements(site, {0}); }
 
 Result<bool> LowerScatter(const Site& site) {
   const Result<int64_t> reduction = site.op.Int(site.node.inputs.size() - 1);
   if (!reduction.ok() || *reduction != 0) return false;
-  return Trace(site, {0, 2});
+  return FollowElements(site, {0, 2});
+}
+
+/// The mode, the margins before, and whether any margin is negative.
+Result<Findings<int64_t>> PadRule(const OpContext& op) {
+  NND_ASSIGN(const Margins margins, ParsePad(op));
+  const bool crops = std::min(std::ranges::min(margins.before), std::ranges::min(margins.after)) < 0;
+  return Findings<int64_t>{{static_cast<int64_t>(margins.mode), crops},
+                           {margins.before.begin(), margins.before.end()}};
 }
 
 Result<bool> LowerPad(const Site& site) {
-  const Result<Margins> margins = ParsePad(site.op);
+  const Result<Findings<Size>> margins = site.Apply(PadRule);
   if (!margins.ok()) return false;
-  if (margins->mode != PadMode::kConstant) {
-    return site.node.type == kPadMode && site.op.has_input(2) ? false : Trace(site, {0});
+  if (static_cast<PadMode>(margins->fixed[0]) != PadMode::kConstant) {
+    return site.node.type == kPadMode && site.op.has_input(2) ? false : FollowElements(site, {0});
   }
   const bool has_value = site.op.has_input(2);
-  if ((has_value && !site.constant(2)) ||
-      std::min(std::ranges::min(margins->before), std::ranges::min(margins->after)) < 0 ||
+  if ((has_value && !site.constant(2)) || margins->fixed[1] != 0 ||
       !site.network.SameEncoding(site.node.inputs[0], site.node.outputs[0])) {
     return false;
   }
@@ -168,7 +221,9 @@ Result<bool> LowerPad(const Site& site) {
   } else {
     return false;
   }
-  site.rewriter.Emit(site.node, Padding{margins->before}, {site.node.inputs[0], value},
+  Padding padding;
+  std::ranges::copy(margins->sizes, padding.before.begin());
+  site.rewriter.Emit(site.node, padding, {site.node.inputs[0], value},
                      site.node.outputs[0]);
   return true;
 }
@@ -193,19 +248,19 @@ constexpr Lowering kMovementLowerings[] = {
     {kSlice, LowerSlice},
     {kStridedSlice, LowerSlice},
     {kSliceAxes, LowerSlice},
-    {kSplit, LowerByTracing},
-    {kSplitSizes, LowerByTracing},
+    {kSplit, LowerSplit},
+    {kSplitSizes, LowerSplit},
     {kTile, LowerRearrangement},
     {kReverse, LowerSlice},
     {kDepthToSpace, LowerRearrangement},
     {kSpaceToDepth, LowerRearrangement},
     {kBatchToSpaceNd, LowerRearrangement},
-    {kSpaceToBatchNd, LowerByTracing},
+    {kSpaceToBatchNd, LowerByFollowing},
     {kChannelShuffle, LowerRearrangement},
-    {kGather, LowerByTracing},
-    {kTake, LowerByTracing},
-    {kGatherElements, LowerByTracing},
-    {kGatherNd, LowerByTracing},
+    {kGather, LowerByFollowing},
+    {kTake, LowerByFollowing},
+    {kGatherElements, LowerByFollowing},
+    {kGatherNd, LowerByFollowing},
 };
 
 }  // namespace

@@ -27,7 +27,13 @@ TensorId Zeros(const Site& site, TensorId output) {
   const TensorId zero =
       site.network.AddConstant(OperandType::kTensorFloat32, {}, Bytes::Of<float>({0}));
   return site.rewriter.Emit(
-      site.node, Rearrangement{{BroadcastRegion({}, site.network.shape(output))}}, {zero}, output);
+      site.node, Rearrangement{{BroadcastRegion({}, site.network.dims(output))}}, {zero}, output);
+}
+
+/// The steps, then the batches.
+Result<Findings<int64_t>> LstmSizes(const OpContext& op) {
+  NND_ASSIGN(const RecurrentParams params, ParseRecurrent(op));
+  return Findings<int64_t>{.sizes = {params.steps, params.batches}};
 }
 
 /// One direction of a layer.
@@ -44,17 +50,16 @@ struct Layer {
 bool EmitLayer(const Site& site, Layer layer) {
   Network& network = site.network;
   const Recurrence& recurrence = layer.recurrence;
-  const int64_t rows = recurrence.steps * recurrence.batches;
+  const Size rows = recurrence.steps * recurrence.batches;
   const int64_t columns = recurrence.gates * recurrence.units;
-  const int64_t depth = network.shape(layer.input).back();
-  const Convolution product{.input = {1, 1, rows, depth},
-                            .output = {1, 1, rows, columns},
-                            .filter = Filter({.shape = {columns, 1, 1, depth},
-                                              .lifetime = Lifetime::kConstant,
-                                              .value = layer.input_weights}),
-                            .bias = layer.input_bias};
+  const int64_t depth = network.dims(layer.input).back().Fix();
+  Convolution product{.filter = Filter({.shape = {columns, 1, 1, depth},
+                                        .lifetime = Lifetime::kConstant,
+                                        .value = layer.input_weights}),
+                      .bias = layer.input_bias};
+  SetGeometry(product, {{1, 1, rows, depth}, {1, 1, rows, columns}});
   const TensorId sums = network.AddLike(layer.input, {rows, columns});
-  if (std::max(rows, columns) > kMaxDim ||
+  if (rows > kMaxDim || columns > kMaxDim ||
       !HasConvolutionKernel(product, network[layer.input], network[sums],
                             site.rewriter.target().isa)) {
     return false;
@@ -86,6 +91,9 @@ Result<bool> LowerLstm(const Site& site) {
     return false;
   }
   const Node& node = site.node;
+  NND_ASSIGN(const Findings<Size> found, site.Apply(LstmSizes));
+  const Size steps = found.sizes[0];
+  const Size batches = found.sizes[1];
   const bool merged = params->layers.back().first_column > 0;
   std::vector<TensorId> sequences;
   for (const RecurrentLayer& layer : params->layers) {
@@ -100,14 +108,14 @@ Result<bool> LowerLstm(const Site& site) {
     const auto state = [&](size_t output) {
       return output != kNoOperand
                  ? node.outputs[output]
-                 : site.network.AddLike(node.inputs[0], {params->batches, layer.units});
+                 : site.network.AddLike(node.inputs[0], {batches, layer.units});
     };
-    Shape shape = site.output(layer.sequence_output).shape;
+    Dims shape = site.output(layer.sequence_output).dims();
     shape[shape.rank() - 1] = layer.units;
     sequences.push_back(merged ? site.network.AddLike(node.inputs[0], shape)
                                : node.outputs[layer.sequence_output]);
     Layer lowered{
-        .recurrence = {4, layer.units, params->steps, params->batches, params->time_major,
+        .recurrence = {4, layer.units, steps, batches, params->time_major,
                        layer.reversed, params->cell_clip > 0 ? params->cell_clip : kUnbounded.max},
         .input = node.inputs[layer.input],
         .states = {node.inputs[layer.hidden_state], node.inputs[layer.cell_state]},
@@ -132,14 +140,18 @@ bool IsPlainSequence(const Site& site, const SequenceParams& params) {
     const auto usual = i % functions == 0 ? CellFunction::kSigmoid : CellFunction::kTanh;
     if (params.activations[i].function != usual) return false;
   }
-  const auto whole = [&](int32_t length) { return length == params.steps; };
+  const auto all_whole = [&](const OpenOperand& lengths) {
+    if (lengths.lifetime != Lifetime::kConstant) return false;
+    for (int64_t i = 0; i < lengths.shape.elements(); ++i) {
+      if (!AlwaysEqual(lengths.element(i), site.input(0).dims()[0])) return false;
+    }
+    return true;
+  };
   return IsFloat32(site.input(0)) && params.clip == 0 && params.variant != lstm &&
          !op.has_input(In::kPeepholes) && site.constant(In::kWeights) &&
          site.constant(In::kRecurrentWeights) &&
          (!op.has_input(In::kBias) || site.constant(In::kBias)) &&
-         (!op.has_input(In::kLengths) ||
-          (site.constant(In::kLengths) &&
-           std::ranges::all_of(op.input(In::kLengths).view<int32_t>(), whole)));
+         (!op.has_input(In::kLengths) || all_whole(site.input(In::kLengths)));
 }
 
 /// Fills in the constants of `layer`, which is `direction` of SEQUENCE_LSTM or SEQUENCE_GRU.
@@ -177,16 +189,18 @@ Result<bool> LowerSequence(const Site& site) {
   const Result<SequenceParams> params = ParseSequence(site.op);
   if (!params.ok() || !IsPlainSequence(site, *params)) return false;
   const Node& node = site.node;
-  const Shape state_shape{1, params->batch, params->hidden};
-  const auto temporary = [&](const Shape& shape) {
+  const Size steps = site.input(0).dims()[0];
+  const Size batches = site.input(0).dims()[1];
+  const Dims state_shape{1, batches, params->hidden};
+  const auto temporary = [&](const Dims& shape) {
     return site.network.AddLike(node.inputs[0], shape);
   };
   std::vector<std::vector<TensorId>> parts(node.outputs.size());
   for (int64_t direction = 0; direction < params->directions; ++direction) {
-    Layer layer{.recurrence = {params->gates, params->hidden, params->steps, params->batch, true,
+    Layer layer{.recurrence = {params->gates, params->hidden, steps, batches, true,
                                direction == 1 || params->direction == SequenceDirection::kReverse},
                 .input = node.inputs[0],
-                .outputs = {temporary({params->steps, 1, params->batch, params->hidden})}};
+                .outputs = {temporary({steps, 1, batches, params->hidden})}};
     NND_TRY(ReadSequenceWeights(site, *params, direction, layer));
     for (const size_t input : {SequenceInput::kInitialHidden, SequenceInput::kInitialCell}) {
       if (layer.outputs.size() == node.outputs.size()) break;

@@ -7,9 +7,20 @@
 namespace nnd::tuned {
 namespace {
 
+template <auto kParse>
+Result<Findings<int64_t>> LanesRule(const OpContext& op) {
+  NND_ASSIGN(const auto params, kParse(op));
+  return Findings<int64_t>{.sizes = {params.lanes.outer, params.lanes.size, params.lanes.inner}};
+}
+
+Result<OpenLanes> FindLanes(const Site& site, Rule rule) {
+  NND_ASSIGN(const Findings<Size> found, site.Apply(rule));
+  return OpenLanes{found.sizes[0], found.sizes[1], found.sizes[2]};
+}
+
 /// Emits `chain`, whose last term is the result and whose rows are `lanes` of input 0.
-bool EmitAlong(const Site& site, const Lanes& lanes, Chain chain, std::vector<TensorId> inputs) {
-  chain.elements = lanes.count() * lanes.size;
+bool EmitAlong(const Site& site, const OpenLanes& lanes, Chain chain, std::vector<TensorId> inputs) {
+  chain.elements = site.input(0).dims().elements();
   chain.columns = lanes.size;
   chain.results = {static_cast<int>(chain.terms.size()) - 1};
   Rewriter& rewriter = site.rewriter;
@@ -19,7 +30,7 @@ bool EmitAlong(const Site& site, const Lanes& lanes, Chain chain, std::vector<Te
     return true;
   }
   constexpr size_t kSwap[] = {0, 2, 1};
-  const Shape shape{lanes.outer, lanes.size, lanes.inner};
+  const Dims shape{lanes.outer, lanes.size, lanes.inner};
   inputs[0] = rewriter.Permute(node, rewriter.Reshape(node, inputs[0], shape), kSwap);
   const TensorId rows = site.network.AddLike(node.outputs[0], Permuted(shape, kSwap));
   rewriter.Emit(node, std::move(chain), std::move(inputs), rows);
@@ -50,13 +61,14 @@ Result<bool> LowerSoftmax(const Site& site) {
   if (!params.ok() || !IsFloat32OrQuant8(site.input(0)) || !IsFloat32OrQuant8(site.output())) {
     return false;
   }
+  NND_ASSIGN(const OpenLanes lanes, FindLanes(site, LanesRule<ParseSoftmax>));
   Chain chain;
   int x = LoadReal(chain, 0, site.input(0));
   // Short rows fill vectors better one function at a time.
   constexpr int64_t kMinLongRow = 8;
-  if (site.node.type == OpType::kSoftmax && params->lanes.size >= kMinLongRow && params->beta > 0) {
+  if (site.node.type == OpType::kSoftmax && lanes.size >= kMinLongRow && params->beta > 0) {
     StoreReal(chain, chain.Apply(Function::kSoftmax, {x}, {.scale = params->beta}), site.output());
-    return EmitAlong(site, params->lanes, std::move(chain), {site.node.inputs[0]});
+    return EmitAlong(site, lanes, std::move(chain), {site.node.inputs[0]});
   }
   x = WithRow(chain, Function::kSubtract, x, chain.Apply(Function::kRowMax, {x}));
   if (params->beta != 1) x = chain.Apply(Function::kAffine, {x}, {.scale = params->beta});
@@ -67,18 +79,18 @@ Result<bool> LowerSoftmax(const Site& site) {
                     chain.Apply(Function::kReciprocal, {chain.Apply(Function::kRowSum, {powers})}))
           : WithRow(chain, Function::kSubtract, x, LogOfRowSum(chain, powers));
   StoreReal(chain, result, site.output());
-  return EmitAlong(site, params->lanes, std::move(chain), {site.node.inputs[0]});
+  return EmitAlong(site, lanes, std::move(chain), {site.node.inputs[0]});
 }
 
 Result<bool> LowerStandardization(const Site& site) {
   const Result<StandardizeParams> params = ParseStandardize(site.op);
   if (!params.ok() || !IsFloat32(site.input(0))) return false;
-  const SpanParams mean{.scale = 1.0F / static_cast<float>(params->lanes.size)};
+  NND_ASSIGN(const OpenLanes lanes, FindLanes(site, LanesRule<ParseStandardize>));
   Chain chain;
   int x = chain.Load(0);
   if (params->centered)
-    x = WithRow(chain, Function::kSubtract, x, chain.Apply(Function::kRowSum, {x}, mean));
-  int variance = chain.Apply(Function::kRowSum, {chain.Apply(Function::kMultiply, {x, x})}, mean);
+    x = WithRow(chain, Function::kSubtract, x, chain.RowMean(x));
+  int variance = chain.RowMean(chain.Apply(Function::kMultiply, {x, x}));
   variance = chain.Apply(Function::kAffine, {variance}, {.offset = params->epsilon});
   x = WithRow(chain, Function::kMultiply, x, chain.Apply(Function::kRsqrt, {variance}));
   if (params->gamma != 1 || params->beta != 0) {
@@ -87,18 +99,18 @@ Result<bool> LowerStandardization(const Site& site) {
   std::vector<TensorId> inputs{site.node.inputs[0]};
   const auto apply = [&](Function function, size_t index) {
     x = chain.Apply(function, {x, chain.Load(inputs.size())});
-    chain.terms[x - 1].load->period = params->lanes.size;
+    chain.terms[x - 1].load->period = lanes.size;
     inputs.push_back(site.node.inputs[index]);
   };
   if (params->has_scale) apply(Function::kMultiply, 1);
   if (params->has_bias) apply(Function::kAdd, 2);
-  return EmitAlong(site, params->lanes, std::move(chain), std::move(inputs));
+  return EmitAlong(site, lanes, std::move(chain), std::move(inputs));
 }
 
 Result<bool> LowerReduction(const Site& site, Combiner combiner) {
-  const Shape& shape = site.input(0).shape;
+  const Dims shape = site.input(0).dims();
   const Result<Shape> reduced = ParseReducedShape(site.op);
-  const int64_t count = shape.elements() / site.output().shape.elements();
+  const Size count = shape.elements() / site.output().dims().elements();
   if (!reduced.ok()) return false;
   if (count == 1 && site.network.SameEncoding(site.node.inputs[0], site.node.outputs[0])) {
     site.rewriter.ReshapeInto(site.node, site.node.inputs[0], site.node.outputs[0]);

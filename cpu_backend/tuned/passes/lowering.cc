@@ -6,8 +6,13 @@
 
 namespace nnd::tuned {
 
-void EmitOnImages(const Site& site, Node form, const ImageDims& input, const ImageDims& output,
-                  bool nchw) {
+Result<Geometry> FindGeometry(const Site& site, Rule rule) {
+  NND_ASSIGN(Findings<Size> found, site.Apply(rule));
+  found.sizes.insert(found.sizes.end(), found.offsets.begin(), found.offsets.end());
+  return MakeGeometry(found.sizes);
+}
+
+void EmitOnImages(const Site& site, Node form, const Geometry& geometry, bool nchw) {
   constexpr size_t kToNhwc[] = {0, 2, 3, 1};
   const Node& node = site.node;
   Rewriter& rewriter = site.rewriter;
@@ -15,9 +20,9 @@ void EmitOnImages(const Site& site, Node form, const ImageDims& input, const Ima
   form.origin = node.origin;
   if (!nchw) return rewriter.Emit(std::move(form));
 
-  const Shape planes = Permuted(input.shape(), Inverse(kToNhwc));
+  const Dims planes = Permuted(geometry.input, Inverse(kToNhwc));
   form.inputs[0] = rewriter.Permute(node, rewriter.Reshape(node, node.inputs[0], planes), kToNhwc);
-  const TensorId pixels = form.outputs[0] = site.network.AddLike(node.outputs[0], output.shape());
+  const TensorId pixels = form.outputs[0] = site.network.AddLike(node.outputs[0], geometry.output);
   rewriter.Emit(std::move(form));
   rewriter.ReshapeInto(node, rewriter.Permute(node, pixels, Inverse(kToNhwc)), node.outputs[0]);
 }
@@ -47,7 +52,7 @@ std::vector<Bytes> Evaluate(const Site& site, std::span<const Operand> inputs,
   std::iota(operation.outputs.begin(), operation.outputs.end(), 0);
   const Target& target = site.rewriter.target();
   const Graph graph;
-  const Request request{.deadline = target.deadline};
+  const Request request{.deadline = target.supervision.deadline};
   const Result<std::vector<Value>> results =
       Interpreter(graph, KernelTable::Standard(), request, target.account)
           .RunOperation(scope, operation, arguments);

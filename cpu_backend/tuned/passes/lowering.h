@@ -12,11 +12,12 @@ struct Site {
   Rewriter& rewriter;
   Network& network;
   const Node& node;
-  const OpContext& op;
+  const OpContext& op;  ///< See NodeOperation.
 
-  const Operand& input(size_t index) const { return network[node.inputs[index]]; }
-  const Operand& output(size_t index = 0) const { return network[node.outputs[index]]; }
+  const OpenOperand& input(size_t index) const { return network[node.inputs[index]]; }
+  const OpenOperand& output(size_t index = 0) const { return network[node.outputs[index]]; }
   bool constant(size_t index) const { return network.constant(node.inputs[index]); }
+  Result<Findings<Size>> Apply(Rule rule) const { return network.Apply(rule, node); }
 };
 
 struct Lowering {
@@ -33,10 +34,22 @@ std::span<const Lowering> RowLowerings();
 std::span<const Lowering> MovementLowerings();
 std::span<const Lowering> RecurrentLowerings();
 
+/// The Geometry of the parameters that `kParse` gives, for Site::Apply.
+template <auto kParse>
+Result<Findings<int64_t>> GeometryRule(const OpContext& op) {
+  NND_ASSIGN(const auto params, kParse(op));
+  Findings<int64_t> found;
+  for (const int64_t* field : GeometryFields(params)) {
+    (found.sizes.size() < 8 ? found.sizes : found.offsets).push_back(*field);
+  }
+  return found;
+}
+/// Applies such a rule.
+Result<Geometry> FindGeometry(const Site& site, Rule rule);
+
 /// Emits `form`, a node with no tensors yet, from input 0 to output 0 of the site. If `nchw`, that
-/// is how those two are laid out; the form sees images of `input` and `output` in NHWC.
-void EmitOnImages(const Site& site, Node form, const ImageDims& input, const ImageDims& output,
-                  bool nchw);
+/// is how those two are laid out; the form sees the images of `geometry`.
+void EmitOnImages(const Site& site, Node form, const Geometry& geometry, bool nchw);
 
 /// Adds terms that give the real values of input `index` of a chain, which is `tensor`; and that
 /// turn real `values` into what `tensor` stores. Requires: it is float32, uint8 or int8.

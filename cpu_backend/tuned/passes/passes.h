@@ -20,13 +20,13 @@ bool HasLowering(OpType type);
 /// Moves transpositions past the forms that work in any layout, until they meet and cancel.
 Status PropagateLayout(Network& network, const Target& target);
 
-/// Makes forms independent of shapes. Transpositions, paddings and concatenations become
+/// Makes forms independent of shapes. Transpositions, slicings, paddings and concatenations become
 /// rearrangements, reductions of rows become chains, and forms read past reshapes.
 Status Flatten(Network& network, const Target& target);
 /// Makes a flat form read the tensors that its inputs are reshapes of.
 void SkipReshapes(const Rewriter& rewriter, Node& node);
 
-/// Replaces successive rearrangements by one, where that is cheaper.
+/// Replaces successive rearrangements by one, where that is cheaper and their sizes are fixed.
 Status ComposeMovement(Network& network, const Target& target);
 inline constexpr int64_t kMaxComposedElements = int64_t{1} << 22;  ///< In one tensor.
 

@@ -10,18 +10,18 @@ namespace {
 using Order = std::vector<size_t>;
 
 Region RegionOf(const Network& network, const Node& transposition) {
-  const Shape& shape = network.shape(transposition.outputs[0]);
+  const Dims shape = network.dims(transposition.outputs[0]);
   return BoxRegion(shape, transposition.as<Transposition>()->strides, DenseStrides(shape));
 }
 
 /// Turns `strides`, which step through the output of `inner`, into steps through its input. That
 /// fails if an axis of `shape` straddles two of its loops.
-std::optional<AxisStrides> Compose(const Region& inner, const Shape& shape, AxisStrides strides) {
+std::optional<AxisSizes> Compose(const Region& inner, const Dims& shape, AxisSizes strides) {
   for (size_t axis = 0; axis < shape.rank(); ++axis) {
-    const int64_t stride = std::max<int64_t>(strides[axis], 1);
+    const Size stride = std::max<Size>(strides[axis], 1);
     const auto loop = std::ranges::find_if(inner.loops, [&](const Loop& candidate) {
-      return stride % candidate.to_stride == 0 &&
-             candidate.to_stride * candidate.size % (stride * shape[axis]) == 0;
+      return AlwaysDivides(candidate.to_stride, stride) &&
+             AlwaysDivides(stride * shape[axis], candidate.to_stride * candidate.size);
     });
     if (loop != inner.loops.end()) {
       strides[axis] = stride / loop->to_stride * loop->from_stride;
@@ -49,10 +49,13 @@ class LayoutRewriter {
     if (node_.as<Rearrangement>() != nullptr) return MoveRearrangement(*order);
 
     for (TensorId& input : node_.inputs) input = Store(input, *order);
+    if (auto* slicing = node_.as<Slicing>()) {
+      *slicing = {Permuted(slicing->first, *order), Permuted(slicing->steps, *order)};
+    }
     if (auto* padding = node_.as<Padding>()) padding->before = Permuted(padding->before, *order);
     if (auto* joining = node_.as<Concatenation>()) joining->axis = Inverse(*order)[joining->axis];
     const TensorId output = node_.outputs[0];
-    EmitStored(*order, network_.shape(output), output);
+    EmitStored(*order, network_.dims(output), output);
     return true;
   }
 
@@ -61,12 +64,12 @@ class LayoutRewriter {
   std::optional<Order> FormerOrder(TensorId tensor) const {
     const Node* producer = rewriter_.producer<Transposition>(tensor);
     if (producer == nullptr || RegionOf(network_, *producer).contiguous()) return std::nullopt;
-    const AxisStrides& strides = producer->as<Transposition>()->strides;
-    const Shape& shape = network_.shape(tensor);
+    const AxisSizes& strides = producer->as<Transposition>()->strides;
+    const Dims shape = network_.dims(tensor);
     Order order(shape.rank());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(),
-                             [&](size_t axis) { return std::pair(strides[axis], shape[axis]); });
+                             [&](size_t axis) { return std::pair(strides[axis].sample(), shape[axis].sample()); });
     return order;
   }
 
@@ -74,26 +77,26 @@ class LayoutRewriter {
   std::optional<Order> ChooseOrder() const {
     const Chain* chain = node_.as<Chain>();
     if (chain != nullptr ? chain->columns != 0
-                         : !node_.as<Padding>() && !node_.as<Concatenation>() &&
+                         : !node_.as<Slicing>() && !node_.as<Padding>() && !node_.as<Concatenation>() &&
                                !node_.as<Reduction>() && !node_.as<Rearrangement>()) {
       return std::nullopt;
     }
     const size_t rank =
-        network_.shape(node_.as<Reduction>() ? node_.inputs[0] : node_.outputs[0]).rank();
+        network_.rank(node_.as<Reduction>() ? node_.inputs[0] : node_.outputs[0]);
     std::optional<Order> order;
     int64_t gain = 0;
     for (const TensorId input : node_.inputs) {
       if (network_.constant(input)) continue;
       const std::optional<Order> former = FormerOrder(input);
       if (!order && former && former->size() == rank) order = former;
-      gain += former ? network_.elements(input) : -network_.elements(input);
+      gain += (former ? 1 : -1) * network_.elements(input).sample();
     }
     return gain >= 0 ? order : std::nullopt;
   }
 
-  void EmitTransposition(TensorId input, AxisStrides strides, TensorId output) {
+  void EmitTransposition(TensorId input, AxisSizes strides, TensorId output) {
     if (const Node* inner = rewriter_.producer<Transposition>(input)) {
-      if (auto composed = Compose(RegionOf(network_, *inner), network_.shape(output), strides)) {
+      if (auto composed = Compose(RegionOf(network_, *inner), network_.dims(output), strides)) {
         input = inner->inputs[0];
         strides = *composed;
       }
@@ -104,9 +107,9 @@ class LayoutRewriter {
   }
 
   /// Swaps a transposition with a unary chain that separates it from other data movement.
-  bool MoveAboveChain(TensorId input, const AxisStrides& strides, TensorId output) {
+  bool MoveAboveChain(TensorId input, const AxisSizes& strides, TensorId output) {
     const Node* producer = rewriter_.private_producer<Chain>(input);
-    const Shape& shape = network_.shape(output);
+    const Dims shape = network_.dims(output);
     if (producer == nullptr || producer->inputs.size() != 1 ||
         producer->as<Chain>()->columns != 0 || !network_.SameEncoding(input, output) ||
         BoxRegion(shape, strides, DenseStrides(shape)).contiguous()) {
@@ -114,7 +117,7 @@ class LayoutRewriter {
     }
     Node chain = *producer;
     const TensorId source = chain.inputs[0];
-    if (!rewriter_.producer<Transposition>(source) && !rewriter_.producer<Rearrangement>(source)) {
+    if (!rewriter_.producer<Transposition>(source) && !rewriter_.producer<Slicing>(source) && !rewriter_.producer<Rearrangement>(source)) {
       return false;
     }
     chain.inputs[0] =
@@ -126,31 +129,31 @@ class LayoutRewriter {
 
   /// `tensor`, given leading axes up to the rank of `order`, and stored in that order.
   TensorId Store(TensorId tensor, const Order& order) {
-    if (network_.elements(tensor) == 1 && network_.shape(tensor).rank() == 0) return tensor;
-    std::vector<int64_t> dims(order.size() - network_.shape(tensor).rank(), 1);
-    dims.insert(dims.end(), network_.shape(tensor).begin(), network_.shape(tensor).end());
-    const Shape shape(dims);
+    if (network_.elements(tensor) == 1 && network_.rank(tensor) == 0) return tensor;
+    Dims shape;
+    while (shape.rank() + network_.rank(tensor) < order.size()) shape.Append(1);
+    for (const Size size : network_.dims(tensor)) shape.Append(size);
     const TensorId stored = network_.AddLike(tensor, Permuted(shape, order));
     EmitTransposition(tensor, Permuted(DenseStrides(shape), order), stored);
     return stored;
   }
 
   /// Emits the node, which now gives a tensor of `shape` stored in `order`, and restores `output`.
-  void EmitStored(const Order& order, const Shape& shape, TensorId output) {
+  void EmitStored(const Order& order, const Dims& shape, TensorId output) {
     const TensorId stored = node_.outputs[0] = network_.AddLike(output, Permuted(shape, order));
     rewriter_.Emit(node_);
     const TensorId restored =
-        shape == network_.shape(output) ? output : network_.AddLike(output, shape);
+        AlwaysEqual(shape, network_.dims(output)) ? output : network_.AddLike(output, shape);
     rewriter_.PermuteInto(node_, stored, Inverse(order), restored);
     if (restored != output)
-      EmitTransposition(restored, DenseStrides(network_.shape(output)), output);
+      EmitTransposition(restored, DenseStrides(network_.dims(output)), output);
   }
 
   bool MoveReduction(const Order& order) {
     Reduction& reduction = *node_.as<Reduction>();
     Reduction moved = reduction;
-    moved.shape = Permuted(reduction.shape, order);
-    Shape kept = reduction.shape;
+    moved.dims = Permuted(reduction.dims, order);
+    Dims kept = reduction.dims;
     for (size_t axis = 0; axis < order.size(); ++axis) {
       moved.axes[axis] = reduction.axes[order[axis]];
       if (reduction.axes[axis]) kept[axis] = 1;
@@ -166,11 +169,11 @@ class LayoutRewriter {
   /// node and to the transposition before it.
   bool MoveRearrangement(const Order& order) {
     const TensorId output = node_.outputs[0];
-    if (!rewriter_.target().passes.contains(Pass::kComposeMovement) ||
+    if (!rewriter_.target().passes.contains(Pass::kComposeMovement) || IsOpen(network_, node_) ||
         network_.elements(output) > kMaxComposedElements) {
       return false;
     }
-    const TensorId moved = node_.outputs[0] = network_.AddLike(output, network_.shape(output));
+    const TensorId moved = node_.outputs[0] = network_.AddLike(output, network_.dims(output));
     rewriter_.Emit(node_);
     rewriter_.PermuteInto(node_, rewriter_.Permute(node_, moved, order), Inverse(order), output);
     return true;

@@ -37,26 +37,26 @@ void Rewriter::Emit(Node node) {
   for (const TensorId output : emitted.outputs) producers_[output] = &emitted;
 }
 
-TensorId Rewriter::Reshape(const Node& origin, TensorId input, const Shape& shape) {
-  if (network_.shape(input) == shape) return input;
-  const TensorId output = network_.AddLike(input, shape);
+TensorId Rewriter::Reshape(const Node& origin, TensorId input, const Dims& dims) {
+  if (AlwaysEqual(network_.dims(input), dims)) return input;
+  const TensorId output = network_.AddLike(input, dims);
   ReshapeInto(origin, input, output);
   return output;
 }
 
 TensorId Rewriter::Permute(const Node& origin, TensorId input, std::span<const size_t> order) {
-  const TensorId output = network_.AddLike(input, Permuted(network_.shape(input), order));
+  const TensorId output = network_.AddLike(input, Permuted(network_.dims(input), order));
   PermuteInto(origin, input, order, output);
   return output;
 }
 
 void Rewriter::ReshapeInto(const Node& origin, TensorId input, TensorId output) {
-  Emit(origin, Transposition{DenseStrides(network_.shape(output))}, {input}, output);
+  Emit(origin, Transposition{DenseStrides(network_.dims(output))}, {input}, output);
 }
 
 void Rewriter::PermuteInto(const Node& origin, TensorId input, std::span<const size_t> order,
                            TensorId output) {
-  Emit(origin, Transposition{Permuted(DenseStrides(network_.shape(input)), order)}, {input},
+  Emit(origin, Transposition{Permuted(DenseStrides(network_.dims(input)), order)}, {input},
        output);
 }
 
@@ -69,14 +69,14 @@ TensorId Rewriter::Resolve(TensorId tensor) const {
   return tensor < replacements_.size() ? replacements_[tensor] : tensor;
 }
 
-AxisStrides Permuted(const AxisStrides& values, std::span<const size_t> order) {
-  AxisStrides permuted{};
+AxisSizes Permuted(const AxisSizes& values, std::span<const size_t> order) {
+  AxisSizes permuted{};
   for (size_t axis = 0; axis < order.size(); ++axis) permuted[axis] = values[order[axis]];
   return permuted;
 }
 
-Shape Permuted(const Shape& values, std::span<const size_t> order) {
-  Shape permuted;
+Dims Permuted(const Dims& values, std::span<const size_t> order) {
+  Dims permuted;
   for (const size_t axis : order) permuted.Append(values[axis]);
   return permuted;
 }
@@ -90,12 +90,18 @@ std::vector<size_t> Inverse(std::span<const size_t> order) {
 Result<Bytes> Rearranged(const Rearrangement& rearrangement, std::span<const Bytes> inputs,
                          size_t element_bytes, const Target& target) {
   uint64_t elements = 0;
-  for (const Region& region : rearrangement.regions) elements += region.elements();
+  for (const Region& region : rearrangement.regions) elements += region.elements().Fix();
   NND_ASSIGN(const NewConstant result,
              NewConstant::Allocate(elements * element_bytes, target.account));
   for (const Region& region : rearrangement.regions) {
-    PlannedRegion(region, element_bytes, VectorKernelsFor(target.isa))
-        .Copy(inputs[region.input].data(), result.as<std::byte>());
+    constexpr double kStretchNs = 500'000;
+    const PlannedRegion planned(region, element_bytes, VectorKernelsFor(target.isa));
+    const auto stretch = static_cast<int64_t>(kStretchNs / planned.item_ns) + 1;
+    for (int64_t item = 0; item < planned.items; item += stretch) {
+      NND_TRY(target.Checkpoint());
+      planned.Copy(inputs[region.input].data(), result.as<std::byte>(), item,
+                   std::min(item + stretch, planned.items));
+    }
   }
   return result.bytes;
 }

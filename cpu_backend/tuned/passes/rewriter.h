@@ -31,7 +31,7 @@ class Rewriter {
     return output;
   }
   /// Emits `input` with another shape, or with axis i taken from axis `order[i]`.
-  TensorId Reshape(const Node& origin, TensorId input, const Shape& shape);
+  TensorId Reshape(const Node& origin, TensorId input, const Dims& dims);
   TensorId Permute(const Node& origin, TensorId input, std::span<const size_t> order);
   /// The same into `output`. For a permutation, its shape must be the permuted one.
   void ReshapeInto(const Node& origin, TensorId input, TensorId output);
@@ -74,8 +74,8 @@ class Rewriter {
 };
 
 /// Element i of the result is `values[order[i]]`.
-Shape Permuted(const Shape& values, std::span<const size_t> order);
-AxisStrides Permuted(const AxisStrides& values, std::span<const size_t> order);
+Dims Permuted(const Dims& values, std::span<const size_t> order);
+AxisSizes Permuted(const AxisSizes& values, std::span<const size_t> order);
 /// The order that undoes `order`.
 std::vector<size_t> Inverse(std::span<const size_t> order);
 

@@ -37,7 +37,8 @@ class Widener {
     const std::vector<TensorId> outputs = node.outputs;
     for (TensorId& output : node.outputs) {
       if (!is_half(output)) continue;
-      const TensorId wide = network.Add({.shape = network.shape(output)});
+      const TensorId wide = network.Add({});
+      network.tensors[wide].set_dims(network.dims(output));
       wide_[std::exchange(output, wide)] = wide;
     }
     rewriter_.Emit(node);
@@ -63,7 +64,7 @@ class Widener {
     Network& network = rewriter_.network();
     const bool varies = !network.constant(half) && !network.omitted(half);
     Operand wide{.type = network[half].type == kFloat16 ? kFloat32 : kTensorFloat32,
-                 .shape = network.shape(half),
+                 .shape = network[half].shape,
                  .lifetime = varies ? Lifetime::kTemporary : network[half].lifetime};
     if (network.constant(half)) {
       const std::span<const Half> values = network[half].value.as<Half>();
@@ -73,6 +74,7 @@ class Widener {
       wide.value = floats.bytes;
     }
     const TensorId result = wide_[half] = network.Add(std::move(wide));
+    network.tensors[result].open_dims = network[half].open_dims;
     if (varies) EmitCast(reader, half, result);
     return result;
   }

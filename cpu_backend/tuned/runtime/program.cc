@@ -4,6 +4,8 @@
 
 namespace nnd::tuned {
 
+Status Label::Blame(const Status& error) const { return InOperation(error, type, name, index); }
+
 Status Program::Run(std::byte* arena, Team& team, ExecutionObserver* observer) const {
   auto* const bases = reinterpret_cast<uintptr_t*>(arena);
   bases[Place::kAbsolute] = 0;
@@ -17,12 +19,11 @@ Status Program::Run(std::byte* arena, Team& team, ExecutionObserver* observer) c
     const Status status = entry.kernel->Run(
         Frame(bases, places.data() + entry.first_input, places.data() + entry.first_output,
               arena + entry.scratch_offset, team, thread_scratch));
-    if (!status.ok()) {
-      return InOperation(status, *source, source->operations[entry.origin], entry.origin);
-    }
+    const Label& label = (*labels)[&entry - entries.data()];
+    if (!status.ok()) return label.Blame(status);
     if (team.interrupted()) return team.Checkpoint();
     if (observer != nullptr) {
-      observer->OnOperation(entry.origin, entry.kernel->name(), start_ns, NowNs());
+      observer->OnOperation(label.index, entry.kernel->name(), start_ns, NowNs());
     }
   }
   return {};

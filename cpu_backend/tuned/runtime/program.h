@@ -1,29 +1,37 @@
-// A compiled subgraph: a flat list of kernels over one arena.
+// A subgraph for one set of shapes: a flat list of kernels over one arena.
 #pragma once
 
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "cpu_backend/tuned/runtime/prepared_kernel.h"
 
 namespace nnd::tuned {
 
+/// An operation, as profiles and errors name it.
+struct Label {
+  OpType type{};
+  uint32_t index = 0;
+  std::string name;
+
+  Status Blame(const Status& error) const;
+};
+
 /// Immutable once built. All the state of an execution is in its arena.
 struct Program {
   struct Entry {
-    std::unique_ptr<PreparedKernel> kernel;
+    /// Programs for other shapes share those whose sizes are the same.
+    std::shared_ptr<const PreparedKernel> kernel;
     /// Indices into `places`.
     uint32_t first_input = 0;
     uint32_t first_output = 0;
     uint64_t scratch_offset = 0;
-    /// The operation that profiles and errors name.
-    uint32_t origin = 0;
   };
 
-  /// What it was compiled from, which outlives it.
-  const Subgraph* source = nullptr;
   std::vector<Entry> entries;
+  std::shared_ptr<const std::vector<Label>> labels;  ///< For each entry.
   std::vector<Place> places;
   std::vector<Bytes> constants;  ///< Keeps alive what `places` point to.
   std::vector<Shape> output_shapes;

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "core/base/cores.h"
-#include "cpu_backend/reference/interpreter.h"
 
 namespace nnd::tuned {
 namespace {
@@ -175,9 +174,7 @@ Team::~Team() {
 }
 
 Status Team::Checkpoint() {
-  if (!interrupted()) {
-    interruption_ = loop_deadline_.passed() ? LoopTimedOut(request_) : request_.Checkpoint();
-  }
+  if (!interrupted()) interruption_ = loops_.Checkpoint();
   return interruption_;
 }
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "nnd/request.h"
+#include "core/graph/loop_timer.h"
 
 namespace nnd::tuned {
 
@@ -51,8 +51,7 @@ class Team {
   void set_holds_lock(bool holds) { holds_lock_ = holds; }
 
   const Request& request() const { return request_; }
-  Deadline loop_deadline() const { return loop_deadline_; }
-  void set_loop_deadline(Deadline deadline) { loop_deadline_ = deadline; }
+  LoopTimer& loops() { return loops_; }
 
   using RangeFunction = void (*)(const void* body, int64_t begin, int64_t end, int thread);
 
@@ -66,7 +65,7 @@ class Team {
   int max_threads_;
   bool uses_pool_ = false;
   bool holds_lock_ = false;
-  Deadline loop_deadline_;
+  LoopTimer loops_{request_};
   Status interruption_;
 };
 

@@ -59,6 +59,7 @@ class Packer {
     NND_ASSIGN(const Buffer columns,
                Buffer::Allocate(room * kWordBytes, target.account, "packing weights"));
     for (const Panel& panel : panels.panels) {
+      NND_TRY(target.Checkpoint());
       PackPanel(panel, columns.data(), packed.data() + panel.offset_bytes);
     }
     return packed;

@@ -1,0 +1,222 @@
+#include "cpu_backend/tuned/compiled_graph.h"
+
+#include <algorithm>
+
+#include "cpu_backend/tuned/sequel_runner.h"
+
+namespace nnd::tuned {
+namespace {
+
+constexpr size_t kMaxVariantsPerGraph = 12;
+/// Past this, a graph gives up one of its variants for each that it adds.
+constexpr size_t kMaxVariantsPerModel = 96;
+constexpr size_t kMaxProgramsPerVariant = 4;
+
+}  // namespace
+
+struct CompiledGraph::Bound {
+  Formulas::Signature signature;
+  Valuation valuation;
+  Program program;
+};
+
+struct CompiledGraph::Variant {
+  Variant(bool generalizes, ModelContext& model) : formulas(generalizes), context(model) {
+    ++context.variants;
+  }
+  Variant(const Variant&) = delete;
+  Variant& operator=(const Variant&) = delete;
+  ~Variant() { --context.variants; }
+
+  Formulas formulas;
+  ModelContext& context;
+  /// Null if it serves one set of shapes.
+  std::shared_ptr<const Schedule> schedule;
+  std::vector<std::unique_ptr<SequelRunner>> sequels;
+  std::vector<uint32_t> outputs;
+
+  /// The most recently used first. Never empty, so the packed weights last.
+  std::vector<std::shared_ptr<const Bound>> programs;
+  uint64_t last_use = 0;
+};
+
+CompiledGraph::CompiledGraph(std::shared_ptr<const Graph> graph, ModelContext& context,
+                             Position position)
+    : graph_(std::move(graph)), context_(context), position_(std::move(position)) {}
+
+CompiledGraph::~CompiledGraph() = default;
+
+Result<CompiledGraph::Choice> CompiledGraph::Rebind(std::span<const Tensor> inputs,
+                                                    const Target& target) const {
+  std::unique_lock lock(mutex_);
+  const std::vector<std::shared_ptr<Variant>> variants = variants_;
+  lock.unlock();
+  for (const std::shared_ptr<Variant>& variant : variants) {
+    if (variant->schedule == nullptr) continue;
+    Formulas::Signature signature = variant->formulas.SignatureOf(inputs);
+    std::optional<Valuation> valuation = variant->formulas.Bind(signature);
+    if (!valuation) continue;
+    lock.lock();
+    std::shared_ptr<const Bound> last = variant->programs.front();
+    lock.unlock();
+    const Schedule::Earlier earlier{last->program, last->valuation};
+    Result<Program> program = variant->schedule->Bind(*valuation, target, &earlier);
+    // These sizes are past the limits of a kernel.
+    if (program.status().code() == Code::kOpFailed) continue;
+    NND_TRY(program.status());
+    const auto bound = std::make_shared<const Bound>(
+        Bound{std::move(signature), *std::move(valuation), *std::move(program)});
+    std::shared_ptr<const Bound> dropped;
+    const std::scoped_lock insertion(mutex_);
+    if (variant->programs.size() == kMaxProgramsPerVariant) {
+      dropped = std::move(variant->programs.back());
+      variant->programs.pop_back();
+    }
+    variant->programs.insert(variant->programs.begin(), bound);
+    variant->last_use = ++uses_;
+    return Choice{variant, bound};
+  }
+  return Choice();
+}
+
+Result<CompiledGraph::Choice> CompiledGraph::AddVariant(std::span<const Tensor> inputs,
+                                                        const Target& target) const {
+  std::unique_lock lock(mutex_);
+  const bool varies = position_.varies || uses_ > 0;
+  lock.unlock();
+  const auto variant = std::make_shared<Variant>(varies, context_);
+  Formulas& formulas = variant->formulas;
+  NND_ASSIGN(Segment segment, Compile(*graph_, position_.origins, inputs, formulas, target));
+  NND_ASSIGN(Program program, segment.schedule->Bind(formulas.sample(), target));
+  const auto bound = std::make_shared<const Bound>(
+      Bound{formulas.sample_signature(), formulas.sample(), std::move(program)});
+  variant->programs = {bound};
+  if (formulas.has_symbols()) variant->schedule = std::move(segment.schedule);
+  variant->outputs = std::move(segment.outputs);
+  for (Sequel& sequel : segment.alone) {
+    variant->sequels.push_back(RunAlone(std::move(sequel), context_, position_.depth + 1));
+  }
+  if (segment.later) {
+    variant->sequels.push_back(
+        RunLater(*std::move(segment.later), context_, position_.depth + 1, varies));
+  }
+
+  std::shared_ptr<Variant> dropped;
+  const std::scoped_lock insertion(mutex_);
+  if (variants_.size() == kMaxVariantsPerGraph ||
+      (!variants_.empty() && context_.variants > kMaxVariantsPerModel)) {
+    const auto stalest = std::ranges::min_element(variants_, {}, &Variant::last_use);
+    dropped = std::move(*stalest);
+    variants_.erase(stalest);
+  }
+  variants_.emplace_back(variant)->last_use = ++uses_;
+  return Choice{variant, bound};
+}
+
+Result<CompiledGraph::Choice> CompiledGraph::Choose(std::span<const Tensor> inputs,
+                                                    Supervision supervision) const {
+  std::unique_lock lock(mutex_);
+  for (const std::shared_ptr<Variant>& variant : variants_) {
+    std::vector<std::shared_ptr<const Bound>>& programs = variant->programs;
+    const auto found =
+        std::ranges::find(programs, variant->formulas.SignatureOf(inputs), &Bound::signature);
+    if (found == programs.end()) continue;
+    std::rotate(programs.begin(), found, found + 1);
+    variant->last_use = ++uses_;
+    return Choice{variant, programs.front()};
+  }
+  lock.unlock();
+  Target target = context_.target;
+  target.supervision = supervision;
+  Result<Choice> choice = Rebind(inputs, target);
+  if (choice.ok() && choice->variant == nullptr) choice = AddVariant(inputs, target);
+  if (choice.status().code() != Code::kResourceExhaustedTransient) return choice;
+
+  lock.lock();
+  std::vector<std::shared_ptr<Variant>> dropped = std::exchange(variants_, {});
+  lock.unlock();
+  if (dropped.empty()) return choice;
+  dropped.clear();
+  return AddVariant(inputs, target);
+}
+
+Result<std::shared_ptr<const Program>> CompiledGraph::CompileDeclared(
+    Supervision supervision) const {
+  const Subgraph& main = graph_->main();
+  std::vector<Tensor> inputs;
+  for (const uint32_t input : main.inputs) inputs.push_back(Tensor::Declared(main.operands[input]));
+  NND_ASSIGN(const Choice choice, Choose(inputs, supervision));
+  const Program& program = choice.bound->program;
+  // A model that can never run fails here.
+  NND_TRY(context_.arenas->Lend(program.arena_bytes, [](std::byte*) { return Status(); }));
+  if (!choice.variant->sequels.empty()) return nullptr;
+  return std::shared_ptr<const Program>(choice.bound, &program);
+}
+
+Status CompiledGraph::RunProgram(const Choice& choice,
+                                 std::span<const Argument* const> destinations, Team& team,
+                                 ExecutionObserver* observer, std::vector<Value>& values) const {
+  const Program& program = choice.bound->program;
+  for (const Shape& shape : program.output_shapes) values.push_back({{.shape = shape}, {}});
+  const std::span<Value> results = std::span(values).subspan(program.input_count);
+  bool all_fit = true;
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    const size_t index = choice.variant->outputs[i] - program.input_count;
+    if (destinations[i] == nullptr || index >= results.size()) continue;
+    const bool fits = program.output_bytes[index] <= destinations[i]->size_bytes;
+    if (fits) results[index].tensor.data = destinations[i]->data;
+    all_fit = all_fit && fits;
+  }
+  if (!all_fit && choice.variant->sequels.empty()) return {};
+
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i].tensor.data != nullptr) continue;
+    NND_ASSIGN(Buffer buffer,
+               Buffer::Allocate(program.output_bytes[i], context_.target.account, "an output"));
+    results[i].tensor.data = buffer.data();
+    results[i].storage = std::make_shared<const Buffer>(std::move(buffer));
+  }
+  return context_.arenas->Lend(program.arena_bytes, [&](std::byte* arena) {
+    for (size_t i = 0; i < values.size(); ++i) program.BindInput(arena, i, values[i].tensor.data);
+    return program.Run(arena, team, observer);
+  });
+}
+
+Result<std::vector<Value>> CompiledGraph::Run(std::vector<Value> inputs,
+                                              std::span<const Argument* const> destinations,
+                                              Team& team, ExecutionObserver* observer) const {
+  const Subgraph& main = graph_->main();
+  std::vector<Tensor> tensors;
+  tensors.reserve(inputs.size());
+  for (const Value& input : inputs) {
+    tensors.emplace_back(input.tensor).operand = &main.input(&input - inputs.data());
+  }
+  NND_ASSIGN(const Choice choice, Choose(tensors, Supervision::Of(team.request())));
+  const Variant& variant = *choice.variant;
+  std::vector<Value> values = std::move(inputs);
+  NND_TRY(RunProgram(choice, destinations, team, observer, values));
+
+  for (const std::unique_ptr<SequelRunner>& sequel : variant.sequels) {
+    std::vector<Value> arguments;
+    for (const uint32_t number : sequel->inputs()) arguments.push_back(values[number]);
+    std::vector<const Argument*> targets;
+    if (sequel == variant.sequels.back() && !destinations.empty()) {
+      targets.resize(sequel->output_count());
+      for (size_t i = 0; i < destinations.size(); ++i) {
+        const size_t index = variant.outputs[i] - values.size();
+        if (index < targets.size()) targets[index] = destinations[i];
+      }
+    }
+    NND_ASSIGN(std::vector<Value> results, sequel->Run(std::move(arguments), targets, team, observer));
+    std::ranges::move(results, std::back_inserter(values));
+  }
+  std::vector<Value> outputs;
+  outputs.reserve(variant.outputs.size());
+  for (const uint32_t number : variant.outputs) {
+    const Operand& operand = main.output(outputs.size());
+    outputs.emplace_back(values[number]).tensor.operand = &operand;
+  }
+  return outputs;
+}
+
+}  // namespace nnd::tuned
