@@ -15,7 +15,7 @@ import tritonclient.grpc
 import tritonclient.http
 from gevent import ssl
 from harness import ROOT, TOOLS, run, wait_until
-from serving import Server, counting_model, load, scaling_model
+from serving import Server, counting_model, load, scaling_model, stopped
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -106,11 +106,37 @@ def test_grpc_takes_typed_contents(server):
     assert reply.raw_output_contents[0] == (X * 2).tobytes()
 
 
+@pytest.mark.parametrize("coding", ["gzip", "deflate"])
+def test_http_compresses_both_ways(server, coding):
+    client, array = Client("http", server.http), np.ones((1000, 3), np.float32)
+    options = {"request_compression_algorithm": coding, "response_compression_algorithm": coding}
+    for binary in (True, False):
+        outputs = [client.api.InferRequestedOutput("y", binary_data=binary)]
+        result = client.infer(array, outputs=outputs, **options)
+        np.testing.assert_array_equal(result.as_numpy("y"), array * 2)
+
+
+def test_grpc_reports_a_stuck_daemon_and_a_broken_model(daemon, models):
+    (models / "broken.onnx").write_bytes(b"\0")
+    with Server(daemon, models, ready=False) as server:
+        client = Client("grpc", server.grpc)
+        wait_until(lambda: client.triton.is_model_ready("scale"))
+        assert not client.triton.is_server_ready()
+        (models / "broken.onnx").unlink()
+        wait_until(client.triton.is_server_ready)
+        with stopped(daemon):
+            assert not client.triton.is_server_ready(client_timeout=10)
+            # This priority has yet to be compiled.
+            with pytest.raises(InferenceServerException, match="the deadline has passed"):
+                client.infer(X, priority=3, timeout=50_000, client_timeout=10)
+        wait_until(client.triton.is_server_ready)
+
+
 def test_tls(daemon, models):
     key, certificate = models / "key.pem", models / "certificate.pem"
     make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext".split()
     run(*make, "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate)
-    with Server(daemon, models, "--tls-cert", certificate, "--tls-key", key) as server:
+    with Server(daemon, models, "--tls-cert", certificate, "--tls-key", key, ready=False) as server:
         secure = Client("grpc", server.grpc, ssl=True, root_certificates=str(certificate))
         wait_until(secure.triton.is_server_ready)
         secure.check()

@@ -1,12 +1,12 @@
 """nnd-serve's REST side, with nothing but an HTTP client."""
 
 import gzip
-import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import BUILD, nnctl_json, run, wait_until
-from serving import Server, counting_model, load, scaling_model
+from serving import Server, counting, counting_model, load, post, scaling_model, stopped
 
 X = {"name": "x", "datatype": "FP32", "shape": [1, 3], "data": [1, 2, 3]}
 INFER = "/v2/models/scale/infer"
@@ -32,8 +32,7 @@ def factor(server):
 
 
 def count(server, n, **parameters):
-    tensor = {"name": "n", "datatype": "INT64", "shape": [], "data": [n]}
-    return server.request("/v2/models/count/infer", {"inputs": [tensor], "parameters": parameters})
+    return server.request("/v2/models/count/infer", counting(n, **parameters))
 
 
 def test_metadata_and_inference(daemon, server):
@@ -67,7 +66,18 @@ def test_bad_requests_name_their_cause(server):
         ({"inputs": [X], "outputs": [{"name": "w"}]}, "no output 'w'"),
         ({"inputs": [X], "parameters": {"timeout": -1}}, "'timeout'"),
         (b"\xff{", "not JSON"),
+        (b'{"inputs": []} {', "not JSON: extra data at byte 15"),
         (b"[" * 400_000 + b"]" * 400_000, "no list of 'inputs'"),
+        (b'{"more":' + b"[" * 400_000, "nests more than 64 deep"),
+        (b'{"inputs": [{"data":' + b"[" * 11, "'data' nests more than 10 deep"),
+        ({"inputs": [{**X, "shape": [1] * 11}]}, "more than 10 dimensions"),
+        ({"inputs": [{**X, "shape": [1.5]}]}, "not a list of whole numbers"),
+        ({"inputs": [{**X, "data": [0] * 4}]}, "4 elements, expected 3"),
+        ({"inputs": [{**X, "data": None}]}, "no 'data'"),
+        ({"inputs": [{**X, "name": "x" * 70_000}]}, "longer than 65536 bytes"),
+        ({"inputs": [X], "outputs": [{"name": "y"}] * 20_000}, "more than 16384 outputs"),
+        ({"inputs": [X], "outputs": [{}]}, "no 'name'"),
+        ({"inputs": [1]}, "expected objects"),
     ]:
         status, reply = server.request(INFER, body)
         assert status == 400, cause
@@ -105,6 +115,48 @@ def test_files_come_change_and_go_without_a_failed_request(server, models):
         wait_until(lambda: "its last version stays" in server.log())
         assert "did not load" in server.request("/v2/models/broken")[1]["error"]
     assert factor(server) == 3
+    assert server.ready()
+
+
+@pytest.mark.parametrize("fault", ["bytes", "link"])
+@pytest.mark.parametrize("cure", ["repair", "remove"])
+def test_it_is_ready_once_its_first_models_have_loaded(daemon, models, fault, cure):
+    broken = models / "broken.onnx"
+    broken.write_bytes(b"\0") if fault == "bytes" else broken.symlink_to("nowhere")
+    with Server(daemon, models, ready=False) as server:
+        wait_until(lambda: server.request("/v2/models/scale/ready")[0] == 200)
+        status, reply = server.request("/v2/health/ready")
+        assert (status, "'broken' did not load" in reply["error"]) == (503, True)
+        assert factor(server) == 2
+        (models / "later.onnx").write_bytes(b"\0")
+        wait_until(lambda: "cannot load later" in server.log())
+        broken.write_bytes(scaling_model(1)) if cure == "repair" else broken.unlink()
+        wait_until(server.ready)
+
+
+def test_a_stuck_daemon_holds_up_no_timeout_and_no_probe(daemon, server):
+    assert factor(server) == 2
+    with stopped(daemon):
+        start = time.monotonic()
+        for priority in (0, 0, 3):
+            assert count(server, 1, timeout=50_000, priority=priority)[0] == 504
+        status, reply = server.request("/v2/health/ready")
+        assert (status, "the daemon did not answer" in reply["error"]) == (503, True)
+        assert server.request("/v2/health/live")[0] == 200
+        assert time.monotonic() - start < 10
+    wait_until(server.ready)
+    assert count(server, 4, priority=3)[1]["outputs"][0]["data"] == [5]
+
+
+def test_waiting_work_is_dropped_when_its_caller_hangs_up(daemon, models):
+    with Server(daemon, models, "--max-requests", 1) as server, ThreadPoolExecutor() as pool:
+        with stopped(daemon):
+            held = pool.submit(factor, server)
+            wait_until(server.running)
+            server.connect(post("count", counting(1))).close()
+            wait_until(lambda: '{model="count",result="CANCELLED"} 1' in server.metrics())
+        assert held.result() == 2
+        assert daemon.device("nnd-cpu")["executions"] == 1
 
 
 def test_it_is_not_ready_without_the_daemon_and_outlives_it(daemon, server):
@@ -117,17 +169,15 @@ def test_it_is_not_ready_without_the_daemon_and_outlives_it(daemon, server):
 
 def test_requests_past_the_limit_are_refused_and_begun_ones_drain(daemon, models):
     with Server(daemon, models, "--max-requests", 1) as server, ThreadPoolExecutor() as pool:
-        daemon.process.send_signal(signal.SIGSTOP)
-        try:
+        with stopped(daemon):
             held = pool.submit(factor, server)
-            wait_until(lambda: "nnd_serve_requests_running 1" in server.request("/metrics")[1])
+            wait_until(server.running)
             status, reply = server.request(INFER, {"inputs": [X]})
             assert status == 503
             assert "--max-requests" in reply["error"]
+            assert 'result="RESOURCE_EXHAUSTED_TRANSIENT"} 1' in server.metrics()
             server.process.terminate()
             wait_until(lambda: "draining" in server.log())
-        finally:
-            daemon.process.send_signal(signal.SIGCONT)
         assert held.result() == 2
 
 
@@ -147,11 +197,12 @@ def test_an_address_needs_a_host_and_a_port(models, flag, address):
 
 def test_a_model_waits_for_its_device_and_asks_ever_less_often(daemon, models):
     (models / "count.ONNX").unlink()
-    with Server(daemon, models, "--device", "late") as server:
+    with Server(daemon, models, "--device", "late", ready=False) as server:
         assert server.request(INFER, {"inputs": [X]})[0] == 503
         wait_until(lambda: daemon.log().count("there is no device") >= 3)
         times = [int(event["unix_ms"]) for event in nnctl_json("events")["events"]]
         assert times[2] - times[1] >= 900
+        assert not server.ready()
         daemon.start_driver("late", "--feature-level", 9)
-        wait_until(lambda: server.request("/v2/models/scale/ready")[0] == 200)
+        wait_until(server.ready)
         assert factor(server) == 2

@@ -2,10 +2,14 @@
 
 import http.client
 import json
+import os
 import re
+import signal
+import socket
 import subprocess
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import onnx_files as onnx
@@ -37,13 +41,56 @@ def counting_model():
     )
 
 
-class Server:
-    """nnd-serve on loopback ports of its own choosing."""
+def identity_model(dtype="float32"):
+    """y = x, for a list of any length."""
+    ports = ([onnx.value(name, ["length"], dtype)] for name in "xy")
+    return onnx.model([onnx.node("Identity", "x", "y")], *ports)
 
-    def __init__(self, daemon, models, *flags):
+
+def tensor(data, datatype="FP32"):
+    """A request for `identity_model`."""
+    return {"inputs": [{"name": "x", "datatype": datatype, "shape": [len(data)], "data": data}]}
+
+
+def counting(n, **parameters):
+    """A request for `counting_model`."""
+    inputs = [{"name": "n", "datatype": "INT64", "shape": [], "data": [n]}]
+    return {"inputs": inputs, "parameters": parameters}
+
+
+def post(model, request):
+    """An inference as it goes over the wire."""
+    body = json.dumps(request)
+    head = f"POST /v2/models/{model}/infer HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n"
+    return (head + body).encode()
+
+
+def read_reply(connection):
+    """The status, the headers and the body of the only reply on its way to a bare socket."""
+    reply = http.client.HTTPResponse(connection)
+    reply.begin()
+    return reply.status, reply.headers, reply.read()
+
+
+@contextmanager
+def stopped(daemon):
+    daemon.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
+    try:
+        yield
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+
+
+class Server:
+    """nnd-serve on loopback ports of its own choosing. `descriptors` is its limit, as SOFT:HARD."""
+
+    def __init__(self, daemon, models, *flags, ready=True, descriptors=None):
         self._log = daemon.directory / "serve.log"
         command = [BUILD / "bin/nnd-serve", "--models", models, *map(str, flags)]
         command += ["--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+        if descriptors:
+            command = ["prlimit", f"--nofile={descriptors}", *command]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, env=daemon.env, stderr=log)
         wait_until(lambda: "HTTP is on port" in self.log() or self.process.poll() is not None)
@@ -51,8 +98,8 @@ class Server:
         self.grpc, self.http = (
             f"127.0.0.1:{port}" for port in re.findall(r"port (\d+)", self.log())
         )
-        if "--tls-cert" not in flags:
-            wait_until(lambda: self.request("/v2/health/ready")[0] == 200)
+        if ready:
+            wait_until(self.ready)
 
     def __enter__(self):
         return self
@@ -63,6 +110,27 @@ class Server:
 
     def log(self):
         return self._log.read_text()
+
+    def ready(self):
+        return self.request("/v2/health/ready")[0] == 200
+
+    def running(self):
+        return int(re.search(r"^nnd_serve_requests_running (\d+)", self.metrics(), re.M)[1])
+
+    def metrics(self):
+        return self.request("/metrics")[1]
+
+    def megabytes(self, field):
+        """A figure of its memory in /proc, such as VmRSS."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
+
+    def connect(self, sent=b""):
+        """A bare socket to its HTTP port."""
+        host, port = self.http.split(":")
+        connection = socket.create_connection((host, int(port)), timeout=60)
+        connection.sendall(sent)
+        return connection
 
     def request(self, path, body=None, headers=None):
         """Returns the status and the body, parsed if it is JSON."""

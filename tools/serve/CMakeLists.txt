@@ -1,5 +1,5 @@
-find_package(nlohmann_json REQUIRED)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib openssl)
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json)
+pkg_check_modules(http REQUIRED IMPORTED_TARGET libbrotlidec libbrotlienc openssl zlib)
 
 add_custom_command(
   OUTPUT inference.pb.cc inference.pb.h inference.grpc.pb.cc inference.grpc.pb.h
@@ -13,8 +13,10 @@ target_link_libraries(nnd_inference PUBLIC PkgConfig::grpc)
 
 nnd_library(nnd_serve
   PUBLIC nnd_runner nnd_log
-  PRIVATE nnd_inference grpc++_reflection nlohmann_json::nlohmann_json PkgConfig::httplib
-          PkgConfig::prometheus
+  PRIVATE nnd_inference grpc++_reflection Boost::json PkgConfig::http PkgConfig::prometheus
   TEST nnd_inference)
+# Asio and Beast stay in this one source, which the compiler spends long on.
+set_source_files_properties(http_server.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>
+                            COMPILE_DEFINITIONS BOOST_ASIO_NO_DEPRECATED)
 nnd_program(nnd-serve nnd_serve)
 nnd_cold_targets(nnd-serve)

@@ -5,12 +5,14 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <future>
 #include <thread>
 
 #include "client_lib/files/mapped_file.h"
 #include "core/base/printable.h"
 #include "core/base/version.h"
 #include "core/ipc/grpc_codes.h"
+#include "tools/serve/frontend.h"
 #include "tools/serve/service.h"
 
 namespace nnd::serve {
@@ -19,8 +21,6 @@ namespace {
 using namespace inference;
 using Context = grpc::ServerContext;
 
-/// Longer messages would not fit the trailers that clients accept.
-constexpr size_t kMaxMessageBytes = 2000;
 constexpr std::chrono::milliseconds kLinger(500);
 /// For probes and for refusals, beyond the requests that may run.
 constexpr int kSpareThreads = 64;
@@ -43,8 +43,19 @@ Result<uint64_t> CountParameter(const ModelInferRequest& request, const std::str
   return BadData("the parameter '{}' is not a whole number of at least 0", name);
 }
 
+size_t ElementsIn(const InferTensorContents& contents) {
+  size_t elements = 0;
+  for (const int size :
+       {contents.bool_contents_size(), contents.int_contents_size(), contents.int64_contents_size(),
+        contents.uint_contents_size(), contents.uint64_contents_size(),
+        contents.fp32_contents_size(), contents.fp64_contents_size()}) {
+    elements += size;
+  }
+  return elements;
+}
+
 Result<Bytes> Pack(const InferTensorContents& contents, ElementType type) {
-  TensorPacker packer(type);
+  TensorPacker packer(type, ElementsIn(contents));
   for (const int64_t value : contents.bool_contents()) NND_TRY(packer.Add(value));
   for (const int64_t value : contents.int_contents()) NND_TRY(packer.Add(value));
   for (const int64_t value : contents.int64_contents()) NND_TRY(packer.Add(value));
@@ -52,7 +63,7 @@ Result<Bytes> Pack(const InferTensorContents& contents, ElementType type) {
   for (const uint64_t value : contents.uint64_contents()) NND_TRY(packer.Add(value));
   for (const double value : contents.fp32_contents()) NND_TRY(packer.Add(value));
   for (const double value : contents.fp64_contents()) NND_TRY(packer.Add(value));
-  return packer.Finish();
+  return packer.bytes();
 }
 
 Result<InferInput> ReadInput(const ModelInferRequest& wire, int index) {
@@ -62,6 +73,7 @@ Result<InferInput> ReadInput(const ModelInferRequest& wire, int index) {
              InferInput::Declare(tensor.name(), tensor.datatype(),
                                  {tensor.shape().data(), size_t(tensor.shape_size())}));
   if (wire.raw_input_contents_size() == 0) {
+    NND_TRY(input.CheckRoomFor(ElementsIn(tensor.contents())));
     const Result<Bytes> packed = Pack(tensor.contents(), input.array.type);
     NND_TRY(packed.status().Within(fmt::format("input '{}'", input.name)));
     input.array.bytes = *packed;
@@ -87,13 +99,15 @@ Result<InferRequest> ReadRequest(const Context& context, const ModelInferRequest
     request.outputs.push_back(output.name());
   }
   NND_ASSIGN(request.priority, CountParameter(wire, "priority"));
-  NND_ASSIGN(request.timeout_us, CountParameter(wire, "timeout"));
+  NND_ASSIGN(const uint64_t timeout_us, CountParameter(wire, "timeout"));
+  request.deadline = DeadlineOfTimeout(timeout_us);
+  request.abandoned = [&context] { return context.IsCancelled(); };
   // Work is of no use after the call's own deadline either.
   using Clock = std::chrono::system_clock;
   if (context.deadline() != Clock::time_point::max()) {
     const auto left = (context.deadline() - Clock::now()) / std::chrono::microseconds(1);
     const auto left_us = static_cast<uint64_t>(std::max<int64_t>(left, 1));
-    if (request.timeout_us == 0 || left_us < request.timeout_us) request.timeout_us = left_us;
+    request.deadline = request.deadline.OrEarlier(DeadlineOfTimeout(left_us));
   }
   return request;
 }
@@ -178,6 +192,15 @@ class GrpcFrontend final : public Frontend, GRPCInferenceService::Service {
   }
 
  private:
+  bool Ready(serve::Service::Scope scope) {
+    const auto promise = std::make_shared<std::promise<bool>>();
+    std::future<bool> ready = promise->get_future();
+    service_.AskIfReady(scope,
+                        [promise](const Status& status) { promise->set_value(status.ok()); });
+    const std::chrono::nanoseconds patience(DaemonProbe::kPatienceNs);
+    return ready.wait_for(patience) == std::future_status::ready && ready.get();
+  }
+
   grpc::Status ServerLive(Context*, const ServerLiveRequest*, ServerLiveResponse* reply) override {
     reply->set_live(true);
     return {};
@@ -185,14 +208,14 @@ class GrpcFrontend final : public Frontend, GRPCInferenceService::Service {
 
   grpc::Status ServerReady(Context*, const ServerReadyRequest*,
                            ServerReadyResponse* reply) override {
-    reply->set_ready(service_.Ready());
+    reply->set_ready(Ready(serve::Service::Scope::kServer));
     return {};
   }
 
   grpc::Status ModelReady(Context*, const ModelReadyRequest* request,
                           ModelReadyResponse* reply) override {
     reply->set_ready(service_.models().Find(request->name(), request->version()).ok() &&
-                     service_.Ready());
+                     Ready(serve::Service::Scope::kModel));
     return {};
   }
 

@@ -1,12 +1,22 @@
 #include "tools/serve/hosted_model.h"
 
 #include <algorithm>
+#include <thread>
 
 namespace nnd::serve {
 namespace {
 
-Priority PriorityOf(uint64_t level) {
-  return level == 1 ? Priority::kHigh : level > 2 ? Priority::kLow : Priority::kMedium;
+constexpr std::chrono::milliseconds kCompileWatchInterval(25);
+constexpr uint64_t kUnneededAfterNs = 1'000'000'000;
+/// One runner up to this size stays, since a new one may run twice to learn its outputs' sizes.
+constexpr uint64_t kMaxKeptRunnerBytes = 16 << 20;
+
+Status RunInTime(Runner& runner, const InferRequest& request) {
+  NND_TRY(request.Checkpoint());
+  const Deadline deadline = request.deadline;
+  runner.execution().options().timeout_ns =
+      deadline.never() ? 0 : std::max<uint64_t>(deadline.remaining_ns(), 1);
+  return runner.Run();
 }
 
 Status CheckInput(const InferInput& input, const Port& port) {
@@ -32,9 +42,11 @@ Status CheckInput(const InferInput& input, const Port& port) {
 HostedModel::HostedModel(std::shared_ptr<const LoadedModel> loaded, const char* platform)
     : loaded_(std::move(loaded)), platform_(platform) {
   for (const Priority priority : {Priority::kLow, Priority::kMedium, Priority::kHigh}) {
-    variants_[priority].model =
-        priority == loaded_->compilation().options().priority ? loaded_ : nullptr;
+    variants_.try_emplace(priority);
   }
+  std::promise<Compiled> compiled;
+  compiled.set_value(loaded_);
+  variants_.at(loaded_->compilation().options().priority).compiled = compiled.get_future();
 }
 
 Result<std::shared_ptr<HostedModel>> HostedModel::Load(const std::string& path,
@@ -44,16 +56,36 @@ Result<std::shared_ptr<HostedModel>> HostedModel::Load(const std::string& path,
   return std::shared_ptr<HostedModel>(new HostedModel(std::move(loaded), platform));
 }
 
-Result<std::unique_ptr<Runner>> HostedModel::TakeRunner(Priority priority) {
-  Variant& variant = variants_.at(priority);
-  const std::scoped_lock lock(variant.mutex);
-  if (!variant.model) {
-    CompileOptions options = loaded_->compilation().options();
+/// On a thread of its own, so that it outlasts a request that cannot wait for it.
+std::shared_future<HostedModel::Compiled> HostedModel::CompileFor(Priority priority) const {
+  std::promise<Compiled> promise;
+  std::shared_future<Compiled> compiled = promise.get_future();
+  std::thread([loaded = loaded_, priority, promise = std::move(promise)]() mutable {
+    CompileOptions options = loaded->compilation().options();
     options.priority = priority;
-    NND_ASSIGN(variant.model, loaded_->Recompile(options));
+    promise.set_value(loaded->Recompile(options));
+  }).detach();
+  return compiled;
+}
+
+Result<HostedModel::SizedRunner> HostedModel::TakeRunner(const InferRequest& request) {
+  const Priority priority = PriorityOf(request.priority);
+  Variant& variant = variants_.at(priority);
+  std::shared_future<Compiled> compiled;
+  const auto ends_in = [&](std::chrono::milliseconds time) {
+    return compiled.wait_for(time) == std::future_status::ready;
+  };
+  {
+    const std::scoped_lock lock(variant.mutex);
+    if (auto idle = variant.idle.Take()) return *std::move(idle);
+    compiled = variant.compiled;
+    if (!compiled.valid() || (ends_in({}) && !compiled.get().ok())) {
+      compiled = variant.compiled = CompileFor(priority);
+    }
   }
-  if (auto runner = variant.idle.Take()) return *std::move(runner);
-  return std::make_unique<Runner>(variant.model);
+  while (!ends_in(kCompileWatchInterval)) NND_TRY(request.Checkpoint());
+  NND_TRY(compiled.get().status());
+  return SizedRunner{std::make_unique<Runner>(*compiled.get())};
 }
 
 /// A runner holds the inputs of an earlier request, so every one must be set again.
@@ -72,20 +104,26 @@ Status HostedModel::SetInputs(Runner& runner, const InferRequest& request) const
   return {};
 }
 
-Status HostedModel::Run(Runner& runner, const InferRequest& request, const OutputSink& sink) const {
+Status HostedModel::Run(SizedRunner& sized, const InferRequest& request,
+                        const OutputSink& sink) const {
+  Runner& runner = *sized.runner;
   std::vector<size_t> wanted;
   for (const std::string& name : request.outputs) {
     NND_ASSIGN(const size_t index, ports().OutputIndex(name));
     if (std::ranges::count(wanted, index) != 0) return BadData("output '{}' is named twice", name);
     wanted.push_back(index);
   }
+  uint64_t used_bytes = 0;
+  for (const InferInput& input : request.inputs) used_bytes += input.array.bytes.size();
+  sized.Note(used_bytes);
   NND_TRY(SetInputs(runner, request));
   runner.ResetState();
-  runner.execution().options().timeout_ns = std::min(request.timeout_us, UINT64_MAX / 1000) * 1000;
-  Status status = runner.Run();
+  Status status = RunInTime(runner, request);
   // The daemon may have been restarted, and then the next run compiles again.
-  if (status.code() == Code::kDeadObject) status = runner.Run();
+  if (status.code() == Code::kDeadObject) status = RunInTime(runner, request);
   NND_TRY(status);
+  for (size_t i = 0; i < ports().outputs.size(); ++i) used_bytes += runner.output(i).bytes.size();
+  sized.Note(used_bytes);
   for (size_t i = 0; i < wanted.size(); ++i) sink(request.outputs[i], runner.output(wanted[i]));
   for (size_t i = 0; wanted.empty() && i < ports().outputs.size(); ++i) {
     sink(ports().outputs[i].name, runner.output(i));
@@ -94,13 +132,29 @@ Status HostedModel::Run(Runner& runner, const InferRequest& request, const Outpu
 }
 
 Status HostedModel::Infer(const InferRequest& request, const OutputSink& sink) {
-  const Priority priority = PriorityOf(request.priority);
-  NND_ASSIGN(std::unique_ptr<Runner> runner, TakeRunner(priority));
-  Status status = Run(*runner, request, sink);
-  Variant& variant = variants_.at(priority);
+  NND_ASSIGN(SizedRunner sized, TakeRunner(request));
+  Status status = Run(sized, request, sink);
+  Variant& variant = variants_.at(PriorityOf(request.priority));
   const std::scoped_lock lock(variant.mutex);
-  variant.idle.Put(std::move(runner));
+  variant.idle.Put(std::move(sized));
   return status;
+}
+
+void HostedModel::SizedRunner::Note(uint64_t used_bytes) {
+  peak_bytes = std::max(peak_bytes, used_bytes);
+  if (used_bytes >= peak_bytes / 4) needed_ns = NowNs();
+}
+
+void HostedModel::FreeIdleMemory() {
+  for (auto& [priority, variant] : variants_) {
+    std::vector<SizedRunner> runners;  // Those that stay here are freed once the lock is.
+    const std::scoped_lock lock(variant.mutex);
+    runners = variant.idle.TakeAll();
+    for (SizedRunner& sized : runners) {
+      const bool kept = &sized == &runners.back() && sized.peak_bytes <= kMaxKeptRunnerBytes;
+      if (kept || NowNs() - sized.needed_ns < kUnneededAfterNs) variant.idle.Put(std::move(sized));
+    }
+  }
 }
 
 }  // namespace nnd::serve

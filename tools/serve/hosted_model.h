@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -28,21 +29,37 @@ class HostedModel {
 
   Status Infer(const InferRequest& request, const OutputSink& sink);
 
+  /// Frees the memory that past requests took and recent ones have not needed. To be called now and
+  /// then.
+  void FreeIdleMemory();
+
  private:
   /// Runners past this many idle ones give their memory back.
   static constexpr size_t kMaxIdleRunners = 16;
 
+  using Compiled = Result<std::shared_ptr<const LoadedModel>>;
+
+  /// A runner's memory only grows.
+  struct SizedRunner {
+    std::unique_ptr<Runner> runner;
+    uint64_t peak_bytes = 0;
+    uint64_t needed_ns = 0;  ///< When a request last came near the peak.
+
+    void Note(uint64_t used_bytes);
+  };
+
   /// A priority belongs to a compilation, so each has its own, made when it is first asked for.
   struct Variant {
-    std::mutex mutex;
-    std::shared_ptr<const LoadedModel> model;
-    IdleList<std::unique_ptr<Runner>> idle{kMaxIdleRunners};
+    std::mutex mutex;  // Never held while waiting.
+    std::shared_future<Compiled> compiled;
+    IdleList<SizedRunner> idle{kMaxIdleRunners};
   };
 
   HostedModel(std::shared_ptr<const LoadedModel> loaded, const char* platform);
-  Result<std::unique_ptr<Runner>> TakeRunner(Priority priority);
+  std::shared_future<Compiled> CompileFor(Priority priority) const;
+  Result<SizedRunner> TakeRunner(const InferRequest& request);
   Status SetInputs(Runner& runner, const InferRequest& request) const;
-  Status Run(Runner& runner, const InferRequest& request, const OutputSink& sink) const;
+  Status Run(SizedRunner& sized, const InferRequest& request, const OutputSink& sink) const;
 
   const std::shared_ptr<const LoadedModel> loaded_;
   const char* const platform_;

@@ -1,5 +1,6 @@
 // nnd-serve: serves a folder of models over the Open Inference Protocol, as a client of the daemon.
 #include <CLI/CLI.hpp>
+#include <sys/resource.h>
 
 #include <csignal>
 #include <thread>
@@ -8,6 +9,8 @@
 #include "core/base/printable.h"
 #include "core/base/version.h"
 #include "core/ipc/host_port.h"
+#include "tools/serve/frontend.h"
+#include "tools/serve/heap.h"
 #include "tools/serve/service.h"
 
 namespace nnd::serve {
@@ -44,6 +47,23 @@ std::string CheckAddress(const std::string& address) {
   return address.empty() ? "" : std::string(ipc::ParseHostPort(address).status().message());
 }
 
+/// Each connection takes a descriptor, and the usual soft limit is 1,024.
+void RaiseDescriptorLimit() {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+/// Not on the thread that reads the folder, which may be held up by a model or by the daemon.
+void FreeMemoryUntilSignalled(const ModelFolder& models, const sigset_t& signals) {
+  const timespec interval{.tv_sec = 1};
+  while (sigtimedwait(&signals, nullptr, &interval) < 0) {
+    models.FreeIdleMemory();
+    TrimHeap();
+  }
+}
+
 Status Run(const Flags& flags) {
   if (flags.grpc.empty() && flags.http.empty()) return BadData("--grpc and --http are both empty");
   sigset_t stops;
@@ -51,6 +71,8 @@ Status Run(const Flags& flags) {
   for (const int signal : {SIGTERM, SIGINT}) sigaddset(&stops, signal);
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
+  RaiseDescriptorLimit();
+  ConfigureHeap();
 
   ModelFolder models(flags.models, flags.compile);
   Service service(models, flags.listener.max_requests);
@@ -64,8 +86,7 @@ Status Run(const Flags& flags) {
     }
   });
 
-  int signal = 0;
-  sigwait(&stops, &signal);
+  FreeMemoryUntilSignalled(models, stops);
   Log(LogLevel::kInfo, "draining");
   scanner.request_stop();
   service.set_open(false);
@@ -105,7 +126,8 @@ int main(int argc, char** argv) {
   app.add_option("--max-request-mb", flags.max_request_mb, "Larger requests are refused")
       ->type_name("N")
       ->check(CLI::Range(1, 2047).description(""));
-  app.add_option("--max-requests", flags.listener.max_requests, "Further ones at once are refused")
+  app.add_option("--max-requests", flags.listener.max_requests,
+                 "How many inferences may run at once")
       ->type_name("N")
       ->check(CLI::Range(1, 4096).description(""));
   app.add_option("--drain-ms", flags.drain_ms,

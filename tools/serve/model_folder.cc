@@ -38,8 +38,11 @@ Result<std::map<std::string, ModelFolder::File>> ModelFolder::List() const {
        entry.increment(error)) {
     const std::string name = entry->path().stem();
     const char* const platform = PlatformOf(entry->path());
+    if (platform == nullptr || name.starts_with('.')) continue;
+    // A link that leads nowhere is a broken model at the start, and later one that was removed.
     struct stat info{};
-    if (platform == nullptr || name.starts_with('.') || stat(entry->path().c_str(), &info) != 0) {
+    if (stat(entry->path().c_str(), &info) != 0 && awaited_ &&
+        !awaited_->contains(Printable(name))) {
       continue;
     }
     const std::string stamp = fmt::format("{} {} {}.{}", info.st_ino, info.st_size,
@@ -60,6 +63,7 @@ void ModelFolder::Load(const std::string& name, const File& file) {
   Entry& entry = entries_[name];
   if (model.ok()) {
     replaced = std::exchange(entry.model, *model);
+    awaited_->erase(name);
     Log(LogLevel::kInfo, "serving {}", name);
   } else if (entry.tried != file || entry.status.message() != model.status().message()) {
     Log(LogLevel::kError, "cannot load {}{}: {}", name,
@@ -84,6 +88,11 @@ void ModelFolder::Rescan() {
   if (!last_listing_ && listing->empty()) {
     Log(LogLevel::kWarning, "{} has no NAME.tflite or NAME.onnx yet", Printable(directory_));
   }
+  if (!awaited_) {
+    const std::scoped_lock lock(mutex_);
+    awaited_.emplace();
+    for (const auto& file : *listing) awaited_->insert(file.first);
+  }
   // Each try reads and translates the whole file.
   const auto worth_retrying = [](const Entry& entry) {
     return IsTransient(entry.status) && entry.retry.passed() && DaemonConnection().ok();
@@ -97,8 +106,12 @@ void ModelFolder::Rescan() {
     }
   }
   const std::scoped_lock lock(mutex_);
+  const auto removed = [&](const std::string& name) {
+    return !listing->contains(name) && !last.contains(name);
+  };
+  std::erase_if(*awaited_, removed);
   std::erase_if(entries_, [&](const auto& entry) {
-    if (listing->contains(entry.first) || last.contains(entry.first)) return false;
+    if (!removed(entry.first)) return false;
     Log(LogLevel::kInfo, "no longer serving {}", entry.first);
     return true;
   });
@@ -118,6 +131,27 @@ Result<std::shared_ptr<HostedModel>> ModelFolder::Find(const std::string& name,
   if (version.empty() || version == kModelVersion) return entry.model;
   return Fail(kNotFound, "the model '{}' has no version '{}', only {}", name, version,
               kModelVersion);
+}
+
+Status ModelFolder::CheckFirstModels() const {
+  const std::scoped_lock lock(mutex_);
+  if (!awaited_) return Fail(Code::kUnavailableDevice, "the folder of models cannot be read");
+  if (awaited_->empty()) return {};
+  const std::string& name = *awaited_->begin();
+  const auto entry = entries_.find(name);
+  return Fail(Code::kUnavailableDevice, "the model '{}' did not load: {}", name,
+              entry == entries_.end() ? "it is still changing" : entry->second.status.message());
+}
+
+void ModelFolder::FreeIdleMemory() const {
+  std::vector<std::shared_ptr<HostedModel>> models;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& entry : entries_) {
+      if (entry.second.model) models.push_back(entry.second.model);
+    }
+  }
+  for (const auto& model : models) model->FreeIdleMemory();
 }
 
 }  // namespace nnd::serve

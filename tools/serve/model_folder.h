@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "tools/serve/hosted_model.h"
@@ -24,6 +25,13 @@ class ModelFolder {
   /// Thread-safe. Fails with kNotFound, and says why if the file is broken.
   Result<std::shared_ptr<HostedModel>> Find(const std::string& name,
                                             const std::string& version) const;
+
+  /// Thread-safe. Fails, and says why, until each model that the folder had when it was first read
+  /// has loaded or been removed. It never fails again after that.
+  Status CheckFirstModels() const;
+
+  /// Thread-safe. See HostedModel::FreeIdleMemory.
+  void FreeIdleMemory() const;
 
  private:
   struct File {
@@ -48,8 +56,10 @@ class ModelFolder {
   const std::string directory_;
   const CompileOptions options_;
   std::optional<std::map<std::string, File>> last_listing_;
-  mutable std::mutex mutex_;  // Guards `entries_`, which only Rescan writes.
+  mutable std::mutex mutex_;  // Guards the rest, which only Rescan writes.
   std::map<std::string, Entry> entries_;
+  /// The first models that are yet to load. None until the folder has been read.
+  std::optional<std::set<std::string>> awaited_;
 };
 
 }  // namespace nnd::serve

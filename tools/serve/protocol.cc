@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "core/base/half.h"
@@ -50,19 +51,42 @@ Result<InferInput> InferInput::Declare(std::string name, std::string_view dataty
                     {static_cast<ElementType>(found - kDatatypes.begin()), *shape}};
 }
 
+Status InferInput::CheckRoomFor(size_t elements) const {
+  if (std::cmp_less_equal(elements, array.shape.elements())) return {};
+  return BadData("input '{}' has {} elements, expected {} for the shape {}", name, elements,
+                 array.shape.elements(), ToString(array.shape));
+}
+
+Status InferRequest::Checkpoint() const {
+  if (deadline.passed()) return Fail(Code::kMissedDeadlineTransient, "the deadline has passed");
+  return abandoned() ? Fail(Code::kCancelled, "the caller has gone") : Status();
+}
+
+Priority PriorityOf(uint64_t level) {
+  return level == 1 ? Priority::kHigh : level > 2 ? Priority::kLow : Priority::kMedium;
+}
+
+Deadline DeadlineOfTimeout(uint64_t timeout_us) {
+  if (timeout_us == 0) return {};
+  return Deadline::After(std::min(timeout_us, UINT64_MAX / 1000) * 1000);
+}
+
 Status CheckTensorParameter(std::string_view name) {
   if (name != "classification" && name != "shared_memory_region") return {};
   return BadData("the parameter '{}' is not supported", name);
 }
+
+TensorPacker::TensorPacker(ElementType type, size_t elements)
+    : type_(type), storage_(new std::byte[elements * ElementBytes(type)]), next_(storage_.get()) {}
 
 template <typename Number>
 Status TensorPacker::AddNumber(Number value) {
   const auto store = [&]<typename T>(T) -> Status {
     if (!Holds<T>(value)) return BadData("{} is not a value of {}", value, DatatypeName(type_));
     using Via = std::conditional_t<std::same_as<T, Half>, float, T>;
-    const std::array element{static_cast<T>(static_cast<Via>(value))};
-    const auto bytes = std::as_bytes(std::span(element));
-    bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
+    const auto element = static_cast<T>(static_cast<Via>(value));
+    std::memcpy(next_, &element, sizeof element);
+    next_ += sizeof element;
     return {};
   };
   switch (type_) {

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <array>
+#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "client_lib/array/array.h"
 #include "core/base/errors.h"
+#include "nnd/deadline.h"
+#include "nnd/device.h"
 
 namespace nnd::serve {
 
@@ -18,6 +22,8 @@ inline constexpr std::array kExtensions = {"binary_tensor_data", "model_configur
                                            "schedule_policy"};
 /// No status of the runtime's has this meaning, so it is kept for a model that is not served.
 inline constexpr Code kNotFound = Code::kUnexpectedNull;
+/// Longer errors would not fit the trailers that gRPC's clients accept.
+inline constexpr size_t kMaxMessageBytes = 2000;
 
 /// Such as "FP32".
 std::string_view DatatypeName(ElementType type);
@@ -32,6 +38,8 @@ struct InferInput {
   /// Leaves the bytes empty.
   static Result<InferInput> Declare(std::string name, std::string_view datatype,
                                     std::span<const int64_t> dims);
+  /// Fails if the shape holds fewer elements, so that no memory is spent on them.
+  Status CheckRoomFor(size_t elements) const;
 };
 
 struct InferRequest {
@@ -41,8 +49,17 @@ struct InferRequest {
   std::vector<std::string> outputs;  ///< With none, all.
   /// As Triton counts: 1 is the highest, and 0 is the default, which is 2.
   uint64_t priority = 0;
-  uint64_t timeout_us = 0;  ///< 0 is none.
+  Deadline deadline;
+  /// Whether the caller has stopped waiting.
+  std::function<bool()> abandoned;
+
+  /// Fails once an answer would be of no use.
+  Status Checkpoint() const;
 };
+
+Priority PriorityOf(uint64_t level);
+/// For the parameter "timeout", in which 0 is none.
+Deadline DeadlineOfTimeout(uint64_t timeout_us);
 
 /// Fails for an input's or output's parameter that asks for something that nnd-serve does not do.
 Status CheckTensorParameter(std::string_view name);
@@ -50,21 +67,23 @@ Status CheckTensorParameter(std::string_view name);
 /// Collects the numbers of a tensor that did not arrive as raw bytes.
 class TensorPacker {
  public:
-  explicit TensorPacker(ElementType type) : type_(type) {}
+  /// Requires: Add is then called `elements` times, unless it fails.
+  TensorPacker(ElementType type, size_t elements);
 
   /// Fail unless the type holds the value: exactly, if it is an integer type.
   Status Add(int64_t value);
   Status Add(uint64_t value);
   Status Add(double value);
 
-  Bytes Finish() const { return Bytes::Copy(bytes_); }
+  Bytes bytes() const { return {{storage_.get(), next_}, storage_}; }
 
  private:
   template <typename Number>
   Status AddNumber(Number value);
 
   ElementType type_;
-  std::vector<std::byte> bytes_;
+  std::shared_ptr<std::byte[]> storage_;
+  std::byte* next_;
 };
 
 }  // namespace nnd::serve

@@ -6,8 +6,6 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
-#include "client_lib/runtime/session.h"
-
 namespace nnd::serve {
 
 struct Service::Meters {
@@ -34,7 +32,12 @@ Service::Service(const ModelFolder& models, uint32_t max_requests)
 
 Service::~Service() = default;
 
-bool Service::Ready() const { return open_ && DaemonConnection().ok(); }
+void Service::AskIfReady(Scope scope, DaemonProbe::Answer answer) {
+  if (!open_) return answer(Fail(Code::kUnavailableDevice, "it is starting or stopping"));
+  const Status models = scope == Scope::kServer ? models_.CheckFirstModels() : Status();
+  if (!models.ok()) return answer(models);
+  daemon_.Ask(std::move(answer));
+}
 
 Status Service::Infer(const InferRequest& request, const OutputSink& sink) {
   const uint64_t start_ns = NowNs();
@@ -47,21 +50,32 @@ Status Service::Infer(const InferRequest& request, const OutputSink& sink) {
     const bool admitted = ++running_ <= max_requests_;
     const std::unique_ptr<Service, void (*)(Service*)> leave(
         this, [](Service* self) { --self->running_; });
-    status = admitted ? (*model)->Infer(request, sink)
-                      : Fail(Code::kResourceExhaustedTransient,
-                             "the server is busy with its --max-requests of {}", max_requests_);
+    status = admitted ? (*model)->Infer(request, sink) : Busy();
   }
-  // Only the folder's own names become labels, so that callers cannot make up series.
   const std::string label = model.ok() ? request.model : "";
-  const std::string_view result = status.code() == kNotFound ? "NOT_FOUND"
-                                  : status.ok()              ? "OK"
-                                                             : Name(status.code());
-  meters_->requests.Add({{"model", label}, {"result", std::string(result)}}).Increment();
+  CountResult(label, status);
   if (status.ok()) {
     meters_->seconds.Add({{"model", label}}, meters_->bounds)
         .Observe(static_cast<double>(NowNs() - start_ns) / 1e9);
   }
   return status;
+}
+
+Status Service::Busy() const {
+  return Fail(Code::kResourceExhaustedTransient, "the server is busy with its --max-requests of {}",
+              max_requests_);
+}
+
+void Service::CountRefusal(const InferRequest& request, const Status& status) {
+  CountResult(models_.Find(request.model, request.version).ok() ? request.model : "", status);
+}
+
+/// Only the folder's own names become labels, so that callers cannot make up series.
+void Service::CountResult(const std::string& label, const Status& status) {
+  const std::string_view result = status.code() == kNotFound ? "NOT_FOUND"
+                                  : status.ok()              ? "OK"
+                                                             : Name(status.code());
+  meters_->requests.Add({{"model", label}, {"result", std::string(result)}}).Increment();
 }
 
 std::string Service::Metrics() const {

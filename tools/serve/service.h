@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "tools/serve/daemon_probe.h"
 #include "tools/serve/model_folder.h"
 
 namespace nnd::serve {
@@ -11,6 +12,9 @@ namespace nnd::serve {
 /// What both transports answer from. Thread-safe.
 class Service {
  public:
+  /// What is to be ready. One model is ready without the others.
+  enum class Scope : uint8_t { kServer, kModel };
+
   Service(const ModelFolder& models, uint32_t max_requests);
   ~Service();
 
@@ -18,10 +22,15 @@ class Service {
 
   /// Off until the folder has been read, and again while the server drains.
   void set_open(bool open) { open_ = open; }
-  /// Whether it is open, and the daemon can be reached.
-  bool Ready() const;
+  /// It is ready if it is open, the folder's first models have loaded, and the daemon answers.
+  /// Never blocks, and answers as DaemonProbe::Ask does.
+  void AskIfReady(Scope scope, DaemonProbe::Answer answer);
 
   Status Infer(const InferRequest& request, const OutputSink& sink);
+  /// The error for a request beyond --max-requests.
+  Status Busy() const;
+  /// Counts a request that ended before it came to Infer.
+  void CountRefusal(const InferRequest& request, const Status& status);
 
   /// In Prometheus's text format.
   std::string Metrics() const;
@@ -29,34 +38,14 @@ class Service {
  private:
   struct Meters;
 
+  void CountResult(const std::string& label, const Status& status);
+
   const ModelFolder& models_;
   const uint32_t max_requests_;
   const std::unique_ptr<Meters> meters_;
   std::atomic<uint32_t> running_ = 0;
   std::atomic<bool> open_ = false;
+  DaemonProbe daemon_;
 };
-
-/// How a transport is to listen.
-struct Listener {
-  std::string address;  ///< HOST:PORT.
-  uint32_t max_request_bytes = 0;
-  uint32_t max_requests = 0;
-  /// PEM files, or empty for no TLS.
-  std::string certificate;
-  std::string key;
-};
-
-/// A transport.
-class Frontend {
- public:
-  virtual ~Frontend() = default;
-  virtual int port() const = 0;
-  /// Begins no more requests, and waits for those that have begun. The process must then exit
-  /// without destroying this.
-  virtual void Drain() = 0;
-};
-
-Result<std::unique_ptr<Frontend>> ServeGrpc(Service& service, const Listener& listener);
-Result<std::unique_ptr<Frontend>> ServeHttp(Service& service, const Listener& listener);
 
 }  // namespace nnd::serve
