@@ -262,6 +262,7 @@ std::optional<Valuation> Formulas::Bind(const Signature& signature) const {
   if (!std::ranges::equal(signature_, signature, accept)) return std::nullopt;
   for (const Step& step : steps_) {
     if (!std::visit([&](const auto& kind) { return Holds(kind, valuation); }, step)) {
+      if (getenv("DBG")) { if (auto* c = std::get_if<0>(&step)) fprintf(stderr, " miss calc %d %ld %ld -> %ld %ld at %zd/%zu\n", (int)c->arithmetic, c->a.sample(), c->b.sample(), valuation(c->a), valuation(c->b), &step - steps_.data(), steps_.size()); else if (auto* a = std::get_if<1>(&step)) { std::string t; for (auto& o : (*a)->operands) t += ToString(o.shape) + (o.open_elements.empty() ? "" : "v"); for (auto& s : (*a)->results.sizes) t += " " + std::to_string(s.size.sample()) + (s.size.open() ? "s" : ""); fprintf(stderr, " miss %s %s at %zd/%zu\n", Name((*a)->type).c_str(), t.c_str(), &step - steps_.data(), steps_.size()); } else fprintf(stderr, " miss test\n"); } //DBG
       return std::nullopt;
     }
   }

@@ -79,17 +79,15 @@ Result<CompiledGraph::Choice> CompiledGraph::Rebind(std::span<const Tensor> inpu
   return Choice();
 }
 
-Result<CompiledGraph::Choice> CompiledGraph::AddVariant(std::span<const Tensor> inputs,
-                                                        const Target& target) const {
-  std::unique_lock lock(mutex_);
-  const bool varies = position_.varies || uses_ > 0;
-  lock.unlock();
+Result<CompiledGraph::Choice> CompiledGraph::MakeVariant(std::span<const Tensor> inputs, bool varies,
+                                                         const Target& target) const {
   const auto variant = std::make_shared<Variant>(varies, context_);
   Formulas& formulas = variant->formulas;
   NND_ASSIGN(Segment segment, Compile(*graph_, position_.origins, inputs, formulas, target));
   NND_ASSIGN(Program program, segment.schedule->Bind(formulas.sample(), target));
   const auto bound = std::make_shared<const Bound>(
       Bound{formulas.sample_signature(), formulas.sample(), std::move(program)});
+  if (getenv("DBG")) fprintf(stderr, "variant depth %d varies %d kernels %zu alone %zu later %d in0 %s\n", position_.depth, varies, bound->program.entries.size(), segment.alone.size(), (int)segment.later.has_value(), inputs.empty()?"":ToString(inputs[0].shape).c_str()); //DBG
   variant->programs = {bound};
   if (formulas.has_symbols()) variant->schedule = std::move(segment.schedule);
   variant->outputs = std::move(segment.outputs);
@@ -100,17 +98,29 @@ Result<CompiledGraph::Choice> CompiledGraph::AddVariant(std::span<const Tensor> 
     variant->sequels.push_back(
         RunLater(*std::move(segment.later), context_, position_.depth + 1, varies));
   }
+  return Choice{variant, bound};
+}
 
+Result<CompiledGraph::Choice> CompiledGraph::AddVariant(std::span<const Tensor> inputs,
+                                                        const Target& target) const {
+  std::unique_lock lock(mutex_);
+  const bool varies = position_.varies || uses_ > 0;
+  lock.unlock();
+  NND_ASSIGN(Choice choice, MakeVariant(inputs, varies, target));
+
+  // These are destroyed after the lock is released.
   std::shared_ptr<Variant> dropped;
+  std::shared_ptr<const Bound> made_up;
   const std::scoped_lock insertion(mutex_);
+  made_up = std::move(packed_ahead_);
   if (variants_.size() == kMaxVariantsPerGraph ||
       (!variants_.empty() && context_.variants > kMaxVariantsPerModel)) {
     const auto stalest = std::ranges::min_element(variants_, {}, &Variant::last_use);
     dropped = std::move(*stalest);
     variants_.erase(stalest);
   }
-  variants_.emplace_back(variant)->last_use = ++uses_;
-  return Choice{variant, bound};
+  variants_.emplace_back(choice.variant)->last_use = ++uses_;
+  return choice;
 }
 
 Result<CompiledGraph::Choice> CompiledGraph::Choose(std::span<const Tensor> inputs,
@@ -134,9 +144,11 @@ Result<CompiledGraph::Choice> CompiledGraph::Choose(std::span<const Tensor> inpu
 
   lock.lock();
   std::vector<std::shared_ptr<Variant>> dropped = std::exchange(variants_, {});
+  std::shared_ptr<const Bound> made_up = std::move(packed_ahead_);
   lock.unlock();
-  if (dropped.empty()) return choice;
+  if (dropped.empty() && made_up == nullptr) return choice;
   dropped.clear();
+  made_up.reset();
   return AddVariant(inputs, target);
 }
 
@@ -151,6 +163,32 @@ Result<std::shared_ptr<const Program>> CompiledGraph::CompileDeclared(
   NND_TRY(context_.arenas->Lend(program.arena_bytes, [](std::byte*) { return Status(); }));
   if (!choice.variant->sequels.empty()) return nullptr;
   return std::shared_ptr<const Program>(choice.bound, &program);
+}
+
+Status CompiledGraph::PackAhead(Supervision supervision) const {
+  alignas(kTensorAlignment) static constexpr std::byte kZeros[kMaxSmallElements * sizeof(int64_t)]{};
+  Target target = context_.target;
+  target.supervision = supervision;
+  const Subgraph& main = graph_->main();
+  // Ones suit sequences, whatever relates their lengths. Images need more.
+  for (const int64_t guess : {1, 256}) {
+    std::vector<Tensor> inputs;
+    for (const uint32_t input : main.inputs) {
+      Tensor& tensor = inputs.emplace_back(Tensor::Declared(main.operands[input]));
+      for (size_t axis = 0; axis < tensor.rank(); ++axis) {
+        if (tensor.shape[axis] == kUnknownDim) tensor.shape[axis] = axis == 0 ? 1 : guess;
+      }
+      if (!tensor.shape.known() || !Shape::Checked(tensor.shape.dims()).ok()) return {};
+      if (tensor.elements() <= kMaxSmallElements) tensor.data = const_cast<std::byte*>(kZeros);
+    }
+    const Result<Choice> choice = MakeVariant(inputs, false, target);
+    if (IsInterruption(choice.status())) return choice.status();
+    if (!choice.ok()) continue;
+    const std::scoped_lock lock(mutex_);
+    packed_ahead_ = choice->bound;
+    break;
+  }
+  return {};
 }
 
 Status CompiledGraph::RunProgram(const Choice& choice,

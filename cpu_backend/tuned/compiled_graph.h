@@ -48,6 +48,10 @@ class CompiledGraph {
   /// Compiles for the declared shapes, which must be known. Null unless one program does it all.
   Result<std::shared_ptr<const Program>> CompileDeclared(Supervision supervision) const;
 
+  /// For inputs of open shapes: packs the weights that made-up ones need, and keeps those until the
+  /// first run. Fails only if it is interrupted.
+  Status PackAhead(Supervision supervision) const;
+
   /// Values with no storage are in the client's memory, and results may be left in `destinations`.
   /// Those are either none, or one for each output that overlaps nothing else; null stands for no
   /// memory. If one is too small, the results may be only shapes.
@@ -66,6 +70,7 @@ class CompiledGraph {
   Result<Choice> Choose(std::span<const Tensor> inputs, Supervision supervision) const;
   /// Has no variant if none fits.
   Result<Choice> Rebind(std::span<const Tensor> inputs, const Target& target) const;
+  Result<Choice> MakeVariant(std::span<const Tensor> inputs, bool varies, const Target& target) const;
   Result<Choice> AddVariant(std::span<const Tensor> inputs, const Target& target) const;
   Status RunProgram(const Choice& choice, std::span<const Argument* const> destinations, Team& team,
                     ExecutionObserver* observer, std::vector<Value>& values) const;
@@ -78,6 +83,7 @@ class CompiledGraph {
   /// Oldest first, so that a shape keeps the one that it had, and so its rounding.
   mutable std::vector<std::shared_ptr<Variant>> variants_;
   mutable uint64_t uses_ = 0;
+  mutable std::shared_ptr<const Bound> packed_ahead_;
 };
 
 }  // namespace nnd::tuned

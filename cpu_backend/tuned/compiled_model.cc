@@ -47,10 +47,10 @@ class CompiledModel final : public PreparedModel {
     context_.target.supervision = {};
   }
 
-  Status CompileDeclaredShapes(Supervision supervision) {
+  Status CompileAhead(Supervision supervision) {
     const Subgraph& main = graph_.graph().main();
     const auto known = [&](uint32_t input) { return main.operands[input].shape.known(); };
-    if (!std::ranges::all_of(main.inputs, known)) return {};
+    if (!std::ranges::all_of(main.inputs, known)) return graph_.PackAhead(supervision);
     Result<std::shared_ptr<const Program>> program = graph_.CompileDeclared(supervision);
     if (program.ok()) declared_ = *std::move(program);
     // Inputs that an execution omits may yet make the graph sound.
@@ -118,7 +118,7 @@ class CompiledModel final : public PreparedModel {
 Result<std::shared_ptr<PreparedModel>> CompileModel(std::shared_ptr<const Graph> graph,
                                                     const Target& target) {
   auto model = std::make_shared<CompiledModel>(std::move(graph), target);
-  NND_TRY(model->CompileDeclaredShapes(target.supervision));
+  NND_TRY(model->CompileAhead(target.supervision));
   return model;
 }
 

@@ -13,6 +13,7 @@ namespace nnd::tuned {
 /// The optional passes. passes/passes.h describes each.
 enum class Pass : uint8_t {
   kWidenHalves,
+  kSimplifyProducts,
   kPropagateLayout,
   kComposeMovement,
   kFuseQuantization,

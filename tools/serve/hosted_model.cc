@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "core/base/wait_limit.h"
+
 namespace nnd::serve {
 namespace {
 
@@ -16,6 +18,7 @@ Status RunInTime(Runner& runner, const InferRequest& request) {
   const Deadline deadline = request.deadline;
   runner.execution().options().timeout_ns =
       deadline.never() ? 0 : std::max<uint64_t>(deadline.remaining_ns(), 1);
+  const WaitLimit limit({}, [&] { return request.Checkpoint(); });
   return runner.Run();
 }
 

@@ -26,6 +26,11 @@ class GrpcChannel {
   /// kMissedDeadlineTransient at `deadline`. It may then be called again; destroying the channel
   /// cancels the call.
   Result<std::string> Finish(Deadline deadline);
+  Result<std::string> Call(std::string_view path, std::string_view token, std::string_view request,
+                           Deadline deadline) {
+    NND_TRY(Start(path, token, request));
+    return Finish(deadline);
+  }
 
   /// Whether a call has yet to end.
   bool calling() const { return stream_ != nullptr; }

@@ -14,5 +14,7 @@ bool GemmGainsFromBlock(const Network& network, const Node& node, const Target& 
 MadeKernel MakeGemmKernel(const KernelRequest& request);
 /// For MAT_MUL and BATCH_MATMUL of two float tensors.
 MadeKernel MakeMatMulKernel(const KernelRequest& request);
+/// The same for inputs 0 and 1 of a Frame. Null if there is none.
+std::unique_ptr<PreparedKernel> MakeMatMul(const MatMulParams& params, const Target& target);
 
 }  // namespace nnd::tuned

@@ -1,4 +1,4 @@
-// Products of two float tensors, such as those of attention. Panels are packed as it runs.
+// Products of two float tensors, such as those of attention.
 #include <algorithm>
 
 #include "core/ops/matrix_product.h"
@@ -12,6 +12,45 @@ namespace {
 /// Of the depth and of the columns. It bounds the offsets in a band, and the list of panels.
 constexpr int64_t kMaxSide = 1 << 20;
 
+/// For so few rows that packing the right side would take longer than multiplying by it.
+class ThinMatMulKernel final : public PreparedKernel {
+ public:
+  ThinMatMulKernel(const MatMulParams& params, const Target& target)
+      : p_(params), kernels_(*KernelsFor(target.isa)) {}
+
+  std::string_view name() const override { return "matrix product"; }
+
+  Status Run(const Frame& frame) const override {
+    constexpr int64_t kPartColumns = 512;
+    const int64_t parts = DivideUp(p_.columns, kPartColumns);
+    const double part_ns = kFarByteNs * kWordBytes * p_.depth * std::min(p_.columns, kPartColumns);
+    frame.team().For(p_.batches.elements() * parts, part_ns, [&](int64_t begin, int64_t end, int) {
+      for (int64_t item = begin; item < end; ++item) {
+        const int64_t batch = item / parts;
+        const int64_t column = item % parts * kPartColumns;
+        kernels_.multiply_thin(
+            {.rows = p_.rows,
+             .depth = p_.depth,
+             .columns = std::min(kPartColumns, p_.columns - column),
+             .left = frame.input<float>(0) + p_.SourceBatch(p_.a_batches, batch) * p_.rows * p_.depth,
+             .right = frame.input<float>(1) +
+                      p_.SourceBatch(p_.b_batches, batch) * p_.depth * p_.columns +
+                      column * (p_.transpose_b ? p_.depth : 1),
+             .right_stride = p_.transpose_b ? p_.depth : p_.columns,
+             .transposed = p_.transpose_b,
+             .output = frame.output<float>(0) + batch * p_.rows * p_.columns + column,
+             .output_stride = p_.columns});
+      }
+    });
+    return {};
+  }
+
+ private:
+  const MatMulParams p_;
+  const Kernels& kernels_;
+};
+
+/// Panels are packed as it runs.
 class MatMulKernel final : public PreparedKernel {
  public:
   MatMulKernel(const MatMulParams& params, const Target& target)
@@ -115,12 +154,21 @@ class MatMulKernel final : public PreparedKernel {
 }  // namespace
 }  // namespace gemm
 
-MadeKernel MakeMatMulKernel(const KernelRequest& request) {
-  if (gemm::KernelsFor(request.target.isa) == nullptr || !IsFloat32(request.input(0)))
+std::unique_ptr<PreparedKernel> MakeMatMul(const MatMulParams& params, const Target& target) {
+  if (gemm::KernelsFor(target.isa) == nullptr ||
+      std::max(params.depth, params.columns) > gemm::kMaxSide) {
     return nullptr;
+  }
+  if (params.rows <= gemm::ThinProduct::kMaxRows && (!params.transpose_a || params.rows == 1)) {
+    return std::make_unique<gemm::ThinMatMulKernel>(params, target);
+  }
+  return std::make_unique<gemm::MatMulKernel>(params, target);
+}
+
+MadeKernel MakeMatMulKernel(const KernelRequest& request) {
   const Result<MatMulParams> params = ParseMatMul(*NodeOperation(request.network, request.node));
-  if (!params.ok() || std::max(params->depth, params->columns) > gemm::kMaxSide) return nullptr;
-  return std::make_unique<gemm::MatMulKernel>(*params, request.target);
+  if (!params.ok() || !IsFloat32(request.input(0))) return nullptr;
+  return MakeMatMul(*params, request.target);
 }
 
 }  // namespace nnd::tuned

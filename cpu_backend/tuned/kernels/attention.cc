@@ -16,17 +16,9 @@ constexpr size_t kValues = 2;
 
 /// A kernel for `rows` of one matrix of a product.
 MadeKernel MakeBandProduct(const MatMulParams& p, int64_t rows, const Target& target) {
-  Network network;
-  const auto flag = [&](bool value) {
-    return network.AddConstant(OperandType::kBool, {}, Bytes::Of<uint8_t>({value}));
-  };
-  const Shape right = p.transpose_b ? Shape{p.columns, p.depth} : Shape{p.depth, p.columns};
-  const Node node{{OpType::kBatchMatmul,
-                   {network.Add({.shape = {rows, p.depth}}), network.Add({.shape = right}),
-                    flag(false), flag(p.transpose_b)},
-                   {network.Add({.shape = {rows, p.columns}})}}};
-  MadeKernel kernel = MakeMatMulKernel({network, node, target});
-  if (kernel.ok() && *kernel == nullptr) return OpFailed("there is no kernel for its products");
+  std::unique_ptr<PreparedKernel> kernel = MakeMatMul(
+      {.rows = rows, .depth = p.depth, .columns = p.columns, .transpose_b = p.transpose_b}, target);
+  if (kernel == nullptr) return OpFailed("there is no kernel for its products");
   return kernel;
 }
 
@@ -59,7 +51,7 @@ class AttentionKernel final : public PreparedKernel {
     node.inputs.erase(node.inputs.begin(), node.inputs.begin() + kValues);
     chain_ = ChainKernel::Make({request.network, node, target}, chain);
     uint64_t part_bytes = chain_->scratch_bytes();
-    for (size_t extra = 0; extra < products_.size(); ++extra) {
+    for (size_t extra = 0; extra <= (scores_.rows % bands_ != 0 ? 1 : 0); ++extra) {
       const int64_t rows = scores_.rows / bands_ + static_cast<int64_t>(extra);
       Products& products = products_[extra];
       NND_ASSIGN(products.scores, MakeBandProduct(scores_, rows, target));

@@ -1,51 +1,67 @@
 #include "cpu_backend/tuned/kernels/byte_matrix.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "cpu_backend/tuned/weights/recipe.h"
 
 namespace nnd::tuned {
 
-Result<std::shared_ptr<const gemm::Weights>> ByteMatrix::LayOut(const Source& source,
-                                                                const Target& target) const {
-  const int64_t width = kernels_->panel_columns;
-  const int64_t padded = padded_columns();
-  const int64_t padded_depth = RoundUp(depth_, 4);
+using gemm::kWordBytes;
+
+Result<std::shared_ptr<const ByteMatrix::Packed>> ByteMatrix::LayOut(const Source& source,
+                                                                     const Target& target) const {
+  Packed packed{{*kernels_, 1, columns_, gemm::kPanelHeaderRows + words(), words()}};
+  for (uint32_t row = 0; row < kBandRows; ++row) {
+    packed.points.push_back({static_cast<uint32_t>(row * row_bytes()), row});
+  }
+  const int64_t term_count = quads() ? 2 * padded_columns() : 0;
   NND_ASSIGN(gemm::Weights weights,
-             gemm::Weights::Allocate(terms_offset() + 2 * padded * sizeof(int32_t), target));
-  auto* const terms = reinterpret_cast<int32_t*>(weights.data() + terms_offset());
-  const int64_t depth = depth_;
+             gemm::Weights::Allocate(packed.panels.size_bytes + term_count * kWordBytes, target));
+  auto* const terms = reinterpret_cast<int32_t*>(weights.data() + packed.panels.size_bytes);
   const int64_t stride = source.depth_stride;
   const uint8_t flip = source.flip;
-  for (int64_t index = 0; index < columns_; ++index) {
-    const uint8_t* const first = source.parts[index / source.part_columns].as<uint8_t>().data() +
-                                 index % source.part_columns * source.column_stride;
-    auto* const packed = reinterpret_cast<int8_t*>(weights.data()) +
-                         index / width * width * padded_depth + index % width * 4;
-    // Weights are kept signed, which takes 128 from unsigned ones.
-    const int32_t zero_point = source.zero_points[index] + flip - 128;
-    int32_t sum = 0;
-    for (int64_t k = 0; k < depth; ++k) {
-      const int32_t weight = (first[k * stride] ^ flip) - 128;
-      packed[(k & ~3) * width + (k & 3)] = static_cast<int8_t>(weight);
-      sum += weight - zero_point;
+  for (const gemm::Panel& panel : packed.panels.panels) {
+    NND_TRY(target.Checkpoint());
+    const int64_t width = panel.row_words;
+    for (int64_t i = 0; i < panel.columns; ++i) {
+      const int64_t column = panel.first_column + i;
+      const uint8_t* const from = source.parts[column / source.part_columns].as<uint8_t>().data() +
+                                  column % source.part_columns * source.column_stride;
+      std::byte* const to =
+          weights.data() + panel.offset_bytes + (gemm::kPanelHeaderRows * width + i) * kWordBytes;
+      const int32_t zero = source.zero_points[column % std::ssize(source.zero_points)] + flip;
+      if (!quads()) {
+        for (int64_t k = 0; k < depth_; ++k) {
+          reinterpret_cast<int16_t*>(to)[(k & ~1) * width + (k & 1)] =
+              static_cast<int16_t>((from[k * stride] ^ flip) - zero);
+        }
+        continue;
+      }
+      // Weights are kept signed, which takes 128 from unsigned ones.
+      int32_t sum = 0;
+      for (int64_t k = 0; k < depth_; ++k) {
+        const int32_t weight = from[k * stride] ^ flip;
+        to[(k & ~3) * width + (k & 3)] = static_cast<std::byte>(weight - 128);
+        sum += weight - zero;
+      }
+      terms[column] = sum;
+      terms[padded_columns() + column] = zero - 128;
     }
-    terms[index] = sum;
-    terms[padded + index] = zero_point;
   }
-  return std::move(weights).Share(target);
+  packed.weights = std::move(weights).Share(target);
+  return std::make_shared<const Packed>(std::move(packed));
 }
 
 Result<ByteMatrix> ByteMatrix::Pack(const Source& source, const Target& target) {
   const auto& [parts, part_columns, depth, column_stride, depth_stride, flip, zero_points] = source;
   ByteMatrix matrix;
-  matrix.columns_ = std::ssize(zero_points);
+  matrix.columns_ = std::ssize(parts) * part_columns;
   matrix.depth_ = depth;
-  matrix.has_zero_points_ = std::ranges::count(zero_points, 128 - flip) != matrix.columns_;
-  matrix.kernels_ = &VectorKernelsFor(target.isa);
+  matrix.kernels_ = &gemm::IntegerKernelsFor(target.isa);
   Recipe recipe = Recipe(parts).Then("byte matrix", part_columns, depth, column_stride,
                                      depth_stride, flip, zero_points, target.isa);
-  NND_ASSIGN(matrix.packed_, std::move(recipe).FindOrMake<gemm::Weights>(
+  NND_ASSIGN(matrix.packed_, std::move(recipe).FindOrMake<Packed>(
                                  target, [&] { return matrix.LayOut(source, target); }));
   return matrix;
 }
@@ -64,43 +80,79 @@ Result<ByteMatrix> ByteMatrix::Pack(std::span<const Operand* const> tensors, con
   return Pack(source, target);
 }
 
-ByteRow ByteMatrix::Describe(const uint8_t* row, uint8_t flip, int32_t zero_point) const {
-  ByteRow terms{zero_point};
-  if (!has_zero_points_) return terms;
-  // A loop of fixed length, which the compiler makes vector code of.
-  constexpr int64_t kBlock = 16;
-  int64_t k = 0;
-  for (; k + kBlock <= depth_; k += kBlock) {
-    for (int64_t i = 0; i < kBlock; ++i) terms.sum += row[k + i] ^ flip;
-  }
-  for (; k < depth_; ++k) terms.sum += row[k] ^ flip;
-  return terms;
+uint64_t ByteMatrix::ScratchBytes(int64_t rows) const {
+  return RoundUp(rows * row_bytes(), kTensorAlignment);
 }
 
-void ByteMatrix::Multiply(ByteProduct product, Team& team) const {
-  product.weights = reinterpret_cast<const int8_t*>(packed_->data());
-  product.quads = (depth_ + 3) / 4;
-  product.columns = columns_;
-  product.column_sums = reinterpret_cast<const int32_t*>(packed_->data() + terms_offset());
-  product.column_zero_points = product.column_sums + padded_columns();
-  product.input_stride = depth_;
-  // A band of rows stays in the second-level cache while the panels pass.
-  constexpr int64_t kBandRows = 64;
-  const int64_t panels = padded_columns() / kernels_->panel_columns;
-  const int64_t bands = (product.rows + kBandRows - 1) / kBandRows;
-  const double item_ns =
-      0.003 * depth_ * kernels_->panel_columns * (2 + std::min(product.rows, kBandRows));
-  team.For(bands * panels, item_ns, [&](int64_t begin, int64_t end, int) {
-    ByteProduct band = product;
-    for (int64_t item = begin; item < end; ++item) {
-      const int64_t row = item / panels * kBandRows;
-      band.rows = std::min(kBandRows, product.rows - row);
-      band.input = product.input + row * depth_;
-      band.row_terms = product.row_terms + row;
-      band.output = static_cast<int32_t*>(product.output) + row * columns_;
-      kernels_->multiply_bytes(band, item % panels);
-    }
+void ByteMatrix::StageRow(const ByteProduct& product, int64_t row) const {
+  std::byte* const staged = product.scratch + row * row_bytes();
+  kernels_->stage({.element = quads() ? gemm::Element::kByte : gemm::Element::kShort,
+                   .flip = product.flip,
+                   .zero = product.row_terms[row].zero_point,
+                   .rows = 1,
+                   .columns = depth_},
+                  reinterpret_cast<const std::byte*>(product.input + row * depth_), staged);
+  if (!quads()) return;
+  const uint32_t sum = kernels_->sum_bytes(staged, depth_, 0);
+  std::memcpy(staged + words() * kWordBytes, &sum, sizeof sum);
+}
+
+void ByteMatrix::MultiplyBand(const ByteProduct& product, int64_t first,
+                              const gemm::Panel& panel) const {
+  static constexpr uint32_t kRun = 0;
+  static constexpr gemm::Finish kAsTheyAre;
+  const gemm::PanelSet& panels = packed_->panels;
+  const std::byte* const weights = packed_->weights->data();
+  const int64_t rows = std::min(kBandRows, product.rows - first);
+  auto* const output = static_cast<int32_t*>(product.output) + panel.first_column;
+  kernels_->multiply_integers(
+      {.input = product.scratch + first * row_bytes(),
+       .points = packed_->points.data(),
+       .point_count = rows,
+       .runs = &kRun,
+       .run_count = 1,
+       .run_bytes = words() * kWordBytes,
+       .panel = weights + panel.offset_bytes,
+       .columns = panel.columns,
+       .next_panel = &panel != &panels.panels.back() ? weights + (&panel)[1].offset_bytes : nullptr,
+       .finish = &kAsTheyAre,
+       .output = reinterpret_cast<std::byte*>(output + first * columns_),
+       .output_pixel_bytes = columns_ * kWordBytes});
+  if (!quads() && product.scales == nullptr) return;
+
+  gemm::SumCorrection correction{.columns = panel.columns,
+                                 .bounds = {product.clamp.min, product.clamp.max}};
+  if (quads()) {
+    correction.column_sums =
+        reinterpret_cast<const int32_t*>(weights + panels.size_bytes) + panel.first_column;
+    correction.column_zero_points = correction.column_sums + padded_columns();
+  }
+  if (product.scales != nullptr) {
+    correction.scales = product.scales + panel.first_column;
+    correction.biases = product.biases + panel.first_column;
+  }
+  for (int64_t row = first; row < first + rows; ++row) {
+    correction.zero_point = product.row_terms[row].zero_point;
+    correction.scale = product.row_terms[row].scale;
+    std::memcpy(&correction.sum, product.scratch + (row + 1) * row_bytes() - kWordBytes, kWordBytes);
+    kernels_->correct_sums(correction, output + row * columns_);
+  }
+}
+
+void ByteMatrix::Multiply(const ByteProduct& product, Team& team) const {
+  team.For(product.rows, 10 + 0.05 * depth_, [&](int64_t begin, int64_t end, int) {
+    for (int64_t row = begin; row < end; ++row) StageRow(product, row);
   });
+  const std::vector<gemm::Panel>& panels = packed_->panels.panels;
+  const int64_t count = std::ssize(panels);
+  const double item_ns = gemm::kVectorNs * words() * kernels_->max_panel_vectors *
+                         (2 + std::min(product.rows, kBandRows));
+  team.For(gemm::DivideUp(product.rows, kBandRows) * count, item_ns,
+           [&](int64_t begin, int64_t end, int) {
+             for (int64_t item = begin; item < end; ++item) {
+               MultiplyBand(product, item / count * kBandRows, panels[item % count]);
+             }
+           });
 }
 
 }  // namespace nnd::tuned

@@ -7,10 +7,35 @@
 #include <vector>
 
 #include "cpu_backend/tuned/kernels/kernels.h"
+#include "cpu_backend/tuned/weights/panels.h"
 #include "cpu_backend/tuned/weights/weights.h"
 
 namespace nnd::tuned {
 
+/// Of one row of bytes, seen as unsigned.
+struct ByteRow {
+  int32_t zero_point = 0;
+  float scale = 1;
+};
+
+/// Dense rows of bytes times a ByteMatrix, each less its zero points, in exact 32-bit sums.
+struct ByteProduct {
+  int64_t rows = 0;
+  const uint8_t* input = nullptr;
+  uint8_t flip = 0;
+  const ByteRow* row_terms = nullptr;
+  /// ByteMatrix::ScratchBytes, aligned to kTensorAlignment.
+  std::byte* scratch = nullptr;
+
+  /// [rows][columns] of int32 or, with `scales`, of floats: the sum times the row's and the
+  /// column's scales, plus the bias, clamped. Both have ByteMatrix::padded_columns.
+  void* output = nullptr;
+  const float* scales = nullptr;
+  const float* biases = nullptr;
+  Range<float> clamp = kUnbounded;
+};
+
+/// It runs on the integer kernel of the convolutions.
 class ByteMatrix {
  public:
   /// Sums of this many products fit an int32.
@@ -24,7 +49,7 @@ class ByteMatrix {
     int64_t column_stride = 0;
     int64_t depth_stride = 0;
     uint8_t flip = 0;                  ///< See SignFlip.
-    std::vector<int32_t> zero_points;  ///< As stored, for each column.
+    std::vector<int32_t> zero_points;  ///< As stored: one for all, or one for each column.
   };
 
   static Result<ByteMatrix> Pack(const Source& source, const Target& target);
@@ -33,25 +58,36 @@ class ByteMatrix {
 
   int64_t columns() const { return columns_; }
   int64_t depth() const { return depth_; }
-  /// `columns()` in whole panels.
-  int64_t padded_columns() const { return RoundUp(columns_, kernels_->panel_columns); }
+  /// `columns()` in whole vectors.
+  int64_t padded_columns() const { return RoundUp(columns_, kernels_->lanes); }
 
-  /// The terms of a row of `depth()` bytes, whose zero point is given as it is after `flip`.
-  ByteRow Describe(const uint8_t* row, uint8_t flip, int32_t zero_point) const;
-  /// `product` says all but what this matrix does. Its rows are dense.
-  void Multiply(ByteProduct product, Team& team) const;
+  uint64_t ScratchBytes(int64_t rows) const;
+  void Multiply(const ByteProduct& product, Team& team) const;
 
  private:
-  int64_t terms_offset() const { return padded_columns() * RoundUp(depth_, 4); }
-  Result<std::shared_ptr<const gemm::Weights>> LayOut(const Source& source,
-                                                      const Target& target) const;
+  /// A band of rows stays in the second-level cache while the panels pass.
+  static constexpr int64_t kBandRows = 96;
+
+  struct Packed {
+    gemm::PanelSet panels;
+    std::vector<gemm::OutputPoint> points;  // Of a band.
+    /// The panels. For quads, then the columns' sums and their zero points.
+    std::shared_ptr<const gemm::Weights> weights;
+  };
+
+  /// If so, the kernel multiplies the stored values. Otherwise both sides are first centered.
+  bool quads() const { return kernels_->integers == gemm::Arithmetic::kQuads; }
+  int64_t words() const { return gemm::DivideUp(depth_, quads() ? 4 : 2); }
+  /// In the scratch, where a staged row is followed by the sum of its bytes.
+  int64_t row_bytes() const { return (words() + 1) * gemm::kWordBytes; }
+  Result<std::shared_ptr<const Packed>> LayOut(const Source& source, const Target& target) const;
+  void StageRow(const ByteProduct& product, int64_t row) const;
+  void MultiplyBand(const ByteProduct& product, int64_t first, const gemm::Panel& panel) const;
 
   int64_t columns_ = 0;
   int64_t depth_ = 0;
-  bool has_zero_points_ = false;
-  const VectorKernels* kernels_ = nullptr;
-  // The panels, the columns' sums, then their zero points.
-  std::shared_ptr<const gemm::Weights> packed_;
+  const gemm::Kernels* kernels_ = nullptr;
+  std::shared_ptr<const Packed> packed_;
 };
 
 }  // namespace nnd::tuned

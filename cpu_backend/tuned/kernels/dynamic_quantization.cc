@@ -33,7 +33,8 @@ int32_t ToByte(double value) {
   return value > 0 ? static_cast<int32_t>(std::min(value, 255.0)) : 0;
 }
 
-/// The scratch holds the terms of the rows, one row of floats for each thread, then the bytes.
+/// The scratch holds the terms of the rows, one row of floats for each thread, the bytes, then what
+/// the matrix needs.
 class HybridProductKernel final : public PreparedKernel {
  public:
   HybridProductKernel(const KernelRequest& request, const FullyConnectedParams& params,
@@ -43,12 +44,13 @@ class HybridProductKernel final : public PreparedKernel {
         floats_offset_(RoundUp(params.rows * sizeof(ByteRow), kTensorAlignment)),
         row_bytes_(RoundUp(params.depth * sizeof(float), kTensorAlignment)),
         bytes_offset_(floats_offset_ + request.target.threads * row_bytes_),
+        matrix_offset_(bytes_offset_ + RoundUp(params.rows * params.depth, kTensorAlignment)),
         kernels_(request.kernels()),
         matrix_(std::move(matrix)),
         factors_(std::move(factors)) {}
 
   std::string_view name() const override { return "hybrid product"; }
-  uint64_t scratch_bytes() const override { return bytes_offset_ + params_.rows * params_.depth; }
+  uint64_t scratch_bytes() const override { return matrix_offset_ + matrix_.ScratchBytes(params_.rows); }
 
   Status Run(const Frame& frame) const override {
     auto* const terms = frame.scratch<ByteRow>();
@@ -60,15 +62,14 @@ class HybridProductKernel final : public PreparedKernel {
         terms[row] = QuantizeRow(frame.input<float>(0) + row * depth, floats, bytes + row * depth);
       }
     });
-    const Range<float> clamp = FloatRange(params_.activation);
     matrix_.Multiply({.rows = params_.rows,
                       .input = bytes,
                       .row_terms = terms,
+                      .scratch = frame.scratch() + matrix_offset_,
                       .output = frame.output(0),
                       .scales = factors_.as<float>(),
                       .biases = factors_.as<float>() + matrix_.padded_columns(),
-                      .min = clamp.min,
-                      .max = clamp.max},
+                      .clamp = FloatRange(params_.activation)},
                      frame.team());
     return {};
   }
@@ -89,10 +90,8 @@ class HybridProductKernel final : public PreparedKernel {
     kernels_.span(Function::kQuantize)(
         floats, nullptr, nullptr, bytes, params_.depth,
         {.min = asymmetric_ ? 0.0F : 1.0F, .max = 255, .offset = 128});
-    ByteRow terms = matrix_.Describe(bytes, 0, zero_point);
     // Bytes cannot carry a NaN, so the scale does.
-    terms.scale = (has_nan && magnitude > 0) || std::isinf(magnitude) ? NAN : scale;
-    return terms;
+    return {zero_point, (has_nan && magnitude > 0) || std::isinf(magnitude) ? NAN : scale};
   }
 
   const FullyConnectedParams params_;
@@ -100,6 +99,7 @@ class HybridProductKernel final : public PreparedKernel {
   const uint64_t floats_offset_;
   const uint64_t row_bytes_;
   const uint64_t bytes_offset_;
+  const uint64_t matrix_offset_;
   const VectorKernels& kernels_;
   const ByteMatrix matrix_;
   const Buffer factors_;  // The scales of the columns, then their biases.
@@ -114,20 +114,20 @@ class IntegerProductKernel final : public PreparedKernel {
         matrix_(std::move(matrix)) {}
 
   std::string_view name() const override { return "integer product"; }
-  uint64_t scratch_bytes() const override { return rows_ * sizeof(ByteRow); }
+  uint64_t scratch_bytes() const override { return matrix_.ScratchBytes(rows_) + rows_ * sizeof(ByteRow); }
 
   Status Run(const Frame& frame) const override {
-    auto* const terms = frame.scratch<ByteRow>();
-    const auto* const input = frame.input<uint8_t>(0);
+    auto* const terms = reinterpret_cast<ByteRow*>(frame.scratch() + matrix_.ScratchBytes(rows_));
     for (int64_t row = 0; row < rows_; ++row) {
       const uint8_t zero_point = zero_points_ > 0 ? frame.input<uint8_t>(2)[row % zero_points_] : 0;
-      terms[row] = matrix_.Describe(input + row * matrix_.depth(), flip_, zero_point ^ flip_);
+      terms[row] = {zero_point ^ flip_};
     }
     matrix_.Multiply({.rows = rows_,
-                      .input = input,
+                      .input = frame.input<uint8_t>(0),
                       .flip = flip_,
                       .row_terms = terms,
-                      .output = frame.output(0)},
+ .scratch = frame.scratch(),
+ .output = frame.output(0)},
                      frame.team());
     return {};
   }
@@ -203,10 +203,13 @@ MadeKernel MakeIntegerProductKernel(const KernelRequest& request) {
                             .depth = params->depth,
                             .column_stride = 1,
                             .depth_stride = params->columns,
-                            .flip = flip,
-                            .zero_points = std::vector<int32_t>(params->columns)};
-  for (int64_t i = 0; op->has_input(3) && i < params->columns; ++i) {
-    source.zero_points[i] = (op->input(3).as<uint8_t>()[i % op->input(3).elements()] ^ flip) - flip;
+                            .flip = flip};
+  if (op->has_input(3)) {
+    for (const uint8_t stored : op->input(3).view<uint8_t>()) {
+      source.zero_points.push_back((stored ^ flip) - flip);
+    }
+  } else {
+    source.zero_points = {0};
   }
   NND_ASSIGN(ByteMatrix matrix, ByteMatrix::Pack(source, request.target));
   return std::make_unique<IntegerProductKernel>(

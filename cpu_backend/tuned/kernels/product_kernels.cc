@@ -1,5 +1,8 @@
 #include "cpu_backend/tuned/kernels/product_kernels.h"
 
+#include "cpu_backend/tuned/kernels/portable/row_kernels.h"
+#include "cpu_backend/tuned/kernels/portable/tile_kernel.h"
+
 namespace nnd::tuned::gemm {
 
 const Kernels* KernelsFor([[maybe_unused]] Isa isa) {
@@ -17,6 +20,17 @@ const Kernels* KernelsFor([[maybe_unused]] Isa isa) {
   }
 #endif
   return nullptr;
+}
+
+const Kernels& IntegerKernelsFor(Isa isa) {
+  static constexpr Kernels kPortable{.lanes = kLanes,
+                                     .max_panel_vectors = kMaxPanelVectors,
+                                     .integers = Arithmetic::kPairs,
+                                     .multiply_integers = Multiply<Arithmetic::kPairs>,
+                                     .stage = Stage,
+                                     .correct_sums = CorrectSums};
+  const Kernels* const own = KernelsFor(isa);
+  return own != nullptr ? *own : kPortable;
 }
 
 }  // namespace nnd::tuned::gemm

@@ -24,7 +24,7 @@ enum class Arithmetic : uint8_t {
 
 /// How the values of an image are stored.
 enum class Element : uint8_t {
-  kWord,   ///< Real float32.
+  kWord,   ///< Real float32, or the int32 sums of integers.
   kByte,   ///< Quantized, as int8 or uint8.
   kShort,  ///< Quantized, as int16.
   kLevel,  ///< Quantized, as float32.
@@ -41,7 +41,7 @@ struct Bounds {
   float max;
 };
 
-/// What becomes of the sums. Floats are clamped. Quantized ones are first multiplied by their
+/// What becomes of the sums. Floats are clamped, and int32 ones kept. Quantized ones are first multiplied by their
 /// column's scale, given `zero` and rounded; their bounds are stored values.
 struct Finish {
   Element element = Element::kWord;
@@ -110,6 +110,37 @@ struct Staging {
   int64_t to_row_bytes = 0;  ///< The source is dense.
 };
 
+/// Turns one row of int32 sums, where they lie, into those of values less their zero points.
+struct SumCorrection {
+  int64_t columns = 0;
+  /// Each sum loses `zero_point * column_sums + sum * column_zero_points`, unless those are null.
+  int32_t zero_point = 0;
+  int32_t sum = 0;
+  const int32_t* column_sums = nullptr;
+  const int32_t* column_zero_points = nullptr;
+  /// Unless these are null, it then becomes a float: times both scales, plus the bias, clamped.
+  float scale = 1;
+  const float* scales = nullptr;
+  const float* biases = nullptr;
+  Bounds bounds{};
+};
+
+/// Products of a few rows of floats with a matrix, which is read where it lies.
+struct ThinProduct {
+  static constexpr int64_t kMaxRows = 4;
+
+  int64_t rows = 0;
+  int64_t depth = 0;
+  int64_t columns = 0;
+  const float* left = nullptr;  ///< [rows][depth]
+  /// [depth][columns] or, if `transposed`, [columns][depth], with rows `right_stride` apart.
+  const float* right = nullptr;
+  int64_t right_stride = 0;
+  bool transposed = false;
+  float* output = nullptr;
+  int64_t output_stride = 0;
+};
+
 /// Of the pixels under a square's windows. A pixel's energy is the sum over its channels of the
 /// value squared times the channel's gain. Gains come in whole vectors.
 struct PatchEnergy {
@@ -152,6 +183,8 @@ struct Kernels {
   void (*sum_windows)(const Product& product, int64_t size, int32_t factor, int32_t* terms);
   /// Of the bytes that `flip` makes unsigned, modulo 2^32.
   uint32_t (*sum_bytes)(const std::byte* bytes, int64_t count, uint8_t flip);
+  void (*correct_sums)(const SumCorrection& correction, void* sums);
+  void (*multiply_thin)(const ThinProduct& product);
 
   WinogradKernels winograd2;
   WinogradKernels winograd4;
@@ -159,6 +192,9 @@ struct Kernels {
 
 /// Null if there are none for `isa`.
 const Kernels* KernelsFor(Isa isa);
+
+/// For any `isa`, but only with what ByteMatrix uses.
+const Kernels& IntegerKernelsFor(Isa isa);
 
 const Kernels& Avx2Kernels();
 const Kernels& Avx512Kernels();

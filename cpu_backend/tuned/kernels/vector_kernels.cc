@@ -4,15 +4,7 @@
 namespace nnd::tuned {
 
 const VectorKernels& VectorKernelsFor(Isa isa) {
-  if (isa >= Isa::kAvx512Vnni) {
-    static const VectorKernels kWithVnni = [] {
-      VectorKernels kernels = Avx512VectorKernels();
-      kernels.multiply_bytes = MultiplyBytesWithVnni;
-      return kernels;
-    }();
-    return kWithVnni;
-  }
-  if (isa == Isa::kAvx512) return Avx512VectorKernels();
+  if (isa >= Isa::kAvx512) return Avx512VectorKernels();
   return isa == Isa::kAvx2 ? Avx2VectorKernels() : kVectorKernels;
 }
 

@@ -140,37 +140,6 @@ struct CellUpdate {
   float* cell = nullptr;  ///< Of an LSTM: [rows][units], updated in place.
 };
 
-/// What a product needs to know of one row of bytes, seen as unsigned.
-struct ByteRow {
-  int32_t zero_point = 0;
-  int32_t sum = 0;  ///< Of its bytes. It matters only to columns with zero points.
-  float scale = 1;
-};
-
-/// Rows of bytes times a matrix of int8, each less its zero points, in exact 32-bit sums. The
-/// matrix comes in panels of VectorKernels::panel_columns, as does everything that is per column.
-struct ByteProduct {
-  const int8_t* weights = nullptr;  ///< [panel][quad][column][4 bytes of depth]
-  int64_t quads = 0;
-  int64_t columns = 0;
-  const int32_t* column_sums = nullptr;  ///< Of the weights less their zero point.
-  const int32_t* column_zero_points = nullptr;
-
-  int64_t rows = 0;
-  const uint8_t* input = nullptr;
-  int64_t input_stride = 0;
-  uint8_t flip = 0;
-  const ByteRow* row_terms = nullptr;
-
-  /// [rows][columns] of int32 or, with `scales`, of floats: the sum times the row's and the
-  /// column's scales, plus the bias, clamped.
-  void* output = nullptr;
-  const float* scales = nullptr;
-  const float* biases = nullptr;
-  float min = 0;
-  float max = 0;
-};
-
 inline constexpr int64_t kMaxFourierRadix = 31;
 
 /// A pass of Stockham's transform, which merges transforms of length `done` into ones `radix` times
@@ -187,7 +156,6 @@ struct FourierPass {
 
 struct VectorKernels {
   int64_t lanes;
-  int64_t panel_columns;
   SpanKernel (*span)(Function function);
   void (*reduce_window)(const WindowReduction& window, const std::byte* input, std::byte* output);
   /// The best kernel for such a plane of elements of 1, 2, 4 or 8 bytes.
@@ -209,7 +177,6 @@ struct VectorKernels {
                               int32_t* indices);
 
   void (*update_cells)(const CellUpdate& update, int64_t first_block, int64_t end_block);
-  void (*multiply_bytes)(const ByteProduct& product, int64_t panel);
   void (*fourier_pass)(const FourierPass& pass);
 };
 

@@ -79,8 +79,8 @@ Result<bool> EmitConvolution(const Site& site, Convolution c, Geometry geometry,
   geometry.output[3] = geometry.output[3].Fix();
   SetGeometry(c, geometry);
   if (!IsFloat32(c.filter) && c.group_inputs() == 1 && c.taps() > kMaxUncheckedTaps) {
-    NND_ASSIGN(Bytes weights, c.filter.weights.Compute(target));
-    c.filter.weights = DerivedConstant(std::move(weights));
+    NND_ASSIGN(const Bytes weights, c.filter.weights.Compute(target));
+    c.filter.weights = DerivedConstant(weights);
   }
   if (!HasConvolutionKernel(c, site.input(0), site.output(), target.isa)) return false;
   EmitOnImages(site, {.detail = std::move(c)}, geometry, nchw);

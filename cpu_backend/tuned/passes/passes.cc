@@ -15,6 +15,7 @@ struct PassEntry {
 constexpr PassEntry kPasses[] = {
     {WidenHalves, Pass::kWidenHalves},
     {Lower},
+    {SimplifyProducts, Pass::kSimplifyProducts},
     {PropagateLayout, Pass::kPropagateLayout},
     {Flatten},
     {ComposeMovement, Pass::kComposeMovement},

@@ -17,6 +17,10 @@ Status Lower(Network& network, const Target& target);
 /// Whether Lower takes the usual forms of `type`.
 bool HasLowering(OpType type);
 
+/// Lets a product of two variables read a transposed right side where it lies, and scales its left
+/// side instead if that is the smaller.
+Status SimplifyProducts(Network& network, const Target& target);
+
 /// Moves transpositions past the forms that work in any layout, until they meet and cancel.
 Status PropagateLayout(Network& network, const Target& target);
 

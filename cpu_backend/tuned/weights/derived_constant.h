@@ -9,45 +9,52 @@
 namespace nnd::tuned {
 
 /// A constant and the steps that are still to be done to it. Passes add steps, and only a kernel
-/// that finds no packed weights for the recipe has them done.
+/// that finds no packed weights for the recipe has them done. Copies are cheap.
 class DerivedConstant {
  public:
   using Step = std::function<Result<Bytes>(const Bytes&, const Target&)>;
 
   DerivedConstant() = default;
-  explicit DerivedConstant(Bytes source) : source_(std::move(source)), recipe_({&source_, 1}) {}
+  explicit DerivedConstant(const Bytes& source)
+      : state_(std::make_shared<const State>(State{source, Recipe({&source, 1})})) {}
 
-  const Bytes& source() const { return source_; }
-  const Recipe& recipe() const { return recipe_; }
+  /// These require that it has a source.
+  const Bytes& source() const { return state_->source; }
+  const Recipe& recipe() const { return state_->recipe; }
   /// Whether `source()` is the value.
-  bool computed() const { return steps_.empty(); }
+  bool computed() const { return state_->steps.empty(); }
 
   /// `name` and `parameters` describe `step`, as for Recipe::Then.
   Status Add(Step step, const Target& target, std::string_view name, const auto&... parameters) {
-    // Passes copy this at each step, so a graph could otherwise make them take quadratic time.
+    // Each step copies the others, so a graph could otherwise make passes take quadratic time.
     constexpr size_t kMaxSteps = 16;
-    if (steps_.size() == kMaxSteps) {
-      NND_ASSIGN(Bytes value, Compute(target));
-      *this = DerivedConstant(std::move(value));
+    if (state_->steps.size() == kMaxSteps) {
+      NND_ASSIGN(const Bytes value, Compute(target));
+      *this = DerivedConstant(value);
     }
-    steps_.push_back(std::move(step));
-    recipe_ = recipe_.Then(name, parameters...);
+    State next{source(), Recipe(recipe()).Then(name, parameters...), state_->steps};
+    next.steps.push_back(std::move(step));
+    state_ = std::make_shared<const State>(std::move(next));
     return {};
   }
 
   /// Does all the steps, anew at each call.
   Result<Bytes> Compute(const Target& target) const {
-    Bytes value = source_;
-    for (const Step& step : steps_) {
+    Bytes value = source();
+    for (const Step& step : state_->steps) {
       NND_ASSIGN(value, step(value, target));
     }
     return value;
   }
 
  private:
-  Bytes source_;
-  Recipe recipe_;
-  std::vector<Step> steps_;
+  struct State {
+    Bytes source;
+    Recipe recipe;
+    std::vector<Step> steps;
+  };
+
+  std::shared_ptr<const State> state_;
 };
 
 }  // namespace nnd::tuned

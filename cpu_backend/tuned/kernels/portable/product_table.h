@@ -3,6 +3,7 @@
 
 #include "cpu_backend/tuned/kernels/portable/depthwise_kernel.h"
 #include "cpu_backend/tuned/kernels/portable/row_kernels.h"
+#include "cpu_backend/tuned/kernels/portable/thin_kernel.h"
 #include "cpu_backend/tuned/kernels/portable/winograd_kernels.h"
 
 namespace nnd::tuned::gemm {
@@ -19,6 +20,8 @@ inline constexpr Kernels kKernels{
     .stage = Stage,
     .sum_windows = SumWindows,
     .sum_bytes = SumAllBytes,
+    .correct_sums = CorrectSums,
+    .multiply_thin = MultiplyThin,
     .winograd2 = {TransformFilter<2>, TransformInput<2>, MeasurePixels<2>, TransformOutput<2>},
     .winograd4 = {TransformFilter<4>, TransformInput<4>, MeasurePixels<4>, TransformOutput<4>},
 };

@@ -1,4 +1,4 @@
-// The passes over rows that come before a Product. See x86/vector.h for the rules of this file.
+// The passes over rows that come before and after a Product. See x86/vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/x86/lanes.h"
@@ -76,6 +76,29 @@ inline void SumWindows(const Product& p, int64_t size, int32_t factor, int32_t* 
       sums += SumBytes(Load<Octets>(from + whole) & rest);
     }
     terms[point] = static_cast<int32_t>(Total(sums) * static_cast<uint32_t>(factor));
+  }
+}
+
+inline void CorrectSums(const SumCorrection& c, void* sums) {
+  for (int64_t column = 0; column < c.columns; column += kLanes) {
+    int32_t* const at = static_cast<int32_t*>(sums) + column;
+    // A whole vector could reach the columns that another thread is writing.
+    Words sum{};
+    if (c.columns - column >= kLanes) {
+      sum = Load<Words>(at);
+    } else {
+      __builtin_memcpy(&sum, at, (c.columns - column) * sizeof(int32_t));
+    }
+    if (c.column_sums != nullptr) {
+      sum -= Load<Words>(c.column_sums + column) * static_cast<uint32_t>(c.zero_point) +
+             Load<Words>(c.column_zero_points + column) * static_cast<uint32_t>(c.sum);
+    }
+    if (c.scales != nullptr) {
+      const Floats real =
+          ToFloats(Bits<Ints>(sum)) * (Load(c.scales + column) * c.scale) + Load(c.biases + column);
+      sum = Bits<Words>(Clamped(real, c.bounds));
+    }
+    StoreUpTo(sum, at, c.columns - column);
   }
 }
 

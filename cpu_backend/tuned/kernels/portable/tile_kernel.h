@@ -54,9 +54,12 @@ class Tile {
     if constexpr (kArithmetic == Arithmetic::kQuads) {
       asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(input), "v"(weights));
     } else if constexpr (kArithmetic == Arithmetic::kPairs) {
-      asm("vpaddd %1, %0, %0"
-          : "+v"(sum)
-          : "v"(MultiplyPairs(Bits<Words>(input), Bits<Words>(weights))));
+      const Words products = MultiplyPairs(Bits<Words>(input), Bits<Words>(weights));
+#if NND_VECTOR_BITS > 128
+      asm("vpaddd %1, %0, %0" : "+v"(sum) : "v"(products));
+#else
+      sum = Bits<Floats>(Bits<Words>(sum) + products);
+#endif
     } else if constexpr (kArithmetic == Arithmetic::kGapped) {
       sum = MultiplyAdd(Bits<Ints>(weights) == 0 ? Floats{} : input, weights, sum);
     } else {
@@ -67,8 +70,8 @@ class Tile {
   /// `pixel(row)` is as in a OutputPoint.
   NND_INLINE void Write(const Product& p, const auto& pixel) {
     const Element element = p.finish->element;
-    if (kReal || (!kInteger && element == Element::kWord)) {
-      FinishFloats(p, pixel);
+    if (kReal || element == Element::kWord) {
+      if constexpr (!kInteger) FinishFloats(p, pixel);
       return StoreAll<4>(p, pixel);
     }
     Requantize(p, pixel);

@@ -6,20 +6,17 @@
 #include "cpu_backend/tuned/kernels/portable/image_kernels.h"
 #include "cpu_backend/tuned/kernels/portable/recurrent_kernels.h"
 #include "cpu_backend/tuned/kernels/portable/span_kernels.h"
-#include "cpu_backend/tuned/kernels/x86/byte_product.h"
 
 namespace nnd::tuned {
 
 const VectorKernels& Avx2VectorKernels();
 const VectorKernels& Avx512VectorKernels();
 /// All that VNNI changes.
-void MultiplyBytesWithVnni(const ByteProduct& product, int64_t panel);
 
 namespace {
 
 inline constexpr VectorKernels kVectorKernels{
     .lanes = kLanes,
-    .panel_columns = kPanelColumns,
     .span = FindSpanKernel,
     .reduce_window = ReduceWindow,
     .copy_plane = FindPlaneKernel,
@@ -29,7 +26,6 @@ inline constexpr VectorKernels kVectorKernels{
     .find_largest_bytes = FindLargestBytes,
     .find_largest_floats = FindLargestFloats,
     .update_cells = UpdateCells,
-    .multiply_bytes = MultiplyBytes,
     .fourier_pass = RunFourierPass,
 };
 

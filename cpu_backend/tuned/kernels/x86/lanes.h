@@ -44,7 +44,7 @@ NND_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) { return _mm512_fmad
 NND_INLINE Words MultiplyPairs(Words a, Words b) {
   return Bits<Words>(_mm512_madd_epi16(Bits<__m512i>(a), Bits<__m512i>(b)));
 }
-/// The sum of each eight bytes, in every other lane.
+/// Lanes whose total is that of the bytes.
 NND_INLINE Words SumBytes(Octets bytes) {
   return Bits<Words>(_mm512_sad_epu8(Bits<__m512i>(bytes), __m512i{}));
 }
@@ -63,8 +63,12 @@ NND_INLINE auto Narrow(Ints value) {
   if constexpr (kSize == 4) {
     return value;
   } else if constexpr (kSize == 2) {
+#if NND_VECTOR_BITS == 256
     const auto wide = Bits<__m256i>(value & 0xffff);
     return _mm_packus_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1));
+#else
+    return __builtin_convertvector(value, Vector<int16_t, kLanes>);
+#endif
   } else {
     return ToBytes(value & 0xff);
   }
@@ -78,6 +82,7 @@ NND_INLINE void StoreLanes(Ints value, std::byte* to, FirstLanes lanes) {
   StoreUpTo(Narrow<kSize>(value), to, lanes.count * kSize);
 }
 
+#if NND_VECTOR_BITS == 256
 NND_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 NND_INLINE Words MultiplyPairs(Words a, Words b) {
   return Bits<Words>(_mm256_madd_epi16(Bits<__m256i>(a), Bits<__m256i>(b)));
@@ -85,6 +90,18 @@ NND_INLINE Words MultiplyPairs(Words a, Words b) {
 NND_INLINE Words SumBytes(Octets bytes) {
   return Bits<Words>(_mm256_sad_epu8(Bits<__m256i>(bytes), __m256i{}));
 }
+#else
+NND_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) { return a * b + c; }
+NND_INLINE Words MultiplyPairs(Words a, Words b) {
+  const auto low = [](Words pairs) { return Bits<Words>(Bits<Ints>(pairs << 16) >> 16); };
+  const auto high = [](Words pairs) { return Bits<Words>(Bits<Ints>(pairs) >> 16); };
+  return low(a) * low(b) + high(a) * high(b);
+}
+NND_INLINE Words SumBytes(Octets bytes) {
+  const auto words = Bits<Words>(bytes);
+  return (words & 0xff) + (words >> 8 & 0xff) + (words >> 16 & 0xff) + (words >> 24);
+}
+#endif
 
 #endif
 
