@@ -1,16 +1,11 @@
 #pragma once
 
-#include <sched.h>
-
 #include <cstdint>
 
 namespace nnd {
 
-/// How many cores the calling thread may run on.
-inline uint32_t UsableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return 1;
-  return static_cast<uint32_t>(CPU_COUNT(&cores));
-}
+/// How many cores the calling thread may run on, and its cgroup's quota of time can keep busy. The
+/// quota is read once, since threads and queues are sized by it.
+uint32_t UsableCores();
 
 }  // namespace nnd
