@@ -212,6 +212,9 @@ Result<CompileRequest> AdmitCompilation(ServiceContext& context, const ipc::Sess
   NND_TRY(CheckGraphLimits(request.graph, *config));
   CompileRequest admitted{.settings = config->plan, .calibrations = context.calibrations};
   NND_ASSIGN(admitted.options, AdmitOptions(request.options, session, *config));
+  if (request.options.priority == Priority::kHigh && admitted.options.priority != Priority::kHigh) {
+    context.events.Demotion(session.peer());
+  }
   DeviceUse use{.named = !request.devices.empty()};
   NND_ASSIGN(use.client_cache, AdmitCache(request, session));
   NND_TRY(DeviceViews(context, *config, session, std::move(use)).Choose(request.devices, admitted));

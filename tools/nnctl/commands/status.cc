@@ -138,7 +138,7 @@ CommandSpec CompilationsCommand() {
 }
 
 CommandSpec EventsCommand() {
-  return {"events", "List recent errors and fallbacks", kWhoSees,
+  return {"events", "List recent errors, fallbacks and demotions", kWhoSees,
           MakeQuery(ipc::kListEvents, PrintEvents)};
 }
 
