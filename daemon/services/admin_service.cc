@@ -1,7 +1,11 @@
 #include "daemon/services/admin_service.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdlib>
+#include <filesystem>
 #include <thread>
 
 #include "core/base/log/log.h"
@@ -56,7 +60,8 @@ ipc::DaemonStatus GetStatus(const ServiceContext& context, const Viewer& viewer)
                            .runtime_dir = context.runtime_dir,
                            .uptime_ms = (NowNs() - context.started_ns) / 1'000'000,
                            .log_level = std::string(Name(GetLogLevel())),
-                           .caller_is_administrator = viewer.administrator()};
+                           .caller_is_administrator = viewer.administrator(),
+                           .cache_error = std::string(CheckCache(*context.config.Get()).message())};
   for (const auto& [key, value] : ListSettings(*context.config.Get())) {
     status.settings.push_back({key, value});
   }
@@ -152,7 +157,28 @@ class Tracer {
   std::unordered_map<uid_t, std::shared_ptr<ipc::Quota>> quotas_;
 };
 
+Status CheckWritable(const std::string& folder) {
+  std::string path = folder + "/.trial-XXXXXX";
+  const UniqueFd file(mkostemp(path.data(), O_CLOEXEC));
+  if (file.valid() && unlink(path.c_str()) == 0 && write(file.get(), "", 1) == 1) return {};
+  return SystemError(Code::kOpFailed, "cannot write to the cache in " + folder);
+}
+
 }  // namespace
+
+Status CheckCache(const Config& config) {
+  // The cache makes its folders again too, if somebody has removed them.
+  std::error_code error;
+  std::filesystem::create_directories(config.cache_directory, error);
+  if (error) {
+    return OpFailed("cannot create the cache in {}: {}", config.cache_directory, error.message());
+  }
+  NND_TRY(CheckWritable(config.cache_directory));
+  if (config.cache_size_mb == 0) return {};
+  const std::string compilations = config.cache_directory + "/compilations";
+  mkdir(compilations.c_str(), S_IRWXU);
+  return CheckWritable(compilations);
+}
 
 void AddAdminService(ipc::Endpoint& endpoint, ServiceContext& context) {
   const auto offer = [&](auto method, auto answer) {

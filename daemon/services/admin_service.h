@@ -8,4 +8,7 @@ namespace nnd::daemon {
 
 void AddAdminService(ipc::Endpoint& endpoint, ServiceContext& context);
 
+/// Fails, with the reason, unless a file can be written to each of the cache's folders.
+Status CheckCache(const Config& config);
+
 }  // namespace nnd::daemon

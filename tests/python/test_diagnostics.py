@@ -1,5 +1,6 @@
 """What nnctl, grpcurl and Prometheus show of a daemon at work."""
 
+import contextlib
 import json
 import re
 import signal
@@ -8,6 +9,8 @@ import subprocess
 import urllib.request
 from pathlib import Path
 
+import nnd
+import numpy as np
 import pytest
 from harness import BUILD, ROOT, grpcurl_path, nnctl, nnctl_json, run, wait_until
 
@@ -149,3 +152,35 @@ def test_doctor_finds_a_dead_driver(daemon):
     daemon.kill()
     daemon.start()
     assert "npu: a dead driver has left" in doctor()
+
+
+def test_doctor_does_not_blame_a_driver_that_was_stopped(daemon):
+    daemon.start_driver("npu").terminate()
+    wait_until(lambda: daemon.device("npu")["state"] == "gone")
+    assert not doctor()
+
+
+@pytest.mark.parametrize("in_the_way", ["cache", "cache/compilations"])
+def test_doctor_finds_a_cache_that_cannot_be_written(start_daemon, tmp_path, in_the_way):
+    (tmp_path / in_the_way).parent.mkdir(exist_ok=True)
+    (tmp_path / in_the_way).write_text("a file")
+    daemon = start_daemon("--cache-dir", tmp_path / "cache")
+    assert re.match(rf"cache: .*{tmp_path / in_the_way}: Not a directory", doctor())
+    assert "Not a directory" in daemon.log()
+    (tmp_path / in_the_way).unlink()
+    assert not doctor()
+
+
+@pytest.mark.parametrize("devices", [None, ["npu"]], ids=["placed", "named"])
+def test_a_dead_driver_is_not_logged_for_every_run(start_daemon, devices):
+    daemon = start_daemon("--placement", "declared")
+    driver = daemon.start_driver("npu")
+    model = nnd.load(DIGITS, devices=devices)
+    driver.kill()
+    wait_until(lambda: "is gone" in daemon.log())
+    before = daemon.log().count("\n")
+    for _ in range(200):
+        with contextlib.suppress(nnd.Error):
+            model.run([np.zeros((1, 8, 8, 1), np.float32)])
+    assert daemon.log().count("\n") - before == 1
+    assert len(nnctl_json("events")["events"]) == 200

@@ -27,6 +27,7 @@ struct DaemonStatus {
   std::string log_level;
   std::vector<WireSetting> settings;
   bool caller_is_administrator = false;
+  std::string cache_error;
 };
 NND_MESSAGE(DaemonStatus) {
   field(1, "version", m.version);
@@ -37,6 +38,7 @@ NND_MESSAGE(DaemonStatus) {
   field(6, "log_level", m.log_level);
   field(7, "settings", m.settings);
   field(8, "caller_is_administrator", m.caller_is_administrator);
+  field(9, "cache_error", m.cache_error);
 }
 
 struct DeviceUsage {

@@ -102,7 +102,7 @@ class Doctor final : public Command {
   Status Run(Format format) override {
     CheckKernel();
     if (const std::optional<ipc::DaemonStatus> daemon = CheckDaemon()) {
-      NND_TRY(CheckDevices(*daemon));
+      NND_TRY(CheckDevices());
       CheckCache(*daemon);
       NND_TRY(CheckEvents());
       CheckModel();
@@ -157,7 +157,10 @@ class Doctor final : public Command {
     return *daemon;
   }
 
-  Status CheckDevices(const ipc::DaemonStatus& daemon) {
+  Status CheckDevices() {
+    // The daemon's own name for its directory may be relative, or that of another container.
+    const std::string folder = FindDaemonDirectory() + "/drivers/";
+    std::error_code error;
     NND_ASSIGN(const std::vector<DeviceStatus> devices, ListDevices());
     for (const DeviceStatus& device : devices) {
       const std::string& name = device.info.name;
@@ -172,12 +175,14 @@ class Doctor final : public Command {
                              "See the causes in 'nnctl events', and test it with 'nnctl conform "
                              "--device " +
                                  name + "'."});
+      } else if (!fs::exists(ipc::GrpcSocketPath(folder + name), error) && !error) {
+        // Only a driver that stops in good order removes its sockets.
+        findings_.push_back({"ok", name, "the driver was stopped"});
       } else {
         findings_.push_back({"fault", name, "the driver has gone", Restart(name)});
       }
     }
-    std::error_code error;
-    for (const auto& entry : fs::directory_iterator(daemon.runtime_dir + "/drivers", error)) {
+    for (const auto& entry : fs::directory_iterator(folder, error)) {
       const std::string name = entry.path().stem();
       const auto named = [&](const DeviceStatus& device) { return device.info.name == name; };
       if (entry.path().extension() != ".sock" || std::ranges::any_of(devices, named)) continue;
@@ -205,15 +210,22 @@ class Doctor final : public Command {
   }
 
   void CheckCache(const ipc::DaemonStatus& daemon) {
+    if (daemon.cache_error.empty()) return;
     const auto setting =
         std::ranges::find(daemon.settings, "cache.directory", &ipc::WireSetting::key);
     if (setting == daemon.settings.end() || setting->value.size() < 2) return;
     const std::string directory = setting->value.substr(1, setting->value.size() - 2);
     struct statvfs disk{};
-    if (statvfs(directory.c_str(), &disk) != 0) return;
-    if ((disk.f_flag & ST_RDONLY) == 0 && (disk.f_bavail != 0 || disk.f_blocks == 0)) return;
-    findings_.push_back({"warning", "cache", directory + " is on a full or read-only disk",
-                         "Drivers compile every model anew until there is room."});
+    if (statvfs(directory.c_str(), &disk) == 0 &&
+        ((disk.f_flag & ST_RDONLY) != 0 || (disk.f_bavail == 0 && disk.f_blocks != 0))) {
+      findings_.push_back({"warning", "cache", directory + " is on a full or read-only disk",
+                           "Drivers compile every model anew until there is room."});
+      return;
+    }
+    findings_.push_back({"fault", "cache", daemon.cache_error,
+                         fmt::format("Drivers compile every model anew. Make it a directory that "
+                                     "{} can write to, or give the daemon another --cache-dir.",
+                                     UserName(daemon.uid))});
   }
 
   Status CheckEvents() {
@@ -227,6 +239,9 @@ class Doctor final : public Command {
         latest[event.subject] = {"warning", event.subject,
                                  "work lately fell back to the CPU: " + event.message,
                                  "'nnctl events' lists each case."};
+      } else if (event.kind == "demotion") {
+        latest[" "] = {"warning", "priority", event.message,
+                       "Add that user to access.high_priority in the config file."};
       } else if (event.code == Code::kResourceExhaustedTransient ||
                  event.code == Code::kResourceExhaustedPersistent) {
         latest[""] = {"warning", "limits", "a call was lately refused: " + event.message,
@@ -255,11 +270,12 @@ class Doctor final : public Command {
 }  // namespace
 
 CommandSpec DoctorCommand() {
-  return {"doctor", "Look for the usual faults, and say what to do",
-          "Checks the daemon, your access to it, each driver, the cache's disk, and the last ten\n"
-          "minutes' fallbacks and refusals, and runs a tiny model with weights. Exits with 1 on a\n"
-          "fault; a warning is not one.",
-          std::make_unique<Doctor>()};
+  return {
+      "doctor", "Look for the usual faults, and say what to do",
+      "Checks the daemon, your access to it, each driver, the cache, and the last ten minutes'\n"
+      "fallbacks, demotions and refusals, and runs a tiny model with weights. Exits with 1 on a\n"
+      "fault; a warning is not one.",
+      std::make_unique<Doctor>()};
 }
 
 }  // namespace nnd::nnctl
