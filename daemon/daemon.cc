@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <functional>
@@ -17,6 +18,10 @@
 namespace nnd::daemon {
 namespace {
 
+/// Longer than a daemon may take to stop.
+constexpr uint64_t kHandOverNs = 5'000'000'000;
+constexpr unsigned kHandOverPollUs = 2'000;
+
 /// The lock goes with the process, so whatever sockets are found under it are stale.
 Result<UniqueFd> LockDirectory(const std::string& directory) {
   std::error_code error;
@@ -25,8 +30,14 @@ Result<UniqueFd> LockDirectory(const std::string& directory) {
   const std::string path = directory + "/nnd.lock";
   UniqueFd lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (!lock.valid()) return SystemError(Code::kOpFailed, "cannot open " + path);
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
-    return BadState("another daemon is already running in {}", directory);
+  const Deadline give_up = Deadline::After(kHandOverNs);
+  while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    // A holder without a socket is on its way out, or in.
+    if (give_up.passed() ||
+        std::filesystem::exists(ipc::GrpcSocketPath(directory + "/nnd"), error)) {
+      return BadState("another daemon is already running in {}", directory);
+    }
+    usleep(kHandOverPollUs);
   }
   return lock;
 }
@@ -89,6 +100,9 @@ Result<std::unique_ptr<Daemon>> Daemon::Start(const std::string& runtime_dir, Co
   PlaceCache(config, runtime_dir);
   std::unique_ptr<Daemon> daemon(new Daemon(runtime_dir, config, std::move(lock)));
   daemon->Reconfigure(std::move(config));
+  if (const Status cache = CheckCache(*daemon->context_.config.Get()); !cache.ok()) {
+    Log(LogLevel::kWarning, "{}", cache.message());
+  }
   AddRuntimeService(daemon->endpoint_, daemon->context_);
   AddAdminService(daemon->endpoint_, daemon->context_);
   NND_ASSIGN(daemon->drivers_,

@@ -16,9 +16,14 @@ class Daemon {
   /// Fails if another daemon has `runtime_dir`. Uses the sockets that systemd passed, if any.
   static Result<std::unique_ptr<Daemon>> Start(const std::string& runtime_dir, Config config);
 
+  /// Its sockets go first, which tells a successor that the directory will soon be free.
+  ~Daemon() { endpoint_.Withdraw(); }
+
   /// The cache, the metrics address and the driver timeout stay as they were at the start.
   void Reconfigure(Config config);
 
+  void FollowMemory() { admission_.FollowMemory(); }
+  bool WithdrawIfIdle(uint64_t idle_ns) { return endpoint_.WithdrawIfIdle(idle_ns); }
   size_t session_count() const { return endpoint_.Sessions().size(); }
   uint64_t last_activity_ns() const { return endpoint_.last_activity_ns(); }
 

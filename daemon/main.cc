@@ -81,7 +81,8 @@ void ServeUntilStopped(Daemon& daemon, const Flags& flags, const sigset_t& signa
     const bool fell_quiet =
         quiet_ns > kTickNs && std::exchange(trimmed_ns, activity_ns) != activity_ns;
     if (ReleaseIdleArenas() || fell_quiet) malloc_trim(0);
-    if (flags.idle_seconds != 0 && sessions == 0 && quiet_ns > flags.idle_seconds * kTickNs) return;
+    if (sessions != 0) daemon.FollowMemory();
+    if (flags.idle_seconds != 0 && daemon.WithdrawIfIdle(flags.idle_seconds * kTickNs)) return;
   }
 }
 

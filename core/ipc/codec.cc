@@ -92,6 +92,11 @@ void Decoder::Spend(size_t bytes) {
                  "the message decodes to more than the limit of {} bytes", kMaxDecodedBytes));
   }
   budget_bytes_ -= bytes;
+  if (charge_ == nullptr) return;
+  // A vector that grows holds its elements twice.
+  if (Status status = charge_->Cover(2 * (kMaxDecodedBytes - budget_bytes_)); !status.ok()) {
+    Abandon(std::move(status));
+  }
 }
 
 void Decoder::Get(Reader& in, float& value) {
@@ -169,3 +174,16 @@ void Decoder::Get(Reader& in, Bytes& value) {
 }
 
 }  // namespace nnd::ipc::codec
+
+namespace nnd::ipc {
+
+Status MessageCharge::Cover(size_t size_bytes) {
+  if (size_bytes <= covered_bytes_) return {};
+  const size_t more = RoundUp(size_bytes - covered_bytes_, kStepBytes);
+  NND_ASSIGN(Reservation step, Reservation::Make(account_, more, "a large message"));
+  steps_.push_back(std::move(step));
+  covered_bytes_ += more;
+  return {};
+}
+
+}  // namespace nnd::ipc

@@ -16,6 +16,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/memory/buffer.h"
 #include "nnd/deadline.h"
 #include "nnd/graph.h"
 #include "nnd/status.h"
@@ -44,6 +45,25 @@ concept Message = requires { sizeof(Schema<T>); };
 template <typename Request, typename Reply>
 struct Method {
   const char* path;
+};
+
+/// Charges an account for what a large message takes in memory, until this is destroyed. A message
+/// that is reused keeps its capacity, so the charge is that of the largest so far.
+class MessageCharge {
+ public:
+  /// A null account is MemoryAccount::Process().
+  explicit MessageCharge(std::shared_ptr<MemoryAccount> account = nullptr)
+      : account_(std::move(account)) {}
+
+  Status Cover(size_t size_bytes);
+
+ private:
+  /// The first is free, so that small calls still work when the account is full.
+  static constexpr size_t kStepBytes = 256 << 10;
+
+  std::shared_ptr<MemoryAccount> account_;
+  size_t covered_bytes_ = kStepBytes;
+  std::vector<Reservation> steps_;
 };
 
 /// Translates between pools and their ids in a session, for constants that lie in pools.
@@ -147,7 +167,7 @@ void Clear(T& value) {
 
 class Decoder {
  public:
-  explicit Decoder(const PoolFinder* pools) : pools_(pools) {}
+  Decoder(const PoolFinder* pools, MessageCharge* charge) : pools_(pools), charge_(charge) {}
 
   template <Message T>
   void GetFields(Reader in, T& message) {
@@ -211,6 +231,7 @@ class Decoder {
   }
 
   const PoolFinder* pools_;
+  MessageCharge* charge_;
   size_t budget_bytes_ = kMaxDecodedBytes;
 };
 
@@ -229,10 +250,11 @@ Status Encode(const T& message, std::string& bytes, PoolNamer* pools = nullptr) 
 /// Decodes untrusted bytes, which nobody else may be writing to. Enums may come out with any value.
 /// Decoding into a message that is reused does not allocate once its vectors have grown.
 template <Message T>
-Status Decode(std::string_view bytes, T& message, const PoolFinder* pools = nullptr) {
+Status Decode(std::string_view bytes, T& message, const PoolFinder* pools = nullptr,
+              MessageCharge* charge = nullptr) {
   return codec::Guarded([&] {
     codec::Clear(message);
-    codec::Decoder(pools).GetFields(codec::Reader(bytes.data(), bytes.size()), message);
+    codec::Decoder(pools, charge).GetFields(codec::Reader(bytes.data(), bytes.size()), message);
   });
 }
 

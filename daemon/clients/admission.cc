@@ -1,6 +1,8 @@
 #include "daemon/clients/admission.h"
 
-#include <unistd.h>
+#include <algorithm>
+
+#include "core/ipc/server/frozen_pools.h"
 
 namespace nnd::daemon {
 namespace {
@@ -8,25 +10,32 @@ namespace {
 /// A client keeps up to two gRPC connections idle; the rest are for its threads and for tools.
 constexpr uint64_t kConnectionsPerSession = 2;
 constexpr uint64_t kSpareConnections = 64;
+/// As many as a client keeps. Each has a thread, so a user's are bounded more tightly.
+constexpr uint64_t kIdleMailboxesPerSession = 32;
+constexpr uint64_t kIdleMailboxesPerUser = 12'288;
+/// For its thread, and the buffers of its gRPC connections.
+constexpr uint64_t kSessionBytes = 128 << 10;
 
-uint64_t MemoryBytes(const HoldingLimits& limits) {
-  if (limits.memory_mb != 0) return limits.memory_mb << 20;
-  return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2);
+uint64_t MemoryBytes(const HoldingLimits& limits, const ipc::MemoryBudget& budget) {
+  return limits.memory_mb != 0 ? limits.memory_mb << 20 : budget.total_bytes / 2;
 }
 
 /// `table` is that of the limits in the config file.
 ipc::Allowance MakeAllowance(std::string_view table, const HoldingLimits& limits,
-                             const ipc::Allowance& parent) {
+                             uint64_t memory_bytes, const ipc::Allowance& parent) {
   const auto name = [&](std::string_view key) { return fmt::format("limits.{}.{}", table, key); };
   return {
-      .memory =
-          std::make_shared<MemoryAccount>(name("memory_mb"), MemoryBytes(limits), parent.memory),
+      .memory = std::make_shared<MemoryAccount>(name("memory_mb"), memory_bytes, parent.memory),
       .descriptors =
           std::make_shared<ipc::Quota>(name("descriptors"), limits.descriptors, parent.descriptors),
       .models =
           std::make_shared<ipc::Quota>(name("compilations"), limits.compilations, parent.models),
       .executions =
-          std::make_shared<ipc::Quota>(name("executions"), limits.executions, parent.executions)};
+          std::make_shared<ipc::Quota>(name("executions"), limits.executions, parent.executions),
+      .mailboxes = std::make_shared<ipc::Quota>(name("executions plus the idle mailboxes allowed"),
+                                                limits.executions + kIdleMailboxesPerSession,
+                                                parent.mailboxes),
+      .frozen_pools = parent.frozen_pools};
 }
 
 }  // namespace
@@ -47,13 +56,16 @@ std::map<std::string, std::shared_ptr<Usage>> SessionUsage::All() const {
   return by_device_;
 }
 
-void Admission::SetLimits(User& user, const Config& config) {
+void Admission::SetLimits(User& user, const Config& config) const {
   user.sessions->set_limit(config.user_sessions);
   user.connections->set_limit(kConnectionsPerSession * config.user_sessions + kSpareConnections);
-  user.holdings.memory->set_limit_bytes(MemoryBytes(config.user));
+  user.holdings.memory->set_limit_bytes(MemoryBytes(config.user, budget_));
   user.holdings.descriptors->set_limit(config.user.descriptors);
   user.holdings.models->set_limit(config.user.compilations);
   user.holdings.executions->set_limit(config.user.executions);
+  user.holdings.mailboxes->set_limit(
+      config.user.executions +
+      std::min(kIdleMailboxesPerSession * config.user_sessions, kIdleMailboxesPerUser));
 }
 
 Result<const Admission::User*> Admission::Admit(const ipc::Peer& peer, const Config& config) {
@@ -65,7 +77,9 @@ Result<const Admission::User*> Admission::Admit(const ipc::Peer& peer, const Con
   if (is_new) {
     user = {std::make_shared<ipc::Quota>("limits.user.sessions", 0),
             std::make_shared<ipc::Quota>("the limit on a user's gRPC connections", 0),
-            MakeAllowance("user", config.user, {.memory = MemoryAccount::Process()})};
+            MakeAllowance("user", config.user, 0,
+                          {.memory = MemoryAccount::Process(),
+                           .frozen_pools = std::make_shared<ipc::FrozenPools>()})};
     SetLimits(user, config);
   }
   return &user;
@@ -78,17 +92,30 @@ Result<ipc::Claim> Admission::AdmitConnection(const ipc::Peer& peer) {
 }
 
 Result<ipc::Allowance> Admission::AdmitSession(const ipc::Peer& peer) {
+  FollowMemory();
   const std::scoped_lock lock(mutex_);
   const auto config = config_.Get();
   NND_ASSIGN(const User* user, Admit(peer, *config));
-  ipc::Allowance allowance = MakeAllowance("session", config->session, user->holdings);
+  ipc::Allowance allowance = MakeAllowance("session", config->session,
+                                           MemoryBytes(config->session, budget_), user->holdings);
   NND_ASSIGN(allowance.seat, ipc::Claim::Make(user->sessions));
+  NND_ASSIGN(allowance.overhead, Reservation::Make(allowance.memory, kSessionBytes, "a session"));
   allowance.attachment = std::make_shared<SessionUsage>();
   return allowance;
 }
 
+void Admission::FollowMemory() {
+  const ipc::MemoryBudget now;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(budget_, now).total_bytes == now.total_bytes) return;
+  }
+  Refresh();
+}
+
 void Admission::Refresh() {
   const std::scoped_lock lock(mutex_);
+  MemoryAccount::Process()->set_limit_bytes(budget_.account_bytes());
   for (auto& [uid, user] : users_) SetLimits(user, *config_.Get());
 }
 

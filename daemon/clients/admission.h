@@ -7,6 +7,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "core/ipc/server/memory_budget.h"
 #include "core/ipc/server/session.h"
 #include "daemon/config/config.h"
 #include "daemon/devices/usage.h"
@@ -37,6 +38,8 @@ class Admission {
 
   /// Applies the limits on users now in force. Open sessions keep their own.
   void Refresh();
+  /// Refreshes if the cgroup's limit on memory has changed.
+  void FollowMemory();
 
  private:
   struct User {
@@ -44,12 +47,13 @@ class Admission {
     std::shared_ptr<ipc::Quota> connections;
     ipc::Allowance holdings;
   };
-  static void SetLimits(User& user, const Config& config);
-  /// Requires `mutex_`.
+  /// These require `mutex_`.
+  void SetLimits(User& user, const Config& config) const;
   Result<const User*> Admit(const ipc::Peer& peer, const Config& config);
 
   const LiveConfig& config_;
   std::mutex mutex_;
+  ipc::MemoryBudget budget_;
   std::unordered_map<uid_t, User> users_;
 };
 

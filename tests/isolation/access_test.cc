@@ -117,6 +117,36 @@ TEST_F(OtherUserTest, OnlyAdministratorsSeeOthersWork) {
   }
 }
 
+TEST_F(OtherUserTest, EqualWeightsOfAnotherUserCountInFull) {
+  constexpr size_t kBytes = 4 << 20;
+  const TestDaemon daemon;
+  const Bytes weights = FrozenZeros(kBytes);
+  ASSERT_ASSIGN(const auto ours, OpenSession(daemon));
+  ASSERT_OK(ours->SharePool(*weights.pool()));
+  EXPECT_TRUE(AsStranger(daemon, [&] {
+    ASSERT_ASSIGN(const auto theirs, OpenSession(daemon));
+    ASSERT_OK(theirs->SharePool(*weights.pool()));
+    EXPECT_GE(theirs->Call(ipc::kListSessions, {})->sessions.at(0).memory_bytes, kBytes);
+  }));
+}
+
+TEST_F(OtherUserTest, ADemotionIsRecorded) {
+  for (const bool allowed : {false, true}) {
+    const TestDaemon daemon({}, allowed ? "access.high_priority = [61001]" : "");
+    EXPECT_TRUE(AsStranger(daemon, [&] {
+      ASSERT_ASSIGN(const auto session, OpenSession(daemon));
+      ASSERT_OK(CompileOn(*session));
+      ASSERT_OK(session->Call(ipc::kCompile,
+                              {.graph = Doubling(), .options = {.priority = Priority::kHigh}}));
+      ASSERT_ASSIGN(const ipc::EventList list, session->Call(ipc::kListEvents, {}));
+      ASSERT_EQ(list.events.size(), allowed ? 0U : 1U);
+      if (allowed) return;
+      EXPECT_EQ(list.events[0].kind, "demotion");
+      EXPECT_NE(list.events[0].message.find("access.high_priority"), std::string::npos);
+    }));
+  }
+}
+
 TEST_F(OtherUserTest, OneUsersQuotaIsNotAnothers) {
   const TestDaemon daemon({}, "limits.user.sessions = 1");
   ASSERT_ASSIGN(const auto ours, OpenSession(daemon));

@@ -1,7 +1,9 @@
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include "core/ipc/caller/remote_execution.h"
+#include "tests/support/latency.h"
 #include "tests/support/raw_session.h"
 
 namespace nnd {
@@ -66,16 +68,113 @@ TEST(QuotaTest, TemporariesCountAsMemory) {
                "limits.user.memory_mb");
 }
 
+/// Runs of a Doubling through mailboxes.
+class MailboxRuns {
+ public:
+  explicit MailboxRuns(ipc::Connection& session)
+      : session_(session), model_(OrThrow(CompileOn(session))) {}
+
+  Status Start(std::span<const int> fences = {}) {
+    const std::array<Argument, 2> arguments{{Slot(0), Slot(64)}};
+    ipc::RemoteExecution run(session_);
+    NND_TRY(run.Start(
+        model_,
+        {.inputs = {arguments.data(), 1}, .outputs = {&arguments[1], 1}, .wait_fences = fences}));
+    runs_.push_back(std::move(run));
+    return {};
+  }
+  /// Of the run that was started last.
+  Status Finish() {
+    OutputShape shape;
+    Outcome outcome{.output_shapes = {&shape, 1}};
+    Status status = runs_.back().Finish(outcome, Soon());
+    runs_.pop_back();
+    return status;
+  }
+  Status Run() {
+    NND_TRY(Start());
+    return Finish();
+  }
+  bool done() const { return runs_.back().done(); }
+
+ private:
+  Argument Slot(size_t offset) const {
+    return {.data = pool_->data() + offset, .size_bytes = 16, .shape = {4}, .pool = pool_.get()};
+  }
+
+  ipc::Connection& session_;
+  uint64_t model_;
+  std::shared_ptr<Pool> pool_ = OrThrow(Pool::Create("test", 4096));
+  std::vector<ipc::RemoteExecution> runs_;
+};
+
 TEST(QuotaTest, ExecutionsAreCountedWhileTheyWait) {
   const TestDaemon daemon({}, "limits.session.executions = 1");
   ASSERT_ASSIGN(const auto session, OpenSession(daemon));
-  ASSERT_ASSIGN(const uint64_t model, CompileOn(*session));
-  const std::array<Argument, 1> omitted{{{.omitted = true}}};
-  ipc::RemoteExecution first(*session);
-  ipc::RemoteExecution second(*session);
-  ASSERT_OK(first.Start(model, {.inputs = omitted, .outputs = omitted}));
-  EXPECT_ERROR(second.Start(model, {.inputs = omitted, .outputs = omitted}), kTransient,
-               "limits.session.executions");
+  MailboxRuns runs(*session);
+  const UniqueFd gate(eventfd(0, EFD_CLOEXEC));
+  // Of two that wait for the gate, the one that the daemon takes second is refused.
+  MailboxRuns others(*session);
+  ASSERT_OK(runs.Start(std::array{gate.get()}));
+  ASSERT_OK(others.Start(std::array{gate.get()}));
+  ASSERT_TRUE(WaitUntil([&] { return runs.done() || others.done(); }));
+  const auto [refused, waiting] =
+      runs.done() ? std::pair(&runs, &others) : std::pair(&others, &runs);
+  EXPECT_ERROR(refused->Finish(), kTransient, "limits.session.executions");
+  eventfd_write(gate.get(), 1);
+  EXPECT_OK(waiting->Finish());
+  EXPECT_OK(refused->Run());
+}
+
+TEST(QuotaTest, IdleMailboxesAreNotExecutions) {
+  const TestDaemon daemon({}, "limits.user.executions = 1");
+  std::vector<std::shared_ptr<ipc::Connection>> sessions;
+  for (int i = 0; i < 5; ++i) {
+    ASSERT_ASSIGN(sessions.emplace_back(), OpenSession(daemon));
+    EXPECT_OK(MailboxRuns(*sessions.back()).Run());
+  }
+}
+
+TEST(QuotaTest, IdleMailboxesAreBounded) {
+  const TestDaemon daemon({}, "limits.session.executions = 1");
+  ASSERT_ASSIGN(const auto session, OpenSession(daemon));
+  MailboxRuns runs(*session);
+  for (int i = 0; i < 1 + 32; ++i) ASSERT_OK(runs.Start());
+  EXPECT_ERROR(runs.Start(), kTransient, "idle mailboxes");
+}
+
+constexpr size_t kWeightBytes = 5 << 20;
+
+TEST(QuotaTest, TheSameOrEqualWeightsCountOnceUntilTheirLastHolderLeaves) {
+  const TestDaemon daemon({}, "limits.user.memory_mb = 8");
+  const Bytes weights = FrozenZeros(kWeightBytes);
+  const Bytes equal = FrozenZeros(kWeightBytes);
+  const Bytes nearly_equal = FrozenZeros(kWeightBytes, std::byte{1});
+  ASSERT_ASSIGN(auto first, OpenSession(daemon));
+  ASSERT_ASSIGN(auto second, OpenSession(daemon));
+  ASSERT_ASSIGN(const auto third, OpenSession(daemon));
+  ASSERT_OK(first->SharePool(*weights.pool()));
+  EXPECT_OK(second->SharePool(*weights.pool()));
+  EXPECT_OK(second->SharePool(*equal.pool()));
+  EXPECT_ERROR(third->SharePool(*nearly_equal.pool()), kTransient, "limits.user.memory_mb");
+
+  first.reset();
+  ASSERT_TRUE(WaitUntil([&] { return third->Call(ipc::kListSessions, {})->sessions.size() == 2; }));
+  EXPECT_ERROR(third->SharePool(*nearly_equal.pool()), kTransient, "limits.user.memory_mb");
+  second.reset();
+  EXPECT_TRUE(WaitUntil([&] { return third->SharePool(*nearly_equal.pool()).ok(); }));
+}
+
+TEST(QuotaTest, WeightsThatAModelStillHoldsCountAsADescriptor) {
+  const TestDaemon daemon({}, "limits.session.descriptors = 1");
+  ASSERT_ASSIGN(const auto session, OpenSession(daemon));
+  GraphBuilder graph;
+  const uint32_t x = graph.Input(OperandType::kTensorFloat32, {256});
+  const uint32_t w = graph.Constant(OperandType::kTensorFloat32, {256}, FrozenZeros(1024));
+  graph.MarkOutput(graph.Apply(OpType::kAdd, {x, w, graph.Int32(0)}, {256}));
+  ASSERT_OK(CompileOn(*session, std::exchange(graph, {}).Build()));
+  EXPECT_ERROR(session->SharePool(*FrozenZeros(2048).pool()), kTransient,
+               "limits.session.descriptors");
 }
 
 TEST(QuotaTest, AGraphPastTheLimitIsRefused) {

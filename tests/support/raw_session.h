@@ -29,6 +29,15 @@ inline Graph Doubling(int operations = 1, int64_t elements = 4) {
   return graph.Build();
 }
 
+/// Zeros but for the last byte, in a frozen pool of their own.
+inline Bytes FrozenZeros(size_t size_bytes, std::byte last = {}) {
+  std::vector<std::byte> bytes(size_bytes);
+  bytes.back() = last;
+  Bytes value = Bytes::Copy(bytes);
+  EXPECT_OK(Pool::Freeze(std::array{&value}));
+  return value;
+}
+
 /// Returns the model's id.
 inline Result<uint64_t> CompileOn(ipc::Connection& session, Graph graph = Doubling()) {
   NND_ASSIGN(const ipc::CompileReply reply,

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -70,11 +71,7 @@ class Endpoint::Impl {
   }
 
   ~Impl() {
-    for (const std::string& path : made_paths_) unlink(path.c_str());
-    if (stop_.valid()) eventfd_write(stop_.get(), 1);
-    acceptor_.Wait();
-    options.grpc_listener.Reset();
-    options.session_listener.Reset();
+    Withdraw();
     for (const auto& socket : Sockets()) socket->End();
     grpc.reset();
     threads_.Wait();
@@ -91,6 +88,33 @@ class Endpoint::Impl {
     return acceptor_.Spawn("nnd-accept", [this] { AcceptUntilStopped(); });
   }
 
+  void Withdraw() {
+    // The listeners are still open, so no other file can have been given their inodes.
+    for (const auto& [path, made] : std::exchange(made_sockets_, {})) {
+      struct stat found{};
+      if (lstat(path.c_str(), &found) == 0 && found.st_dev == made.st_dev &&
+          found.st_ino == made.st_ino) {
+        unlink(path.c_str());
+      }
+    }
+    if (stop_.valid()) eventfd_write(stop_.get(), 1);
+    acceptor_.Wait();
+    options.grpc_listener.Reset();
+    options.session_listener.Reset();
+  }
+
+  bool WithdrawIfIdle(uint64_t idle_ns) {
+    {
+      const std::scoped_lock lock(accepting_);
+      // Whatever ends notes the time before it is no longer counted, so this order misses nothing.
+      if (calls_ != 0 || !Sockets().empty()) return false;
+      if (const uint64_t last_ns = last_activity_ns; NowNs() - last_ns < idle_ns) return false;
+      withdrawing_ = true;
+    }
+    Withdraw();
+    return true;
+  }
+
   Status Answer(const GrpcCall& raw, const char* path, Audience audience,
                 const BytesHandler& handler, std::string& bytes) {
     last_activity_ns = NowNs();
@@ -103,7 +127,10 @@ class Endpoint::Impl {
       NND_ASSIGN(session, SessionOf(raw.token, peer));
     }
     ActiveCall call(raw, std::move(peer), std::move(session));
+    ++calls_;
     Status status = handler(call, bytes);
+    last_activity_ns = NowNs();
+    --calls_;
     if (!status.ok()) options.on_error(call.peer(), method, status);
     return status;
   }
@@ -126,7 +153,9 @@ class Endpoint::Impl {
       return {};
     }
     NND_ASSIGN(listener, Listen(path, type, options.mode));
-    made_paths_.insert(made_paths_.begin(), path);
+    struct stat made{};
+    if (lstat(path.c_str(), &made) != 0) return SystemError(Code::kOpFailed, "cannot find " + path);
+    made_sockets_.emplace(made_sockets_.begin(), path, made);
     return {};
   }
 
@@ -135,6 +164,9 @@ class Endpoint::Impl {
                                    {options.session_listener.get(), POLLIN, 0},
                                    {options.grpc_listener.get(), POLLIN, 0}}};
     while (poll(watched.data(), watched.size(), -1) < 0 || watched[0].revents == 0) {
+      const std::scoped_lock lock(accepting_);
+      if (withdrawing_) return;
+      last_activity_ns = NowNs();
       if (watched[1].revents != 0) Accept(watched[1].fd, &Impl::OpenSession);
       if (watched[2].revents != 0) Accept(watched[2].fd, &Impl::OpenConnection);
     }
@@ -206,7 +238,10 @@ class Endpoint::Impl {
     return socket->session();
   }
 
-  std::vector<std::string> made_paths_;
+  std::vector<std::pair<std::string, struct stat>> made_sockets_;
+  std::mutex accepting_;  // Taken before `mutex_`.
+  bool withdrawing_ = false;
+  std::atomic<size_t> calls_ = 0;
   UniqueFd stop_;
   ConnectionTable connections_;
   uint64_t last_number_ = 0;  // The acceptor's.
@@ -241,6 +276,10 @@ void Endpoint::HandleBytes(const char* path, Audience audience, BytesHandler han
 }
 
 Status Endpoint::Start() { return impl_->Start(); }
+
+void Endpoint::Withdraw() { impl_->Withdraw(); }
+
+bool Endpoint::WithdrawIfIdle(uint64_t idle_ns) { return impl_->WithdrawIfIdle(idle_ns); }
 
 std::vector<std::shared_ptr<Session>> Endpoint::Sessions() const {
   std::vector<std::shared_ptr<Session>> sessions;

@@ -50,7 +50,7 @@ struct EndpointOptions {
 class Endpoint {
  public:
   explicit Endpoint(EndpointOptions options);
-  /// Removes the sockets that it made, ends all sessions, and waits for their cancelled work.
+  /// Withdraws, ends all sessions, and waits for their cancelled work.
   ~Endpoint();
 
   /// Adds a method, before Start. `handler` is `Result<Reply>(Call&, Request&)`, and is called from
@@ -60,8 +60,10 @@ class Endpoint {
   void Handle(Method<Request, Reply> method, Handler handler,
               Audience audience = Audience::kSessions) {
     HandleBytes(method.path, audience, [=](Call& call, std::string& bytes) -> Status {
+      MessageCharge charge;
       Request request;
-      NND_TRY(Decode(bytes, request, audience == Audience::kSessions ? &call.session() : nullptr));
+      NND_TRY(Decode(bytes, request, audience == Audience::kSessions ? &call.session() : nullptr,
+                     &charge));
       NND_ASSIGN(const Reply reply, Result<Reply>(handler(call, request)));
       return Encode(reply, bytes);
     });
@@ -70,9 +72,16 @@ class Endpoint {
   /// Starts serving, on threads of its own.
   Status Start();
 
+  /// Accepts nobody from now on, and removes the sockets that it made, unless another server has
+  /// replaced them. Callers that are waiting on a listener that was given stay in its queue.
+  void Withdraw();
+  /// Withdraws if there has been no session or call for `idle_ns`, and says whether it did. No
+  /// caller is accepted between the two.
+  bool WithdrawIfIdle(uint64_t idle_ns);
+
   /// The open sessions, oldest first.
   std::vector<std::shared_ptr<Session>> Sessions() const;
-  /// When a call or a session last began or ended, on the clock of NowNs.
+  /// When a call, a connection or a session last began or ended, on the clock of NowNs.
   uint64_t last_activity_ns() const;
 
   /// Replaces the request's bytes with the reply's.

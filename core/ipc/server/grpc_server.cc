@@ -24,13 +24,11 @@
 #include "core/base/errors.h"
 #include "core/ipc/grpc_codes.h"
 #include "core/ipc/messages/session.h"
+#include "core/ipc/server/memory_budget.h"
 #include "core/ipc/server/threads.h"
 
 namespace nnd::ipc {
 namespace {
-
-/// For the messages in transit on all connections. Past it, gRPC drops the streams that hold most.
-constexpr size_t kTransportBytes = size_t{1} << 30;
 
 /// What the completion queue calls, with whether the operation succeeded.
 using Tag = std::function<void(bool ok)>;
@@ -88,6 +86,8 @@ Result<grpc::ByteBuffer> Dispatch(const GrpcServer::Handler& handler, RawCall& r
   }
   std::vector<grpc::Slice> slices;
   if (!raw.request.Dump(&slices).ok()) return BadData("the call has no message");
+  MessageCharge charge;
+  NND_TRY(charge.Cover(2 * raw.request.Length()));  // gRPC's copy, and ours.
   std::string bytes;
   bytes.reserve(raw.request.Length());
   for (const grpc::Slice& slice : slices) {
@@ -199,8 +199,9 @@ Status GrpcServer::Start() {
   for (State::Route& route : state_->routes) NND_TRY(state_->Resolve(route));
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  builder.SetMaxReceiveMessageSize(static_cast<int>(kMaxMessageBytes));
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(kTransportBytes));
+  const MemoryBudget budget;
+  builder.SetMaxReceiveMessageSize(static_cast<int>(budget.message_bytes()));
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(budget.transport_bytes()));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxStreams);
   // An idle caller reads nothing, so it could not answer the pings that these would send.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);

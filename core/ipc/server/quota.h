@@ -47,14 +47,19 @@ class Claim {
   std::shared_ptr<Quota> quota_;
 };
 
+class FrozenPools;
+
 /// What one session may hold. Null members set no limit.
 struct Allowance {
   std::shared_ptr<MemoryAccount> memory;
   std::shared_ptr<Quota> descriptors;  ///< Pools, fences, cache files and device buffers.
   std::shared_ptr<Quota> models;
-  std::shared_ptr<Quota> executions;  ///< Mailboxes, and executions through gRPC.
-  Claim seat;                         ///< The session's own place among its user's.
-  std::shared_ptr<void> attachment;   ///< Whatever else the server keeps for the session.
+  std::shared_ptr<Quota> executions;  ///< Those that are queued or running.
+  std::shared_ptr<Quota> mailboxes;
+  std::shared_ptr<FrozenPools> frozen_pools;  ///< Its user's. With none, each pool is its own.
+  Claim seat;                                 ///< The session's own place among its user's.
+  Reservation overhead;                       ///< For its thread and its connections.
+  std::shared_ptr<void> attachment;           ///< Whatever else the server keeps for the session.
 };
 
 }  // namespace nnd::ipc

@@ -10,19 +10,23 @@ namespace {
 
 /// A caller can keep Interrupt from arriving, by moving the sleeper to another futex.
 constexpr uint64_t kLongestSleepNs = 10'000'000'000;
+/// A thread's stack in the kernel, and what it touches of its own.
+constexpr uint64_t kThreadBytes = 32 << 10;
 
 }  // namespace
 
 class ServedMailbox::Server final : public ExecutionControl {
  public:
   Server(std::shared_ptr<const Session> session, Mailbox mailbox, UniqueFd doorbell, Claim claim,
-         MailboxEvents events)
+         Reservation thread, MailboxEvents events)
       : claim_(std::move(claim)),
+        thread_(std::move(thread)),
         session_(std::move(session)),
         mailbox_(std::move(mailbox)),
         doorbell_(std::move(doorbell)),
         events_(std::move(events)),
-        executor_(*session_) {}
+        executor_(*session_),
+        charge_(session_->allowance().memory) {}
 
   void Serve() {
     TraceRecorder::WorkFor(session_->peer().uid, session_->peer().pid);
@@ -56,9 +60,9 @@ class ServedMailbox::Server final : public ExecutionControl {
   /// Fails only if the caller broke the rules.
   Status Answer() {
     NND_TRY(mailbox_.Receive(bytes_));
-    NND_TRY(Decode(bytes_, request_));
+    NND_TRY(Decode(bytes_, request_, nullptr, &charge_));
     ring_ = mailbox_.header().caller.wants_doorbell.load(std::memory_order_relaxed) != 0;
-    const Status status = executor_.Run(request_, reply_, this);
+    const Status status = Run();
     if (stopped_) return {};
     NND_TRY(Encode(reply_, bytes_));
     if (bytes_.size() > mailbox_.capacity_bytes()) {
@@ -70,12 +74,21 @@ class ServedMailbox::Server final : public ExecutionControl {
     return {};
   }
 
+  /// The claim ends before the reply is sent, so that the caller's next request finds it free.
+  Status Run() {
+    const Result<Claim> running = Claim::Make(session_->allowance().executions);
+    if (running.ok()) return executor_.Run(request_, reply_, this);
+    reply_ = {running.status().code(), std::string(running.status().message())};
+    return running.status();
+  }
+
   void Reply() {
     mailbox_.Send(bytes_);
     if (ring_) send(doorbell_.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
   }
 
   const Claim claim_;
+  const Reservation thread_;
   const std::shared_ptr<const Session> session_;
   Mailbox mailbox_;
   const UniqueFd doorbell_;
@@ -83,6 +96,7 @@ class ServedMailbox::Server final : public ExecutionControl {
   std::atomic<bool> stopped_ = false;
   bool ring_ = false;
   Executor executor_;
+  MessageCharge charge_;
   std::string bytes_;
   ExecuteRequest request_;
   ExecuteReply reply_;
@@ -92,8 +106,11 @@ Result<std::shared_ptr<ServedMailbox>> ServedMailbox::Start(std::shared_ptr<cons
                                                             Mailbox mailbox, UniqueFd doorbell,
                                                             Claim claim, MailboxEvents events,
                                                             ThreadGroup& threads) {
-  auto server = std::make_shared<Server>(std::move(session), std::move(mailbox),
-                                         std::move(doorbell), std::move(claim), std::move(events));
+  NND_ASSIGN(Reservation thread,
+             Reservation::Make(session->allowance().memory, kThreadBytes, "a mailbox's thread"));
+  auto server =
+      std::make_shared<Server>(std::move(session), std::move(mailbox), std::move(doorbell),
+                               std::move(claim), std::move(thread), std::move(events));
   NND_TRY(threads.Spawn("nnd-mailbox", [server] { server->Serve(); }));
   return std::shared_ptr<ServedMailbox>(new ServedMailbox(std::move(server)));
 }

@@ -38,6 +38,10 @@ void Session::Close() {
 
 Result<std::shared_ptr<const Pool>> Session::FindPool(uint64_t id) const {
   NND_ASSIGN(const auto served, Find<ServedPool>(id));
+  // Such a pool has a claim of its own, and what is made from its constants is known by its owner.
+  if (allowance_.frozen_pools && served->pool->frozen()) {
+    return std::shared_ptr<const Pool>(served->pool);
+  }
   // The pointer keeps the claim too, for as long as a graph holds the pool's descriptor.
   return std::shared_ptr<const Pool>(served, served->pool.get());
 }

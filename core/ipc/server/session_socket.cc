@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/base/trace.h"
+#include "core/ipc/server/frozen_pools.h"
 #include "core/ipc/server/served_mailbox.h"
 
 namespace nnd::ipc {
@@ -22,6 +23,16 @@ Status SendReply(int socket, SessionReply reply, const Status& status) {
   NND_TRY(Encode(reply, bytes));
   Status sent = SendPacket(socket, bytes);
   return sent.code() == Code::kIncomplete ? BadData("the caller does not read its replies") : sent;
+}
+
+Result<std::shared_ptr<Pool>> ImportPool(UniqueFd fd, const AddPool& add,
+                                         const Allowance& allowance, Claim& claim) {
+  if (allowance.frozen_pools && !add.writable) {
+    return allowance.frozen_pools->Import(std::move(fd), add.offset, add.size_bytes,
+                                          allowance.memory, claim);
+  }
+  return Pool::Import(std::move(fd), add.offset, add.size_bytes,
+                      add.writable ? Access::kReadWrite : Access::kRead, allowance.memory);
 }
 
 }  // namespace
@@ -121,15 +132,13 @@ Status SessionSocket::AddObject(const SessionRequest& request, Packet& packet) {
                                             std::move(claim), std::move(packet.fds[0])}));
   }
   const AddPool& add = *request.add_pool;
-  NND_ASSIGN(auto pool, Pool::Import(std::move(packet.fds[0]), add.offset, add.size_bytes,
-                                     add.writable ? Access::kReadWrite : Access::kRead,
-                                     session_->allowance().memory));
+  NND_ASSIGN(auto pool, ImportPool(std::move(packet.fds[0]), add, session_->allowance(), claim));
   return session_->Insert(request.id, std::make_shared<ServedPool>(ServedPool{
                                           std::move(claim), std::move(pool), add.staging}));
 }
 
 Result<Session::Object> SessionSocket::OpenMailbox(const AddMailbox& add, Packet& packet) {
-  NND_ASSIGN(Claim claim, Claim::Make(session_->allowance().executions));
+  NND_ASSIGN(Claim claim, Claim::Make(session_->allowance().mailboxes));
   NND_ASSIGN(auto memory, Pool::Import(std::move(packet.fds[0]), 0, add.size_bytes,
                                        Access::kReadWrite, session_->allowance().memory));
   NND_ASSIGN(Mailbox mailbox, Mailbox::Attach(std::move(memory)));
