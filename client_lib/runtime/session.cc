@@ -12,10 +12,7 @@ constexpr std::string_view kSystemDirectory = "/run/nnd";
 /// Allows for a daemon that is only just being started, on a busy machine.
 constexpr uint64_t kConnectTimeoutNs = 20'000'000'000;
 
-struct Link {
-  std::shared_ptr<ipc::Connection> connection;
-  std::string directory;
-};
+using Link = DaemonLink;
 
 constinit ipc::ProcessLock connecting;
 
@@ -30,22 +27,16 @@ std::string NamedDirectory() {
   return named != nullptr ? named : "";
 }
 
-Result<Link> OpenAt(const std::string& directory, Deadline deadline) {
-  NND_ASSIGN(auto connection, ipc::Connection::Open(directory + "/nnd", deadline));
-  return Link{std::move(connection), directory};
-}
-
 Result<Link> Open(const std::string& last_directory) {
   const Deadline deadline = Deadline::After(kConnectTimeoutNs);
-  if (const std::string named = NamedDirectory(); !named.empty()) return OpenAt(named, deadline);
-  Result<Link> system = OpenAt(std::string(kSystemDirectory), deadline);
+  if (const std::string named = NamedDirectory(); !named.empty())
+    return Link::Open(named, deadline);
+  Result<Link> system = Link::Open(std::string(kSystemDirectory), deadline);
   // A system daemon that is restarting is not traded for one without its drivers.
   if (system.status().code() != Code::kUnavailableDevice || last_directory == kSystemDirectory) {
     return system;
   }
-  const UserDaemon daemon = UserDaemon::FromEnvironment();
-  NND_ASSIGN(auto connection, daemon.Connect(deadline));
-  return Link{std::move(connection), daemon.runtime_dir};
+  return UserDaemon::FromEnvironment().Connect(deadline);
 }
 
 }  // namespace

@@ -4,28 +4,33 @@
 #include <fcntl.h>
 #include <link.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/file.h>
+#include <sys/random.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <csignal>
+#include <atomic>
+#include <chrono>
 #include <cstdlib>
-#include <cstring>
+#include <filesystem>
 #include <vector>
 
+#include "client_lib/runtime/inheritance.h"
 #include "core/base/errors.h"
 
 namespace nnd {
 namespace {
 
 constexpr unsigned kRetryUs = 2'000;
-/// A daemon on its way out keeps its directory locked for a moment, and a new one then gives up.
 constexpr int kMaxStarts = 5;
 constexpr unsigned kRestartUs = 100'000;
+/// A daemon that only one program uses has nobody to wait for.
+constexpr unsigned kPrivateIdleSeconds = 2;
+constexpr std::string_view kPrivatePrefix = "private-";
 
 /// Empty unless the variable holds an absolute path.
 std::string PathFrom(const char* variable, const char* suffix) {
@@ -97,13 +102,9 @@ Result<std::string> FindProgram() {
   for (int& fd : fds) fd = fcntl(fd, F_DUPFD, fds.size());
   for (size_t i = 0; i < fds.size(); ++i) dup2(fds[i], static_cast<int>(i));
   closefrom(fds.size());
-  for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
-  const sigset_t none{};
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-  cpu_set_t every_core;
-  std::memset(&every_core, 0xff, sizeof every_core);
-  sched_setaffinity(0, sizeof every_core, &every_core);
-  if (chdir("/") == 0) execv(arguments[0], arguments);
+  ShedInheritance();
+  char* const no_variables[] = {nullptr};
+  if (chdir("/") == 0) execve(arguments[0], arguments, no_variables);
   _exit(EXIT_FAILURE);
 }
 
@@ -153,7 +154,84 @@ class StartLock {
   UniqueFd file_;
 };
 
+/// The same for a program and the children that it forks afterwards.
+std::string PrivateName() {
+  static constinit std::atomic<uint64_t> chosen = 0;
+  uint64_t fresh = 0;
+  if (getentropy(&fresh, sizeof fresh) != 0) fresh = NowNs();
+  uint64_t none = 0;
+  chosen.compare_exchange_strong(none, fresh | 1);
+  return fmt::format("{}{:x}", kPrivatePrefix, chosen.load());
+}
+
+bool IsListening(const std::string& directory) {
+  return ipc::Connect(ipc::GrpcSocketPath(directory + "/nnd"), SOCK_STREAM, Deadline{0}).ok();
+}
+
+/// Each leaves a folder with its log, which is kept for a while.
+void RemoveOldPrivateDaemons(const std::string& runtime_dir) {
+  namespace fs = std::filesystem;
+  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::minutes(1);
+  std::error_code error;
+  for (fs::directory_iterator entry(runtime_dir, error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code ignored;
+    if (entry->path().filename().string().starts_with(kPrivatePrefix) &&
+        entry->last_write_time(ignored) < long_ago &&
+        StartLock(entry->path() / "nnd.lock").TryHold()) {
+      fs::remove_all(entry->path(), ignored);
+    }
+  }
+}
+
+/// Makes `directory`, which is `runtime_dir` or inside it. All daemons see the same drivers.
+Status PrepareDirectory(const std::string& runtime_dir, const std::string& directory) {
+  if (directory == runtime_dir) return {};
+  RemoveOldPrivateDaemons(runtime_dir);
+  NND_TRY(MakePrivateDirectory(directory));
+  mkdir((runtime_dir + "/drivers").c_str(), S_IRWXU);
+  if (symlink("../drivers", (directory + "/drivers").c_str()) != 0 && errno != EEXIST) {
+    return SystemError(Code::kUnavailableDevice, "cannot create " + directory + "/drivers");
+  }
+  return {};
+}
+
+bool NobodyServes(const Status& status) {
+  return status.code() == Code::kUnavailableDevice || status.code() == Code::kDeadObject;
+}
+
+Result<DaemonLink> ConnectOrStart(const UserDaemon& daemon, Deadline deadline) {
+  const std::string log_path = daemon.runtime_dir + "/nnd.log";
+  StartLock lock(daemon.runtime_dir + "/start.lock");
+  UniqueFd started;
+  for (int starts = 0; !deadline.passed(); usleep(kRetryUs)) {
+    const bool may_start = lock.TryHold();
+    Result<DaemonLink> link = DaemonLink::Open(daemon.runtime_dir, deadline);
+    if (!NobodyServes(link.status())) return link;
+    if (!may_start || (started.valid() && !ipc::WaitForEvents(started.get(), 0, Deadline{0})))
+      continue;
+    if (starts == kMaxStarts) break;
+    usleep(starts++ * kRestartUs);
+    NND_ASSIGN(started, Spawn(daemon, log_path));
+  }
+  return Fail(Code::kUnavailableDevice, "the daemon did not start; {} says why", log_path);
+}
+
+/// The one that the calling thread may start in place of `shared`.
+UserDaemon Startable(UserDaemon shared) {
+  const Handicap handicap = FindHandicap();
+  if (handicap.name.empty()) return shared;
+  shared.runtime_dir += "/" + (handicap.is_allowance ? PrivateName() : handicap.name);
+  if (handicap.is_allowance) shared.idle_seconds = kPrivateIdleSeconds;
+  return shared;
+}
+
 }  // namespace
+
+Result<DaemonLink> DaemonLink::Open(const std::string& directory, Deadline deadline) {
+  NND_ASSIGN(auto connection, ipc::Connection::Open(directory + "/nnd", deadline));
+  return DaemonLink{std::move(connection), directory};
+}
 
 UserDaemon UserDaemon::FromEnvironment() {
   UserDaemon daemon{PathFrom("XDG_RUNTIME_DIR", "/nnd"), PathFrom("XDG_CACHE_HOME", "/nnd")};
@@ -165,23 +243,17 @@ UserDaemon UserDaemon::FromEnvironment() {
   return daemon;
 }
 
-Result<std::shared_ptr<ipc::Connection>> UserDaemon::Connect(Deadline deadline) const {
+std::string UserDaemon::Directory() const {
+  return IsListening(runtime_dir) ? runtime_dir : Startable(*this).runtime_dir;
+}
+
+Result<DaemonLink> UserDaemon::Connect(Deadline deadline) const {
   NND_TRY(MakePrivateDirectory(runtime_dir));
-  const std::string log_path = runtime_dir + "/nnd.log";
-  StartLock lock(runtime_dir + "/start.lock");
-  UniqueFd started;
-  for (int starts = 0; !deadline.passed(); usleep(kRetryUs)) {
-    const bool may_start = lock.TryHold();
-    auto connection = ipc::Connection::Open(runtime_dir + "/nnd", deadline);
-    const Code code = connection.status().code();
-    if (code != Code::kUnavailableDevice && code != Code::kDeadObject) return connection;
-    if (!may_start || (started.valid() && !ipc::WaitForEvents(started.get(), 0, Deadline{0})))
-      continue;
-    if (starts == kMaxStarts) break;
-    usleep(starts++ * kRestartUs);
-    NND_ASSIGN(started, Spawn(*this, log_path));
-  }
-  return Fail(Code::kUnavailableDevice, "the daemon did not start; {} says why", log_path);
+  if (auto link = DaemonLink::Open(runtime_dir, deadline); !NobodyServes(link.status()))
+    return link;
+  const UserDaemon startable = Startable(*this);
+  NND_TRY(PrepareDirectory(runtime_dir, startable.runtime_dir));
+  return ConnectOrStart(startable, deadline);
 }
 
 }  // namespace nnd

@@ -176,8 +176,8 @@ TEST_F(RecoveryTest, ProgramsThatRaceShareOneDaemonWhichExitsWhenIdle) {
   std::deque<ChildProcess> children;
   for (std::atomic<pid_t>& pid : pids) {
     children.emplace_back(Expecting([&] {
-      ASSERT_ASSIGN(const auto connection, daemon.Connect(Deadline::After(60'000'000'000)));
-      pid = connection->peer().pid;
+      ASSERT_ASSIGN(const DaemonLink link, daemon.Connect(Deadline::After(60'000'000'000)));
+      pid = link.connection->peer().pid;
       EXPECT_EQ(waitpid(-1, nullptr, WNOHANG), -1) << "the daemon is a child of the program";
       EXPECT_TRUE(WaitUntil([&] { return std::count(pids.begin(), pids.end(), pid.load()) == 6; }));
     }));

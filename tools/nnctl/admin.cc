@@ -20,7 +20,7 @@ std::string FindDaemonDirectory() {
   const Result<UniqueFd> system = ipc::Connect(ipc::GrpcSocketPath(first + "/nnd"), SOCK_STREAM,
                                                Deadline::After(kAdminTimeoutNs));
   if (system.status().code() != Code::kUnavailableDevice) return first;
-  return UserDaemon::FromEnvironment().runtime_dir;
+  return UserDaemon::FromEnvironment().Directory();
 }
 
 Result<std::string> CallAdminWithBytes(const char* path, std::string_view request,
