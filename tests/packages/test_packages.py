@@ -127,6 +127,7 @@ def test_debian_packages_in_a_new_root(tmp_path):
     inside(f"apt-get update; {install} /packages/nnd_*.deb")
     assert not list(root.glob("usr/bin/*cc"))
     assert (root / "etc/systemd/system/sockets.target.wants/nnd.socket").is_symlink()
+    inside(f"apt-get remove -y nnd; {install} /packages/nnd_*.deb; systemctl is-enabled nnd")
     inside("nnd --config /etc/nnd/nnd.toml --check-config")
     inside("systemd-analyze verify --man=no --recursive-errors=no nnd.service nnd-serve.service")
     inside(f"{install} /packages/nnd-*.deb")
