@@ -36,7 +36,7 @@ class Loan {
 class OutputBlock {
  public:
   /// Smaller outputs are copied faster than they are mapped.
-  static constexpr uint64_t kMinLoanBytes = 64 << 10;
+  static constexpr uint64_t kMinLoanBytes = 8 << 10;
 
   static Result<std::unique_ptr<OutputBlock>> Create(uint64_t size_bytes);
   /// Frees the pages that no loan has.

@@ -104,6 +104,11 @@ Status Runner::SetInputs(std::span<const ArrayView> arrays) {
   if (const size_t expected = model_->ports().inputs.size(); arrays.size() != expected) {
     return BadData("there are {} inputs, expected {}", arrays.size(), expected);
   }
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    if (OutputBlock::FindOriginal(arrays[i].bytes)) continue;
+    inputs_[i].shape = Shape::UnknownRank();
+    Resize(inputs_[i], arrays[i].bytes.size());
+  }
   for (size_t i = 0; i < arrays.size(); ++i) NND_TRY(SetInput(i, arrays[i]));
   return {};
 }
@@ -186,7 +191,7 @@ Status Runner::LayOut() {
   std::vector<Region> outputs = outputs_;
   for (size_t i = 0; i < model_->ports().outputs.size(); ++i) {
     // A first guess is not known to be large.
-    outputs[i].in_block = outputs[i].size_bytes > kFirstOutputBytes;
+    outputs[i].in_block = outputs[i].size_bytes >= kFirstOutputBytes;
   }
   uint64_t total_bytes = kTensorAlignment;
   uint64_t block_bytes = 0;

@@ -156,10 +156,12 @@ Result<Findings<Size>> Formulas::Apply(Rule rule, OpType type,
     NND_ASSIGN(const Findings<int64_t> found, Run(application, sample_));
     Findings<Expectation>& results = application.results;
     results.fixed = found.fixed;
+    const std::optional<std::vector<int64_t>> doubled = Probe(application, found.sizes.size());
     for (const int64_t size : found.sizes) {
       const auto has_it = [&](const OpenOperand* operand) { return HasConstant(*operand, size); };
-      results.sizes.push_back(std::ranges::any_of(operands, has_it) ? Expectation{size}
-                                                                    : Guess(size));
+      const bool constant = doubled ? (*doubled)[results.sizes.size()] == size
+                                    : std::ranges::any_of(operands, has_it);
+      results.sizes.push_back(constant ? Expectation{size} : Guess(size));
     }
     for (const int64_t offset : found.offsets) results.offsets.push_back(NewSymbol(offset));
     known = applications_.emplace(std::move(key), std::move(application)).first;
@@ -170,6 +172,24 @@ Result<Findings<Size>> Formulas::Apply(Rule rule, OpType type,
   for (const Expectation& size : results.sizes) findings.sizes.push_back(size.size);
   for (const Expectation& offset : results.offsets) findings.offsets.push_back(offset.size);
   return findings;
+}
+
+std::optional<std::vector<int64_t>> Formulas::Probe(const Application& application,
+                                                    size_t count) const {
+  Valuation doubled = sample_;
+  for (const OpenOperand& operand : application.operands) {
+    for (const auto* sizes : {&operand.open_dims, &operand.open_elements}) {
+      for (const Size size : *sizes) {
+        if (!size.open()) continue;
+        if (size.sample() < -kMaxDim || size.sample() > kMaxDim) return std::nullopt;
+        doubled.values_[size.symbol()->index] = 2 * size.sample();
+      }
+    }
+    if (!Shape::Checked(doubled.ShapeOf(operand).dims()).ok()) return std::nullopt;
+  }
+  Result<Findings<int64_t>> found = Run(application, doubled);
+  if (!found.ok() || found->sizes.size() != count) return std::nullopt;
+  return std::move(found->sizes);
 }
 
 void Formulas::Assume(std::function<bool(const Valuation&)> holds) {
@@ -262,7 +282,6 @@ std::optional<Valuation> Formulas::Bind(const Signature& signature) const {
   if (!std::ranges::equal(signature_, signature, accept)) return std::nullopt;
   for (const Step& step : steps_) {
     if (!std::visit([&](const auto& kind) { return Holds(kind, valuation); }, step)) {
-      if (getenv("DBG")) { if (auto* c = std::get_if<0>(&step)) fprintf(stderr, " miss calc %d %ld %ld -> %ld %ld at %zd/%zu\n", (int)c->arithmetic, c->a.sample(), c->b.sample(), valuation(c->a), valuation(c->b), &step - steps_.data(), steps_.size()); else if (auto* a = std::get_if<1>(&step)) { std::string t; for (auto& o : (*a)->operands) t += ToString(o.shape) + (o.open_elements.empty() ? "" : "v"); for (auto& s : (*a)->results.sizes) t += " " + std::to_string(s.size.sample()) + (s.size.open() ? "s" : ""); fprintf(stderr, " miss %s %s at %zd/%zu\n", Name((*a)->type).c_str(), t.c_str(), &step - steps_.data(), steps_.size()); } else fprintf(stderr, " miss test\n"); } //DBG
       return std::nullopt;
     }
   }

@@ -3,9 +3,10 @@
 // A formula is plain arithmetic, or a rule of core/ops applied to one operation. Equal ones are
 // kept once, so thirty like layers cost what one does.
 //
-// A rule gives plain numbers. Each is guessed to be a constant of the operation, or an earlier
-// symbol with the same value, or else gets a new symbol. Every guess is an assumption too: a wrong
-// one costs another outline, never a wrong result.
+// A rule gives plain numbers. One that stays when the operation's open sizes are doubled is guessed
+// to be a constant. Any other is guessed to be an earlier symbol with the same value, or else gets
+// a new symbol. Every guess is an assumption too: a wrong one costs another outline, never a wrong
+// result.
 #pragma once
 
 #include <deque>
@@ -109,6 +110,8 @@ class Formulas {
   Size Add(Size::Arithmetic arithmetic, Size a, Size b, int64_t result);
   Expectation NewSymbol(int64_t sample);
   Expectation Guess(int64_t sample);
+  /// The `count` sizes that it finds once its open ones are doubled, if it is still valid.
+  std::optional<std::vector<int64_t>> Probe(const Application& application, size_t count) const;
   static Result<Findings<int64_t>> Run(const Application& application, const Valuation& valuation);
   static bool Holds(const Calculation& calculation, Valuation& valuation);
   static bool Holds(const Application* application, Valuation& valuation);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <vector>
 
 #include "cpu_backend/shapes/size.h"
@@ -54,7 +55,7 @@ struct OpenOperation : Operation {
 };
 
 struct OpenSubgraph {
-  std::vector<OpenOperand> operands;
+  std::deque<OpenOperand> operands;
   std::vector<OpenOperation> operations;
   std::vector<uint32_t> inputs;
   std::vector<uint32_t> outputs;

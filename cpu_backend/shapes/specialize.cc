@@ -1,6 +1,7 @@
 #include "cpu_backend/shapes/specialize.h"
 
 #include "core/graph/extract.h"
+#include "cpu_backend/shapes/graph_memory.h"
 #include "cpu_backend/shapes/specializer.h"
 
 namespace nnd {
@@ -23,6 +24,7 @@ Specializer::Facts InputFacts(const Subgraph& main, std::span<const InputShape> 
 
 Result<Specialized> WalkGraph(const Graph& graph, Specializer::Facts inputs,
                               const SpecializeOptions& options) {
+  NND_ASSIGN(const Reservation working, ReserveForGraph(graph, kWalkBytesPerItem, options.account));
   NND_ASSIGN(Outline walked, Specializer(graph, options).Run(std::move(inputs)));
   Graph nested{.extensions = graph.extensions, .relaxed = graph.relaxed};
   for (OpenSubgraph& subgraph : walked.nested) {

@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
+#include "cpu_backend/shapes/graph_memory.h"
+
 namespace nnd {
 namespace {
 
 constexpr size_t kFreeVisits = 100'000;
 constexpr size_t kVisitsPerItem = 4;
-
-size_t ItemCount(const Subgraph& subgraph) {
-  return subgraph.operands.size() + subgraph.operations.size();
-}
 
 bool HasNoWriter(const Operand& operand) {
   return operand.lifetime == Lifetime::kConstant || operand.lifetime == Lifetime::kOmitted ||
@@ -50,10 +48,7 @@ Specializer::Specializer(const Graph& graph, const SpecializeOptions& options, F
       options_(options),
       formulas_(formulas),
       folder_(graph, options.account, options.supervision),
-      visits_left_(kFreeVisits) {
-  for (const Subgraph& subgraph : graph.subgraphs) {
-    visits_left_ += kVisitsPerItem * ItemCount(subgraph);
-  }
+      visits_left_(kFreeVisits + kVisitsPerItem * ItemCount(graph)) {
   for (uint32_t i = 0; i < samples.size(); ++i) {
     const Tensor& sample = samples[i];
     if (sample.data == nullptr || sample.elements() > kMaxSmallElements) continue;

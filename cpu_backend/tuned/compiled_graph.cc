@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu_backend/shapes/graph_memory.h"
 #include "cpu_backend/tuned/sequel_runner.h"
 
 namespace nnd::tuned {
@@ -34,6 +35,7 @@ struct CompiledGraph::Variant {
   std::shared_ptr<const Schedule> schedule;
   std::vector<std::unique_ptr<SequelRunner>> sequels;
   std::vector<uint32_t> outputs;
+  Reservation description;  // Roughly all of this but its weights.
 
   /// The most recently used first. Never empty, so the packed weights last.
   std::vector<std::shared_ptr<const Bound>> programs;
@@ -83,13 +85,18 @@ Result<CompiledGraph::Choice> CompiledGraph::MakeVariant(std::span<const Tensor>
                                                          const Target& target) const {
   const auto variant = std::make_shared<Variant>(varies, context_);
   Formulas& formulas = variant->formulas;
+  NND_ASSIGN(const Reservation working, ReserveForGraph(*graph_, kCompilerBytesPerItem, target.account));
   NND_ASSIGN(Segment segment, Compile(*graph_, position_.origins, inputs, formulas, target));
   NND_ASSIGN(Program program, segment.schedule->Bind(formulas.sample(), target));
   const auto bound = std::make_shared<const Bound>(
       Bound{formulas.sample_signature(), formulas.sample(), std::move(program)});
-  if (getenv("DBG")) fprintf(stderr, "variant depth %d varies %d kernels %zu alone %zu later %d in0 %s\n", position_.depth, varies, bound->program.entries.size(), segment.alone.size(), (int)segment.later.has_value(), inputs.empty()?"":ToString(inputs[0].shape).c_str()); //DBG
   variant->programs = {bound};
   if (formulas.has_symbols()) variant->schedule = std::move(segment.schedule);
+  uint64_t kept_items = bound->program.places.size() * (variant->schedule != nullptr ? 8 : 2);
+  for (const Sequel& sequel : segment.alone) kept_items += ItemCount(sequel.graph);
+  if (segment.later) kept_items += ItemCount(segment.later->graph);
+  NND_ASSIGN(variant->description,
+             Reservation::Make(target.account, kept_items * kGraphBytesPerItem, "a compiled graph"));
   variant->outputs = std::move(segment.outputs);
   for (Sequel& sequel : segment.alone) {
     variant->sequels.push_back(RunAlone(std::move(sequel), context_, position_.depth + 1));

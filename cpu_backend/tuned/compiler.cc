@@ -39,13 +39,12 @@ bool IsEmpty(const Network& network, const Node& node) {
 /// Of the operations of `subgraph` whose shapes are known.
 Result<std::shared_ptr<const Schedule>> MakeSchedule(OpenSubgraph subgraph, Outline& outline,
                                                      Formulas& formulas, const Target& target) {
-  Network network{.tensors = {std::make_move_iterator(subgraph.operands.begin()),
-                              std::make_move_iterator(subgraph.operands.end())},
+  Network network{.tensors = std::move(subgraph.operands),
                   .inputs = std::move(subgraph.inputs),
                   .outputs = std::move(subgraph.outputs),
                   .formulas = &formulas};
-  subgraph.operands = std::vector<OpenOperand>();
   std::vector<Label> labels;
+  labels.reserve(subgraph.operations.size());
   network.nodes.reserve(subgraph.operations.size());
   for (OpenOperation& operation : subgraph.operations) {
     if (operation.stage >= Stage::kAlone) continue;
@@ -64,6 +63,7 @@ Result<std::shared_ptr<const Schedule>> MakeSchedule(OpenSubgraph subgraph, Outl
       node.detail = Interpreted();
     }
   }
+  subgraph.operations = std::vector<OpenOperation>();
   network.RemoveUnusedNodes();
   const double sample_ns = EstimateNs(network, target.isa);
   Target own = target;

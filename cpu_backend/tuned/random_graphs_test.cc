@@ -1,18 +1,10 @@
 // nnd-cpu against the reference, on random graphs.
-#include <cstdlib>
-
 #include "tests/support/expect.h"
 #include "tests/support/trial.h"
 #include "tools/random_graph/shrink.h"
 
 namespace nnd::tuned {
 namespace {
-
-/// NND_TEST_EFFORT multiplies the number of graphs, for a longer search.
-uint64_t Seeds(uint64_t usual) {
-  const char* effort = std::getenv("NND_TEST_EFFORT");  // NOLINT(concurrency-mt-unsafe)
-  return usual * (effort == nullptr ? 1 : std::stoul(effort));
-}
 
 Status Compare(const GraphCase& graph_case, std::span<const TensorValue> expected, Device& device) {
   NND_ASSIGN(const auto actual, Evaluate(graph_case, &device));

@@ -4,6 +4,7 @@
 
 #include "core/base/errors.h"
 #include "core/memory/fence.h"
+#include "cpu_backend/shapes/graph_memory.h"
 #include "daemon/execute/placed_buffer.h"
 #include "daemon/execute/plan_run.h"
 #include "daemon/plan/plan_cache.h"
@@ -32,6 +33,7 @@ class Compilation final : public PlannedModel {
     if (options.deadline.passed()) {
       return Fail(Code::kMissedDeadlinePersistent, "the deadline passed before the compilation");
     }
+    NND_ASSIGN(description_, ReserveForGraph(graph(), kGraphBytesPerItem, options.account));
     const std::span<const UsableDevice> devices = planner_.device_set().devices();
     const bool fixed = !planner_.specializes() || HasKnownInputs(graph().main());
     if (fixed || (devices.size() == 1 && planner_.takes_open_shapes())) {
@@ -210,6 +212,7 @@ class Compilation final : public PlannedModel {
   }
 
   Planner planner_;
+  Reservation description_;  // Of the graph.
   Planning planning_ = Planning::kAtOnce;
   Lazy<Plan> declared_;
   mutable PlanCache cache_;

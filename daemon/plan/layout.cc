@@ -87,6 +87,10 @@ class RoutineBuilder {
     step.inputs = TensorsOf(inputs);
     step.outputs = TensorsOf(outputs);
     Subgraph main;
+    if (placed.operations.size() == subgraph_.operations.size()) {
+      main.operands.reserve(subgraph_.operands.size());
+    }
+    main.operations.reserve(placed.operations.size());
     AppendOperations(subgraph_, placed.operations, inputs, outputs, main);
     Graph graph = WithMain(graph_, std::move(main));
     graph.relaxed &= KnowsRelaxed(step.device->info);

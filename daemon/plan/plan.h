@@ -94,6 +94,7 @@ struct Plan {
   /// What it was specialised for. Empty if that is what the graph declares.
   std::vector<InputShape> inputs;
   ipc::PlanReport report;
+  Reservation description;  ///< For the report, and the graphs of the steps.
   /// For each subgraph; empty for those that no step interprets.
   std::vector<Routine> routines;
   /// The first size of each cell, a multiple of what every device prefers.

@@ -5,11 +5,17 @@
 
 #include "core/base/errors.h"
 #include "core/ops/op_table.h"
+#include "cpu_backend/shapes/graph_memory.h"
 #include "daemon/placement/explain.h"
 #include "daemon/plan/layout.h"
 
 namespace nnd::daemon {
 namespace {
+
+bool IsShortage(const Status& status) {
+  return status.code() == Code::kResourceExhaustedTransient ||
+         status.code() == Code::kResourceExhaustedPersistent;
+}
 
 bool HasDrivers(std::span<const UsableDevice> devices) { return !devices.back().is_cpu; }
 
@@ -139,7 +145,7 @@ Status Planner::Defer(Supervision supervision) {
   Result<Specialized> folded =
       Walk({.keep_quantized_weights = true}, supervision,
            [&](const SpecializeOptions& all) { return FoldConstants(*graph_, all); });
-  if (IsInterruption(folded.status())) return folded.status();
+  if (IsInterruption(folded.status()) || IsShortage(folded.status())) return folded.status();
   folded_ = folded.ok() ? *std::move(folded) : Unchanged();
   if (HasDrivers(device_set_.devices())) {
     NND_TRY(FreezeConstants(folded_->graph, device_set_.options().account));
@@ -173,7 +179,10 @@ Result<std::unique_ptr<Plan>> Planner::Draft(const Specialized& source,
   const Graph& costed = sized ? *sized : source.graph;
   NND_ASSIGN(const Partition partition,
              PartitionGraph(costed, candidates, placement, preference, source.origins));
+  NND_ASSIGN(Reservation description,
+             ReserveForGraph(source.graph, 2 * kGraphBytesPerItem, device_set_.options().account));
   std::unique_ptr<Plan> plan = LayOutPlan(source, partition, devices);
+  plan->description = std::move(description);
   plan->report = ExplainPartition(costed, candidates, placement, preference, source.origins, partition);
   if (devices.size() == 1) plan->report.steps[0].reason = device_set_.lone_reason();
   return plan;

@@ -64,6 +64,11 @@ Result<std::vector<TensorValue>> Evaluate(const GraphCase& graph_case, Device* d
   return values;
 }
 
+uint64_t Seeds(uint64_t usual) {
+  const char* effort = std::getenv("NND_TEST_EFFORT");  // NOLINT(concurrency-mt-unsafe)
+  return usual * (effort == nullptr ? 1 : std::stoul(effort));
+}
+
 std::vector<CompilerOptions> EachIsa() {
   std::vector<CompilerOptions> variants;
   for (const Isa isa : AvailableIsas()) variants.push_back({.isa = isa, .min_threaded_ns = 0});

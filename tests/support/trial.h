@@ -19,6 +19,9 @@ Result<std::vector<TensorValue>> Evaluate(const GraphCase& graph_case, Device* d
                                           uint32_t threads = 0,
                                           std::vector<std::string>* kernels = nullptr);
 
+/// NND_TEST_EFFORT multiplies the number of random graphs, for a longer search.
+uint64_t Seeds(uint64_t usual);
+
 /// These share even the smallest programs among threads.
 std::vector<CompilerOptions> EachIsa();
 /// All passes, none, and each one alone and left out.

@@ -151,6 +151,13 @@ void Emitter::SetOrigin(std::string origin) {
 }
 
 Value Emitter::Add(Operand operand) {
+  // Most operations read a single number or two, and few values occur.
+  if (operand.lifetime == Lifetime::kConstant && operand.shape.known() && operand.shape.elements() == 1 &&
+      operand.quantization == Quantization() && ElementBytes(operand.type) != 0) {
+    const std::string bytes(reinterpret_cast<const char*>(operand.value.data()), operand.value.size());
+    const auto [entry, is_new] = numbers_.try_emplace({operand.type, operand.shape.rank(), bytes}, operands_.size());
+    if (!is_new) return {*this, entry->second};
+  }
   if (operand.value.size() <= kMaxRealignedBytes && !Aligned(operand)) {
     operand.value = Bytes::Copy(operand.value.view());
   }
@@ -176,9 +183,9 @@ Value Emitter::Constant(const Declaration& declaration, const Bytes& bytes) {
 }
 
 std::optional<Bytes> Emitter::Derived(Value source, std::vector<int64_t> key) const {
-  const auto found = derived_.find(DerivedKey(source, std::move(key)));
-  if (found == derived_.end()) return {};
-  return operands_[found->second].value;
+  const auto found = root_->derived_.find(DerivedKey(source, std::move(key)));
+  if (found == root_->derived_.end()) return {};
+  return found->second.second;
 }
 
 Value Emitter::AddDerived(Value source, std::vector<int64_t> key, Operand operand) {
@@ -187,7 +194,7 @@ Value Emitter::AddDerived(Value source, std::vector<int64_t> key, Operand operan
     loose_bytes_ += operand.value.size();
   }
   const Value value = Add(std::move(operand));
-  derived_[DerivedKey(source, std::move(key))] = value.index();
+  root_->derived_[DerivedKey(source, std::move(key))] = {source.operand().value, value.operand().value};
   if (loose_bytes_ >= std::max(kMinFreezeBytes, frozen_bytes_ / 4)) FreezeDerived();
   return value;
 }
@@ -198,6 +205,9 @@ void Emitter::FreezeDerived() {
   std::vector<Bytes*> values;
   for (Operand& operand : operands_) {
     if (loose_.contains(operand.value.data())) values.push_back(&operand.value);
+  }
+  for (auto& [key, derived] : root_->derived_) {
+    if (loose_.contains(derived.second.data())) values.push_back(&derived.second);
   }
   if (const Status status = Pool::Freeze(values); !status.ok()) Fail(status);
   loose_.clear();

@@ -65,6 +65,7 @@ Surface SourceOf(const LayerPlan& plan, const Operand& input, const Kernels& ker
       break;
     case Arithmetic::kPairs: source.element = Element::kShort; break;
     case Arithmetic::kQuads:
+    case Arithmetic::kNarrowQuads:
       source.element = Element::kByte;
       source.zero = input.quantization.zero_point + SignFlip(input);
       break;

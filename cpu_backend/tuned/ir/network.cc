@@ -55,7 +55,9 @@ void ReplaceIn(Form& form, const Replace& replace) {
 }  // namespace
 
 void ReplaceSizes(Node& node, const Replace& replace) {
-  std::visit([&](auto& form) { ReplaceIn(form, replace); }, node.detail);
+  std::visit([&](auto& box) {
+    if constexpr (requires { *box; }) ReplaceIn(*box, replace);
+  }, node.detail);
 }
 
 std::vector<int64_t*> ProductFields(MatMulParams& product) {

@@ -17,6 +17,7 @@
 #include "core/ops/pooling.h"
 #include "core/ops/resize.h"
 #include "cpu_backend/shapes/formulas.h"
+#include "cpu_backend/tuned/ir/box.h"
 #include "cpu_backend/tuned/ir/chain.h"
 #include "cpu_backend/tuned/ir/convolution.h"
 #include "cpu_backend/tuned/ir/rearrangement.h"
@@ -126,14 +127,16 @@ struct ControlFlow {
   std::array<std::shared_ptr<const Program>, 2> programs;
 };
 
+template <typename... Forms>
+using Boxes = std::variant<std::monostate, Box<Forms>...>;
+
 /// An operation of the graph or, with a `detail`, a form of the compiler's own. After Flatten,
 /// forms do not depend on the shapes of their tensors, only on the numbers of elements.
 struct Node : Operation {
   /// The operation of the outline that it stands for, or the main one of several.
   uint32_t origin = 0;
-  std::variant<std::monostate, Interpreted, Convolution, ConvolutionBlock, Transposition, Slicing, Padding,
-               Concatenation, Reduction, Pooling, Resizing, Rearrangement, Chain, Recurrence,
-               Attention, ControlFlow>
+  Boxes<Interpreted, Convolution, ConvolutionBlock, Transposition, Slicing, Padding, Concatenation,
+        Reduction, Pooling, Resizing, Rearrangement, Chain, Recurrence, Attention, ControlFlow>
       detail;
 
   /// Whether it still means what `type` says, with that operation's inputs.
@@ -141,11 +144,13 @@ struct Node : Operation {
   bool is(OpType other) const { return plain() && type == other; }
   template <typename Detail>
   Detail* as() {
-    return std::get_if<Detail>(&detail);
+    auto* const box = std::get_if<Box<Detail>>(&detail);
+    return box != nullptr ? &**box : nullptr;
   }
   template <typename Detail>
   const Detail* as() const {
-    return std::get_if<Detail>(&detail);
+    auto* const box = std::get_if<Box<Detail>>(&detail);
+    return box != nullptr ? &**box : nullptr;
   }
 };
 

@@ -69,20 +69,24 @@ class ByteMatrix {
   static constexpr int64_t kBandRows = 96;
 
   struct Packed {
+    gemm::Arithmetic arithmetic{};
+    int64_t words = 0;  // Of a row.
     gemm::PanelSet panels;
     std::vector<gemm::OutputPoint> points;  // Of a band.
     /// The panels. For quads, then the columns' sums and their zero points.
     std::shared_ptr<const gemm::Weights> weights;
+
+    /// If so, the kernel multiplies the stored input. Otherwise that is first centered.
+    bool quads() const { return arithmetic != gemm::Arithmetic::kPairs; }
+    /// In the scratch, where a staged row is followed by the sum of its bytes.
+    int64_t row_bytes() const { return (words + 1) * gemm::kWordBytes; }
   };
 
-  /// If so, the kernel multiplies the stored values. Otherwise both sides are first centered.
-  bool quads() const { return kernels_->integers == gemm::Arithmetic::kQuads; }
-  int64_t words() const { return gemm::DivideUp(depth_, quads() ? 4 : 2); }
-  /// In the scratch, where a staged row is followed by the sum of its bytes.
-  int64_t row_bytes() const { return (words() + 1) * gemm::kWordBytes; }
   Result<std::shared_ptr<const Packed>> LayOut(const Source& source, const Target& target) const;
   void StageRow(const ByteProduct& product, int64_t row) const;
+  /// For the band that begins at row `first`.
   void MultiplyBand(const ByteProduct& product, int64_t first, const gemm::Panel& panel) const;
+  void CorrectBand(const ByteProduct& product, int64_t first, int64_t column, int64_t columns) const;
 
   int64_t columns_ = 0;
   int64_t depth_ = 0;

@@ -14,6 +14,7 @@ const Kernels* KernelsFor([[maybe_unused]] Isa isa) {
       Kernels kernels = Avx512Kernels();
       kernels.integers = Arithmetic::kQuads;
       kernels.multiply_integers = MultiplyQuadsAvx512;
+      kernels.multiply_narrow_quads = nullptr;
       return kernels;
     }();
     return &kWithQuads;

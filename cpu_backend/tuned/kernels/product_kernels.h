@@ -20,6 +20,8 @@ enum class Arithmetic : uint8_t {
   kLanes,   ///< Depthwise: each column has its own float of input. Exact for 8-bit values.
   kPairs,   ///< Two int16, times two for each column, into int32.
   kQuads,   ///< Four uint8, times four int8 for each column, into int32.
+  /// The same without VNNI, for weights from -64 to 64. The sum of two products then fits an int16.
+  kNarrowQuads,
 };
 
 /// How the values of an image are stored.
@@ -175,6 +177,7 @@ struct Kernels {
   Multiply multiply_floats;
   Multiply multiply_lanes;
   Multiply multiply_integers;
+  Multiply multiply_narrow_quads;  ///< Null if it would be no faster.
   /// kLanes for 3x3 or 5x5 windows and a panel of one vector. The grid replaces the points.
   void (*multiply_grid)(const Product& product, const Grid& grid);
 

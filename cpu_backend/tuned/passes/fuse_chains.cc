@@ -16,9 +16,11 @@ constexpr int64_t kMaxColumns = 4096;
 
 /// Makes `first`, whose outputs `second` reads, part of `second`, if they cover the same rows.
 bool Join(const Node& first, Node& second) {
+  const size_t terms = first.as<Chain>()->terms.size() + second.as<Chain>()->terms.size();
+  if (terms > kMaxTerms) return false;
   Chain a = *first.as<Chain>();
   Chain b = *second.as<Chain>();
-  if (a.terms.size() + b.terms.size() > kMaxTerms) return false;
+  a.terms.reserve(terms);
   // A chain with no rows of its own may have one element for each row of the other.
   for (const auto& [small, large] : {std::pair(&a, &b), std::pair(&b, &a)}) {
     if (small->columns != 0 || small->elements >= large->elements) continue;
@@ -239,7 +241,7 @@ class Fuser {
       for (const TensorId input : std::vector(node.inputs)) {
         Node* const producer = rewriter.producer<Chain>(input);
         if (producer == nullptr || !CanMove(*producer) || !Join(*producer, node)) continue;
-        producer->outputs.clear();
+        *producer = {.detail = Chain()};
         RemoveUnusedInputs(node);
       }
     }

@@ -66,7 +66,7 @@ Result<bool> LowerSoftmax(const Site& site) {
   int x = LoadReal(chain, 0, site.input(0));
   // Short rows fill vectors better one function at a time.
   constexpr int64_t kMinLongRow = 8;
-  if (site.node.type == OpType::kSoftmax && lanes.size >= kMinLongRow && params->beta > 0) {
+  if (site.node.type == OpType::kSoftmax && (lanes.size.open() || lanes.size >= kMinLongRow) && params->beta > 0) {
     StoreReal(chain, chain.Apply(Function::kSoftmax, {x}, {.scale = params->beta}), site.output());
     return EmitAlong(site, lanes, std::move(chain), {site.node.inputs[0]});
   }

@@ -16,6 +16,7 @@ inline constexpr Kernels kKernels{
     .multiply_floats = Multiply<Arithmetic::kFloats>,
     .multiply_lanes = Multiply<Arithmetic::kLanes>,
     .multiply_integers = Multiply<Arithmetic::kPairs>,
+    .multiply_narrow_quads = Multiply<Arithmetic::kNarrowQuads>,
     .multiply_grid = MultiplyGrid,
     .stage = Stage,
     .sum_windows = SumWindows,

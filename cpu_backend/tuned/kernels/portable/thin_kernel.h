@@ -18,7 +18,6 @@ void CombineRows(const ThinProduct& p, int64_t column) {
     const int64_t end = Min(begin + kThinBlock, p.depth);
     for (int64_t k = begin; k < end; ++k) {
       const float* const right = p.right + k * p.right_stride + column;
-      __builtin_prefetch(right + 8 * p.right_stride);
       NND_UNROLL for (int r = 0; r < kRows; ++r) {
         const Floats left = Splat(p.left[r * p.depth + k]);
         NND_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -60,7 +59,6 @@ inline void DotWithRows(const ThinProduct& p, int64_t row, int64_t column) {
   int64_t k = 0;
   for (; k + kLanes <= p.depth; k += kLanes) {
     const Floats values = Load(left + k);
-    __builtin_prefetch(right + 2 * kLanes * p.right_stride + k * kLanes);
 #pragma GCC unroll 16
     for (int lane = 0; lane < kLanes; ++lane) {
       sums[lane] = MultiplyAdd(values, right_at(lane, k), sums[lane]);

@@ -8,13 +8,14 @@ namespace {
 
 /// Adding this rounds a small float to an integer, which is then the low bits of the sum.
 inline constexpr float kRounder = 0x1.8p23F;
+inline constexpr Words kPairsOfOnes = Words{} + 0x10001;
 
 /// The sums of kRows pixels by kVectors vectors. Everything is unrolled, so they stay in registers.
 template <Arithmetic kArithmetic, int kRows, int kVectors>
 class Tile {
  public:
   static constexpr bool kInteger =
-      kArithmetic == Arithmetic::kPairs || kArithmetic == Arithmetic::kQuads;
+      kArithmetic >= Arithmetic::kPairs;
   static constexpr bool kReal =
       kArithmetic == Arithmetic::kFloats || kArithmetic == Arithmetic::kGapped;
   static constexpr int64_t kPanelRowBytes = kVectors * kVectorBytes;
@@ -36,6 +37,33 @@ class Tile {
     }
   }
 
+  /// For a product of one point and one run. That waits for its weights, which memory brings faster
+  /// as several streams, and for each sum, which has no others to take turns with.
+  [[gnu::noinline]] static void RunAlone(const Product& p) {
+    constexpr int kStreams = 4;
+    constexpr int64_t kBlockWords = 256;
+    const std::byte* const window = p.input + p.points[0].window_bytes + p.runs[0];
+    const std::byte* const rows = p.panel + kPanelHeaderRows * kPanelRowBytes;
+    const int64_t words = p.run_bytes / kWordBytes;
+    const int64_t part = words / kStreams;
+    Tile total;
+    total.Start(p, 0);
+    for (int64_t begin = 0; begin < part; begin += kBlockWords) {
+      Tile streams[kStreams] = {};
+      for (int64_t word = begin; word < Min(begin + kBlockWords, part); ++word) {
+        NND_UNROLL for (int s = 0; s < kStreams; ++s) {
+          const int64_t at = s * part + word;
+          streams[s].AddWord(&window, at * kWordBytes, rows + at * kPanelRowBytes);
+        }
+      }
+      NND_UNROLL for (const Tile& stream : streams) total.AddTotals(stream.sums_[0]);
+    }
+    for (int64_t at = kStreams * part; at < words; ++at) {
+      total.AddWord(&window, at * kWordBytes, rows + at * kPanelRowBytes);
+    }
+    total.Write(p, [&](int) -> int64_t { return p.points[0].pixel; });
+  }
+
   NND_INLINE void Start(const Product& p, int64_t first) {
     NND_UNROLL for (int v = 0; v < kVectors; ++v) {
       const Floats bias = Load(p.panel + v * kVectorBytes);
@@ -53,12 +81,19 @@ class Tile {
     // The compiler would copy the integer sums around, or reorder them until they spill.
     if constexpr (kArithmetic == Arithmetic::kQuads) {
       asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(input), "v"(weights));
+    } else if constexpr (kArithmetic == Arithmetic::kNarrowQuads) {
+      Floats products;
+      asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+          : "+v"(sum), "=&v"(products)
+          : "v"(input), "v"(weights), "m"(kPairsOfOnes));
     } else if constexpr (kArithmetic == Arithmetic::kPairs) {
-      const Words products = MultiplyPairs(Bits<Words>(input), Bits<Words>(weights));
 #if NND_VECTOR_BITS > 128
-      asm("vpaddd %1, %0, %0" : "+v"(sum) : "v"(products));
+      Floats products;
+      asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+          : "+v"(sum), "=&v"(products)
+          : "v"(input), "v"(weights));
 #else
-      sum = Bits<Floats>(Bits<Words>(sum) + products);
+      sum = Bits<Floats>(Bits<Words>(sum) + MultiplyPairs(Bits<Words>(input), Bits<Words>(weights)));
 #endif
     } else if constexpr (kArithmetic == Arithmetic::kGapped) {
       sum = MultiplyAdd(Bits<Ints>(weights) == 0 ? Floats{} : input, weights, sum);
@@ -70,16 +105,19 @@ class Tile {
   /// `pixel(row)` is as in a OutputPoint.
   NND_INLINE void Write(const Product& p, const auto& pixel) {
     const Element element = p.finish->element;
-    if (kReal || element == Element::kWord) {
-      if constexpr (!kInteger) FinishFloats(p, pixel);
+    if (kReal || (!kInteger && element == Element::kWord)) {
+      FinishFloats(p, pixel);
       return StoreAll<4>(p, pixel);
     }
-    Requantize(p, pixel);
+    // With a return of its own for int32 sums, GCC 12 spills the sums in the loop above.
+    if (element != Element::kWord) Requantize(p, pixel);
     if (element == Element::kByte) return StoreAll<1>(p, pixel);
     if (kArithmetic != Arithmetic::kQuads && element == Element::kShort) {
       return StoreAll<2>(p, pixel);
     }
+    if (element != Element::kWord) {
     NND_UNROLL for (auto& row : sums_) { NND_UNROLL for (Floats& sum : row) sum -= kRounder; }
+}
     StoreAll<4>(p, pixel);
   }
 
@@ -245,6 +283,12 @@ void MultiplyPanel(const Product& p) {
   constexpr int kRows = kVectors == kMaxPanelVectors ? 6 : 8;
   constexpr int kFewRows = 3;
   constexpr int64_t kLineBytes = 64;
+  if constexpr (kArithmetic == Arithmetic::kFloats) {
+    constexpr int64_t kMinAloneBytes = 32 * kWordBytes;
+    if (p.point_count == 1 && p.run_count == 1 && p.run_bytes >= kMinAloneBytes && !p.has_gaps) {
+      return Tile<kArithmetic, 1, kVectors>::RunAlone(p);
+    }
+  }
   // Tiles of kRows, with as many of them one row short as avoids a slow remainder.
   const int64_t tiles = (p.point_count + kRows - 1) / kRows;
   int64_t short_tiles = tiles * kRows - p.point_count;

@@ -41,9 +41,6 @@ NND_INLINE void StoreLanes(Ints value, std::byte* to) {
 }
 
 NND_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
-NND_INLINE Words MultiplyPairs(Words a, Words b) {
-  return Bits<Words>(_mm512_madd_epi16(Bits<__m512i>(a), Bits<__m512i>(b)));
-}
 /// Lanes whose total is that of the bytes.
 NND_INLINE Words SumBytes(Octets bytes) {
   return Bits<Words>(_mm512_sad_epu8(Bits<__m512i>(bytes), __m512i{}));
@@ -84,9 +81,6 @@ NND_INLINE void StoreLanes(Ints value, std::byte* to, FirstLanes lanes) {
 
 #if NND_VECTOR_BITS == 256
 NND_INLINE Floats MultiplyAdd(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
-NND_INLINE Words MultiplyPairs(Words a, Words b) {
-  return Bits<Words>(_mm256_madd_epi16(Bits<__m256i>(a), Bits<__m256i>(b)));
-}
 NND_INLINE Words SumBytes(Octets bytes) {
   return Bits<Words>(_mm256_sad_epu8(Bits<__m256i>(bytes), __m256i{}));
 }
