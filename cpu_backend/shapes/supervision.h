@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/errors.h"
 #include "nnd/request.h"
 
 namespace nnd {

@@ -193,6 +193,28 @@ TEST(OpenShapesTest, FromTheThirdShapeOnNoPassRunsAndNoWeightsAreAdded) {
   EXPECT_LE(account->used_bytes(), early_bytes * 5 / 4);
 }
 
+TEST(OpenShapesTest, WeightsArePackedBeforeTheFirstRunAndAShortOutputRunsNoKernel) {
+  constexpr int64_t kSide = 256;
+  Trial t;
+  t.Apply(kMatMul, {t.Input(kTensorFloat32, {kUnknownDim, kSide}), t.RandomConstant({kSide, kSide})});
+  const auto account = std::make_shared<MemoryAccount>("the test's limit", 1 << 30);
+  ASSERT_ASSIGN(const auto model, CreateDevice({})->Prepare(std::make_shared<Graph>(t.Finish().graph),
+                                                            {.account = account}));
+  EXPECT_GE(account->used_bytes(), kSide * kSide * sizeof(float));
+
+  struct NoKernel final : ExecutionObserver {
+    void OnOperation(uint32_t /*index*/, std::string_view kernel, uint64_t /*start_ns*/, uint64_t /*end_ns*/) override { ADD_FAILURE() << kernel; }
+  } nothing_runs;
+  ASSERT_ASSIGN(const Buffer memory, Buffer::Allocate(1 << 16, nullptr, "arguments"));
+  const Argument in{memory.data(), 3 * kSide * sizeof(float), {3, kSide}};
+  const Argument out{memory.data() + in.size_bytes, 16, Shape::UnknownRank()};
+  OutputShape shape;
+  Outcome outcome{{&shape, 1}};
+  EXPECT_ERROR(model->Execute({.inputs = {&in, 1}, .outputs = {&out, 1}, .observer = &nothing_runs}, outcome),
+               Code::kOutputInsufficientSize, "needs 3072 bytes");
+  EXPECT_EQ(shape.shape, in.shape);
+}
+
 TEST(OpenShapesTest, AShapeGivesTheSameBitsWhateverRanBetween) {
   const Graph graph = SelfAttention();
   ASSERT_ASSIGN(const auto model, CreateDevice({})->Prepare(std::make_shared<Graph>(graph), {}));

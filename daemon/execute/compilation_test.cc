@@ -76,21 +76,80 @@ TEST(CompilationTest, RandomGraphsOnRandomDriversGiveTheReferencesAnswers) {
   EXPECT_GT(interpreted, 200);
 }
 
-TEST(CompilationTest, AlternatingShapesCompileOnceEachAndOldOnesAreDropped) {
-  const Machine machine;
-  const Graph graph = Chain({kAdd}, {kUnknownDim});
-  ASSERT_ASSIGN(const auto model, machine.Compile(graph));
-  for (const int64_t count : {2, 5, 2, 5, 2}) {
-    EXPECT_OK(CompareValues(RunPrepared(*model, graph, {Threes(count)}), {count},
+/// Runs the sum of a tensor and itself at each size.
+void RunSizes(const PreparedModel& model, const Graph& graph, const std::vector<int64_t>& counts) {
+  for (const int64_t count : counts) {
+    EXPECT_OK(CompareValues(RunPrepared(model, graph, {Threes(count)}), {count},
                             std::vector<double>(count, 6)));
   }
-  EXPECT_EQ(machine.cpu->compilations, 2);
-  for (int64_t count = 10; count < 50; ++count) {
-    EXPECT_OK(RunPrepared(*model, graph, {Threes(count)}));
-    EXPECT_OK(RunPrepared(*model, graph, {Threes(2)}));
-  }
-  EXPECT_EQ(machine.cpu->compilations, 42);
+}
+
+TEST(CompilationTest, ADriverOfStaticGraphsCompilesEachShapeOnceAndOldOnesAreDropped) {
+  Machine machine;
+  const FakeDriver& driver = machine.AddDriver();
+  const Graph graph = Chain({kAdd}, {kUnknownDim});
+  ASSERT_ASSIGN(const auto model, machine.Compile(graph));
+  RunSizes(*model, graph, {2, 5, 2, 5, 2});
+  EXPECT_EQ(driver.compilations, 2);
+  for (int64_t count = 10; count < 50; ++count) RunSizes(*model, graph, {count, 2});
+  EXPECT_EQ(driver.compilations, 42);
   EXPECT_EQ(model->DescribePlans().size(), kMaxPlansPerModel);
+}
+
+TEST(CompilationTest, ADeviceOfOpenShapesCompilesOnceWhateverIsBesideIt) {
+  for (const bool on_driver : {false, true}) {
+    for (const bool beside_static : {false, true}) {
+      Machine machine;
+      if (beside_static) machine.AddDriver({kMul});
+      FakeDriver& device = on_driver ? machine.AddDriver() : *machine.cpu;
+      device.info.takes_open_shapes = true;
+      const Graph graph = Chain({kAdd}, {kUnknownDim});
+      ASSERT_ASSIGN(const auto model, machine.Compile(graph));
+      RunSizes(*model, graph, {2, 1, 3, 4});
+      EXPECT_EQ(device.compilations, 1) << on_driver << beside_static;
+      EXPECT_GE(device.executions, 4);
+    }
+  }
+}
+
+TEST(CompilationTest, DevicesOfOpenShapesShareOnePlan) {
+  Machine machine;
+  FakeDriver& driver = machine.AddDriver({kMul});
+  driver.info.takes_open_shapes = true;
+  const Graph graph = Chain({kAdd, kMul, kAdd}, {kUnknownDim});
+  ASSERT_ASSIGN(const auto model, machine.Compile(graph));
+  for (const int64_t count : {2, 5000, 1, 7}) {
+    EXPECT_OK(CompareValues(RunPrepared(*model, graph, {Threes(count)}), {count},
+                            std::vector<double>(count, 21)));
+  }
+  EXPECT_EQ(driver.compilations, 1);
+  EXPECT_EQ(machine.cpu->compilations, 2);
+  EXPECT_EQ(driver.fallbacks, 0);
+}
+
+TEST(CompilationTest, CompilingWaitsForItsTurnOnTheCpu) {
+  Gate gate(1, Gate::Preemption::kAtCheckpoints);
+  Machine machine;
+  machine.request.cpu_gate = &gate;
+  machine.request.options.deadline = Deadline::After(20'000'000);
+  {
+    Turn urgent(gate, Priority::kHigh, 0, {}, nullptr);
+    ASSERT_OK(urgent.Begin(NowNs()));
+    EXPECT_ERROR(machine.Compile(Chain({kAdd}, {4})), Code::kMissedDeadlineTransient, "busy");
+    EXPECT_EQ(machine.cpu->compilations, 0);
+  }
+  machine.request.options.deadline = {};
+  machine.cpu->on_prepare = [&](const Graph&) { return gate.running() == 1 ? Status() : OpFailed("no turn"); };
+  EXPECT_OK(machine.Compile(Chain({kAdd}, {4})));
+  EXPECT_EQ(machine.cpu->compilations, 1);
+}
+
+TEST(CompilationTest, TheGraphItselfIsCharged) {
+  Machine machine;
+  machine.request.options.account = std::make_shared<MemoryAccount>("the limit", 1 << 20);
+  EXPECT_OK(machine.Compile(Chain(std::vector(100, kAdd), {1})));
+  EXPECT_EQ(machine.Compile(Chain(std::vector(5000, kAdd), {1})).status().code(),
+            Code::kResourceExhaustedPersistent);
 }
 
 TEST(CompilationTest, ThreadsShareAPlanWithoutSharingItsTensors) {
@@ -126,14 +185,15 @@ TEST(CompilationTest, NamedDevicesMustCoverTheGraphEvenIfItsShapesAreUnknown) {
 }
 
 TEST(CompilationTest, AShortOutputLearnsItsShapeWithoutRunning) {
-  const Machine machine;
+  Machine machine;
+  const FakeDriver& driver = machine.AddDriver();
   const Graph graph = Chain({kAdd}, {kUnknownDim});
   ASSERT_ASSIGN(const auto model, machine.Compile(graph));
   Call call(graph, {Threes(5)});
   EXPECT_ERROR(call.Run(*model), Code::kOutputInsufficientSize, "needs 20 bytes, but has 16");
   EXPECT_EQ(call.shapes[0].shape, Shape({5}));
   EXPECT_FALSE(call.shapes[0].sufficient);
-  EXPECT_EQ(machine.cpu->executions, 0);
+  EXPECT_EQ(driver.executions + machine.cpu->executions, 0);
 }
 
 TEST(CompilationTest, ATensorBetweenStepsGrowsOnceAndStaysGrown) {
@@ -161,8 +221,9 @@ TEST(CompilationTest, TensorsBetweenStepsShareRoomAndAreCharged) {
   for (int i = 0; i < 10; ++i) types.insert(types.end(), {kAdd, kMaximum});
   const Graph graph = Chain(types, {1024});
   ASSERT_ASSIGN(auto model, machine.Compile(graph));
+  const uint64_t compiled_bytes = account->used_bytes();
   EXPECT_OK(RunPrepared(*model, graph, {Threes(1024)}));
-  EXPECT_EQ(account->used_bytes(), 2 * 4096);
+  EXPECT_EQ(account->used_bytes() - compiled_bytes, 2 * 4096);
   model.reset();
   EXPECT_EQ(account->used_bytes(), 0);
   EXPECT_ERROR(machine.Run(Chain(types, {200'000}), {Threes(200'000)}),

@@ -103,6 +103,30 @@ TEST_F(GateTest, CancelledWorkLeavesTheQueue) {
   EXPECT_EQ(gate_.waiting(), 0U);
 }
 
+TEST(SliceTest, ABurstOfOneUsersRunsDoesNotBeginAllAtOnce) {
+  constexpr int kRuns = 10;
+  Gate gate(1, Gate::Preemption::kAtCheckpoints);
+  std::atomic<int> begun = 0;
+  std::atomic<int> most = 0;
+  std::vector<std::jthread> threads;
+  for (int run = 0; run < kRuns; ++run) {
+    threads.emplace_back([&] {
+      Turn turn(gate, kMedium, 1, {}, nullptr);
+      const uint64_t start_ns = NowNs();
+      EXPECT_OK(turn.Begin(start_ns));
+      most = std::max(most.load(), ++begun);
+      while (NowNs() - start_ns - turn.queued_ns() < 2 * Gate::kSliceNs) {
+        EXPECT_OK(turn.Checkpoint());
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }
+      --begun;
+    });
+  }
+  threads.clear();
+  EXPECT_GT(most, 1);
+  EXPECT_LE(most, 4);
+}
+
 TEST(StandbyTest, MoreMayRunOnlyWhileOnePriorityIsInUse) {
   Gate gate(1, Gate::Preemption::kAtCheckpoints, 2);
   const Deadline passed{0};

@@ -331,6 +331,22 @@ TEST(MatMulTest, MatchesInEveryLayout) {
   }
 }
 
+TEST(ThinProductTest, FewRowsMatchAroundTheEdgesOfVectorsAndBlocks) {
+  for (const int64_t rows : {1, 2, 3, 4}) {
+    for (const auto& [depth, columns] : {std::pair<int64_t, int64_t>{1, 70}, {33, 1}, {259, 17}, {7, 530}}) {
+      Trial t;
+      const uint32_t a = t.RandomInput({2, rows, depth});
+      t.Apply(kMatMul, {a, t.RandomInput({2, depth, columns})});
+      const uint32_t keys = t.RandomInput({2, columns, depth});
+      const uint32_t scaled = t.Apply(kMul, {keys, t.FloatTensor({1}, {0.35F}), t.Int32(0)});
+      t.Apply(kMatMul, {a, t.Apply(kTranspose, {scaled, t.Int32Vector({0, 2, 1})})});
+      t.Apply(kMatMul, {t.RandomInput({1, 5 * depth}), t.RandomConstant({5 * depth, columns})});
+      EXPECT_TRUE(t.Matches()) << rows << " x " << depth << " x " << columns;
+      EXPECT_EQ(t.Kernels().find("copy"), std::string::npos) << t.Kernels();
+    }
+  }
+}
+
 TEST(SharedWeightsTest, AUserHasOneCopyOfEqualWeights) {
   if (gemm::KernelsFor(BestIsa()) == nullptr) GTEST_SKIP() << "XNNPACK keeps its own weights";
   constexpr int64_t kSide = 256;
