@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "cpu_backend/reference/loop_nest.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/quantized.h"
 #include "cpu_backend/reference/visit.h"
 #include "cpu_backend/reference/wide.h"
@@ -123,7 +125,8 @@ Status RunWide(const KernelContext& op, Activation activation = Activation::kNon
   NND_ASSIGN(const T* const b, WideInput<T>(op, 1));
   NND_ASSIGN(T* const out, WideStorage<T>(op, op.output(0)));
   if constexpr (std::is_integral_v<T>) {
-    if (RefusesZeroDivisor(op) && std::count(b, b + op.input(1).elements(), 0) > 0) {
+    if (RefusesZeroDivisor(op) &&
+        std::any_of(b, b + op.input(1).elements(), Paced(std::logical_not()))) {
       return BadData("input 1 holds 0: an integer division by zero");
     }
   }
@@ -131,7 +134,8 @@ Status RunWide(const KernelContext& op, Activation activation = Activation::kNon
   if constexpr (std::is_floating_point_v<T>) {
     if (activation != Activation::kNone) {
       const Range<T> range{FloatRange(activation).min, FloatRange(activation).max};
-      for (T& value : std::span(out, op.output(0).elements())) value = range.Clamp(value);
+      EachPaced(std::span(out, op.output(0).elements()),
+                [&](T& value) { value = range.Clamp(value); });
     }
   }
   StoreWide(out, op.output(0));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/runs.h"
 
 namespace nnd {
@@ -71,21 +72,19 @@ bool IsBetter(const ScoredBox& a, const ScoredBox& b) {
 
 std::span<ScoredBox> Best(std::span<ScoredBox> boxes, int64_t limit) {
   const int64_t count = std::min(std::ssize(boxes), limit);
-  std::partial_sort(boxes.begin(), boxes.begin() + count, boxes.end(), IsBetter);
+  std::partial_sort(boxes.begin(), boxes.begin() + count, boxes.end(), Paced(IsBetter));
   return boxes.first(count);
 }
 
-Result<std::span<ScoredBox>> SuppressOverlaps(std::span<ScoredBox> boxes, const NmsParams& params,
-                                              Pacer& pacer) {
-  constexpr int64_t kStepsPerPair = 16;
+std::span<ScoredBox> SuppressOverlaps(std::span<ScoredBox> boxes, const NmsParams& params) {
   int64_t chosen = 0;
   for (; chosen < std::min(std::ssize(boxes), params.limit); ++chosen) {
-    std::swap(boxes[chosen], *std::ranges::min_element(boxes.subspan(chosen), IsBetter));
-    NND_TRY(pacer.Advance(kStepsPerPair * (std::ssize(boxes) - chosen)));
+    std::swap(boxes[chosen], *std::ranges::min_element(boxes.subspan(chosen), Paced(IsBetter)));
+
     size_t kept = chosen + 1;
-    for (ScoredBox& other : boxes.subspan(kept)) {
+    EachPaced(boxes.subspan(kept), [&](ScoredBox& other) {
       if (Decay(params, boxes[chosen].box, other)) boxes[kept++] = other;
-    }
+    });
     boxes = boxes.first(kept);
   }
   return boxes.first(chosen);

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "core/ops/detection.h"
-#include "cpu_backend/reference/pacer.h"
+#include "cpu_backend/reference/kernel.h"
 
 namespace nnd {
 
@@ -39,9 +39,7 @@ bool IsBetter(const ScoredBox& a, const ScoredBox& b);
 /// Moves the best `limit` to the front, best first, and returns them.
 std::span<ScoredBox> Best(std::span<ScoredBox> boxes, int64_t limit);
 
-/// Moves the chosen boxes to the front, in the order of choice, and returns them. Fails only at a
-/// checkpoint.
-Result<std::span<ScoredBox>> SuppressOverlaps(std::span<ScoredBox> boxes, const NmsParams& params,
-                                              Pacer& pacer);
+/// Moves the chosen boxes to the front, in the order of choice, and returns them.
+std::span<ScoredBox> SuppressOverlaps(std::span<ScoredBox> boxes, const NmsParams& params);
 
 }  // namespace nnd

@@ -19,7 +19,7 @@ Result<Tensor> StateLike(const KernelContext& op, size_t index) {
 
 void LoadState(const KernelContext& op, size_t input, int64_t batch, const Tensor& state) {
   if (input == kNoOperand) return;
-  std::copy_n(op.input(input).data + batch * state.size_bytes(), state.size_bytes(), state.data);
+  CopyPaced(op.input(input).data + batch * state.size_bytes(), state.size_bytes(), state.data);
 }
 
 void StoreState(const KernelContext& op, const Tensor& state, size_t output, int64_t row,
@@ -27,7 +27,7 @@ void StoreState(const KernelContext& op, const Tensor& state, size_t output, int
   if (output == kNoOperand) return;
   const Tensor& tensor = op.output(output);
   const int64_t offset = row * tensor.shape.back() + column;
-  std::copy_n(state.data, state.size_bytes(), tensor.data + offset * ElementBytes(tensor.type()));
+  CopyPaced(state.data, state.size_bytes(), tensor.data + offset * ElementBytes(tensor.type()));
 }
 
 }  // namespace
@@ -36,9 +36,7 @@ Status Unroll(const KernelContext& op, const RecurrentParams& params, const Recu
               const CellStep& step) {
   NND_ASSIGN(const Tensor hidden, StateLike(op, layer.hidden_state));
   NND_ASSIGN(const Tensor cell, StateLike(op, layer.cell_state));
-  const auto work =
-      static_cast<int64_t>(RecurrentCost(op) / static_cast<double>(params.steps * params.batches));
-  Pacer pacer(op);
+
   for (int64_t batch = 0; batch < params.batches; ++batch) {
     LoadState(op, layer.hidden_state, batch, hidden);
     LoadState(op, layer.cell_state, batch, cell);
@@ -46,7 +44,7 @@ Status Unroll(const KernelContext& op, const RecurrentParams& params, const Recu
       const int64_t row = params.row(layer.reversed ? params.steps - 1 - at : at, batch);
       step(row, hidden, cell);
       StoreState(op, hidden, layer.sequence_output, row, layer.first_column);
-      NND_TRY(pacer.Advance(work));
+      Pace(64);
     }
     StoreState(op, hidden, layer.hidden_output, batch);
     StoreState(op, cell, layer.cell_output, batch);

@@ -1,4 +1,5 @@
 #include "cpu_backend/reference/loop_nest.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/visit.h"
 #include "cpu_backend/reference/wide.h"
 
@@ -38,7 +39,7 @@ Status Connect(const KernelContext& op) {
 
 Status LogicalNot(const KernelContext& op) {
   auto* out = op.output(0).as<uint8_t>();
-  for (const uint8_t value : op.input(0).view<uint8_t>()) *out++ = value == 0 ? 1 : 0;
+  EachPaced(op.input(0).view<uint8_t>(), [&](const uint8_t value) { *out++ = value == 0 ? 1 : 0; });
   return {};
 }
 
@@ -53,10 +54,10 @@ Status Select(const KernelContext& op) {
     const auto* const a = reinterpret_cast<const T*>(if_true);
     const auto* const b = reinterpret_cast<const T*>(if_false);
     for (T* out = output.as<T>(); !nest.done(); nest.Next()) {
-      for (int64_t i = 0; i < nest.length(); ++i) {
+      ForPaced(nest.length(), [&](int64_t i) {
         const auto at = [&](size_t tensor) { return nest.offset(tensor) + i * nest.step(tensor); };
         *out++ = conditions[at(0)] != 0 ? a[at(1)] : b[at(2)];
-      }
+      });
     }
   });
   return {};

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "core/base/half.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/quantized.h"
 #include "cpu_backend/reference/visit.h"
 #include "cpu_backend/reference/wide.h"
@@ -28,11 +29,11 @@ Status Truncate(const KernelContext& op) {
   const Tensor& output = op.output(0);
   NND_ASSIGN(const Real* values, WideInput<Real>(op, 0));
   if (output.type() == kTensorBool8) {
-    for (uint8_t& value : output.view<uint8_t>()) value = *values++ != 0 ? 1 : 0;
+    EachPaced(output.view<uint8_t>(), [&](uint8_t& value) { value = *values++ != 0 ? 1 : 0; });
     return {};
   }
   VisitInteger(output.type(), [&]<typename T>() {
-    for (T& value : output.view<T>()) value = Saturate<T>(*values++);
+    EachPaced(output.view<T>(), [&](T& value) { value = Saturate<T>(*values++); });
   });
   return {};
 }
@@ -48,7 +49,8 @@ Half ToHalf(double value) {
 
 Status CastFloats(const KernelContext& op) {
   if (op.input(0).type() == kTensorFloat64 && op.output(0).type() == kTensorFloat16) {
-    std::ranges::transform(op.input(0).view<double>(), op.output(0).as<Half>(), ToHalf);
+    Half* out = op.output(0).as<Half>();
+    EachPaced(op.input(0).view<double>(), [&](double value) { *out++ = ToHalf(value); });
     return {};
   }
   if (kAnyFloatTensors.contains(op.output(0).type())) return ConvertReals(op);
@@ -59,14 +61,15 @@ Status CastIntegers(const KernelContext& op) {
   const Tensor& output = op.output(0);
   NND_ASSIGN(const int64_t* values, WideInput<int64_t>(op, 0));
   if (output.type() == kTensorFloat64) {
-    for (double& value : output.view<double>()) value = static_cast<double>(*values++);
+    EachPaced(output.view<double>(),
+              [&](double& value) { value = static_cast<double>(*values++); });
   } else if (kFloatTensors.contains(output.type())) {
     NND_ASSIGN(float* const reals, WideStorage<float>(op, output));
-    std::transform(values, values + output.elements(), reals,
-                   [](int64_t value) { return static_cast<float>(value); });
+    ForPaced(output.elements(), [&](int64_t i) { reals[i] = static_cast<float>(values[i]); });
     StoreWide(reals, output);
   } else if (op.input(0).type() == kTensorInt32 && output.type() == kTensorQuant8Asymm) {
-    for (uint8_t& value : output.view<uint8_t>()) value = Saturate<uint8_t>(*values++);
+    EachPaced(output.view<uint8_t>(),
+              [&](uint8_t& value) { value = Saturate<uint8_t>(*values++); });
   } else {
     StoreWide(values, output);
   }
@@ -76,7 +79,7 @@ Status CastIntegers(const KernelContext& op) {
 Status Cast(const KernelContext& op) {
   const Tensor& input = op.input(0);
   if (input.type() == op.output(0).type()) {
-    std::copy_n(input.data, input.size_bytes(), op.output(0).data);
+    CopyPaced(input.data, input.size_bytes(), op.output(0).data);
     return {};
   }
   return kAnyFloatTensors.contains(input.type()) ? CastFloats(op) : CastIntegers(op);

@@ -56,7 +56,7 @@ Status Convolve(const KernelContext& op) {
         if (const Pixel pixel = UnderTap(params.window, at, tap); Contains(params.input, pixel)) {
           LoadCentered(op.input(0), Channels(params.input, pixel, group * group_in), part);
         } else {
-          std::fill(part.begin(), part.end(), 0);
+          FillPaced(part.data(), part.size(), 0);
         }
       }
     };
@@ -80,20 +80,19 @@ Status ConvolveDepthwise(const KernelContext& op) {
   NND_ASSIGN(const std::span<double> values, op.Scratch<double>(params.input.channels));
   NND_ASSIGN(const std::span<double> sums, op.Scratch<double>(channels));
   LoadCentered(op.input(1), {}, filter);
-  Pacer pacer(op);
   for (int64_t index = 0; index < PixelCount(params.output); ++index) {
-    NND_TRY(pacer.Advance(std::ssize(filter)));
     const Pixel at = PixelAt(params.output, index);
-    std::fill(sums.begin(), sums.end(), 0);
+    FillPaced(sums.data(), sums.size(), 0);
     for (int64_t tap = 0; tap < params.window.y.size * params.window.x.size; ++tap) {
+      Pace(1);
       const Pixel pixel = UnderTap(params.window, at, tap);
       if (!Contains(params.input, pixel)) continue;
       LoadCentered(op.input(0), Channels(params.input, pixel), values);
       for (int64_t copy = 0; copy < multiplier; ++copy) {
-        for (int64_t source = 0; source < params.input.channels; ++source) {
+        ForPaced(params.input.channels, [&](int64_t source) {
           const int64_t channel = source * multiplier + copy;
           sums[channel] += values[source] * filter[tap * channels + channel];
-        }
+        });
       }
     }
     stage.Store(sums, 0, Channels(params.output, at));
@@ -121,13 +120,13 @@ Status ConvolveTransposed(const KernelContext& op) {
   };
   NND_TRY(multiplier.Multiply(pixels, filter, [&](int64_t row, int64_t column, auto sums) {
     const Pixel at = PixelAt(params.input, row);
-    for (const double sum : sums) {
+    EachPaced(sums, [&](const double sum) {
       const Pixel pixel = UnderTap(params.window, at, column % taps);
       if (Contains(totals_dims, pixel)) {
         totals[Channels(totals_dims, pixel, column / taps).offset] += sum;
       }
       ++column;
-    }
+    });
   }));
   for (int64_t index = 0; index < PixelCount(params.output); ++index) {
     stage.Store(totals.subspan(index * channels, channels), 0,

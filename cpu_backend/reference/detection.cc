@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "cpu_backend/reference/boxes.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/runs.h"
 
 namespace nnd {
@@ -28,10 +30,8 @@ class BoxList {
   void Clear() { size_ = 0; }
 
   /// Suppresses overlaps among the boxes from `first` on.
-  Status Suppress(size_t first, const NmsParams& params, Pacer& pacer) {
-    NND_ASSIGN(const std::span<ScoredBox> chosen, SuppressOverlaps(From(first), params, pacer));
-    EndWith(chosen);
-    return {};
+  void Suppress(size_t first, const NmsParams& params) {
+    EndWith(SuppressOverlaps(From(first), params));
   }
 
  private:
@@ -91,12 +91,13 @@ Status TransformBoxes(const KernelContext& op) {
 
 /// Adds the boxes that are chosen among regions `first` up to `last`, ordered by class.
 Status LimitBoxesOfImage(const KernelContext& op, const BoxLimitParams& params, int64_t first,
-                         int64_t last, BoxList& list, Pacer& pacer) {
+                         int64_t last, BoxList& list) {
   const int64_t classes = op.input(0).shape[1];
   NND_ASSIGN(const int64_t batch, LoadBatchIndex(op, 2, first, kMaxDim));
   const size_t image_start = list.size();
   // Class 0 is the background.
   for (int32_t label = 1; label < classes; ++label) {
+    Pace(1);
     const size_t class_start = list.size();
     for (int64_t at = first * classes + label; at < last * classes; at += classes) {
       const float score = LoadScore(op.input(0), at);
@@ -104,10 +105,11 @@ Status LimitBoxesOfImage(const KernelContext& op, const BoxLimitParams& params, 
       NND_ASSIGN(const Box box, LoadOrderedBox(op, 1, at));
       list.Add({box, score, label, static_cast<int32_t>(batch), at});
     }
-    NND_TRY(list.Suppress(class_start, params.nms, pacer));
+    list.Suppress(class_start, params.nms);
   }
   list.EndWith(Best(list.From(image_start), params.nms.limit));
   std::ranges::sort(list.From(image_start), [](const ScoredBox& a, const ScoredBox& b) {
+    Pace(1);
     return a.label != b.label ? a.label < b.label : IsBetter(a, b);
   });
   return {};
@@ -117,10 +119,10 @@ Status LimitBoxes(const KernelContext& op) {
   NND_ASSIGN(const BoxLimitParams params, ParseBoxLimit(op));
   NND_ASSIGN(BoxList list, BoxList::Create(op, op.input(0).elements()));
   const std::span<const int32_t> batches = op.input(2).view<int32_t>();
-  Pacer pacer(op);
   for (int64_t first = 0, last = 0; first < std::ssize(batches); first = last) {
+    Pace(1);
     while (last < std::ssize(batches) && batches[last] == batches[first]) ++last;
-    NND_TRY(LimitBoxesOfImage(op, params, first, last, list, pacer));
+    NND_TRY(LimitBoxesOfImage(op, params, first, last, list));
   }
   return StoreChosenBoxes(op, list.From(0));
 }
@@ -156,13 +158,12 @@ Status GenerateProposals(const KernelContext& op) {
     const double side = std::min(box[2] - box[0], box[3] - box[1]);
     return side < params.min_size || side == 0;
   };
-  Pacer pacer(op);
   for (int32_t batch = 0; batch < params.scores.batches; ++batch) {
     const size_t start = list.size();
     NND_TRY(AddProposals(op, params, batch, list));
     const std::span<ScoredBox> best = Best(list.From(start), params.candidate_limit);
-    list.EndWith(best.first(best.size() - std::ranges::remove_if(best, too_small).size()));
-    NND_TRY(list.Suppress(start, params.nms, pacer));
+    list.EndWith(best.first(best.size() - std::ranges::remove_if(best, Paced(too_small)).size()));
+    list.Suppress(start, params.nms);
   }
   return StoreChosenBoxes(op, list.From(0));
 }
@@ -174,20 +175,23 @@ class Postprocessor {
       : op_(op), params_(params), batch_(batch), anchors_(op.input(0).shape[1]) {}
 
   /// Leaves the detections in `list`.
-  Status Detect(BoxList& list, Pacer& pacer) const {
+  void Detect(BoxList& list) const {
     if (!params_.per_class) {
       for (int64_t anchor = 0; anchor < anchors_; ++anchor) {
-        Consider(anchor, std::ranges::max_element(Scores(anchor)) - Scores(anchor).begin(), list);
+        Consider(
+            anchor,
+            std::ranges::max_element(Scores(anchor), Paced(std::less())) - Scores(anchor).begin(),
+            list);
       }
-      return list.Suppress(0, params_.nms, pacer);
+      list.Suppress(0, params_.nms);
+      return;
     }
     for (int64_t label = 0; label < std::ssize(Scores(0)); ++label) {
       const size_t start = list.size();
       for (int64_t anchor = 0; anchor < anchors_; ++anchor) Consider(anchor, label, list);
-      NND_TRY(list.Suppress(start, params_.nms, pacer));
+      list.Suppress(start, params_.nms);
       list.EndWith(Best(list.From(0), params_.max_boxes));
     }
-    return {};
   }
 
   /// Writes each detection, with its best classes. `ranking` is working memory for every class.
@@ -200,10 +204,10 @@ class Postprocessor {
         ranking.Add(detection);
       } else {
         int32_t label = 0;
-        for (const float score : Scores(detection.source / std::ssize(Scores(0)))) {
+        EachPaced(Scores(detection.source / std::ssize(Scores(0))), [&](const float score) {
           if (!std::isnan(score)) ranking.Add({detection.box, score, label, 0, label});
           ++label;
-        }
+        });
       }
       for (const ScoredBox& result : BestClasses(ranking.From(0))) {
         StoreScoredBox(op_, result, first + count);
@@ -217,8 +221,9 @@ class Postprocessor {
   std::span<ScoredBox> BestClasses(std::span<ScoredBox> classes) const {
     if (!params_.ties_as_litert) return Best(classes, params_.classes_per_box);
     const int64_t count = std::min(std::ssize(classes), params_.classes_per_box);
-    std::partial_sort(classes.begin(), classes.begin() + count, classes.end(),
-                      [](const ScoredBox& a, const ScoredBox& b) { return a.score > b.score; });
+    std::partial_sort(
+        classes.begin(), classes.begin() + count, classes.end(),
+        Paced([](const ScoredBox& a, const ScoredBox& b) { return a.score > b.score; }));
     return classes.first(count);
   }
 
@@ -230,6 +235,7 @@ class Postprocessor {
   }
 
   void Consider(int64_t anchor, int64_t label, BoxList& list) const {
+    Pace(1);
     const std::span<const float> scores = Scores(anchor);
     if (!(scores[label] >= params_.score_threshold)) return;
     std::array<double, 4> deltas{};
@@ -255,13 +261,12 @@ Status Postprocess(const KernelContext& op) {
   NND_ASSIGN(BoxList list, BoxList::Create(op, scores[1] + carried));
   NND_ASSIGN(BoxList ranking, BoxList::Create(op, scores[2]));
   for (const Tensor& output : op.outputs()) {
-    std::fill_n(output.data, output.size_bytes(), std::byte{});
+    FillPaced(output.data, output.size_bytes(), std::byte{});
   }
-  Pacer pacer(op);
   for (int64_t batch = 0; batch < scores[0]; ++batch) {
     const Postprocessor image(op, params, batch);
     list.Clear();
-    NND_TRY(image.Detect(list, pacer));
+    image.Detect(list);
     image.Store(list.From(0), ranking);
   }
   return {};

@@ -5,6 +5,7 @@
 #include "core/ops/activation.h"
 #include "core/ops/lanes.h"
 #include "cpu_backend/reference/loop_nest.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/visit.h"
 
 namespace nnd {
@@ -27,10 +28,11 @@ void ExtendAxis(const Margins& margins, size_t axis, const Tensor& target) {
   const int64_t kept = margins.kept(axis);
   const int64_t run_bytes = lanes.inner * static_cast<int64_t>(ElementBytes(target.type()));
   for (int64_t outer = 0; outer < lanes.outer; ++outer) {
+    Pace(1);
     std::byte* const inside = target.data + (outer * lanes.size + first) * run_bytes;
     const auto extend = [&](int64_t at) {
-      std::copy_n(inside + SourceOfMargin(margins.mode, at, kept) * run_bytes, run_bytes,
-                  inside + at * run_bytes);
+      CopyPaced(inside + SourceOfMargin(margins.mode, at, kept) * run_bytes, run_bytes,
+                inside + at * run_bytes);
     };
     for (int64_t at = -first; at < 0; ++at) extend(at);
     for (int64_t at = kept; at < lanes.size - first; ++at) extend(at);
@@ -66,7 +68,7 @@ Result<int64_t> ReadElement(const OpContext& op, size_t index) {
 
 void FillElements(const Tensor& target, int64_t first, int64_t count, int64_t bits) {
   VisitElementSize(ElementBytes(target.type()), [&]<typename T>() {
-    std::fill_n(target.as<T>() + first, count, static_cast<T>(bits));
+    FillPaced(target.as<T>() + first, count, static_cast<T>(bits));
   });
 }
 

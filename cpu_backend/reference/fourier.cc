@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/visit.h"
 
 namespace nnd {
@@ -21,20 +22,19 @@ int64_t SmallestFactor(int64_t number) {
 
 /// Stockham's mixed-radix transform: each pass merges transforms of length `done` into ones that
 /// are a prime factor longer, moving between the two buffers. Returns the one with the result.
-Result<std::span<Complex>> Transform(const KernelContext& op, std::span<const Complex> roots,
-                                     std::span<Complex> data, std::span<Complex> spare) {
+std::span<Complex> Transform(std::span<const Complex> roots, std::span<Complex> data,
+                             std::span<Complex> spare) {
   const auto length = static_cast<int64_t>(data.size());
   for (int64_t done = 1; done < length; std::swap(data, spare)) {
     const int64_t radix = SmallestFactor(length / done);
     const int64_t stride = length / done / radix;
     for (int64_t bin = 0; bin < done * radix; ++bin) {
-      if (bin % 256 == 0) NND_TRY(op.Checkpoint());
       Complex* const sums = &spare[bin * stride];
-      std::fill_n(sums, stride, Complex());
+      FillPaced(sums, stride, Complex());
       for (int64_t part = 0; part < radix; ++part) {
         const Complex root = roots[bin * part * stride % length];
         const Complex* terms = &data[(bin % done * radix + part) * stride];
-        for (int64_t at = 0; at < stride; ++at) sums[at] += root * terms[at];
+        ForPaced(stride, [&](int64_t at) { sums[at] += root * terms[at]; });
       }
     }
     done *= radix;
@@ -46,13 +46,13 @@ Result<std::span<Complex>> Transform(const KernelContext& op, std::span<const Co
 template <typename T>
 void LoadSignal(const DftParams& params, const T* first, int64_t size, int64_t parts, int64_t step,
                 std::span<Complex> signal) {
-  for (int64_t at = 0; at < params.length; ++at) {
+  ForPaced(params.length, [&](int64_t at) {
     const bool mirrored = params.inverse && params.one_sided && at > params.length / 2;
     const int64_t index = mirrored ? params.length - at : at;
     const Complex value =
         index < size ? Complex(first[index * step], parts == 2 ? first[index * step + 1] : 0) : 0;
     signal[at] = mirrored ? std::conj(value) : value;
-  }
+  });
 }
 
 template <typename T>
@@ -63,8 +63,8 @@ Status DftAs(const KernelContext& op) {
   NND_ASSIGN(const auto spare, op.Scratch<Complex>(params.length));
   const auto length = static_cast<double>(params.length);
   const double turn = (params.inverse ? 2 : -2) * std::numbers::pi / length;
-  for (size_t k = 0; k < roots.size(); ++k)
-    roots[k] = std::polar(1.0, turn * static_cast<double>(k));
+  ForPaced(roots.size(),
+           [&](int64_t k) { roots[k] = std::polar(1.0, turn * static_cast<double>(k)); });
 
   const Shape& in = op.input(0).shape;
   const Shape& out = op.output(0).shape;
@@ -76,13 +76,13 @@ Status DftAs(const KernelContext& op) {
     };
     LoadSignal(params, op.input(0).as<T>() + start(in), in[axis], in.back(), inner * in.back(),
                signal);
-    NND_ASSIGN(const auto bins, Transform(op, roots, signal, spare));
-    for (int64_t at = 0; at < out[axis]; ++at) {
+    const std::span<Complex> bins = Transform(roots, signal, spare);
+    ForPaced(out[axis], [&](int64_t at) {
       T* result = op.output(0).as<T>() + start(out) + at * inner * out.back();
       const Complex value = params.inverse ? bins[at] / length : bins[at];
       result[0] = static_cast<T>(value.real());
       if (out.back() == 2) result[1] = static_cast<T>(value.imag());
-    }
+    });
   }
   return {};
 }

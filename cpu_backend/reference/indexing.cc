@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu_backend/reference/loop_nest.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/visit.h"
 #include "cpu_backend/reference/wide.h"
 
@@ -49,6 +50,7 @@ Result<Selection> Select(const KernelContext& op, const Tensor& selected) {
   int64_t* offset = selection.offsets.data();
   for (LoopNest nest = WalkIndices(op, indexing, by_element); !nest.done(); nest.Next()) {
     for (int64_t i = 0; i < nest.length(); ++i, ++offset) {
+      Pace(1);
       *offset = nest.offset(0) + i * nest.step(0);
       const int64_t* index = indices + nest.offset(1) + i * nest.step(1);
       for (size_t axis = indexing.axis; axis < end_axis; ++axis, ++index) {
@@ -70,7 +72,7 @@ Status Gather(const KernelContext& op) {
   VisitElementSize(ElementBytes(output.type()), [&]<typename T>() {
     T* out = output.as<T>();
     for (const int64_t offset : selection.offsets) {
-      out = std::copy_n(op.input(0).as<T>() + offset, selection.run, out);
+      out = CopyPaced(op.input(0).as<T>() + offset, selection.run, out);
     }
   });
   return {};
@@ -100,9 +102,9 @@ Status Scatter(const KernelContext& op) {
     NND_ASSIGN(T* const values, WideStorage<T>(op, output));
     LoadWide(op.input(0), values);
     for (const int64_t offset : selection.offsets) {
-      for (T& value : std::span(values + offset, selection.run)) {
+      EachPaced(std::span(values + offset, selection.run), [&](T& value) {
         value = Combine(static_cast<ScatterReduction>(reduction), value, *update++);
-      }
+      });
     }
     StoreWide(values, output);
     return {};
@@ -114,11 +116,13 @@ Status NonZero(const KernelContext& op) {
   return VisitWide(input.type(), [&]<typename T>() -> Status {
     NND_ASSIGN(const T* const values, WideInput<T>(op, 0));
     const int64_t elements = input.elements();
-    const int64_t count = elements - std::count(values, values + elements, T{0});
+    int64_t count = 0;
+    ForPaced(elements, [&](int64_t at) { count += values[at] != 0 ? 1 : 0; });
     NND_TRY(op.AllocateOutput(0, {static_cast<int64_t>(input.rank()), count}));
     NND_ASSIGN(int64_t* const positions, WideStorage<int64_t>(op, op.output(0)));
     const AxisStrides strides = DenseStrides(input.shape);
     for (int64_t at = 0, found = 0; at < elements; ++at) {
+      Pace(input.rank());
       if (values[at] == 0) continue;
       for (size_t axis = 0; axis < input.rank(); ++axis) {
         positions[axis * count + found] = at / strides[axis] % input.shape[axis];
@@ -136,8 +140,9 @@ Status ReverseSequence(const KernelContext& op) {
   NND_ASSIGN(const size_t batch_axis, op.Axis(2, input.rank()));
   NND_ASSIGN(const size_t time_axis, op.Axis(3, input.rank()));
   const AxisStrides strides = DenseStrides(input.shape);
-  std::copy_n(input.data, input.size_bytes(), op.output(0).data);
+  CopyPaced(input.data, input.size_bytes(), op.output(0).data);
   for (int64_t batch = 0; batch < input.shape[batch_axis]; ++batch) {
+    Pace(4);
     const int64_t length = lengths[batch];
     if (length < 0 || length > input.shape[time_axis]) {
       return BadData("input 1 holds {}, expected 0 to {}", length, input.shape[time_axis]);

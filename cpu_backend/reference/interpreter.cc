@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu_backend/reference/pacer.h"
+
 namespace nnd {
 namespace {
 
@@ -10,10 +12,7 @@ class HeapHost final : public KernelHost {
  public:
   HeapHost(std::span<Tensor> outputs, const LoopTimer& loops,
            const std::shared_ptr<MemoryAccount>& account)
-      : outputs_(outputs),
-        loops_(loops),
-        account_(account),
-        results_(outputs.size()) {}
+      : outputs_(outputs), loops_(loops), account_(account), results_(outputs.size()) {}
 
   Status AllocateOutput(size_t index) override {
     Tensor& output = outputs_[index];
@@ -162,7 +161,7 @@ Result<Value> CopyArgument(const Operand& operand, const Argument& argument,
   Tensor tensor{.operand = &operand, .shape = argument.shape, .omitted = argument.omitted};
   if (argument.omitted) return Value{tensor, {}};
   NND_ASSIGN(Buffer buffer, Buffer::Allocate(tensor.size_bytes(), account, "an input"));
-  std::copy_n(argument.data, buffer.size(), buffer.data());
+  CopyPaced(argument.data, buffer.size(), buffer.data());
   tensor.data = buffer.data();
   return Value{tensor, std::make_shared<const Buffer>(std::move(buffer))};
 }
@@ -182,7 +181,11 @@ Status DeliverOutputs(std::span<const Value> results, const Request& request, Ou
       status = Fail(Code::kOutputInsufficientSize, "output {} needs {} bytes, but has {}", index,
                     result.size_bytes(), output.size_bytes);
     } else if (!output.omitted && result.data != nullptr && result.data != output.data) {
-      std::copy_n(result.data, result.size_bytes(), output.data);
+      NND_TRY(RunPaced([&] { return request.Checkpoint(); },
+                       [&] {
+                         CopyPaced(result.data, result.size_bytes(), output.data);
+                         return Status();
+                       }));
     }
   }
   return status;

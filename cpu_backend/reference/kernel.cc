@@ -32,7 +32,7 @@ class WideningHost final : public KernelHost {
       const Half* narrow = input.as<Half>();
       NND_TRY(Widen(input));
       if (narrow == nullptr) continue;
-      for (float& value : input.view<float>()) value = static_cast<float>(*narrow++);
+      EachPaced(input.view<float>(), [&](float& value) { value = static_cast<float>(*narrow++); });
     }
     for (Tensor& output : outputs_) {
       if (IsFloat16(output)) NND_TRY(Widen(output));
@@ -41,7 +41,7 @@ class WideningHost final : public KernelHost {
     for (size_t index = 0; index < outputs_.size(); ++index) {
       if (!IsFloat16(op_.output(index))) continue;
       Half* narrow = op_.output(index).as<Half>();
-      for (const float value : outputs_[index].view<float>()) *narrow++ = Half(value);
+      EachPaced(outputs_[index].view<float>(), [&](const float value) { *narrow++ = Half(value); });
     }
     return {};
   }
@@ -80,11 +80,11 @@ class WideningHost final : public KernelHost {
 }  // namespace
 
 Status RunKernel(const Kernel& kernel, const KernelContext& op) {
-  if (kernel.widens_float16 && (std::any_of(op.inputs().begin(), op.inputs().end(), IsFloat16) ||
-                                std::any_of(op.outputs().begin(), op.outputs().end(), IsFloat16))) {
-    return WideningHost(op).Run(kernel);
-  }
-  return kernel.run(op);
+  const bool widens =
+      kernel.widens_float16 && (std::any_of(op.inputs().begin(), op.inputs().end(), IsFloat16) ||
+                                std::any_of(op.outputs().begin(), op.outputs().end(), IsFloat16));
+  return RunPaced([&] { return op.Checkpoint(); },
+                  [&] { return widens ? WideningHost(op).Run(kernel) : kernel.run(op); });
 }
 
 const KernelTable& KernelTable::Standard() {
@@ -93,6 +93,7 @@ const KernelTable& KernelTable::Standard() {
 #define NND_OP_FAMILY(name) \
   for (const Kernel& kernel : name##Kernels()) table->Add(kernel);
 #include "core/ops/families.inc"
+#include "cpu_backend/reference/pacer.h"
 #undef NND_OP_FAMILY
     return table;
   }();

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "core/base/half.h"
+#include "cpu_backend/reference/kernel.h"
 #include "cpu_backend/reference/pacer.h"
 
 namespace nnd {
@@ -24,23 +26,26 @@ Status LookUpEmbeddings(const KernelContext& op) {
     if (row < 0 || row >= rows) {
       return BadData("input 0 has the index {}, expected 0 to {}", row, rows - 1);
     }
-    std::ranges::copy(SliceBytes(op.input(1), row), SliceBytes(op.output(0), at++).begin());
+    const std::span<std::byte> slice = SliceBytes(op.output(0), at++);
+    CopyPaced(SliceBytes(op.input(1), row).data(), slice.size(), slice.data());
   }
   return {};
 }
 
 Status LookUpKeys(const KernelContext& op) {
   const std::span<const int32_t> keys = op.input(1).view<int32_t>();
-  if (!std::ranges::is_sorted(keys)) return BadData("input 1 is not in ascending order");
+  if (!std::ranges::is_sorted(keys, Paced(std::less()))) {
+    return BadData("input 1 is not in ascending order");
+  }
   int64_t at = 0;
   for (const int32_t key : op.input(0).view<int32_t>()) {
-    const auto found = std::ranges::lower_bound(keys, key);
+    const auto found = std::ranges::lower_bound(keys, key, Paced(std::less()));
     const bool hit = found != keys.end() && *found == key;
     const std::span<std::byte> slice = SliceBytes(op.output(0), at);
     if (hit) {
-      std::ranges::copy(SliceBytes(op.input(2), found - keys.begin()), slice.begin());
+      CopyPaced(SliceBytes(op.input(2), found - keys.begin()).data(), slice.size(), slice.data());
     } else {
-      std::ranges::fill(slice, std::byte{});
+      FillPaced(slice.data(), slice.size(), std::byte{});
     }
     op.output(1).as<uint8_t>()[at++] = hit ? 1 : 0;
   }
@@ -59,7 +64,7 @@ bool ProjectedBit(const OpContext& op, float seed, std::span<char> key) {
   double sum = 0;
   for (int64_t at = 0; at < op.input(1).shape[0]; ++at) {
     const std::span<std::byte> slice = SliceBytes(op.input(1), at);
-    std::memcpy(key.data() + sizeof(seed), slice.data(), slice.size());
+    CopyPaced(slice.data(), slice.size(), reinterpret_cast<std::byte*>(key.data()) + sizeof(seed));
     const auto hash = static_cast<int64_t>(util::Fingerprint64(key.data(), key.size()));
     sum += static_cast<double>(hash) * (op.has_input(2) ? FloatAt(op.input(2), at) : 1);
   }
@@ -72,13 +77,12 @@ Status Project(const KernelContext& op) {
   NND_ASSIGN(const std::span<char> key,
              op.Scratch<char>(std::ssize(SliceBytes(op.input(1), 0)) + int64_t{sizeof(float)}));
   auto* output = op.output(0).as<uint32_t>();
-  Pacer pacer(op);
   for (int64_t function = 0; function < params.functions; ++function) {
     uint32_t signature = params.type == ProjectionType::kDistinctSignatures ? function : 0;
     for (int64_t at = function * params.bits; at < (function + 1) * params.bits; ++at) {
       signature = signature << 1U | (ProjectedBit(op, FloatAt(op.input(0), at), key) ? 1U : 0U);
       if (params.type == ProjectionType::kBits) *output++ = signature & 1U;
-      NND_TRY(pacer.Advance(std::ssize(key) * op.input(1).shape[0]));
+      Pace(1);
     }
     if (params.type != ProjectionType::kBits) *output++ = signature;
   }

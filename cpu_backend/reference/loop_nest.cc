@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/visit.h"
 
 namespace nnd {
@@ -53,9 +54,9 @@ void CopyAlong(LoopNest nest, size_t element_bytes, std::byte* to, const std::by
       T* const target = reinterpret_cast<T*>(to) + nest.offset(0);
       const T* const source = reinterpret_cast<const T*>(from) + nest.offset(1);
       if (to_step == 1 && from_step == 1) {
-        std::copy_n(source, length, target);
+        CopyPaced(source, length, target);
       } else {
-        for (int64_t i = 0; i < length; ++i) target[i * to_step] = source[i * from_step];
+        ForPaced(length, [&](int64_t i) { target[i * to_step] = source[i * from_step]; });
       }
     }
   });

@@ -8,6 +8,7 @@
 #include <initializer_list>
 
 #include "core/ops/view.h"
+#include "cpu_backend/reference/pacer.h"
 
 namespace nnd {
 
@@ -60,7 +61,7 @@ void MapPairs(LoopNest nest, Out* out, const In* a, const In* b, Function functi
   for (; !nest.done(); nest.Next(), out += length) {
     const In* const a_run = a + nest.offset(1);
     const In* const b_run = b + nest.offset(2);
-    for (int64_t i = 0; i < length; ++i) out[i] = function(a_run[i * a_step], b_run[i * b_step]);
+    ForPaced(length, [&](int64_t i) { out[i] = function(a_run[i * a_step], b_run[i * b_step]); });
   }
 }
 

@@ -3,6 +3,8 @@
 #include <Eigen/Core>
 #include <algorithm>
 
+#include "cpu_backend/reference/pacer.h"
+
 namespace nnd {
 namespace {
 
@@ -10,6 +12,8 @@ template <typename T>
 using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
 constexpr int64_t kTileElements = 1 << 19;
+/// About a millisecond.
+constexpr int64_t kProductsAtOnce = 1 << 22;
 constexpr int64_t kMaxTileRows = 64;
 constexpr int64_t kMaxTileColumns = 512;
 
@@ -45,9 +49,16 @@ Status MatrixMultiplier::Multiply(const Source& left, const Source& right, const
       NND_TRY(op_->Checkpoint());
       const int64_t height = std::min(tile_rows_, rows_ - row);
       if (column == 0 || rows_ > tile_rows_) LoadRows(left, row, height, depth_, left_);
-      Matrix<double>::Map(sums_.data(), height, width).noalias() =
-          Eigen::Map<const Matrix<double>>(left_.data(), height, depth_) *
-          Eigen::Map<const Matrix<double>>(right_.data(), width, depth_).transpose();
+      auto sums = Matrix<double>::Map(sums_.data(), height, width);
+      const Eigen::Map<const Matrix<double>> a(left_.data(), height, depth_);
+      const Eigen::Map<const Matrix<double>> b(right_.data(), width, depth_);
+      sums.setZero();
+      const int64_t slice = kProductsAtOnce / (height * width);
+      for (int64_t first = 0; first < depth_; first += slice) {
+        const int64_t count = std::min(slice, depth_ - first);
+        sums.noalias() += a.middleCols(first, count) * b.middleCols(first, count).transpose();
+        Pace(height * width * count);
+      }
       for (int64_t i = 0; i < height; ++i) sink(row + i, column, sums_.subspan(i * width, width));
     }
   }
@@ -56,9 +67,18 @@ Status MatrixMultiplier::Multiply(const Source& left, const Source& right, const
 
 void AddMatrixTimesVector(const float* matrix, std::span<const float> vector,
                           std::span<float> sums) {
-  Eigen::VectorXf::Map(sums.data(), std::ssize(sums)).noalias() +=
-      Eigen::Map<const Matrix<float>>(matrix, std::ssize(sums), std::ssize(vector)) *
-      Eigen::VectorXf::Map(vector.data(), std::ssize(vector));
+  const int64_t depth = std::ssize(vector);
+  const int64_t band = kTileElements / (depth + 1) + 1;
+  for (int64_t row = 0; row < std::ssize(sums); row += band) {
+    const int64_t height = std::min(band, std::ssize(sums) - row);
+    InPieces(depth, [&](int64_t begin, int64_t end) {
+      Eigen::VectorXf::Map(sums.data() + row, height).noalias() +=
+          Eigen::Map<const Matrix<float>>(matrix + row * depth, height, depth)
+              .middleCols(begin, end - begin) *
+          Eigen::VectorXf::Map(vector.data() + begin, end - begin);
+    });
+    Pace(height * depth);
+  }
 }
 
 }  // namespace nnd

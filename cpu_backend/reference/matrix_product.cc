@@ -33,13 +33,13 @@ Status FullyConnected(const KernelContext& op) {
 float QuantizeRow(std::span<const float> row, bool asymmetric, std::span<double> centered) {
   float min = 0;
   float max = 0;
-  for (const float value : row) {
+  EachPaced(row, [&](const float value) {
     min = std::min(min, value);
     max = std::max(max, value);
-  }
+  });
   const float magnitude = std::max(-min, max);
   if (magnitude == 0) {
-    std::fill(centered.begin(), centered.end(), 0);
+    FillPaced(centered.data(), centered.size(), 0);
     return 1;
   }
   const double exact_scale = asymmetric ? (double{max} - min) / 255 : magnitude / 127;
@@ -47,9 +47,9 @@ float QuantizeRow(std::span<const float> row, bool asymmetric, std::span<double>
   const float inverse = asymmetric ? 1 / scale : 127 / magnitude;
   const float zero = asymmetric ? Saturate<int8_t>(std::round(-128 - min / exact_scale)) : 0;
   const Range<float> range{asymmetric ? -128.0F : -127.0F, 127};
-  for (size_t i = 0; i < row.size(); ++i) {
+  ForPaced(row.size(), [&](int64_t i) {
     centered[i] = range.Clamp(std::round(zero + row[i] * inverse)) - zero;
-  }
+  });
   return scale;
 }
 
@@ -98,18 +98,17 @@ std::pair<Side, Side> SidesOf(const MatMulParams& params, int64_t batch) {
 template <typename T>
 Status MultiplyIntegers(const KernelContext& op, const MatMulParams& params) {
   T* output = op.output(0).as<T>();
-  Pacer pacer(op);
   for (int64_t batch = 0; batch < params.batches.elements(); ++batch) {
     const auto [a, b] = SidesOf(params, batch);
     for (int64_t at = 0; at < params.rows * params.columns; ++at) {
-      NND_TRY(pacer.Advance(params.depth));
+      Pace(1);
       const Run row = a.Line(at / params.columns);
       const Run column = b.Line(at % params.columns);
       T sum = 0;
-      for (int64_t k = 0; k < params.depth; ++k) {
+      ForPaced(params.depth, [&](int64_t k) {
         sum += op.input(0).as<T>()[row.offset + k * row.stride] *
                op.input(1).as<T>()[column.offset + k * column.stride];
-      }
+      });
       *output++ = sum;
     }
   }
@@ -127,7 +126,7 @@ MatrixMultiplier::Source LinesOf(const KernelContext& op, size_t index, Side sid
     double zero = 0;
     LoadStored(zero_points, {(side.batch * side.lines + line) % zero_points.elements()},
                {&zero, 1});
-    for (double& value : values) value -= zero;
+    EachPaced(values, [&](double& value) { value -= zero; });
   };
 }
 

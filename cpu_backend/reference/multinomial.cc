@@ -4,6 +4,7 @@
 #include <random>
 
 #include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/pacer.h"
 
 namespace nnd {
 namespace {
@@ -11,14 +12,14 @@ namespace {
 /// The running totals of the classes' weights. A logit that is not finite has none.
 void AccumulateWeights(std::span<const float> logits, std::span<double> totals) {
   double largest = std::numeric_limits<double>::lowest();
-  for (const double logit : logits) {
+  EachPaced(logits, [&](const double logit) {
     if (std::isfinite(logit)) largest = std::max(largest, logit);
-  }
+  });
   double total = 0;
-  for (size_t at = 0; at < logits.size(); ++at) {
+  ForPaced(logits.size(), [&](int64_t at) {
     if (std::isfinite(logits[at])) total += std::exp(logits[at] - largest);
     totals[at] = total;
-  }
+  });
 }
 
 Status DrawSamples(const KernelContext& op) {
@@ -33,6 +34,7 @@ Status DrawSamples(const KernelContext& op) {
     if (totals.back() == 0) return BadData("input 0 has no finite value in row {}", batch);
     std::uniform_real_distribution<double> uniform(0, totals.back());
     for (int32_t& sample : op.output(0).view<int32_t>().subspan(batch * samples, samples)) {
+      Pace(8);
       const auto found = std::upper_bound(totals.begin(), totals.end() - 1, uniform(generator));
       sample = static_cast<int32_t>(found - totals.begin());
     }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "cpu_backend/reference/kernel.h"
 #include "cpu_backend/reference/pacer.h"
@@ -12,7 +11,9 @@ namespace nnd {
 namespace {
 
 double SumOfSquares(std::span<const double> values) {
-  return std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+  double sum = 0;
+  EachPaced(values, [&](double value) { sum += value * value; });
+  return sum;
 }
 
 Status NormalizeL2(const KernelContext& op) {
@@ -24,7 +25,7 @@ Status NormalizeL2(const KernelContext& op) {
     const Run run{lanes.offset(lane), lanes.inner};
     LoadCentered(op.input(0), run, values);
     const double norm = std::max(std::sqrt(SumOfSquares(values)), kLeastNorm);
-    for (double& value : values) value /= norm;
+    EachPaced(values, [&](double& value) { value /= norm; });
     StoreReal(values, op.output(0), run);
   }
   return {};
@@ -34,18 +35,16 @@ Status NormalizeLocalResponse(const KernelContext& op) {
   NND_ASSIGN(const LocalResponseParams params, ParseLocalResponse(op));
   const Lanes& lanes = params.lanes;
   NND_ASSIGN(const std::span<double> values, op.Scratch<double>(lanes.size));
-  Pacer pacer(op);
   for (int64_t lane = 0; lane < lanes.count(); ++lane) {
     const Run run{lanes.offset(lane), lanes.inner};
     LoadReal(op.input(0), run, values);
-    for (int64_t at = 0; at < lanes.size; ++at) {
+    ForPaced(lanes.size, [&](int64_t at) {
       const int64_t first = std::max<int64_t>(at - params.radius, 0);
       const int64_t count = std::min(at + params.radius + 1, lanes.size) - first;
       const double base = params.bias + params.alpha * SumOfSquares(values.subspan(first, count));
       const double result = values[at] / std::pow(base, params.beta);
       StoreStored({&result, 1}, op.output(0), {run.offset + at * run.stride});
-      NND_TRY(pacer.Advance(count));
-    }
+    });
   }
   return {};
 }
@@ -63,15 +62,17 @@ Status Standardize(const KernelContext& op) {
     const Run run{lanes.offset(lane), lanes.inner};
     LoadReal(op.input(0), run, values);
     if (params.centered) {
-      const double mean = std::accumulate(values.begin(), values.end(), 0.0) / size;
-      for (double& value : values) value -= mean;
+      double sum = 0;
+      EachPaced(values, [&](double value) { sum += value; });
+      const double mean = sum / size;
+      EachPaced(values, [&](double& value) { value -= mean; });
     }
     const double deviation = std::sqrt(SumOfSquares(values) / size + params.epsilon);
-    for (int64_t at = 0; at < lanes.size; ++at) {
+    ForPaced(lanes.size, [&](int64_t at) {
       const double gamma = params.has_scale ? gammas[at] : params.gamma;
       const double beta = params.has_bias ? betas[at] : params.beta;
       values[at] = values[at] / deviation * gamma + beta;
-    }
+    });
     StoreReal(values, op.output(0), run);
   }
   return {};

@@ -1,6 +1,7 @@
 #include "cpu_backend/reference/output_stage.h"
 
 #include "core/ops/weights.h"
+#include "cpu_backend/reference/pacer.h"
 
 namespace nnd {
 namespace {
@@ -37,17 +38,17 @@ Result<OutputStage> OutputStage::Create(const KernelContext& op, const Tensor* b
   }
   stage.stored_range_ = QuantizedRange(activation, output);
   NND_ASSIGN(stage.multipliers_, op.Scratch<FixedPointMultiplier>(channels));
-  for (int64_t channel = 0; channel < channels; ++channel) {
+  ForPaced(channels, [&](int64_t channel) {
     stage.multipliers_[channel] =
         FixedPointMultiplier::From(SumScale(op, channel) / output.scale());
-  }
+  });
   return stage;
 }
 
 void OutputStage::Store(std::span<double> sums, int64_t first_channel, Run run) const {
   const bool wide = output_->type() == OperandType::kTensorQuant16Symm;
   int64_t channel = first_channel;
-  for (double& sum : sums) {
+  EachPaced(sums, [&](double& sum) {
     sum += bias_[channel];
     if (multipliers_.empty()) {
       sum = float_range_.Clamp(sum);
@@ -58,7 +59,7 @@ void OutputStage::Store(std::span<double> sums, int64_t first_channel, Run run) 
                        stored_range_);
     }
     ++channel;
-  }
+  });
   StoreStored(sums, *output_, run);
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/ops/lanes.h"
 #include "cpu_backend/reference/elements.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/wide.h"
 
 namespace nnd {
@@ -21,9 +22,8 @@ Status CountUp(const KernelContext& op) {
     NND_ASSIGN(const T* const start, WideInput<T>(op, 0));
     NND_ASSIGN(const T* const delta, WideInput<T>(op, 2));
     NND_ASSIGN(T* const values, WideStorage<T>(op, output));
-    for (int64_t i = 0, count = output.elements(); i < count; ++i) {
-      values[i] = WideAdd(*start, WideMul(static_cast<T>(i), *delta));
-    }
+    ForPaced(output.elements(),
+             [&](int64_t i) { values[i] = WideAdd(*start, WideMul(static_cast<T>(i), *delta)); });
     StoreWide(values, output);
     return {};
   });
@@ -39,6 +39,7 @@ Status OneHot(const KernelContext& op) {
   const Lanes lanes = Lanes::Along(output.shape, axis);
   FillElements(output, 0, output.elements(), off);
   for (int64_t lane = 0; lane < lanes.count(); ++lane) {
+    Pace(1);
     const int64_t index = indices[lane] + (wraps && indices[lane] < 0 ? lanes.size : 0);
     if (index < 0 || index >= lanes.size) continue;
     FillElements(output, lanes.offset(lane) + index * lanes.inner, 1, on);
@@ -52,8 +53,9 @@ Status Triangle(const KernelContext& op) {
   NND_ASSIGN(const bool upper, op.Bool(2));
   const int64_t height = output.shape[output.rank() - 2];
   const int64_t width = output.shape.back();
-  std::copy_n(op.input(0).data, output.size_bytes(), output.data);
+  CopyPaced(op.input(0).data, output.size_bytes(), output.data);
   for (int64_t row = 0, rows = output.elements() / width; row < rows; ++row) {
+    Pace(1);
     const int64_t diagonal = row % height + std::clamp(shift, -height, width);
     const int64_t first = upper ? 0 : std::clamp<int64_t>(diagonal + 1, 0, width);
     const int64_t end = upper ? std::clamp<int64_t>(diagonal, 0, width) : width;

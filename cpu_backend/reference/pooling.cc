@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "cpu_backend/reference/kernel.h"
 #include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/runs.h"
 
@@ -50,24 +51,22 @@ Status PoolWindows(const KernelContext& op) {
   const double zero = op.input(0).zero_point();
   NND_ASSIGN(const std::span<double> values, op.Scratch<double>(in.channels));
   NND_ASSIGN(const std::span<double> totals, op.Scratch<double>(in.channels));
-  Pacer pacer(op);
   for (int64_t row = 0; row < out.batches * out.height; ++row) {
     const int64_t batch = row / out.height;
     const Range<int64_t> ys = Covered(params.window.y, row % out.height, in.height);
     for (int64_t column = 0; column < out.width; ++column) {
       const Range<int64_t> xs = Covered(params.window.x, column, in.width);
       const int64_t count = (ys.max - ys.min) * (xs.max - xs.min);
-      NND_TRY(pacer.Advance(count * in.channels));
-      std::fill(totals.begin(), totals.end(), Reduction::kStart);
+
+      FillPaced(totals.data(), totals.size(), Reduction::kStart);
       for (int64_t y = ys.min; y < ys.max; ++y) {
         for (int64_t x = xs.min; x < xs.max; ++x) {
           LoadStored(op.input(0), {in.offset(batch, y, x), in.channel_stride()}, values);
-          for (int64_t c = 0; c < in.channels; ++c) {
-            totals[c] = Reduction::Add(totals[c], values[c], zero);
-          }
+          ForPaced(in.channels,
+                   [&](int64_t c) { totals[c] = Reduction::Add(totals[c], values[c], zero); });
         }
       }
-      for (double& total : totals) total = Reduction::Finish(total, count, zero);
+      EachPaced(totals, [&](double& total) { total = Reduction::Finish(total, count, zero); });
       StoreRescaled(totals, op.input(0), params.activation, op.output(0),
                     {out.offset(batch, row % out.height, column), out.channel_stride()});
     }

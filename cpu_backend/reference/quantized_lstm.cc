@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "cpu_backend/reference/cell.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/quantized.h"
 
 namespace nnd {
@@ -38,9 +39,9 @@ int64_t CenteredDot(const Tensor& weights, int64_t row, std::span<const T> value
   const std::span<const T> factors = RowOf<T>(weights, row);
   const int32_t factor_zero_point = weights.zero_point();
   int64_t sum = 0;
-  for (size_t at = 0; at < values.size(); ++at) {
+  ForPaced(values.size(), [&](int64_t at) {
     sum += int64_t{factors[at] - factor_zero_point} * (values[at] - zero_point);
-  }
+  });
   return sum;
 }
 
@@ -104,20 +105,20 @@ class IntegerCell {
         layer_.has_gate(kInputGate) ? Gate(kInputGate, row, hidden, cell) : std::span<int16_t>();
     const std::span<int16_t> state = cell.view<int16_t>();
     const Range<int64_t> clip = ClipRange(params_.cell_clip, cell);
-    for (size_t unit = 0; unit < state.size(); ++unit) {
+    ForPaced(state.size(), [&](int64_t unit) {
       const int32_t admitted = input.empty() ? INT16_MAX - forget[unit] : input[unit];
       state[unit] = static_cast<int16_t>(clip.Clamp(
           RoundingShiftRight(forget[unit] * state[unit], kFractionBits) +
           RoundingShiftRight(admitted * update[unit], kFractionBits + scales_.cell_integer_bits)));
-    }
+    });
     const std::span<int16_t> output = Gate(kOutputGate, row, hidden, cell);
     const auto to_hidden =
         FixedPointMultiplier::From(std::ldexp(1.0F, -2 * kFractionBits) / scales_.hidden_scale);
-    for (size_t unit = 0; unit < state.size(); ++unit) {
+    ForPaced(state.size(), [&](int64_t unit) {
       const int64_t squashed = kTanhByIntegerBits[scales_.cell_integer_bits](state[unit]);
       unprojected_[unit] =
           Saturate<int8_t>(Rescale(output[unit] * squashed, to_hidden) + scales_.hidden_zero_point);
-    }
+    });
     Project(hidden);
   }
 
@@ -155,7 +156,7 @@ class IntegerCell {
           from_cell);
     }
     if (normalized) NormalizeLayer(sums, op_.input(gate.norm_weights), biases);
-    for (int16_t& sum : sums) sum = ActivateGate(index, sum);
+    EachPaced(sums, [&](int16_t& sum) { sum = ActivateGate(index, sum); });
     return sums;
   }
 

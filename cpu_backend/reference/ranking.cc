@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <numeric>
 
 #include "core/ops/lanes.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/wide.h"
 
 namespace nnd {
@@ -27,12 +27,14 @@ Status FindBest(const KernelContext& op) {
       const T* const run = values + lanes.offset(lane);
       T best = run[0];
       indices[lane] = 0;
-      for (int64_t i = 1; i < lanes.size && !std::isnan(best); ++i) {
-        const T value = run[i * lanes.inner];
-        if (largest ? value <= best : value >= best) continue;
-        best = value;
-        indices[lane] = i;
-      }
+      InPieces(lanes.size, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end && !std::isnan(best); ++i) {
+          const T value = run[i * lanes.inner];
+          if (largest ? value <= best : value >= best) continue;
+          best = value;
+          indices[lane] = i;
+        }
+      });
     }
     StoreWide(indices, op.output(0));
     return Status();
@@ -57,13 +59,15 @@ Status TopK(const KernelContext& op) {
     NND_ASSIGN(T* const results, WideStorage<T>(op, op.output(0)));
     for (int64_t lane = 0; lane < lanes.count(); ++lane) {
       const T* const run = values + lanes.offset(lane);
-      std::iota(order.begin(), order.end(), 0);
+      ForPaced(lanes.size, [&](int64_t i) { order[i] = i; });
       std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](int64_t i, int64_t j) {
+        Pace(1);
         const T low = run[(largest ? j : i) * lanes.inner];
         const T high = run[(largest ? i : j) * lanes.inner];
         return IsLess(low, high) || ((last_wins ? j < i : i < j) && !IsLess(high, low));
       });
       for (int64_t i = 0, at = top.offset(lane); i < k; ++i, at += top.inner) {
+        Pace(1);
         indices[at] = order[i];
         results[at] = run[order[i] * lanes.inner];
       }

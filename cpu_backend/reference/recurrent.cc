@@ -5,6 +5,7 @@
 #include "core/ops/activation.h"
 #include "cpu_backend/reference/cell.h"
 #include "cpu_backend/reference/matrix.h"
+#include "cpu_backend/reference/pacer.h"
 
 namespace nnd {
 namespace {
@@ -41,14 +42,13 @@ class FloatCell {
     const std::span<float> update = Gate(kCellGate, row, hidden, cell);
     const std::span<float> input =
         layer_.has_gate(kInputGate) ? Gate(kInputGate, row, hidden, cell) : std::span<float>();
-    for (size_t unit = 0; unit < cell.size(); ++unit) {
+    ForPaced(cell.size(), [&](int64_t unit) {
       const float admitted = input.empty() ? 1 - forget[unit] : input[unit];
       cell[unit] = Clip(forget[unit] * cell[unit] + admitted * update[unit], params_.cell_clip);
-    }
+    });
     const std::span<float> output = Gate(kOutputGate, row, hidden, cell);
-    for (size_t unit = 0; unit < cell.size(); ++unit) {
-      output[unit] *= Activate(params_.activation, cell[unit]);
-    }
+    ForPaced(cell.size(),
+             [&](int64_t unit) { output[unit] *= Activate(params_.activation, cell[unit]); });
     const float* const projection = Values(layer_.projection_weights);
     if (projection == nullptr) {
       std::ranges::copy(output, hidden.begin());
@@ -66,9 +66,9 @@ class FloatCell {
     const RecurrentGate& gate = layer_.gates[index];
     const std::span<float> sums = gates_.subspan(index * layer_.units, layer_.units);
     const float* const peephole = Values(gate.peephole);
-    for (size_t unit = 0; unit < sums.size(); ++unit) {
+    ForPaced(sums.size(), [&](int64_t unit) {
       sums[unit] = peephole == nullptr ? 0 : peephole[unit] * cell[unit];
-    }
+    });
     AddMatrixTimesVector(Values(gate.weights), RowOf<float>(op_.input(layer_.input), row), sums);
     if (const float* weights = Values(gate.aux_weights)) {
       AddMatrixTimesVector(weights, RowOf<float>(op_.input(layer_.aux_input), row), sums);
@@ -77,7 +77,7 @@ class FloatCell {
     if (const float* weights = Values(gate.norm_weights)) NormalizeLayer(sums, weights);
     const auto activation = index == kCellGate ? params_.activation : RecurrentActivation::kSigmoid;
     const float* bias = op_.input(gate.bias).as<float>();
-    for (float& sum : sums) sum = Activate(activation, sum + *bias++);
+    EachPaced(sums, [&](float& sum) { sum = Activate(activation, sum + *bias++); });
     return sums;
   }
 
@@ -98,7 +98,7 @@ Status RunLayers(const KernelContext& op) {
     NND_TRY(Unroll(op, params, layer, FloatCell(op, params, layer, gates)));
   }
   // That output is working memory, which is not needed.
-  if (op.type() == OpType::kLstm) std::ranges::fill(op.output(0).view<float>(), 0);
+  if (op.type() == OpType::kLstm) FillPaced(op.output(0).as<float>(), op.output(0).elements(), 0);
   return {};
 }
 

@@ -8,6 +8,7 @@
 #include "core/ops/activation.h"
 #include "core/ops/lanes.h"
 #include "cpu_backend/reference/loop_nest.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/wide.h"
 
 namespace nnd {
@@ -23,14 +24,16 @@ using Total = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
 template <typename T, typename Combine>
 void Fold(LoopNest nest, const T* values, std::span<Total<T>> totals, Total<T> identity,
           Combine combine) {
-  std::fill(totals.begin(), totals.end(), identity);
+  FillPaced(totals.data(), totals.size(), identity);
   const int64_t length = nest.length();
   for (; !nest.done(); nest.Next(), values += length) {
     Total<T>* const run = totals.data() + nest.offset(0);
     if (nest.step(0) == 0) {
-      *run = std::accumulate(values, values + length, *run, combine);
+      InPieces(length, [&](int64_t begin, int64_t end) {
+        *run = std::accumulate(values + begin, values + end, *run, combine);
+      });
     } else {
-      std::transform(run, run + length, values, run, combine);
+      ForPaced(length, [&](int64_t i) { run[i] = combine(run[i], values[i]); });
     }
   }
 }
@@ -63,8 +66,7 @@ Status ReduceAs(const KernelContext& op) {
   }
   const int64_t count = op.type() == kMean ? input.elements() / output.elements() : 1;
   const auto divisor = static_cast<Sum>(count);
-  std::transform(totals.begin(), totals.end(), results,
-                 [=](Sum total) { return static_cast<T>(total / divisor); });
+  ForPaced(totals.size(), [&](int64_t i) { results[i] = static_cast<T>(totals[i] / divisor); });
   StoreWide(results, output);
   return {};
 }
@@ -82,14 +84,14 @@ Status AverageIntegers(const KernelContext& op) {
   Fold(nest, values, highs, 0, [](int64_t sum, int64_t x) { return WideAdd(sum, x >> 32); });
   Fold(nest, values, lows, 0, [](int64_t sum, int64_t x) { return WideAdd(sum, x & UINT32_MAX); });
   const int64_t count = std::max<int64_t>(input.elements() / output.elements(), 1);
-  for (size_t i = 0; i < highs.size(); ++i) {
+  ForPaced(highs.size(), [&](int64_t i) {
     // Long division, rounding down, and then up again if a negative mean has a fraction.
     const int64_t high = highs[i] / count - (highs[i] % count < 0 ? 1 : 0);
     const int64_t rest = WideAdd((highs[i] - high * count) << 32, lows[i]);
     const int64_t floor =
         WideAdd(high << 32, static_cast<int64_t>(static_cast<uint64_t>(rest) / count));
     highs[i] = floor < 0 && static_cast<uint64_t>(rest) % count != 0 ? floor + 1 : floor;
-  }
+  });
   StoreWide(highs.data(), output);
   return {};
 }
@@ -109,11 +111,11 @@ Status CumulativeSum(const KernelContext& op) {
     for (int64_t lane = 0; lane < lanes.count(); ++lane) {
       Total<T> total = 0;
       const int64_t first = lanes.offset(lane);
-      for (int64_t i = 0; i < lanes.size; ++i) {
+      ForPaced(lanes.size, [&](int64_t i) {
         const int64_t at = first + (reverse ? lanes.size - 1 - i : i) * lanes.inner;
         const Total<T> before = std::exchange(total, WideAdd(total, Total<T>{values[at]}));
         sums[at] = static_cast<T>(exclusive ? before : total);
-      }
+      });
     }
     StoreWide(sums, op.output(0));
     return {};

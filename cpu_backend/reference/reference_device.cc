@@ -6,6 +6,7 @@
 #include "core/base/version.h"
 #include "core/graph/support.h"
 #include "cpu_backend/reference/interpreter.h"
+#include "cpu_backend/reference/pacer.h"
 
 namespace nnd {
 namespace {
@@ -19,9 +20,13 @@ class InterpretedModel final : public PreparedModel {
   Status Execute(const Request& request, Outcome& outcome) const override {
     const uint64_t start_ns = NowNs();
     std::vector<Value> inputs(request.inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      NND_ASSIGN(inputs[i], CopyArgument(graph_->main().input(i), request.inputs[i], account_));
-    }
+    const auto copy_inputs = [&]() -> Status {
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        NND_ASSIGN(inputs[i], CopyArgument(graph_->main().input(i), request.inputs[i], account_));
+      }
+      return {};
+    };
+    NND_TRY(RunPaced([&] { return request.Checkpoint(); }, copy_inputs));
     NND_ASSIGN(const auto results,
                Interpreter(*graph_, kernels_, request, account_).RunSubgraph(0, inputs));
     NND_TRY(DeliverOutputs(results, request, outcome));
@@ -66,7 +71,7 @@ DeviceInfo DescribeCpuDevice(std::string_view name) {
           .type = DeviceType::kCpu,
           .feature_level = kLatestFeatureLevel,
           .max_concurrency = UsableCores(),
- .takes_open_shapes = true};
+          .takes_open_shapes = true};
 }
 
 std::vector<Support> SupportedByKernels(const Graph& graph, const KernelTable& kernels) {

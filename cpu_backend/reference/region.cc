@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "cpu_backend/reference/boxes.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/runs.h"
 
 namespace nnd {
@@ -44,13 +46,13 @@ Footprint AlignedBin(const RegionAxis& axis, Extent extent, int64_t bin, std::sp
   const auto first = static_cast<int64_t>(position(0));
   const auto last = static_cast<int64_t>(std::ceil(position(samples - 1)));
   const std::span<double> weights = room.first(last - first + 1);
-  std::ranges::fill(weights, 0);
-  for (int64_t sample = 0; sample < samples; ++sample) {
+  FillPaced(weights.data(), weights.size(), 0);
+  ForPaced(samples, [&](int64_t sample) {
     const double at = position(sample);
     const double fraction = at - std::floor(at);
     weights[static_cast<int64_t>(at) - first] += share * (1 - fraction);
     weights[static_cast<int64_t>(std::ceil(at)) - first] += share * fraction;
-  }
+  });
   return {first, weights};
 }
 
@@ -66,18 +68,18 @@ Footprint RoundedBin(const RegionAxis& axis, Extent extent, int64_t bin, std::sp
 /// Gives `results` each channel's weighted sum or maximum over a bin. `pixel` is working memory.
 void ReduceBin(const OpContext& op, const ImageDims& dims, int64_t batch, const Footprint& rows,
                const Footprint& columns, std::span<double> pixel, std::span<double> results) {
-  std::ranges::fill(results, 0);
+  FillPaced(results.data(), results.size(), 0);
   for (int64_t y = 0; y < std::ssize(rows.weights); ++y) {
     for (int64_t x = 0; x < std::ssize(columns.weights); ++x) {
       const int64_t offset = dims.offset(batch, rows.first + y, columns.first + x);
       LoadReal(op.input(0), {offset, dims.channel_stride()}, pixel);
-      for (size_t channel = 0; channel < pixel.size(); ++channel) {
+      ForPaced(pixel.size(), [&](int64_t channel) {
         if (op.type() == OpType::kRoiAlign) {
           results[channel] += rows.weights[y] * columns.weights[x] * pixel[channel];
         } else if (x + y == 0 || pixel[channel] > results[channel]) {
           results[channel] = pixel[channel];
         }
-      }
+      });
     }
   }
 }
@@ -90,7 +92,6 @@ Status PoolRegions(const KernelContext& op) {
   NND_ASSIGN(const std::span<double> column_weights, op.Scratch<double>(params.x.size));
   NND_ASSIGN(const std::span<double> pixel, op.Scratch<double>(output.channels));
   NND_ASSIGN(const std::span<double> results, op.Scratch<double>(output.channels));
-  Pacer pacer(op);
   for (int64_t region = 0; region < output.batches; ++region) {
     NND_ASSIGN(const Box box, LoadOrderedBox(op, 1, region));
     NND_ASSIGN(const int64_t batch, LoadBatchIndex(op, 2, region, params.input.batches));
@@ -102,9 +103,6 @@ Status PoolRegions(const KernelContext& op) {
         const Footprint columns = find_bin(params.x, across, x, column_weights);
         ReduceBin(op, params.input, batch, rows, columns, pixel, results);
         StoreReal(results, op.output(0), {output.offset(region, y, x), output.channel_stride()});
-        const int64_t elements = std::ssize(rows.weights) * std::ssize(columns.weights);
-        NND_TRY(
-            pacer.Advance((elements + 1) * output.channels + params.x.samples + params.y.samples));
       }
     }
   }
@@ -121,7 +119,7 @@ struct Peak {
 Peak FindPeak(std::span<const double> map, int64_t size) {
   constexpr double kFlatness = 1e-5;
   constexpr double kMaxShift = 1.5;
-  const int64_t top = std::ranges::max_element(map) - map.begin();
+  const int64_t top = std::ranges::max_element(map, Paced(std::less())) - map.begin();
   const int64_t row = top / size;
   const int64_t column = top % size;
   const auto mirror = [&](int64_t at) { return at == size ? size - 2 : std::abs(at); };

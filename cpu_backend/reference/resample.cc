@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/runs.h"
 #include "cpu_backend/reference/visit.h"
 
@@ -95,6 +96,7 @@ void VisitResizeTaps(const ResizeNdParams& params, const ResizedAxis& axis, doub
   const double radius = static_cast<double>(KernelRadius(params.interpolation)) / narrowing;
   const auto last = static_cast<int64_t>(std::floor(x + radius));
   for (auto index = static_cast<int64_t>(std::ceil(x - radius)); index <= last; ++index) {
+    Pace(1);
     const double distance = (static_cast<double>(index) - x) * narrowing;
     const double weight = KernelWeight(params.interpolation, params.cubic_a, distance);
     if (weight != 0 && (index == clamp(index) || !params.exclude_outside)) {
@@ -105,12 +107,12 @@ void VisitResizeTaps(const ResizeNdParams& params, const ResizedAxis& axis, doub
 
 /// Interpolates `from`, of `shape`, along one axis. `to` starts as zeros.
 template <typename T>
-Status ResizeAxis(const KernelContext& op, const ResizeNdParams& params, const ResizedAxis& axis,
-                  const Shape& shape, const T* from, T* to) {
+void ResizeAxis(const ResizeNdParams& params, const ResizedAxis& axis, const Shape& shape,
+                const T* from, T* to) {
   const int64_t outer = shape.elements(0, axis.axis);
   const int64_t inner = shape.elements(axis.axis + 1, shape.rank());
   for (int64_t index = 0; index < axis.output; ++index) {
-    NND_TRY(op.Checkpoint());
+    Pace(8);
     const double x = params.interpolation == Interpolation::kNearest
                          ? NearestCoordinate(params.coordinates, axis, index)
                          : SourceCoordinate(params.coordinates, axis, index);
@@ -118,7 +120,7 @@ Status ResizeAxis(const KernelContext& op, const ResizeNdParams& params, const R
       for (int64_t row = 0; row < outer; ++row) {
         const T* in = from + (row * axis.input + source) * inner;
         T* out = to + (row * axis.output + index) * inner;
-        for (int64_t at = 0; at < inner; ++at) out[at] = combine(out[at], in[at]);
+        ForPaced(inner, [&](int64_t at) { out[at] = combine(out[at], in[at]); });
       }
     };
     if (Extrapolates(params, axis, x)) {
@@ -132,7 +134,6 @@ Status ResizeAxis(const KernelContext& op, const ResizeNdParams& params, const R
       update(tap.index, [weight](T sum, T value) { return sum + weight * value; });
     });
   }
-  return {};
 }
 
 template <typename T>
@@ -148,11 +149,11 @@ Status ResizeNdAs(const KernelContext& op) {
     // Past 2^24, rounding to float can change a size even at a scale of 1.
     if (axis.output == axis.input && axis.scale == 1 && axis.start == 0 && axis.end == 1) continue;
     NND_ASSIGN(const auto next, op.Scratch<T>(shape.elements() / axis.input * axis.output));
-    NND_TRY(ResizeAxis(op, params, axis, shape, stage, next.data()));
+    ResizeAxis(params, axis, shape, stage, next.data());
     shape[axis.axis] = axis.output;
     stage = next.data();
   }
-  std::copy_n(stage, op.output(0).elements(), op.output(0).as<T>());
+  CopyPaced(stage, op.output(0).elements(), op.output(0).as<T>());
   return {};
 }
 
@@ -217,7 +218,7 @@ Status GridSampleAs(const KernelContext& op) {
   const int64_t plane = shape.elements(2, shape.rank());
   const int64_t points = op.output(0).shape.elements(2, shape.rank());
   for (int64_t point = 0; point < shape[0] * points; ++point) {
-    NND_TRY(op.Checkpoint());
+    Pace(8);
     std::array<double, kMaxRank> coordinates{};
     LoadReal(op.input(1), {point * static_cast<int64_t>(spatial)}, {coordinates.data(), spatial});
     std::vector<Tap> taps(1);
@@ -225,6 +226,7 @@ Status GridSampleAs(const KernelContext& op) {
       sampler.Expand(coordinates[spatial - 1 - i], shape[2 + i], taps);
     }
     for (int64_t channel = 0; channel < shape[1]; ++channel) {
+      Pace(std::ssize(taps) + 1);
       const int64_t row = point / points * shape[1] + channel;
       double sum = 0;
       for (const Tap& tap : taps) sum += tap.weight * op.input(0).as<T>()[row * plane + tap.index];

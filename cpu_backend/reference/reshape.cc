@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/wide.h"
 
 namespace nnd {
@@ -8,7 +9,7 @@ namespace {
 using enum OpType;
 
 Status CopyInput(const KernelContext& op) {
-  std::copy_n(op.input(0).data, op.input(0).size_bytes(), op.output(0).data);
+  CopyPaced(op.input(0).data, op.input(0).size_bytes(), op.output(0).data);
   return {};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu_backend/reference/kernel.h"
 #include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/runs.h"
 
@@ -23,20 +24,19 @@ Status Resize(const KernelContext& op) {
   const ImageDims& out = params.output;
   NND_ASSIGN(const std::span<double> values, op.Scratch<double>(in.channels));
   NND_ASSIGN(const std::span<double> totals, op.Scratch<double>(in.channels));
-  Pacer pacer(op);
   for (int64_t row = 0; row < out.batches * out.height; ++row) {
     const int64_t batch = row / out.height;
     const auto add = [&](int64_t y, int64_t x, double weight) {
       // Skipping these also keeps an infinite neighbour from turning the result into NaN.
       if (weight == 0) return;
       LoadStored(op.input(0), {in.offset(batch, y, x), in.channel_stride()}, values);
-      for (int64_t c = 0; c < in.channels; ++c) totals[c] += weight * values[c];
+      ForPaced(in.channels, [&](int64_t c) { totals[c] += weight * values[c]; });
     };
     const ResizeSample y = Sample(op, params, in.height, out.height, row % out.height);
     for (int64_t column = 0; column < out.width; ++column) {
-      NND_TRY(pacer.Advance(in.channels));
+      Pace(in.channels);
       const ResizeSample x = Sample(op, params, in.width, out.width, column);
-      std::fill(totals.begin(), totals.end(), 0);
+      FillPaced(totals.data(), totals.size(), 0);
       add(y.low, x.low, (1.0 - y.weight) * (1.0 - x.weight));
       add(y.low, x.high, (1.0 - y.weight) * x.weight);
       add(y.high, x.low, y.weight * (1.0 - x.weight));

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/quantized.h"
 #include "cpu_backend/reference/visit.h"
 
@@ -18,10 +19,10 @@ void VisitNumber(OperandType type, Visitor visitor) {
 void LoadShifted(const Tensor& tensor, Run run, double zero, std::span<double> values) {
   VisitNumber(tensor.type(), [&]<typename T>() {
     const T* const data = tensor.as<T>();
-    for (double& value : values) {
+    EachPaced(values, [&](double& value) {
       value = static_cast<double>(data[run.offset]) - zero;
       run.offset += run.stride;
-    }
+    });
   });
 }
 
@@ -38,26 +39,28 @@ void LoadCentered(const Tensor& tensor, Run run, std::span<double> values) {
 void LoadReal(const Tensor& tensor, Run run, std::span<double> values) {
   LoadCentered(tensor, run, values);
   if (tensor.scale() == 0) return;
-  for (double& value : values) value *= tensor.scale();
+  EachPaced(values, [&](double& value) { value *= tensor.scale(); });
 }
 
 void StoreStored(std::span<const double> values, const Tensor& tensor, Run run) {
   VisitNumber(tensor.type(), [&]<typename T>() {
     T* const data = tensor.as<T>();
-    for (const double value : values) {
+    EachPaced(values, [&](const double value) {
       if constexpr (std::is_floating_point_v<T>) {
         data[run.offset] = static_cast<T>(value);
       } else {
         data[run.offset] = Saturate<T>(std::round(value));
       }
       run.offset += run.stride;
-    }
+    });
   });
 }
 
 void StoreReal(std::span<double> values, const Tensor& tensor, Run run) {
   if (tensor.scale() != 0) {
-    for (double& value : values) value = std::round(value / tensor.scale()) + tensor.zero_point();
+    EachPaced(values, [&](double& value) {
+      value = std::round(value / tensor.scale()) + tensor.zero_point();
+    });
   }
   StoreStored(values, tensor, run);
 }
@@ -66,7 +69,9 @@ void StoreRescaled(std::span<double> values, const Tensor& like, Activation acti
                    const Tensor& tensor, Run run) {
   if (like.scale() != tensor.scale() || like.zero_point() != tensor.zero_point()) {
     const double factor = double{like.scale()} / tensor.scale();
-    for (double& value : values) value = (value - like.zero_point()) * factor + tensor.zero_point();
+    EachPaced(values, [&](double& value) {
+      value = (value - like.zero_point()) * factor + tensor.zero_point();
+    });
   }
   if (activation != Activation::kNone) {
     Range<double> range{FloatRange(activation).min, FloatRange(activation).max};
@@ -74,7 +79,7 @@ void StoreRescaled(std::span<double> values, const Tensor& like, Activation acti
       const auto [min, max] = QuantizedRange(activation, tensor);
       range = {static_cast<double>(min), static_cast<double>(max)};
     }
-    for (double& value : values) value = range.Clamp(value);
+    EachPaced(values, [&](double& value) { value = range.Clamp(value); });
   }
   StoreStored(values, tensor, run);
 }

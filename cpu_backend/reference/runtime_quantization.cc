@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/pacer.h"
 
 namespace nnd {
 namespace {
@@ -23,7 +24,7 @@ void Convert(const KernelContext& op, const ScaleLayout& layout) {
   const Tensor& x = op.input(0);
   const Tensor& y = op.output(0);
   const int64_t count = x.elements();
-  for (int64_t at = 0; at < count; ++at) {
+  ForPaced(count, [&](int64_t at) {
     const int64_t index = layout.IndexFor(at);
     const float scale = op.input(1).as<float>()[index];
     const T zero_point = op.has_input(2) ? op.input(2).as<T>()[index] : 0;
@@ -32,7 +33,7 @@ void Convert(const KernelContext& op, const ScaleLayout& layout) {
     } else {
       y.as<float>()[at] = static_cast<float>(int64_t{x.as<T>()[at]} - zero_point) * scale;
     }
-  }
+  });
 }
 
 Status ConvertLinear(const KernelContext& op) {
@@ -51,14 +52,14 @@ Status DynamicQuantize(const KernelContext& op) {
   const std::span<const float> x = op.input(0).view<float>();
   float low = 0;
   float high = 0;
-  for (const float value : x) {
+  EachPaced(x, [&](const float value) {
     low = std::min(low, value);
     high = std::max(high, value);
-  }
+  });
   const float scale = high > low ? (high - low) / UINT8_MAX : 1;
   const auto zero_point = QuantizeValue<uint8_t>(-low, scale, 0);
-  std::transform(x.begin(), x.end(), op.output(0).as<uint8_t>(),
-                 [&](float value) { return QuantizeValue(value, scale, zero_point); });
+  auto* out = op.output(0).as<uint8_t>();
+  EachPaced(x, [&](float value) { *out++ = QuantizeValue(value, scale, zero_point); });
   *op.output(1).as<float>() = scale;
   *op.output(2).as<uint8_t>() = zero_point;
   return {};

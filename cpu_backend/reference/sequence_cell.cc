@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/visit.h"
 
 namespace nnd {
@@ -47,7 +47,7 @@ class Cell {
 
   /// Updates `hidden`, and for an LSTM `cell`, in place.
   void Step(const T* x, T* hidden, T* cell) {
-    std::copy_n(hidden, p_.hidden, previous_);
+    CopyPaced(hidden, p_.hidden, previous_);
     for (int64_t row = 0; row < p_.gates * p_.hidden; ++row) {
       gates_[row] = Product(In::kWeights, row, x) + Parameter(In::kBias, row);
     }
@@ -97,7 +97,9 @@ class Cell {
   T Product(size_t input, int64_t row, const T* vector) const {
     const Shape& shape = op_.input(input).shape;
     const T* weights = op_.input(input).template as<T>() + (direction_ * shape[1] + row) * shape[2];
-    return std::inner_product(weights, weights + shape[2], vector, T{0});
+    T sum = 0;
+    ForPaced(shape[2], [&](int64_t i) { sum += weights[i] * vector[i]; });
+    return sum;
   }
   T Parameter(size_t input, int64_t index) const {
     if (!op_.has_input(input)) return 0;
@@ -117,9 +119,9 @@ template <typename T>
 T* StartState(const KernelContext& op, size_t input, size_t output) {
   const std::span<T> state = op.output(output).view<T>();
   if (op.has_input(input)) {
-    std::copy_n(op.input(input).as<T>(), state.size(), state.begin());
+    CopyPaced(op.input(input).as<T>(), state.size(), state.data());
   } else {
-    std::fill(state.begin(), state.end(), T{0});
+    FillPaced(state.data(), state.size(), T{0});
   }
   return state.data();
 }
@@ -129,7 +131,7 @@ Status RunSequenceAs(const KernelContext& op) {
   NND_ASSIGN(const SequenceParams p, ParseSequence(op));
   NND_ASSIGN(const auto work, op.Scratch<T>((p.gates + 1) * p.hidden));
   const std::span<T> y = op.output(0).view<T>();
-  std::fill(y.begin(), y.end(), T{0});
+  FillPaced(y.data(), y.size(), T{0});
   T* const hidden = StartState<T>(op, In::kInitialHidden, 1);
   T* const cells = p.gates == 4 ? StartState<T>(op, In::kInitialCell, 2) : hidden;
   for (int64_t lane = 0; lane < p.directions * p.batch; ++lane) {
@@ -144,10 +146,10 @@ Status RunSequenceAs(const KernelContext& op) {
     Cell<T> cell(op, p, direction, work.data());
     T* const state = hidden + lane * p.hidden;
     for (int64_t step = 0; step < length; ++step) {
-      NND_TRY(op.Checkpoint());
+      Pace(64);
       const int64_t t = backwards ? length - 1 - step : step;
       cell.Step(op.input(0).as<T>() + (t * p.batch + b) * p.inputs, state, cells + lane * p.hidden);
-      std::copy_n(state, p.hidden, &y[(t * p.directions * p.batch + lane) * p.hidden]);
+      CopyPaced(state, p.hidden, &y[(t * p.directions * p.batch + lane) * p.hidden]);
     }
   }
   return {};

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/runs.h"
 
 namespace nnd {
@@ -17,19 +18,21 @@ Status Softmax(const KernelContext& op) {
     const Run run{params.lanes.offset(lane), params.lanes.inner};
     LoadReal(op.input(0), run, values);
     // Shifting by the largest value keeps the exponentials from overflowing.
-    const double* const top = &*std::ranges::max_element(values);
+    const double* top = values.data();
+    EachPaced(values, [&](const double& value) { top = *top < value ? &value : top; });
     const double largest = *top;
     // That one's term is 1, or NaN. Beside it, small terms would be lost to the logarithm.
     double others = 0;
-    for (double& value : values) {
+    EachPaced(values, [&](double& value) {
       const double exponent = (value - largest) * params.beta;
       const double power = std::exp(exponent);
       others += &value == top ? power - 1 : power;
       value = logarithm ? exponent : power;
-    }
+    });
     const double total = 1 + others;
     const double log_total = std::log1p(others);
-    for (double& value : values) value = logarithm ? value - log_total : value / total;
+    EachPaced(values,
+              [&](double& value) { value = logarithm ? value - log_total : value / total; });
     StoreReal(values, op.output(0), run);
   }
   return {};

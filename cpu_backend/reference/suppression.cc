@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/pacer.h"
 
 namespace nnd {
 namespace {
@@ -47,20 +48,23 @@ float IntersectionOverUnion(const float* a, const float* b, bool centered) {
 }
 
 /// Leaves the selected boxes at the start of `order`, and returns how many they are.
-Result<int64_t> Select(const KernelContext& op, const Criteria& criteria, const float* boxes,
-                       const float* scores, std::span<int32_t> order) {
+int64_t SelectBoxes(const Criteria& criteria, const float* boxes, const float* scores,
+                    std::span<int32_t> order) {
   auto end = order.begin();
   for (int32_t box = 0; box < std::ssize(order); ++box) {
+    Pace(1);
     if (scores[box] > criteria.score_threshold) *end++ = box;
   }
   std::sort(order.begin(), end, [&](int64_t a, int64_t b) {
+    Pace(1);
     return scores[a] != scores[b] ? scores[a] > scores[b] : a < b;
   });
   int64_t kept = 0;
   for (auto next = order.begin(); next != end && kept < criteria.max_per_class; ++next) {
-    if ((next - order.begin()) % 256 == 0) NND_TRY(op.Checkpoint());
+    Pace(1);
     const float* candidate = boxes + int64_t{4} * *next;
     const bool overlaps = std::any_of(order.begin(), order.begin() + kept, [&](int64_t box) {
+      Pace(1);
       return IntersectionOverUnion(boxes + 4 * box, candidate, criteria.centered) >
              criteria.iou_threshold;
     });
@@ -79,18 +83,18 @@ Status NonMaxSuppression(const KernelContext& op) {
   int64_t total = 0;
   for (int64_t list = 0; list < lists; ++list) {
     const float* boxes = op.input(0).as<float>() + list / shape[1] * count * 4;
-    NND_ASSIGN(kept[list], Select(op, criteria, boxes, op.input(1).as<float>() + list * count,
-                                  orders.subspan(list * count, count)));
+    kept[list] = SelectBoxes(criteria, boxes, op.input(1).as<float>() + list * count,
+                             orders.subspan(list * count, count));
     total += kept[list];
   }
   NND_TRY(op.AllocateOutput(0, {total, 3}));
   auto* row = op.output(0).as<int64_t>();
   for (int64_t list = 0; list < lists; ++list) {
-    for (const int32_t box : orders.subspan(list * count, kept[list])) {
+    EachPaced(orders.subspan(list * count, kept[list]), [&](const int32_t box) {
       *row++ = list / shape[1];
       *row++ = list % shape[1];
       *row++ = box;
-    }
+    });
   }
   return {};
 }

@@ -1,7 +1,6 @@
 #include "core/ops/svdf.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "cpu_backend/reference/cell.h"
 #include "cpu_backend/reference/matrix.h"
@@ -17,25 +16,23 @@ Status Svdf(const KernelContext& op) {
   const float* old_state = op.input(4).as<float>();
   float* new_state = op.output(0).as<float>();
   float* output = op.output(1).as<float>();
-  std::ranges::fill(op.output(0).view<float>(), 0);
-  Pacer pacer(op);
+  FillPaced(op.output(0).as<float>(), op.output(0).elements(), 0);
   for (int64_t batch = 0; batch < params.batches; ++batch) {
-    std::ranges::fill(features, 0);
+    FillPaced(features.data(), features.size(), 0);
     AddMatrixTimesVector(op.input(1).as<float>(), RowOf<float>(op.input(0), batch), features);
     for (int64_t unit = 0; unit < params.units; ++unit) {
       double sum = op.has_input(3) ? op.input(3).as<float>()[unit] : 0;
       for (int64_t filter = unit * params.rank; filter < (unit + 1) * params.rank; ++filter) {
-        std::copy_n(old_state, params.memory - 1, memory.begin());
+        CopyPaced(old_state, params.memory - 1, memory.data());
         memory.back() = features[filter];
-        sum = std::inner_product(memory.begin(), memory.end(),
-                                 RowOf<float>(op.input(2), filter).begin(), sum);
-        std::ranges::copy(memory.subspan(1), new_state);
+        const float* weight = RowOf<float>(op.input(2), filter).data();
+        EachPaced(memory, [&](float value) { sum += value * *weight++; });
+        CopyPaced(memory.data() + 1, params.memory - 1, new_state);
         old_state += params.state_stride;
         new_state += params.state_stride;
       }
       *output++ = Activate(params.activation, static_cast<float>(sum));
     }
-    NND_TRY(pacer.Advance(op.input(1).elements() + op.input(2).elements()));
   }
   return {};
 }

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/visit.h"
 #include "cpu_backend/reference/wide.h"
 
@@ -15,7 +16,7 @@ template <typename T>
 Status MapWith(const KernelContext& op, T (*function)(T, T), T parameter = 0) {
   NND_ASSIGN(const T* const in, WideInput<T>(op, 0));
   NND_ASSIGN(T* const out, WideStorage<T>(op, op.output(0)));
-  std::transform(in, in + op.input(0).elements(), out, [=](T x) { return function(x, parameter); });
+  ForPaced(op.input(0).elements(), [&](int64_t i) { out[i] = function(in[i], parameter); });
   StoreWide(out, op.output(0));
   return {};
 }

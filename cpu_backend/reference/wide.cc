@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/half.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/quantized.h"
 #include "cpu_backend/reference/visit.h"
 
@@ -17,9 +18,10 @@ void LoadPerChannel(const Tensor& tensor, float* values) {
   const int64_t count = tensor.elements();
   for (int64_t at = 0; at < count;) {
     for (const float scale : quantization.channel_scales) {
-      for (const int64_t end = at + run; at < end; ++at) {
-        values[at] = Dequantize(tensor.as<int8_t>()[at], scale, 0);
-      }
+      ForPaced(run, [&](int64_t i) {
+        values[at + i] = Dequantize(tensor.as<int8_t>()[at + i], scale, 0);
+      });
+      at += run;
     }
   }
 }
@@ -28,66 +30,69 @@ void LoadPerChannel(const Tensor& tensor, float* values) {
 
 void LoadWide(const Tensor& tensor, float* values) {
   if (tensor.type() == kTensorFloat32) {
-    std::copy_n(tensor.as<float>(), tensor.elements(), values);
+    CopyPaced(tensor.as<float>(), tensor.elements(), values);
   } else if (tensor.type() == kTensorFloat16) {
-    for (const Half value : tensor.view<Half>()) *values++ = static_cast<float>(value);
+    EachPaced(tensor.view<Half>(),
+              [&](const Half value) { *values++ = static_cast<float>(value); });
   } else if (tensor.type() == kTensorFloat64) {
-    for (const double value : tensor.view<double>()) *values++ = static_cast<float>(value);
+    EachPaced(tensor.view<double>(),
+              [&](const double value) { *values++ = static_cast<float>(value); });
   } else if (tensor.type() == kTensorQuant8SymmPerChannel) {
     LoadPerChannel(tensor, values);
   } else {
     const float scale = tensor.scale();
     const int32_t zero_point = tensor.zero_point();
     VisitInteger(tensor.type(), [&]<typename T>() {
-      for (const T value : tensor.view<T>()) {
+      EachPaced(tensor.view<T>(), [&](const T value) {
         *values++ = Dequantize(static_cast<int32_t>(value), scale, zero_point);
-      }
+      });
     });
   }
 }
 
 void LoadWide(const Tensor& tensor, double* values) {
-  std::copy_n(tensor.as<double>(), tensor.elements(), values);
+  CopyPaced(tensor.as<double>(), tensor.elements(), values);
 }
 
 void LoadWide(const Tensor& tensor, int64_t* values) {
   if (tensor.type() == kTensorBool8) {
-    for (const uint8_t value : tensor.view<uint8_t>()) *values++ = value != 0 ? 1 : 0;
+    EachPaced(tensor.view<uint8_t>(), [&](const uint8_t value) { *values++ = value != 0 ? 1 : 0; });
     return;
   }
   VisitInteger(tensor.type(),
-               [&]<typename T>() { std::copy_n(tensor.as<T>(), tensor.elements(), values); });
+               [&]<typename T>() { CopyPaced(tensor.as<T>(), tensor.elements(), values); });
 }
 
 void StoreWide(const float* values, const Tensor& tensor) {
   if (values == tensor.as<float>()) return;
   if (tensor.type() == kTensorFloat32) {
-    std::copy_n(values, tensor.elements(), tensor.as<float>());
+    CopyPaced(values, tensor.elements(), tensor.as<float>());
   } else if (tensor.type() == kTensorFloat16) {
-    for (Half& value : tensor.view<Half>()) value = Half(*values++);
+    EachPaced(tensor.view<Half>(), [&](Half& value) { value = Half(*values++); });
   } else if (tensor.type() == kTensorFloat64) {
-    std::copy_n(values, tensor.elements(), tensor.as<double>());
+    CopyPaced(values, tensor.elements(), tensor.as<double>());
   } else {
     const float scale = tensor.scale();
     const int32_t zero_point = tensor.zero_point();
     VisitInteger(tensor.type(), [&]<typename T>() {
-      for (T& value : tensor.view<T>()) value = Quantize<T>(*values++, scale, zero_point);
+      EachPaced(tensor.view<T>(),
+                [&](T& value) { value = Quantize<T>(*values++, scale, zero_point); });
     });
   }
 }
 
 void StoreWide(const double* values, const Tensor& tensor) {
-  if (values != tensor.as<double>()) std::copy_n(values, tensor.elements(), tensor.as<double>());
+  if (values != tensor.as<double>()) CopyPaced(values, tensor.elements(), tensor.as<double>());
 }
 
 void StoreWide(const int64_t* values, const Tensor& tensor) {
   if (values == tensor.as<int64_t>()) return;
   if (tensor.type() == kTensorBool8) {
-    for (uint8_t& value : tensor.view<uint8_t>()) value = *values++ != 0 ? 1 : 0;
+    EachPaced(tensor.view<uint8_t>(), [&](uint8_t& value) { value = *values++ != 0 ? 1 : 0; });
     return;
   }
   VisitInteger(tensor.type(), [&]<typename T>() {
-    for (T& value : tensor.view<T>()) value = static_cast<T>(*values++);
+    EachPaced(tensor.view<T>(), [&](T& value) { value = static_cast<T>(*values++); });
   });
 }
 

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/reference/visit.h"
 
 namespace nnd {
@@ -56,6 +57,7 @@ class Windows {
       padded_taps_ *= static_cast<double>(taps_before(axis.extent + axis.pad_end));
       // Backwards, so that each entry is read before its expansion overwrites it.
       for (int64_t at = listed * inside - 1; at >= 0; --at) {
+        Pace(1);
         const WindowTap outer = taps_[at / inside];
         const int64_t k = first + at % inside;
         // Unsigned: a pool's kernel may have more elements than fit, and ignores this offset.
@@ -81,7 +83,7 @@ void FillWithBias(const KernelContext& op) {
   const int64_t plane = y.shape.elements(2, y.rank());
   for (int64_t at = 0; at < y.shape.elements(0, 2); ++at) {
     const T bias = op.has_input(2) ? op.input(2).as<T>()[at % y.shape[1]] : 0;
-    std::fill_n(y.as<T>() + at * plane, plane, bias);
+    FillPaced(y.as<T>() + at * plane, plane, bias);
   }
 }
 
@@ -99,7 +101,7 @@ Status Convolve(const KernelContext& op) {
   const int64_t kernel_size = shape.elements(2, shape.rank());
   const int64_t rows = op.input(0).shape[0] * shape[0];
   for (int64_t window = 0; window < windows.count(); ++window) {
-    NND_TRY(op.Checkpoint());
+    Pace(8);
     const std::span<const WindowTap> taps = windows.List(window);
     for (int64_t row = 0; row < rows; ++row) {
       T& value = window_data[row * windows.count() + window];
@@ -108,10 +110,14 @@ Status Convolve(const KernelContext& op) {
       const T* kernel = op.input(1).as<T>() + row % shape[0] * shape[1] * kernel_size;
       T sum = 0;
       for (int64_t c = 0; c < shape[1]; ++c, plane += windows.extent(), kernel += kernel_size) {
+        Pace(1);
         if (transposed) {
-          for (const WindowTap& tap : taps) plane[tap.position] += value * kernel[tap.kernel];
+          EachPaced(taps, [&](const WindowTap& tap) {
+            plane[tap.position] += value * kernel[tap.kernel];
+          });
         } else {
-          for (const WindowTap& tap : taps) sum += plane[tap.position] * kernel[tap.kernel];
+          EachPaced(taps,
+                    [&](const WindowTap& tap) { sum += plane[tap.position] * kernel[tap.kernel]; });
         }
       }
       if (!transposed) value += sum;
@@ -138,12 +144,12 @@ int64_t ColumnMajor(int64_t position, std::span<const SpatialAxis> axes) {
 template <typename T>
 int64_t FindMaximum(const T* plane, std::span<const WindowTap> taps) {
   int64_t best = -1;
-  for (const WindowTap& tap : taps) {
+  EachPaced(taps, [&](const WindowTap& tap) {
     const T value = plane[tap.position];
     if (best < 0 || value > plane[best] || (std::isnan(plane[best]) && !std::isnan(value))) {
       best = tap.position;
     }
-  }
+  });
   return best;
 }
 
@@ -153,18 +159,19 @@ Status PoolNdAs(const KernelContext& op) {
   NND_ASSIGN(Windows windows, Windows::Create(op, params));
   const int64_t planes = op.input(0).shape.elements(0, 2);
   for (int64_t window = 0; window < windows.count(); ++window) {
-    NND_TRY(op.Checkpoint());
+    Pace(8);
     const std::span<const WindowTap> taps = windows.List(window);
     const double divisor = params.kind == PoolKind::kSum       ? 1
                            : params.kind == PoolKind::kAverage ? static_cast<double>(taps.size())
                                                                : windows.padded_taps();
     for (int64_t index = 0; index < planes; ++index) {
+      Pace(1);
       const T* plane = op.input(0).as<T>() + index * windows.extent();
       const int64_t at = index * windows.count() + window;
       T& result = op.output(0).as<T>()[at];
       if (params.kind >= PoolKind::kAverage) {
         double sum = 0;
-        for (const WindowTap& tap : taps) sum += plane[tap.position];
+        EachPaced(taps, [&](const WindowTap& tap) { sum += plane[tap.position]; });
         result = taps.empty() ? 0 : static_cast<T>(sum / divisor);
         continue;
       }

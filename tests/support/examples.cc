@@ -221,6 +221,8 @@ Operand ParseOperand(const std::string& word, OperandType main) {
   return Repeating(like, shape, pattern);
 }
 
+}  // namespace
+
 Example ParseExample(OpType type, std::string_view operands, OperandType main) {
   Example example{type};
   Operands* side = &example.inputs;
@@ -238,14 +240,18 @@ Example ParseExample(OpType type, std::string_view operands, OperandType main) {
   return example;
 }
 
-}  // namespace
-
 TestTensor Repeating(const Operand& like, const Shape& shape, const std::vector<double>& pattern) {
-  std::vector<double> values(shape.elements());
-  for (size_t at = 0; at < values.size() && !pattern.empty(); ++at) {
-    values[at] = pattern[at % pattern.size()];
+  const std::vector<double> period = pattern.empty() ? std::vector<double>{0} : pattern;
+  TestTensor tensor = Stored(like.type, {std::ssize(period)}, period, like.quantization);
+  std::vector<std::byte> bytes(SizeBytes(like.type, shape));
+  size_t filled = std::min(bytes.size(), tensor.value.size());
+  std::copy_n(tensor.value.data(), filled, bytes.data());
+  for (; filled < bytes.size(); filled *= 2) {
+    std::copy_n(bytes.data(), std::min(filled, bytes.size() - filled), &bytes[filled]);
   }
-  return Stored(like.type, shape, values, like.quantization);
+  tensor.shape = shape;
+  tensor.value = Bytes::Copy(bytes);
+  return tensor;
 }
 
 std::vector<OpType> OperationsWithKernels() {

@@ -1,5 +1,6 @@
 // The casts that chains do not have.
 #include <algorithm>
+#include <type_traits>
 #include <utility>
 
 #include "core/base/half.h"
@@ -16,7 +17,8 @@ class CastKernel final : public PreparedKernel {
   std::string_view name() const override { return "cast"; }
 
   Status Run(const Frame& frame) const override {
-    frame.team().For(count_, 0.3, [&](int64_t begin, int64_t end, int) {
+    constexpr double kElementNs = std::is_same_v<From, Half> || std::is_same_v<To, Half> ? 2 : 0.3;
+    frame.team().For(count_, kElementNs, [&](int64_t begin, int64_t end, int) {
       const From* const from = frame.input<From>(0);
       std::transform(from + begin, from + end, frame.output<To>(0) + begin,
                      [](From value) { return static_cast<To>(value); });

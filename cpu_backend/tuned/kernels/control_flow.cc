@@ -90,7 +90,11 @@ class WhileKernel final : public PreparedKernel {
       NND_TRY(run(body()));
     }
     for (size_t i = 0; i < output_count_; ++i) {
-      std::copy_n(Read(frame, turn, i), body().output_bytes[i], frame.output(i));
+      const std::byte* const result = Read(frame, turn, i);
+      frame.team().For(static_cast<int64_t>(body().output_bytes[i]), 0.1,
+                       [&](int64_t begin, int64_t end, int) {
+                         std::copy(result + begin, result + end, frame.output(i) + begin);
+                       });
     }
     return {};
   }

@@ -148,7 +148,15 @@ class DynamicQuantizeKernel final : public PreparedKernel {
 
   Status Run(const Frame& frame) const override {
     const auto* const input = frame.input<float>(0);
-    const auto [min, max, has_nan] = FindExtent(kernels_, input, count_);
+    constexpr int64_t kSearchedAtOnce = 1 << 19;
+    float min = 0;
+    float max = 0;
+    for (int64_t at = 0; at < count_; at += kSearchedAtOnce) {
+      if (at > 0) NND_TRY(frame.team().Checkpoint());
+      const Extent part = FindExtent(kernels_, input + at, std::min(kSearchedAtOnce, count_ - at));
+      min = std::min(min, part.min);
+      max = std::max(max, part.max);
+    }
     const float scale = max > min ? (max - min) / 255 : 1;
     const int32_t zero_point = ToByte(std::nearbyint(-min / scale));
     *frame.output<float>(1) = scale;

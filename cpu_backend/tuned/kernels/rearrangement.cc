@@ -3,6 +3,7 @@
 
 #include "core/ops/indexing.h"
 #include "core/ops/lanes.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/tuned/kernels/kernels.h"
 
 namespace nnd::tuned {
@@ -40,6 +41,7 @@ class LookupKernel final : public PreparedKernel {
         count_(request.input(indices_input).shape.elements()),
         lowest_(request.node.type == OpType::kTake ? -lanes.size : 0),
         slice_bytes_(lanes.inner * ElementBytes(request.input(0).type)),
+        band_rows_(std::max<int64_t>(kBytesAtOnce / (slice_bytes_ + kBytesPerStep), 1)),
         // One slice from each outer position.
         plane_{lanes.outer, slice_bytes_, lanes.size * slice_bytes_, 1, count_ * slice_bytes_, 1},
         copy_(request.kernels().copy_plane(plane_, 1)) {}
@@ -47,6 +49,14 @@ class LookupKernel final : public PreparedKernel {
   std::string_view name() const override { return "gather"; }
 
   Status Run(const Frame& frame) const override {
+    return RunPaced([&] { return frame.team().Checkpoint(); }, [&] { return LookUp(frame); });
+  }
+
+ private:
+  static constexpr int64_t kBytesPerStep = 16;
+  static constexpr int64_t kBytesAtOnce = kBytesPerStep * Pacer::kStepsPerCheckpoint;
+
+  Status LookUp(const Frame& frame) const {
     for (int64_t i = 0; i < count_; ++i) {
       const int64_t index =
           static_cast<const volatile Index*>(frame.input<Index>(indices_input_))[i];
@@ -54,18 +64,33 @@ class LookupKernel final : public PreparedKernel {
         return BadData("input {} has index {}, expected {} to {}", indices_input_, index, lowest_,
                        lanes_.size - 1);
       }
-      copy_(plane_, frame.input(0) + (index < 0 ? index + lanes_.size : index) * slice_bytes_,
-            frame.output(0) + i * slice_bytes_);
+      CopySlices(frame.input(0) + (index < 0 ? index + lanes_.size : index) * slice_bytes_,
+                 frame.output(0) + i * slice_bytes_);
     }
     return {};
   }
 
- private:
+  void CopySlices(const std::byte* from, std::byte* to) const {
+    Plane band = plane_;
+    for (int64_t row = 0; row < plane_.rows; row += band_rows_) {
+      const std::byte* const source = from + row * plane_.from_row_stride;
+      std::byte* const target = to + row * plane_.to_row_stride;
+      if (slice_bytes_ > kBytesAtOnce) {
+        CopyPaced(source, slice_bytes_, target);
+        continue;
+      }
+      band.rows = std::min(band_rows_, plane_.rows - row);
+      copy_(band, source, target);
+      Pace(band.rows * (1 + slice_bytes_ / kBytesPerStep));
+    }
+  }
+
   const Lanes lanes_;
   const size_t indices_input_;
   const int64_t count_;
   const int64_t lowest_;
   const int64_t slice_bytes_;
+  const int64_t band_rows_;
   const Plane plane_;
   const PlaneKernel copy_;
 };

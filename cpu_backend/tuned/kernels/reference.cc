@@ -3,6 +3,7 @@
 #include <new>
 
 #include "cpu_backend/reference/kernel.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/tuned/kernels/kernels.h"
 #include "cpu_backend/tuned/runtime/arena.h"
 
@@ -16,7 +17,7 @@ class PlannedHost final : public KernelHost {
 
   /// The shape is the declared one, or the kernel could not have set it.
   Status AllocateOutput(size_t index) override {
-    std::fill_n(outputs_[index].data, outputs_[index].size_bytes(), std::byte{0});
+    FillPaced(outputs_[index].data, outputs_[index].size_bytes(), std::byte{0});
     return {};
   }
   Result<std::byte*> AllocateScratch(uint64_t size_bytes) override {
@@ -54,6 +55,11 @@ class ReferenceKernel final : public PreparedKernel {
   uint64_t scratch_bytes() const override { return scratch_bytes_; }
 
   Status Run(const Frame& frame) const override {
+    return RunPaced([&] { return frame.team().Checkpoint(); }, [&] { return RunOnCopies(frame); });
+  }
+
+ private:
+  Status RunOnCopies(const Frame& frame) const {
     const std::span<Tensor> tensors(frame.scratch<Tensor>(), tensors_.size());
     for (size_t i = 0; i < tensors.size(); ++i) {
       Tensor& tensor = *new (&tensors[i]) Tensor(tensors_[i]);
@@ -62,7 +68,7 @@ class ReferenceKernel final : public PreparedKernel {
           is_input ? const_cast<std::byte*>(frame.input(i)) : frame.output(i - input_count_);
       if (copy_offsets_[i] == 0) continue;
       std::byte* const copy = frame.scratch() + copy_offsets_[i];
-      if (is_input) std::copy_n(tensor.data, tensor.size_bytes(), copy);
+      if (is_input) CopyPaced(tensor.data, tensor.size_bytes(), copy);
       tensor.data = copy;
     }
     const std::span<Tensor> outputs = tensors.subspan(input_count_);
@@ -76,12 +82,11 @@ class ReferenceKernel final : public PreparedKernel {
     NND_TRY(RunKernel(kernel_, op));
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (copy_offsets_[input_count_ + i] == 0) continue;
-      std::copy_n(outputs[i].data, outputs[i].size_bytes(), frame.output(i));
+      CopyPaced(outputs[i].data, outputs[i].size_bytes(), frame.output(i));
     }
     return {};
   }
 
- private:
   const OpSpec& spec_;
   const Kernel& kernel_;
   const std::shared_ptr<MemoryAccount> account_;

@@ -63,15 +63,28 @@ class ResizeKernel final : public PreparedKernel {
   }
 
   Status Run(const Frame& frame) const override {
-    frame.team().For(output_.batches * output_.height, 0.1 * output_.width * output_.channels,
-                     [&](int64_t begin, int64_t end, int thread) {
-                       nearest_ ? Repeat(frame, begin, end)
-                                : Interpolate(frame, begin, end, thread);
-                     });
+    // A very wide image goes in strips, so that no one row keeps a checkpoint waiting.
+    constexpr int64_t kStripElements = 1 << 18;
+    const int64_t width = std::max<int64_t>(kStripElements / (output_.channels + 1), 1);
+    for (int64_t x = 0; x < output_.width; x += width) {
+      if (x > 0) NND_TRY(frame.team().Checkpoint());
+      const Strip strip{x, std::min(width, output_.width - x)};
+      frame.team().For(output_.batches * output_.height, 0.1 * strip.width * output_.channels,
+                       [&](int64_t begin, int64_t end, int thread) {
+                         nearest_ ? Repeat(frame, strip, begin, end)
+                                  : Interpolate(frame, strip, begin, end, thread);
+                       });
+    }
     return {};
   }
 
  private:
+  /// Some columns of the output.
+  struct Strip {
+    int64_t x;
+    int64_t width;
+  };
+
   int64_t row_floats() const {
     const int64_t widest = std::max(input_.width, output_.width);
     return RoundUp(widest * input_.channels + kernels_.lanes, kTensorAlignment);
@@ -79,28 +92,28 @@ class ResizeKernel final : public PreparedKernel {
   const std::byte* InputRow(const Frame& frame, int64_t row) const {
     return frame.input(0) + row * input_.width * input_.channels * element_bytes_;
   }
-  std::byte* OutputRow(const Frame& frame, int64_t row) const {
-    return frame.output(0) + row * output_.width * output_.channels * element_bytes_;
+  std::byte* OutputRow(const Frame& frame, Strip strip, int64_t row) const {
+    return frame.output(0) + (row * output_.width + strip.x) * output_.channels * element_bytes_;
   }
 
-  void Repeat(const Frame& frame, int64_t begin, int64_t end) const {
+  void Repeat(const Frame& frame, Strip strip, int64_t begin, int64_t end) const {
     const int64_t pixel_bytes = input_.channels * element_bytes_;
     for (int64_t row = begin; row < end; ++row) {
       const int64_t y = row % output_.height;
-      std::byte* to = OutputRow(frame, row);
+      std::byte* to = OutputRow(frame, strip, row);
       if (row > begin && y > 0 && rows_[y].low == rows_[y - 1].low) {
-        std::copy(OutputRow(frame, row - 1), to, to);
+        std::copy_n(OutputRow(frame, strip, row - 1), strip.width * pixel_bytes, to);
         continue;
       }
       const std::byte* from = InputRow(frame, row / output_.height * input_.height + rows_[y].low);
-      for (const Blend& column : columns_) {
+      for (const Blend& column : std::span(columns_).subspan(strip.x, strip.width)) {
         to = std::copy_n(from + column.low * element_bytes_, pixel_bytes, to);
       }
     }
   }
 
   /// Stretches each input row once, and blends two such rows into each output row.
-  void Interpolate(const Frame& frame, int64_t begin, int64_t end, int thread) const {
+  void Interpolate(const Frame& frame, Strip strip, int64_t begin, int64_t end, int thread) const {
     float* const scratch = frame.scratch<float>() + thread * 3 * row_floats();
     int64_t held[2] = {-1, -1};
     const auto stretched = [&](int64_t row) {
@@ -109,10 +122,12 @@ class ResizeKernel final : public PreparedKernel {
       const auto* source = reinterpret_cast<const float*>(InputRow(frame, row));
       if (bytes_) {
         float* const widened = scratch + 2 * row_floats();
-        widen_(source, nullptr, nullptr, widened, input_.width * input_.channels, span_);
+        const int64_t low = columns_[strip.x].low;
+        const int64_t high = columns_[strip.x + strip.width - 1].high + input_.channels;
+        widen_(InputRow(frame, row) + low, nullptr, nullptr, widened + low, high - low, span_);
         source = widened;
       }
-      kernels_.blend_pixels(source, columns_.data(), output_.width, input_.channels, result);
+      kernels_.blend_pixels(source, &columns_[strip.x], strip.width, input_.channels, result);
       return result;
     };
     const SpanKernel blend = bytes_ ? kernels_.blend_rows_to_bytes : kernels_.blend_rows;
@@ -122,7 +137,7 @@ class ResizeKernel final : public PreparedKernel {
       const int64_t first = row / output_.height * input_.height;
       params.scale = sample.weight;
       blend(stretched(first + sample.low), stretched(first + sample.high), nullptr,
-            OutputRow(frame, row), output_.width * output_.channels, params);
+            OutputRow(frame, strip, row), strip.width * output_.channels, params);
     }
   }
 

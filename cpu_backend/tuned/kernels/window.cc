@@ -1,8 +1,10 @@
 // Pools, and reductions over axes other than the last.
 #include <algorithm>
+#include <tuple>
 
 #include "core/ops/lanes.h"
 #include "cpu_backend/tuned/kernels/kernels.h"
+#include "cpu_backend/tuned/kernels/long_reduction.h"
 
 namespace nnd::tuned {
 namespace {
@@ -60,15 +62,26 @@ class PoolingKernel final : public PreparedKernel {
   Status Run(const Frame& frame) const override {
     const double row_ns = 0.05 * params_.output.width * (params_.input.channels + 8) *
                           params_.window.y.size * params_.window.x.size;
-    frame.team().For(params_.output.batches * params_.output.height, row_ns,
-                     [&](int64_t begin, int64_t end, int) {
-                       for (int64_t row = begin; row < end; ++row) PoolRow(frame, row);
-                     });
+    const int64_t rows = params_.output.batches * params_.output.height;
+    if (row_ns > kMaxReductionItemNs) {
+      // A failure is final, and ends the execution after this kernel.
+      const auto in_parts = [&](const WindowReduction& window, const std::byte* from,
+                                std::byte* to) {
+        std::ignore = ReduceInParts(kernels_, window, from, to, frame.team());
+      };
+      for (int64_t row = 0; row < rows && !frame.team().interrupted(); ++row)
+        PoolRow(frame, row, in_parts);
+      return {};
+    }
+    frame.team().For(rows, row_ns, [&](int64_t begin, int64_t end, int) {
+      for (int64_t row = begin; row < end; ++row) PoolRow(frame, row, kernels_.reduce_window);
+    });
     return {};
   }
 
  private:
-  void PoolRow(const Frame& frame, int64_t row) const {
+  template <typename Reduce>
+  void PoolRow(const Frame& frame, int64_t row, const Reduce& reduce) const {
     const auto& [input, output, geometry, activation] = params_;
     const int64_t batch = row / output.height;
     const int64_t y = row % output.height;
@@ -85,8 +98,8 @@ class PoolingKernel final : public PreparedKernel {
       scaling_.Apply(window);
       const int64_t from =
           input.offset(batch, std::max<int64_t>(top, 0), std::max<int64_t>(left, 0));
-      kernels_.reduce_window(window, frame.input(0) + from * element_bytes_,
-                             frame.output(0) + output.offset(batch, y, x) * element_bytes_);
+      reduce(window, frame.input(0) + from * element_bytes_,
+             frame.output(0) + output.offset(batch, y, x) * element_bytes_);
     }
   }
 
@@ -114,6 +127,11 @@ class ReductionKernel final : public PreparedKernel {
 
   Status Run(const Frame& frame) const override {
     const double item_ns = 0.05 * lanes_.size * (lanes_.inner + 8);
+    if (item_ns > kMaxReductionItemNs) {
+      WindowReduction window = window_;
+      window.positions = lanes_.outer;
+      return ReduceInParts(kernels_, window, frame.input(0), frame.output(0), frame.team());
+    }
     frame.team().For(lanes_.outer, item_ns, [&](int64_t begin, int64_t end, int) {
       WindowReduction window = window_;
       window.positions = end - begin;
