@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
 #include "nnd/request.h"
 
@@ -12,7 +13,8 @@ inline uint64_t LoopTimeoutNs(uint64_t asked_ns, uint64_t if_zero_ns) {
   return asked_ns == 0 ? if_zero_ns : std::min(asked_ns, kMaxLoopTimeoutNs);
 }
 
-/// Keeps WHILE loops, nested ones included, to Request::loop_timeout_ns of running time.
+/// Keeps WHILE loops, nested ones included, to Request::loop_timeout_ns of running time. That
+/// leaves out waits for a device and, for the one thread that uses this, for a core.
 class LoopTimer {
  public:
   /// `request` is borrowed.
@@ -22,8 +24,13 @@ class LoopTimer {
   template <typename Iterate>
   Status Time(const Iterate& iterate) {
     const uint64_t outer_ns = end_ns_;
+    const uint64_t start_ns = RunningNs();
+    if (outer_ns == Deadline::kNever) {
+      review_ns_ = start_ns + kReviewIntervalNs;
+      core_wait_ns_.reset();
+    }
     uint64_t own_ns = 0;
-    if (!__builtin_add_overflow(RunningNs(), request_.loop_timeout_ns, &own_ns)) {
+    if (!__builtin_add_overflow(start_ns, request_.loop_timeout_ns, &own_ns)) {
       end_ns_ = std::min(outer_ns, own_ns);
     }
     Status status = iterate();
@@ -36,17 +43,24 @@ class LoopTimer {
 
   /// Request::Checkpoint, which also fails once a running loop is out of time.
   Status Checkpoint() const {
-    return end_ns_ != Deadline::kNever && RunningNs() >= end_ns_ ? TimedOut()
-                                                                 : request_.Checkpoint();
+    return end_ns_ != Deadline::kNever && RunningNs() >= std::min(end_ns_, review_ns_)
+               ? Review()
+               : request_.Checkpoint();
   }
 
  private:
+  /// Asking the kernel takes microseconds, which a short loop never pays.
+  static constexpr uint64_t kReviewIntervalNs = 5'000'000;
+
   uint64_t RunningNs() const;
-  Status TimedOut() const;
+  /// Checkpoint, after discounting the wait for a core since the last review.
+  Status Review() const;
 
   const Request& request_;
   uint64_t end_ns_ = Deadline::kNever;
-  uint64_t discounted_ns_ = 0;
+  mutable uint64_t discounted_ns_ = 0;
+  mutable uint64_t review_ns_ = 0;
+  mutable std::optional<uint64_t> core_wait_ns_;
 };
 
 }  // namespace nnd
