@@ -89,6 +89,7 @@ Result<CachedPreparation> CompilationCache::Prepare(Device& device,
     options.cache = Lend(*files, info, id.key);
     auto model = device.PrepareFromCache(graph, options);
     if (model.ok()) return CachedPreparation{*std::move(model), true};
+    if (model.status().code() == Code::kCancelled) return model.status();
     // An entry that crashes its driver must not get a second chance.
     if (!options.deadline.passed()) RemoveEntry(directory, id);
   }

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "core/base/errors.h"
+#include "core/base/wait_limit.h"
 #include "daemon/drivers/remote_model.h"
 
 namespace nnd::daemon {
@@ -95,6 +96,7 @@ Status RemoteDevice::Watched(const DriverLink& link, uint32_t uid, Deadline dead
   NND_TRY(CheckUsable(link));
   const Deadline due = Deadline::After(settings_.timeout_ns);
   Status status = calls(due.OrEarlier(deadline));
+  if (!status.ok()) NND_TRY(WaitLimit::Reached());
   if (IsMissedDeadline(status.code()) && due.passed() && !deadline.passed()) {
     return NoteTimeout(link);
   }
@@ -128,6 +130,8 @@ Result<std::shared_ptr<PreparedModel>> RemoteDevice::PrepareBy(
   ipc::Connection& connection = *current->connection;
   ipc::RemoteObject object;
   Status refusal;
+  const WaitLimit limit(
+      {}, [&] { return options.control != nullptr ? options.control->Checkpoint() : Status(); });
   NND_TRY(Watched(*current, options.uid, options.deadline, [&](Deadline give_up) -> Status {
     std::vector<ipc::RemoteObject> files;
     if (!options.cache.empty()) {

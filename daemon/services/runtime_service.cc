@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/base/trace.h"
+#include "core/base/wait_limit.h"
 #include "core/ipc/messages/plan.h"
 #include "core/ops/validate.h"
 #include "daemon/clients/admission.h"
@@ -160,6 +161,7 @@ Result<ipc::CompileReply> CompileForSession(ServiceContext& context, ipc::Call& 
     std::ranges::move(device.device->Describe().extensions, std::back_inserter(served->extensions));
   }
   admitted.options.control = &call;
+  const WaitLimit limit({}, [&] { return call.Checkpoint(); });
   served->graph = std::make_shared<const Graph>(std::move(request.graph));
   NND_ASSIGN(const auto compiled, CompileInTime(served->graph, std::move(admitted),
                                                 context.config.Get()->compile_seconds));
@@ -225,6 +227,7 @@ Result<CompileRequest> AdmitCompilation(ServiceContext& context, const ipc::Sess
 
 void AddRuntimeService(ipc::Endpoint& endpoint, ServiceContext& context) {
   endpoint.Handle(ipc::kGetSupportedOperations, [&](ipc::Call& call, ipc::SupportRequest& request) {
+    const WaitLimit limit({}, [&] { return call.Checkpoint(); });
     return GetSupportedOperations(context, call.session(), request);
   });
   endpoint.Handle(ipc::kCompile, [&](ipc::Call& call, ipc::WireCompileRequest& request) {
