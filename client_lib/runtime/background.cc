@@ -27,9 +27,24 @@ namespace {
 constexpr int kMaxPendingRuns = 8;
 
 struct Job {
-  explicit Job(BackgroundRun started) : run(std::move(started)) {}
+  explicit Job(BackgroundRun started)
+      : run(std::move(started)),
+        give_up(GiveUpAfter(run.deadline)),
+        times_dependencies(run.timeout_after_dependencies_ns != 0) {}
+
+  /// Starts the timeout that follows the dependencies, if they have just happened.
+  void WatchDependencies() {
+    if (!times_dependencies) return;
+    // One that failed ends the run, and so is as good as all of them.
+    if (DropHappened(run.dependencies).ok() && !run.dependencies.empty()) return;
+    times_dependencies = false;
+    give_up = give_up.OrEarlier(GiveUpAfter(DeadlineFor(run.timeout_after_dependencies_ns)));
+    if (pending) pending->GiveUpBy(give_up);
+  }
 
   BackgroundRun run;
+  Deadline give_up;
+  bool times_dependencies;
   std::optional<PendingRun> pending;
   /// What the run counts against: a compilation, and whether it took fences along.
   std::pair<const Compilation::Impl*, bool> quota;
@@ -65,7 +80,7 @@ class Worker {
   /// These return the run's status once it has one.
   std::optional<Status> Advance(Job& job);
   std::optional<Status> TryLaunch(Job& job);
-  bool AnyOtherIsDue(const Job& job) const;
+  bool AnyIsDue(const Job& launching);
   void Ground(Job& job);
   void Sleep();
 
@@ -74,6 +89,8 @@ class Worker {
   std::list<Job> incoming_;  // Guarded by ProcessMutex.
   std::list<Job> jobs_;      // In the order of starting.
   std::map<decltype(Job::quota), int> pending_runs_;
+  /// Whether a launch had to be broken off in this round. The rest would wait as well.
+  bool stalled_ = false;
 };
 
 Result<Worker*> Worker::OfProcess() {
@@ -114,6 +131,7 @@ void Worker::Serve() {
 
 bool Worker::AdvanceAll() {
   bool any_ended = false;
+  stalled_ = false;
   for (auto job = jobs_.begin(); job != jobs_.end();) {
     std::optional<Status> status;
     try {
@@ -134,6 +152,7 @@ bool Worker::AdvanceAll() {
 }
 
 std::optional<Status> Worker::Advance(Job& job) {
+  job.WatchDependencies();
   std::optional<Status> status = job.pending ? std::nullopt : TryLaunch(job);
   if (!status && job.pending && job.pending->done()) status = job.pending->Finish();
   if (!status || status->ok()) return status;
@@ -151,36 +170,44 @@ std::optional<Status> Worker::Advance(Job& job) {
 std::optional<Status> Worker::TryLaunch(Job& job) {
   BackgroundRun& run = job.run;
   if (Status status = DropHappened(run.dependencies); !status.ok()) return status;
-  if ((job.has_waited ? run.deadline : GiveUpAfter(run.deadline)).passed()) {
+  if (job.give_up.passed() || (job.has_waited && run.deadline.passed())) {
     return Fail(Code::kMissedDeadlineTransient, "the deadline passed while the run was waiting");
   }
   const bool fenced = !run.dependencies.empty();
   job.quota = {&run.execution->compilation.impl(), fenced};
-  if ((fenced && !CanTakeFences(run)) || pending_runs_[job.quota] == kMaxPendingRuns) {
+  if (stalled_ || (fenced && !CanTakeFences(run)) || pending_runs_[job.quota] == kMaxPendingRuns) {
     job.has_waited = true;
     return std::nullopt;
   }
+  // The copy keeps the fences open, should some be dropped during the launch.
+  const std::vector<Event> dependencies = run.dependencies;
   std::vector<int> fences;
-  for (const Event& dependency : run.dependencies) fences.push_back(dependency.impl().fence());
+  for (const Event& dependency : dependencies) fences.push_back(dependency.impl().fence());
   ++pending_runs_[job.quota];
   // While a stuck daemon keeps this thread waiting, the other runs' deadlines still hold.
-  const WaitLimit limit({}, [&] { return AnyOtherIsDue(job) ? Status(Code::kCancelled, {}) : Status(); });
-  Status status = job.pending.emplace(*run.execution, run.deadline)
-                      .Submit(ipc::Wake::kDoorbell, fences, run.timeout_after_dependencies_ns);
+  const WaitLimit limit({},
+                        [&] { return AnyIsDue(job) ? Status(Code::kCancelled, {}) : Status(); });
+  job.pending.emplace(*run.execution, run.deadline).GiveUpBy(job.give_up);
+  Status status =
+      job.pending->Submit(ipc::Wake::kDoorbell, fences, run.timeout_after_dependencies_ns);
   if (status.ok()) return std::nullopt;
   if (limit.status().ok()) return status;
   Ground(job);
-  job.has_waited = true;
+  job.has_waited = stalled_ = true;
   Ring();
   return std::nullopt;
 }
 
-bool Worker::AnyOtherIsDue(const Job& job) const {
-  const auto due = [&](const Job& other) {
-    return &other != &job && GiveUpAfter(other.run.deadline).passed();
-  };
-  const std::scoped_lock lock(ipc::ProcessMutex());
-  return std::ranges::any_of(jobs_, due) || std::ranges::any_of(incoming_, due);
+bool Worker::AnyIsDue(const Job& launching) {
+  {
+    const std::scoped_lock lock(ipc::ProcessMutex());
+    // They are behind `launching`, so the round that is under way reaches them.
+    jobs_.splice(jobs_.end(), incoming_);
+  }
+  return std::ranges::any_of(jobs_, [&](Job& job) {
+    job.WatchDependencies();
+    return job.give_up.passed() || (&job != &launching && job.pending && job.pending->done());
+  });
 }
 
 void Worker::Ground(Job& job) {
@@ -197,13 +224,14 @@ void Worker::Sleep() {
   std::vector<ipc::Connection*> connections;
   Deadline until;
   for (const Job& job : jobs_) {
-    until = until.OrEarlier(job.pending ? job.pending->give_up() : job.run.deadline);
+    until = until.OrEarlier(job.pending ? job.pending->give_up()
+                                        : job.run.deadline.OrEarlier(job.give_up));
     if (job.pending) {
       ipc::Connection* const connection = &job.pending->connection();
       if (std::ranges::count(connections, connection) == 0) connections.push_back(connection);
       watch(connection->doorbell(), POLLIN);
       watch(connection->socket(), POLLRDHUP);
-      continue;
+      if (!job.times_dependencies) continue;
     }
     // The process's own events happen on this thread.
     for (const Event& dependency : job.run.dependencies) {

@@ -6,6 +6,7 @@
 #include "client_lib/runtime/session.h"
 #include "client_lib/runtime/timeouts.h"
 #include "core/base/errors.h"
+#include "core/base/wait_limit.h"
 
 namespace nnd {
 namespace {
@@ -13,7 +14,8 @@ namespace {
 constexpr uint64_t kMinStagingBytes = 4096;
 
 /// Has id 0 if there is no directory that can be used.
-ipc::RemoteObject ShareCacheDirectory(ipc::Connection& connection, const std::string& path, Deadline deadline) {
+ipc::RemoteObject ShareCacheDirectory(ipc::Connection& connection, const std::string& path,
+                                      Deadline deadline) {
   if (path.empty()) return {};
   const UniqueFd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!directory.valid()) return {};
@@ -56,22 +58,34 @@ Result<std::shared_ptr<CompiledOnDaemon>> Compilation::Impl::Current() {
   std::unique_lock lock(ipc::ProcessMutex());
   std::unique_ptr<Attempt> attempt = std::move(unfinished_);
   lock.unlock();
-  if (!attempt || !attempt->connection->Probe() || attempt->give_up.passed()) {
+  if (attempt && attempt->connection->Probe()) {
+    // The daemon may have answered in time, while nobody was listening.
+    if (attempt->give_up.passed()) attempt->give_up = GiveUpAfter(Deadline::After(0));
+  } else {
     NND_ASSIGN(attempt, StartAttempt());
   }
-  NND_ASSIGN(auto compiled, FinishAttempt(std::move(attempt)));
+  const std::shared_ptr<ipc::Connection> connection = attempt->connection;
+  Result<std::shared_ptr<CompiledOnDaemon>> finished = FinishAttempt(std::move(attempt));
+  if (!finished.ok() && connection->replaced()) {
+    NND_ASSIGN(attempt, StartAttempt());
+    finished = FinishAttempt(std::move(attempt));
+  }
+  NND_ASSIGN(auto compiled, std::move(finished));
   lock.lock();
   return last_ = std::move(compiled);
 }
 
 Result<std::unique_ptr<Compilation::Impl::Attempt>> Compilation::Impl::StartAttempt() const {
+  const Deadline deadline = DeadlineFor(options.timeout_ns);
+  const Deadline give_up = GiveUpAfter(deadline);
+  const WaitLimit limit(give_up);
   const auto connection = DaemonConnection();
+  if (!connection.ok()) NND_TRY(WaitLimit::Reached());
   if (Last() && connection.status().code() == Code::kUnavailableDevice) {
     return Fail(Code::kDeadObject, "{}", connection.status().message());
   }
   NND_TRY(connection.status());
-  const Deadline deadline = DeadlineFor(options.timeout_ns);
-  const Deadline give_up = GiveUpAfter(deadline);
+
   ipc::RemoteObject cache = ShareCacheDirectory(**connection, options.cache_dir, give_up);
   ipc::WireCompileRequest request{.graph = model.graph(),
                                   .devices = options.devices,
@@ -85,12 +99,14 @@ Result<std::unique_ptr<Compilation::Impl::Attempt>> Compilation::Impl::StartAtte
     request.cache_token.assign(options.cache_token.begin(), options.cache_token.end());
   }
   NND_ASSIGN(auto call, (*connection)->StartCall(ipc::kCompile, request, give_up));
-  return std::make_unique<Attempt>(Attempt{*connection, give_up, std::move(cache), std::move(call)});
+  return std::make_unique<Attempt>(
+      Attempt{*connection, give_up, std::move(cache), std::move(call)});
 }
 
 Result<std::shared_ptr<CompiledOnDaemon>> Compilation::Impl::FinishAttempt(
     std::unique_ptr<Attempt> attempt) {
-  Result<ipc::CompileReply> finished = attempt->connection->FinishCall(attempt->call, attempt->give_up);
+  Result<ipc::CompileReply> finished =
+      attempt->connection->FinishCall(attempt->call, attempt->give_up);
   if (attempt->call.channel != nullptr && !attempt->give_up.passed()) {
     const std::scoped_lock lock(ipc::ProcessMutex());
     unfinished_.swap(attempt);

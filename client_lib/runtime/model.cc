@@ -48,10 +48,15 @@ Result<Model> Model::Create(Graph graph) {
 
 Result<std::vector<Support>> Model::GetSupportedOperations(
     std::span<const std::string> devices) const {
-  NND_ASSIGN(const auto connection, DaemonConnection());
-  NND_ASSIGN(
-      ipc::SupportReply reply,
-      connection->Call(ipc::kGetSupportedOperations, {*graph_, {devices.begin(), devices.end()}}));
+  std::shared_ptr<ipc::Connection> connection;
+  const auto ask = [&]() -> Result<ipc::SupportReply> {
+    NND_ASSIGN(connection, DaemonConnection());
+    return connection->Call(ipc::kGetSupportedOperations,
+                            {*graph_, {devices.begin(), devices.end()}});
+  };
+  Result<ipc::SupportReply> answer = ask();
+  if (!answer.ok() && connection && connection->replaced()) answer = ask();
+  NND_ASSIGN(ipc::SupportReply reply, std::move(answer));
   if (const size_t count = graph_->main().operations.size(); reply.operations.size() != count) {
     return OpFailed("the daemon answered for {} operations, expected {}", reply.operations.size(),
                     count);

@@ -25,6 +25,7 @@ class PendingRun {
   ipc::Connection& connection() const { return *compiled_->connection(); }
   /// When Finish stops waiting for the daemon.
   Deadline give_up() const { return give_up_; }
+  void GiveUpBy(Deadline deadline) { give_up_ = give_up_.OrEarlier(deadline); }
   /// Whether Finish would return at once.
   bool done() const { return remote_->done() || give_up_.passed(); }
   /// Waits for the reply, records shapes and timing in the execution, and copies the outputs out.
@@ -43,7 +44,7 @@ class PendingRun {
 
   Execution::Impl& execution_;
   const Deadline deadline_;
-  const Deadline give_up_;
+  Deadline give_up_;
   std::shared_ptr<CompiledOnDaemon> compiled_;
   std::shared_ptr<Pool> staging_;
   std::vector<DeviceMemory::Storage> device_storage_;

@@ -51,6 +51,7 @@ Result<std::shared_ptr<ipc::Connection>> DaemonConnection() {
     return Fail(IsMissedDeadline(code) ? Code::kUnavailableDevice : code,
                 "cannot reach the nnd daemon: {}", link.status().message());
   }
+  link->connection->TakeEqualFiles();
   const std::scoped_lock lock(ipc::ProcessMutex());
   ipc::ProcessWide<Link>() = *link;
   return link->connection;

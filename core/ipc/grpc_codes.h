@@ -1,11 +1,16 @@
 // Between Code and gRPC's status codes, which are given by number so that callers need no gRPC.
 #pragma once
 
+#include <string_view>
 #include <utility>
 
 #include "nnd/status.h"
 
 namespace nnd::ipc {
+
+/// With kDeadObject, this exact message tells a caller that the server does not know its session.
+inline constexpr std::string_view kTokenRefused =
+    "the token is not that of an open session of this user";
 
 /// Where several codes share a number, the first is what that number means alone.
 inline constexpr std::pair<Code, int> kGrpcCodes[] = {

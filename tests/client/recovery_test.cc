@@ -14,6 +14,7 @@
 
 #include "client_lib/runtime/session.h"
 #include "client_lib/runtime/user_daemon.h"
+#include "core/ipc/caller/connection.h"
 #include "core/ipc/mailbox.h"
 #include "tests/support/client_fixture.h"
 
@@ -72,6 +73,26 @@ TEST_F(RecoveryTest, EverythingOutlivesARestartBetweenRuns) {
     EXPECT_EQ(memory.as<float>()[0], 2 * bound.input[0]);
     daemon_.Kill();
     daemon_.Start();
+  }
+}
+
+TEST_F(RecoveryTest, AClientFollowsADaemonThatTakesThePlaceOfItsOwn) {
+  std::deque<TestDaemon> successors;
+  const std::function<Status()> calls[] = {
+      [&] { return Compilation::Create(sum().model()).status(); },
+      [&] { return sum().model().GetSupportedOperations({}).status(); }};
+  for (const auto& call : calls) {
+    ASSERT_ASSIGN(const auto before, DaemonConnection());
+    before->DropIdle();
+    TestDaemon& successor = successors.emplace_back();
+    for (const char* name : {"nnd.sock", "nnd.session"}) {
+      fs::rename(successor.directory() / name, daemon_.directory() / name);
+    }
+    setenv("NND_RUNTIME_DIR", daemon_.directory().c_str(), 1);
+    EXPECT_OK(call());
+    ASSERT_ASSIGN(const auto after, DaemonConnection());
+    EXPECT_EQ(after->peer().pid, successor.process().pid());
+    EXPECT_TRUE(SumWorks());
   }
 }
 

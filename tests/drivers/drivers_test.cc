@@ -105,6 +105,35 @@ TEST(DriversTest, ADriverOutlivesTheDaemon) {
   EXPECT_OK(Computes(compilation));
 }
 
+TEST(DriversTest, ARecompilationCompletesThoughNoRunWaitsForIt) {
+  TestDaemon daemon;
+  std::optional<TestDriver> driver(std::in_place, "sim");
+  ASSERT_ASSIGN(const Compilation compilation, Compile(DoublingGraph(4)));
+  daemon.Kill();
+  driver.reset();
+  daemon.Start();
+  driver.emplace("sim", std::vector<std::string>{"--driver-version", "2", "--compile-ms", "1500"});
+  EXPECT_EQ(Computes(compilation, kDoubled, 50'000'000).code(), Code::kMissedDeadlineTransient);
+  EXPECT_TRUE(WaitUntil([&] { return Computes(compilation, kDoubled, 50'000'000).ok(); }, 20));
+  EXPECT_EQ(NpuStatus().compilations, 1);
+}
+
+TEST(DriversTest, ALargeOutputFallsBackFromAHungDriver) {
+  const TestDaemon daemon({"--placement", "declared", "--driver-timeout-ms", "500"});
+  const TestDriver driver("sim", {"--fail", "hang"});
+  const std::vector<float> input(1 << 16, 1);
+  ASSERT_ASSIGN(const Compilation automatic, Compile(DoublingGraph(std::ssize(input)), {}));
+  for (int run = 0; run < 3; ++run) {
+    std::vector<float> output(input.size());
+    Execution execution(automatic);
+    ASSERT_OK(execution.SetInput(0, std::as_bytes(std::span(input))));
+    ASSERT_OK(execution.SetOutput(0, std::as_writable_bytes(std::span(output))));
+    EXPECT_OK(execution.Compute());
+    EXPECT_EQ(std::ranges::count(output, 2), std::ssize(output));
+  }
+  EXPECT_GE(NpuStatus().fallbacks, 1);
+}
+
 TEST(DriversTest, AFailingDriverIsSetAsideAndTriedAgainLater) {
   const TestDaemon daemon({"--placement", "declared"});
   const TestDriver driver("sim", {"--fail", "execute"});

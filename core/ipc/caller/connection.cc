@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <chrono>
+#include <tuple>
 
 #include "core/base/errors.h"
 #include "core/base/lock.h"
 #include "core/ipc/caller/open_mailbox.h"
 #include "core/ipc/grpc_codes.h"
+#include "core/memory/frozen_file.h"
 
 namespace nnd::ipc {
 namespace {
@@ -92,7 +94,7 @@ Status Connection::Dead() {
 }
 
 Result<std::unique_ptr<GrpcChannel>> Connection::Send(const char* path, std::string_view request,
-                                              Deadline deadline) {
+                                                      Deadline deadline) {
   if (!alive()) return Dead();
   FlushReleases();
   std::unique_lock taking(mutex_);
@@ -114,6 +116,10 @@ Result<std::string> Connection::Receive(std::unique_ptr<GrpcChannel>& pending, D
   Result<std::string> reply = pending->Finish(deadline);
   if (IsMissedDeadline(reply.status().code()) && pending->calling()) return reply;
   std::unique_ptr<GrpcChannel> channel = std::move(pending);
+  if (reply.status().code() == Code::kDeadObject && reply.status().message() == kTokenRefused) {
+    replaced_ = true;
+    return Dead();
+  }
   // A server that is exiting may close its two sockets in either order.
   if (reply.status().code() == Code::kDeadObject && (!channel->reusable() || !Probe()))
     return Dead();
@@ -123,7 +129,7 @@ Result<std::string> Connection::Receive(std::unique_ptr<GrpcChannel>& pending, D
 }
 
 Result<SessionReply> Connection::Exchange(const SessionRequest& request, std::span<const int> fds,
-                                          Deadline deadline) {
+                                          Deadline deadline, UniqueFd* returned) {
   std::string bytes;
   NND_TRY(Encode(request, bytes));
   Status sent;
@@ -139,21 +145,24 @@ Result<SessionReply> Connection::Exchange(const SessionRequest& request, std::sp
     if (received.code() == Code::kIncomplete) continue;
     SessionReply reply;
     if (!received.ok() || !Decode(packet.bytes, reply).ok()) return Dead();
-    if (reply.id == request.id || request.hello) return reply;
+    if (reply.id == request.id || request.hello) {
+      if (returned != nullptr && !packet.fds.empty()) *returned = std::move(packet.fds[0]);
+      return reply;
+    }
     // That was the late answer to a request that was given up.
     if (deadline.passed()) return TooLate();
   }
 }
 
 Result<SessionReply> Connection::Transact(SessionRequest request, std::span<const int> fds,
-                                          Deadline deadline) {
+                                          Deadline deadline, UniqueFd* returned) {
   if (!alive()) return Dead();
   auto lock = LockBefore(deadline, exchange_mutex_);
   if (!lock) return TooLate();
   FlushReleases();
   request.id = next_id_;
   next_id_ += 2;
-  Result<SessionReply> reply = Exchange(request, fds, deadline);
+  Result<SessionReply> reply = Exchange(request, fds, deadline, returned);
   if (!reply.ok()) {
     Release(request.id);
   } else if (reply->code != Code::kOk) {
@@ -172,7 +181,10 @@ Result<uint64_t> Connection::SharePool(const Pool& pool, PoolUse use, Deadline d
   const AddPool add{pool.offset(), pool.size(), pool.access() == Access::kReadWrite,
                     use == PoolUse::kStaging};
   const int fd = pool.fd();
-  NND_ASSIGN(const SessionReply reply, Transact({.add_pool = add}, {&fd, 1}, deadline));
+  UniqueFd equal;
+  NND_ASSIGN(const SessionReply reply, Transact({.add_pool = add}, {&fd, 1}, deadline, &equal));
+  // A failure costs only the second copy.
+  if (takes_equal_files_ && equal.valid()) std::ignore = MoveOntoEqualFile(pool, std::move(equal));
   // Threads that race each get an id; both are released with the pool.
   std::unique_lock no_fork(ProcessMutex());  // A child must not inherit the pool's own lock.
   pool.OnDestruction([weak = weak_from_this(), serial, id = reply.id] {

@@ -50,8 +50,9 @@ struct PendingCall {
 enum class PoolUse : uint8_t { kDirect, kStaging };
 
 /// Thread-safe, and starts no thread. The server is not trusted. Every wait ends at its deadline
-/// or its WaitLimit, with kMissedDeadlineTransient, or at the server's death, with kDeadObject. In a forked child the
-/// connection is dead, and nothing in it takes a lock. RemoteExecution runs models over it.
+/// or its WaitLimit, with kMissedDeadlineTransient, or at the server's death, with kDeadObject. In
+/// a forked child the connection is dead, and nothing in it takes a lock. RemoteExecution runs
+/// models over it.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   /// `base` is the server's socket path less ".sock". Fails with kUnavailableDevice if nobody
@@ -64,6 +65,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   /// False once the server is known to have gone, and in a forked child. Costs no system call.
   bool alive() const { return !socket_.inherited() && !dead_.load(std::memory_order_relaxed); }
+  /// Whether it died because another server answers at its address, and refused a call unread.
+  bool replaced() const { return replaced_; }
   /// Like `alive()`, but asks the kernel.
   bool Probe();
   /// Reports POLLRDHUP once the connection is dead. Only for polling.
@@ -106,6 +109,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Pool is destroyed.
   Result<uint64_t> SharePool(const Pool& pool, PoolUse use = PoolUse::kDirect,
                              Deadline deadline = {});
+  /// From now on, SharePool moves a frozen pool onto the server's file if that has an equal one.
+  /// Only for a server that keeps users apart. Requires: no other thread uses this yet.
+  void TakeEqualFiles() { takes_equal_files_ = true; }
   /// Sends a fence, a cache file or a cache directory.
   Result<RemoteObject> ShareDescriptor(int fd, Deadline deadline = {});
 
@@ -133,12 +139,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Connection(std::string base, UniqueFd socket, UniqueFd doorbell, UniqueFd ringer);
 
-  Result<std::unique_ptr<GrpcChannel>> Send(const char* path, std::string_view request, Deadline deadline);
+  Result<std::unique_ptr<GrpcChannel>> Send(const char* path, std::string_view request,
+                                            Deadline deadline);
   Result<std::string> Receive(std::unique_ptr<GrpcChannel>& pending, Deadline deadline);
-  Result<SessionReply> Transact(SessionRequest request, std::span<const int> fds,
-                                Deadline deadline);
+  /// `returned` receives the descriptor that comes with the reply, if any does.
+  Result<SessionReply> Transact(SessionRequest request, std::span<const int> fds, Deadline deadline,
+                                UniqueFd* returned = nullptr);
   Result<SessionReply> Exchange(const SessionRequest& request, std::span<const int> fds,
-                                Deadline deadline);
+                                Deadline deadline, UniqueFd* returned);
   /// Never blocks: what does not fit the socket goes with a later call.
   void Release(uint64_t id);
   void FlushReleases();
@@ -155,7 +163,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Peer peer_;
   uint32_t version_ = 0;
   std::string token_;
+  bool takes_equal_files_ = false;
   std::atomic<bool> dead_ = false;
+  std::atomic<bool> replaced_ = false;
   std::atomic<bool> releases_pending_ = false;
 
   std::timed_mutex exchange_mutex_;  // One request and reply at a time. Taken before mutex_.

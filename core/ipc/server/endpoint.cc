@@ -15,6 +15,7 @@
 
 #include "core/base/interrupter.h"
 #include "core/base/trace.h"
+#include "core/ipc/grpc_codes.h"
 #include "core/ipc/messages/health.h"
 #include "core/ipc/server/connection_table.h"
 #include "core/ipc/server/executor.h"
@@ -209,6 +210,12 @@ class Endpoint::Impl {
     Status status = threads_.Spawn("nnd-session", [this, socket] {
       socket->Serve();
       CloseSession(*socket);
+      // The session counts against its user until then, or one could pile up descriptors in flight
+      // until this process may send none.
+      constexpr uint64_t kIntervalNs = 100'000'000;
+      while (socket->MayHaveFileInFlight()) {
+        if (WaitForEvents(stop_.get(), POLLIN, Deadline::After(kIntervalNs))) break;
+      }
     });
     if (!status.ok()) CloseSession(*socket);
     return status;
@@ -230,7 +237,7 @@ class Endpoint::Impl {
     std::unique_lock lock(mutex_);
     const auto found = sessions_.find(std::string(token));
     if (found == sessions_.end() || found->second->session()->peer().uid != peer.uid) {
-      return Fail(Code::kDeadObject, "the token is not that of an open session of this user");
+      return Fail(Code::kDeadObject, "{}", kTokenRefused);
     }
     const std::shared_ptr<SessionSocket> socket = found->second;
     lock.unlock();

@@ -7,30 +7,18 @@
 #include <algorithm>
 #include <string>
 
+#include "core/memory/frozen_file.h"
+
 namespace nnd::ipc {
 namespace {
 
 constexpr uint64_t kSampleBytes = 4096;
-constexpr uint64_t kComparedBytes = 64 << 10;
 
 /// Unlike reading a mapping, this allocates none of a sparse file.
 bool ReadRegion(int fd, uint64_t offset, uint64_t size_bytes, std::string& bytes) {
   bytes.resize(size_bytes);
   return pread(fd, bytes.data(), size_bytes, static_cast<off_t>(offset)) ==
          static_cast<ssize_t>(size_bytes);
-}
-
-bool HaveEqualContents(int first, int second, uint64_t size_bytes) {
-  std::string ours;
-  std::string theirs;
-  for (uint64_t at = 0; at < size_bytes; at += kComparedBytes) {
-    const uint64_t count = std::min(kComparedBytes, size_bytes - at);
-    if (!ReadRegion(first, at, count, ours) || !ReadRegion(second, at, count, theirs) ||
-        ours != theirs) {
-      return false;
-    }
-  }
-  return true;
 }
 
 }  // namespace

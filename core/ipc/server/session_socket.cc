@@ -1,7 +1,11 @@
 #include "core/ipc/server/session_socket.h"
 
+#include <fcntl.h>
+#include <linux/sockios.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -16,13 +20,21 @@ constexpr uint64_t kHelloTimeoutNs = 5'000'000'000;
 /// Bounds how long a caller that never stops sending can keep a thread in CatchUp.
 constexpr int kPacketsPerBatch = 1024;
 
-Status SendReply(int socket, SessionReply reply, const Status& status) {
+Status SendReply(int socket, SessionReply reply, const Status& status,
+                 std::span<const int> fds = {}) {
   reply.code = status.code();
   reply.message = status.message().substr(0, kMaxErrorBytes);
   std::string bytes;
   NND_TRY(Encode(reply, bytes));
+  // A descriptor is only an offer, and the reply is good without it.
+  if (!fds.empty() && SendPacket(socket, bytes, fds).ok()) return {};
   Status sent = SendPacket(socket, bytes);
   return sent.code() == Code::kIncomplete ? BadData("the caller does not read its replies") : sent;
+}
+
+bool HasUnreadReplies(int socket) {
+  int bytes = 0;
+  return ioctl(socket, SIOCOUTQ, &bytes) == 0 && bytes > 0;
 }
 
 Result<std::shared_ptr<Pool>> ImportPool(UniqueFd fd, const AddPool& add,
@@ -69,6 +81,10 @@ void SessionSocket::Serve() {
   End();
 }
 
+bool SessionSocket::MayHaveFileInFlight() const {
+  return has_offered_file_ && HasUnreadReplies(socket_.get());
+}
+
 void SessionSocket::CatchUp() {
   const std::scoped_lock lock(reading_);
   for (int i = 0; i < kPacketsPerBatch; ++i) {
@@ -91,9 +107,15 @@ Status SessionSocket::Handle(Packet& packet) {
   }
   for (const uint64_t id : request.release) session_->Release(id);
   if (request.id == 0) return {};
-  const Status status = AddObject(request, packet);
+  std::shared_ptr<const Pool> equal;
+  const Status status = AddObject(request, packet, equal);
   if (!status.ok()) options_.on_error(session_->peer(), "sharing a descriptor", status);
-  return SendReply(socket_.get(), reply, status);
+  // Descriptors in flight count against the sender's limit, so a session has one at most.
+  if (!status.ok() || !equal || HasUnreadReplies(socket_.get()))
+    return SendReply(socket_.get(), reply, status);
+  has_offered_file_ = true;
+  const int file = equal->fd();
+  return SendReply(socket_.get(), reply, status, {&file, 1});
 }
 
 Status SessionSocket::Greet(const SessionRequest& request, SessionReply& reply) {
@@ -110,7 +132,8 @@ Status SessionSocket::Greet(const SessionRequest& request, SessionReply& reply) 
   return {};
 }
 
-Status SessionSocket::AddObject(const SessionRequest& request, Packet& packet) {
+Status SessionSocket::AddObject(const SessionRequest& request, Packet& packet,
+                                std::shared_ptr<const Pool>& equal) {
   const TraceSpan span("transfer", "Share a descriptor");
   if (!request.add_pool && !request.add_mailbox && !request.add_descriptor) {
     return Unsupported("the packet asks for nothing that this server knows");
@@ -132,7 +155,12 @@ Status SessionSocket::AddObject(const SessionRequest& request, Packet& packet) {
                                             std::move(claim), std::move(packet.fds[0])}));
   }
   const AddPool& add = *request.add_pool;
+  const int sent = packet.fds[0].get();
+  struct stat file{};
+  // Only a memfd has seals, so this never calls into a file system that might be slow.
+  const bool known = fcntl(sent, F_GET_SEALS) >= 0 && fstat(sent, &file) == 0;
   NND_ASSIGN(auto pool, ImportPool(std::move(packet.fds[0]), add, session_->allowance(), claim));
+  if (known && pool->inode() != file.st_ino) equal = pool;
   return session_->Insert(request.id, std::make_shared<ServedPool>(ServedPool{
                                           std::move(claim), std::move(pool), add.staging}));
 }

@@ -27,6 +27,9 @@ class SessionSocket : public std::enable_shared_from_this<SessionSocket> {
   /// From any thread.
   void End() const;
 
+  /// Whether a descriptor that was sent to the caller may still lie unread in its socket.
+  bool MayHaveFileInFlight() const;
+
   /// Tells a caller who is not given a session why.
   static void Refuse(int socket, const Status& reason);
 
@@ -34,7 +37,9 @@ class SessionSocket : public std::enable_shared_from_this<SessionSocket> {
   /// An error ends the session.
   Status Handle(Packet& packet);
   Status Greet(const SessionRequest& request, SessionReply& reply);
-  Status AddObject(const SessionRequest& request, Packet& packet);
+  /// Sets `equal` if a pool of another file stands in for the one that was sent.
+  Status AddObject(const SessionRequest& request, Packet& packet,
+                   std::shared_ptr<const Pool>& equal);
   Result<Session::Object> OpenMailbox(const AddMailbox& add, Packet& packet);
   void Abort(const Status& cause) const;
 
@@ -44,6 +49,7 @@ class SessionSocket : public std::enable_shared_from_this<SessionSocket> {
   const EndpointOptions& options_;
   ThreadGroup& threads_;
   std::atomic<bool> greeted_ = false;
+  std::atomic<bool> has_offered_file_ = false;
   std::mutex reading_;
 };
 
