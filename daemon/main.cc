@@ -98,6 +98,9 @@ Status Run(const Flags& flags) {
   NND_ASSIGN(Config config, LoadConfig(flags));
   if (flags.check_config) return {};
   if (flags.runtime_dir.empty()) return BadData("--runtime-dir is empty");
+  // malloc_trim frees the end of the first arena only. Each of the others, eight a core, would keep
+  // up to twice the largest block ever freed. Small blocks come from each thread's cache anyway.
+  mallopt(M_ARENA_MAX, 1);
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);

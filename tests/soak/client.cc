@@ -22,12 +22,15 @@ class Client {
       : board_(board), seat_(seat), random_(seed) {}
 
   Status UseOneModel() {
-    const size_t kind = Below(4);
+    const size_t kind = Below(6);
     const int64_t columns = kind == 3 ? 1 : std::array{4, 16, 64}[Below(3)];
     const int64_t fixed_rows = kind == 3 ? 1 : std::array{1, 9, 300}[Below(3)];
-    const bool dynamic = kind != 3 && Below(3) == 0;
+    const bool open = kind > 3;
+    const bool dynamic = open || (kind != 3 && Below(3) == 0);
     const Shape declared{dynamic ? kUnknownDim : fixed_rows, columns};
-    const Graph graph = kind == 3 ? Loop() : Chain(declared, kind == 2);
+    const Graph graph = open        ? OpenShapes(kind == 5)
+                        : kind == 3 ? Loop()
+                                    : Chain(declared, kind == 2);
     CompileOptions options{
         .priority = std::array{Priority::kLow, Priority::kMedium, Priority::kHigh}[Below(3)]};
     const bool names_drivers = kind < 2 && Below(3) == 0;
@@ -37,11 +40,15 @@ class Client {
     if (!compilation.ok()) return Excuse(compilation.status().Within("compiling"), names_drivers);
 
     for (size_t runs = 1 + Below(40); runs > 0 && !board_.stop; --runs) {
-      const Shape shape{dynamic ? 1 + static_cast<int64_t>(Below(20)) : fixed_rows, columns};
-      const TestTensor input = Floats(shape, Values(shape.elements()));
+      const auto up_to = [&](size_t most) { return 1 + static_cast<int64_t>(Below(most)); };
+      const Shape shape{dynamic ? up_to(Below(4) == 0 ? 400 : 20) : fixed_rows,
+                        open ? up_to(100) : columns};
+      std::vector<float> values = Values(shape.elements());
+      if (open) values[0] = 1;
+      const TestTensor input = Floats(shape, values);
       NND_ASSIGN(const std::vector<TestTensor> expected, RunGraph(graph, {input}));
       const uint64_t timeout_ns = Below(8) == 0 ? 1 + Below(50'000'000) : 0;
-      const Result<Bytes> answer = Run(*compilation, input, timeout_ns);
+      const Result<Bytes> answer = Run(*compilation, input, expected[0], timeout_ns);
       board_.last_progress_ns[seat_] = NowNs();
       if (!answer.ok()) {
         const Code code = answer.status().code();
@@ -98,6 +105,26 @@ class Client {
     return graph.Build();
   }
 
+  /// Of a matrix of any size. With `by_data`, it goes on with only the values that are not 0.
+  static Graph OpenShapes(bool by_data) {
+    GraphBuilder graph;
+    Shape shape{kUnknownDim, kUnknownDim};
+    uint32_t x = graph.Input(kTensorFloat32, shape);
+    const uint32_t none = graph.Int32(0);
+    x = graph.Apply(OpType::kAdd, {x, x, none}, shape);
+    x = graph.Apply(OpType::kTranspose, {x, graph.Int32Vector({1, 0})}, shape);
+    if (by_data) {
+      const uint32_t flat =
+          graph.Apply(OpType::kReshape, {x, graph.Int32Vector({-1})}, {kUnknownDim});
+      shape = {1, kUnknownDim};
+      const uint32_t places = graph.Temporary(kTensorInt64, shape);
+      graph.AddOperation(OpType::kNonZero, {flat}, {places});
+      x = graph.Apply(OpType::kTake, {flat, places, none, none}, shape);
+    }
+    graph.MarkOutput(graph.Apply(OpType::kMul, {x, x, none}, shape));
+    return graph.Build();
+  }
+
   /// Adds 3 until the value reaches 10.
   static Graph Loop() {
     const Shape shape{1, 1};
@@ -137,20 +164,22 @@ class Client {
     return done.Wait();
   }
 
-  Result<Bytes> Run(const Compilation& compilation, const TestTensor& input, uint64_t timeout_ns) {
+  Result<Bytes> Run(const Compilation& compilation, const TestTensor& input,
+                    const TestTensor& expected, uint64_t timeout_ns) {
     Execution execution(compilation, {.timeout_ns = timeout_ns});
     const size_t size = input.value.size();
+    const size_t output_size = expected.value.size();
     if (Below(2) == 0) {
-      std::vector<std::byte> output(size, std::byte{0xa5});
+      std::vector<std::byte> output(output_size, std::byte{0xa5});
       NND_TRY(execution.SetInput(0, input.value.view(), input.shape));
-      NND_TRY(execution.SetOutput(0, output, input.shape));
+      NND_TRY(execution.SetOutput(0, output, expected.shape));
       NND_TRY(Compute(compilation, execution));
       return Bytes::Copy(output);
     }
-    NND_ASSIGN(const Memory memory, Memory::Allocate(2 * size));
+    NND_ASSIGN(const Memory memory, Memory::Allocate(size + output_size));
     std::ranges::copy(input.value.view(), memory.bytes().begin());
     NND_TRY(execution.SetInput(0, {memory, 0, size}, input.shape));
-    NND_TRY(execution.SetOutput(0, {memory, size, size}, input.shape));
+    NND_TRY(execution.SetOutput(0, {memory, size, output_size}, expected.shape));
     NND_TRY(Compute(compilation, execution));
     return Bytes::Copy(memory.bytes().subspan(size));
   }

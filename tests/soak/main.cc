@@ -1,12 +1,14 @@
 // 64 clients and two drivers share a daemon, while they are killed, stopped and restarted at
 // random. Fails on a wrong answer, an error without excuse, a hang, a crash, or anything left
-// behind.
+// behind. They all leave after the first minute, or a third of a short soak, and at the end the
+// daemon's memory must be within 10 MB of what it then rested at.
 //
 //   nnd_soak SECONDS [SEED]
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <fstream>
 #include <random>
@@ -112,6 +114,7 @@ std::string Settings(bool by_cost) {
 }
 
 void Disturb(TestDaemon& daemon, Scoreboard& board, uint64_t seconds, uint64_t seed) {
+  board.stop = false;
   Crowd crowd(board, seed);
   const Deadline end = Deadline::After(seconds * kSecondNs);
   bool by_cost = false;
@@ -131,19 +134,33 @@ void Disturb(TestDaemon& daemon, Scoreboard& board, uint64_t seconds, uint64_t s
              board.answers.load(), board.excused.load(), board.faults.load(), crowd.disturbances);
 }
 
+/// Once it has had time to free what it keeps for a while.
+size_t RestingKb(pid_t pid) {
+  size_t least_kb = HoldingsOf(pid).resident_kb;
+  const auto falls = [&] { return HoldingsOf(pid).resident_kb + 256 < least_kb; };
+  while (WaitUntil(falls, 3)) least_kb = HoldingsOf(pid).resident_kb;
+  return least_kb;
+}
+
 bool Soak(uint64_t seconds, uint64_t seed) {
   auto& board = *new (mmap(nullptr, sizeof(Scoreboard), PROT_READ | PROT_WRITE,
                            MAP_SHARED | MAP_ANONYMOUS, -1, 0)) Scoreboard{};
   TestDaemon daemon({}, Settings(false));
   const pid_t pid = daemon.process().pid();
   const Holdings before = HoldingsOf(pid);
-  Disturb(daemon, board, seconds, seed);
+  const uint64_t first_seconds = std::min<uint64_t>(60, seconds / 3);
+  Disturb(daemon, board, first_seconds, seed);
+  if (board.faults != 0 || !daemon.process().running()) return false;
+  const size_t warm_kb = RestingKb(pid);
+  Disturb(daemon, board, seconds - first_seconds, seed + 1);
 
   // What starts on demand and stays: a thread and four descriptors for each driver's name, and the
   // threads of nnd-cpu and of gRPC; and code that has been paged in. A sanitizer keeps freed
   // memory, and looks for leaks itself.
   const size_t spare_threads = kDrivers + 2 * std::thread::hardware_concurrency() + 2;
   const size_t spare_kb = NND_SANITIZED != 0 ? SIZE_MAX / 2 : 32 << 10;
+  const size_t growth_kb = NND_SANITIZED != 0 ? SIZE_MAX / 2 : 10'000'000 / 1024;
+  const size_t last_kb = RestingKb(pid);
   Holdings after;
   const bool returned = WaitUntil([&] {
     after = HoldingsOf(pid);
@@ -151,10 +168,11 @@ bool Soak(uint64_t seconds, uint64_t seed) {
            after.threads <= before.threads + spare_threads &&
            after.resident_kb <= before.resident_kb + spare_kb;
   });
-  fmt::print("descriptors {} -> {}, threads {} -> {}, resident KB {} -> {}\n", before.descriptors,
-             after.descriptors, before.threads, after.threads, before.resident_kb,
-             after.resident_kb);
-  return returned && board.faults == 0 && board.answers != 0 && daemon.process().running();
+  fmt::print("descriptors {} -> {}, threads {} -> {}, resident KB {} -> {} -> {}\n",
+             before.descriptors, after.descriptors, before.threads, after.threads,
+             before.resident_kb, warm_kb, last_kb);
+  return returned && last_kb <= warm_kb + growth_kb && board.faults == 0 && board.answers != 0 &&
+         daemon.process().running();
 }
 
 }  // namespace
