@@ -4,6 +4,7 @@
 
 #include "core/ops/lanes.h"
 #include "cpu_backend/tuned/kernels/kernels.h"
+#include "cpu_backend/tuned/kernels/uncached.h"
 
 namespace nnd::tuned {
 namespace {
@@ -22,7 +23,8 @@ class ArgmaxKernel final : public PreparedKernel {
   std::string_view name() const override { return "argmax"; }
 
   Status Run(const Frame& frame) const override {
-    frame.team().For(lanes_.outer, 3 + 0.05 * lanes_.size, [&](int64_t begin, int64_t end, int) {
+    const double row_ns = StreamingItemNs(lanes_.outer, 3 + 0.05 * lanes_.size);
+    frame.team().For(lanes_.outer, row_ns, [&](int64_t begin, int64_t end, int) {
       std::array<int32_t, 256> indices;
       for (int64_t row = begin; row < end; row += indices.size()) {
         const int64_t count = std::min<int64_t>(indices.size(), end - row);

@@ -5,6 +5,7 @@
 #include "core/ops/lanes.h"
 #include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/tuned/kernels/kernels.h"
+#include "cpu_backend/tuned/kernels/uncached.h"
 
 namespace nnd::tuned {
 namespace {
@@ -21,7 +22,8 @@ class RearrangementKernel final : public PreparedKernel {
 
   Status Run(const Frame& frame) const override {
     for (const PlannedRegion& region : regions_) {
-      frame.team().For(region.items, region.item_ns, [&](int64_t begin, int64_t end, int) {
+      const double item_ns = StreamingItemNs(region.items, region.item_ns);
+      frame.team().For(region.items, item_ns, [&](int64_t begin, int64_t end, int) {
         region.Copy(frame.input(region.input), frame.output(0), begin, end);
       });
     }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cpu_backend/tuned/kernels/kernels.h"
+#include "cpu_backend/tuned/kernels/uncached.h"
 
 namespace nnd::tuned {
 namespace {
@@ -69,7 +70,8 @@ class ResizeKernel final : public PreparedKernel {
     for (int64_t x = 0; x < output_.width; x += width) {
       if (x > 0) NND_TRY(frame.team().Checkpoint());
       const Strip strip{x, std::min(width, output_.width - x)};
-      frame.team().For(output_.batches * output_.height, 0.1 * strip.width * output_.channels,
+      const int64_t rows = output_.batches * output_.height;
+      frame.team().For(rows, StreamingItemNs(rows, 0.1 * strip.width * output_.channels),
                        [&](int64_t begin, int64_t end, int thread) {
                          nearest_ ? Repeat(frame, strip, begin, end)
                                   : Interpolate(frame, strip, begin, end, thread);
