@@ -1,4 +1,5 @@
 #include <grp.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -70,6 +71,49 @@ class OtherUserTest : public testing::Test {
     return child.Wait() == 0;
   }
 };
+
+/// Shares new weights, always the same, and returns the inode of the file that they end up in.
+ino_t FileAfterSharing(ipc::Connection& session, Bytes& weights) {
+  session.TakeEqualFiles();
+  weights = FrozenZeros(8192);
+  EXPECT_OK(session.SharePool(*weights.pool()));
+  struct stat file{};
+  EXPECT_EQ(fstat(weights.pool()->fd(), &file), 0);
+  return file.st_ino;
+}
+
+TEST_F(OtherUserTest, IsNeverGivenThisUsersWeights) {
+  const TestDaemon daemon;
+  ASSERT_ASSIGN(const auto first, OpenSession(daemon));
+  ASSERT_ASSIGN(const auto second, OpenSession(daemon));
+  std::array<Bytes, 3> weights;
+  const ino_t ours = FileAfterSharing(*first, weights[0]);
+  EXPECT_EQ(FileAfterSharing(*second, weights[1]), ours);
+  EXPECT_TRUE(AsStranger(daemon, [&] {
+    ASSERT_ASSIGN(const auto session, OpenSession(daemon));
+    EXPECT_NE(FileAfterSharing(*session, weights[2]), ours);
+  }));
+}
+
+TEST(AccessTest, ASessionKeepsItsSeatWhileItLeavesADescriptorUnread) {
+  const TestDaemon daemon({}, "limits.user.sessions = 2");
+  ASSERT_ASSIGN(const auto first, OpenSession(daemon));
+  Bytes kept;
+  FileAfterSharing(*first, kept);
+  ASSERT_ASSIGN(auto second, OpenSession(daemon));
+  const Bytes equal = FrozenZeros(kept.size());
+  const int fd = equal.pool()->fd();
+  std::string request;
+  ASSERT_OK(ipc::Encode(ipc::SessionRequest{.id = 101, .add_pool = ipc::AddPool{0, equal.size()}},
+                        request));
+  ASSERT_OK(ipc::SendPacket(second->socket(), request, {&fd, 1}));
+  ASSERT_TRUE(ipc::WaitForEvents(second->socket(), POLLIN, Soon()));
+  second->Close();
+  const auto has_room = [&] { return OpenSession(daemon).ok(); };
+  EXPECT_FALSE(WaitUntil(has_room, 0.3));
+  second.reset();
+  EXPECT_TRUE(WaitUntil(has_room));
+}
 
 TEST_F(OtherUserTest, ClientsAreAdmittedByUserOrGroup) {
   for (const std::string list : {R"(["*"])", "[61001]", R"(["@61002"])"}) {
