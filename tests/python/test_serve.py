@@ -199,7 +199,7 @@ def test_a_model_waits_for_its_device_and_asks_ever_less_often(daemon, models):
     (models / "count.ONNX").unlink()
     with Server(daemon, models, "--device", "late", ready=False) as server:
         assert server.request(INFER, {"inputs": [X]})[0] == 503
-        wait_until(lambda: daemon.log().count("there is no device") >= 3)
+        wait_until(lambda: len(nnctl_json("events")["events"]) >= 3)
         times = [int(event["unix_ms"]) for event in nnctl_json("events")["events"]]
         assert times[2] - times[1] >= 900
         assert not server.ready()
