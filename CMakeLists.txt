@@ -3,6 +3,8 @@ cmake_minimum_required(VERSION 3.25)
 file(STRINGS core/base/version.h version_line REGEX "kVersion")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(nnd VERSION ${version} LANGUAGES C CXX)
+# Of libnnd.so and libnnd-driver-sdk.so. It rises with each release that changes a layout.
+set(NND_SOVERSION 1)
 
 option(NND_BUILD_TESTS "Build tests, benchmarks and examples" ON)
 option(NND_WERROR "Treat compiler warnings as errors" OFF)

@@ -13,5 +13,4 @@ target_link_options(nnd-driver-sdk PRIVATE LINKER:--version-script=${exports})
 set_target_properties(nnd-driver-sdk PROPERTIES
   LINK_DEPENDS ${exports}
   EXPORT_NAME driver_sdk
-  VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR})
+  SOVERSION ${NND_SOVERSION})

@@ -5,7 +5,7 @@
 
 #include "client_lib/importers/tflite/lowering.h"
 #include "client_lib/importers/tflite/variables.h"
-#include "client_lib/runner/loaded_model.h"
+#include "client_lib/runner/imported_model.h"
 
 namespace nnd::delegate {
 namespace {

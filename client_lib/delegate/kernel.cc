@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "client_lib/array/array.h"
 #include "client_lib/importers/tflite/lowering.h"
+#include "client_lib/runner/imported_model.h"
 #include "core/base/errors.h"
 
 namespace nnd::delegate {
@@ -74,17 +76,18 @@ Status Kernel::Invoke(litert::Context& context) {
     const litert::Tensor& tensor = context.tensors[partition_.inputs[i]];
     if (!HasShape(tensor, input_shapes_[i])) NND_TRY(Prepare(context));
   }
-  const std::vector<Port>& ports = runner_->model().ports().inputs;
+  const std::span<const Port> ports = runner_->model().inputs();
   for (size_t i = 0; i < partition_.inputs.size(); ++i) {
     const litert::Tensor& tensor = context.tensors[partition_.inputs[i]];
     const size_t size_bytes = tensor.data != nullptr ? tensor.size_bytes : 0;
-    NND_TRY(runner_->SetInput(i, {ports[i].type, input_shapes_[i], {tensor.data, size_bytes}}));
+    NND_TRY(runner_->SetInput(
+        i, ArrayView{ports[i].type, input_shapes_[i], {tensor.data, size_bytes}}));
   }
   NND_TRY(runner_->Run());
 
   for (size_t i = 0; i < partition_.outputs.size(); ++i) {
     litert::Tensor& tensor = context.tensors[partition_.outputs[i]];
-    const ArrayView result = runner_->output(i);
+    const ArrayView& result = runner_->outputs()[i];
     if (tensor.allocation_type == litert::AllocationType::kDynamic) {
       NND_TRY(Resize(context, tensor, result.shape));
       ReleaseIfEmpty(tensor);
@@ -125,13 +128,13 @@ Status Kernel::Reshape(std::vector<Shape> input_shapes) {
 }
 
 bool Kernel::Serves(const std::vector<Shape>& input_shapes) const {
-  return runner_ && std::ranges::equal(input_shapes, runner_->model().ports().inputs,
+  return runner_ && std::ranges::equal(input_shapes, runner_->model().inputs(),
                                        &Shape::CompatibleWith, {}, &Port::shape);
 }
 
 Status Kernel::Compile(ImportedModel imported) {
-  NND_ASSIGN(auto model, LoadedModel::Compile(std::move(imported), options_));
-  runner_.emplace(std::move(model));
+  NND_ASSIGN(const LoadedModel model, CompileImported(std::move(imported), options_));
+  runner_.emplace(model);
   ++compilations_;
   return {};
 }

@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "client_lib/delegate/host_graph.h"
-#include "client_lib/runner/runner.h"
+#include "client_lib/importers/importer.h"
+#include "nnd/runner.h"
 
 namespace nnd::delegate {
 

@@ -21,7 +21,7 @@ Result<ImportedModel> Import(const std::string& path, const Bytes& file,
   if (IsTflite(file.view())) return ImportTflite(file, options);
   if (!MayBeOnnx(file)) return BadData("it is not a .tflite or .onnx model");
   if (!options.signature.empty()) return BadData("an ONNX model has no signatures");
-  return ImportOnnx(file, path, options.access);
+  return ImportOnnx(file, path, options);
 }
 
 }  // namespace
@@ -30,6 +30,16 @@ Result<ImportedModel> ImportModelFile(const std::string& path, const ImportOptio
   NND_ASSIGN(const Bytes file, MapFile(path, options.access));
   Result<ImportedModel> imported = Import(path, file, options);
   if (!imported.ok()) return imported.status().Within(path);
+  return imported;
+}
+
+Result<ImportedModel> ImportModelBytes(std::span<const std::byte> file,
+                                       const ImportOptions& options) {
+  if (file.empty()) return BadData("the model has no bytes");
+  // A .tflite file's tables are read in place.
+  const bool aligned = reinterpret_cast<uintptr_t>(file.data()) % alignof(uint64_t) == 0;
+  auto imported = Import("", aligned ? Bytes(file, nullptr) : Bytes::Copy(file), options);
+  if (!imported.ok()) return imported.status().Within("the model's bytes");
   return imported;
 }
 

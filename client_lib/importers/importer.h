@@ -17,6 +17,8 @@ struct ImportOptions {
   /// The TFLite signature to run; empty for the first.
   std::string signature;
   FileAccess access = FileAccess::kMap;
+  /// See LoadOptions::input_shapes.
+  std::map<std::string, Shape> input_shapes;
 };
 
 /// What a file says of an input or output, beyond what the graph's operand holds.
@@ -48,10 +50,14 @@ struct ImportedModel {
   std::vector<PortDetails> output_details;
   /// Those that ImportOptions::signature may choose.
   std::vector<std::string> signatures;
+  std::map<std::string, std::string> metadata;
 };
 
 /// Maps a .tflite or .onnx file, told apart by content, and translates it. Errors begin with
 /// `path`.
 Result<ImportedModel> ImportModelFile(const std::string& path, const ImportOptions& options = {});
+/// The same for a file's contents, which must outlive the result.
+Result<ImportedModel> ImportModelBytes(std::span<const std::byte> file,
+                                       const ImportOptions& options = {});
 
 }  // namespace nnd

@@ -1,4 +1,4 @@
-foreach(name shapes pipeline)
+foreach(name shapes pipeline camera run_model)
   add_executable(example_${name} ${name}.cc)
   target_link_libraries(example_${name} PRIVATE nnd_shared)
   set_target_properties(example_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY

@@ -1,4 +1,4 @@
-# A project of its own, which builds two of the examples against an installed nnd.
+# A project of its own, which builds some of the examples against an installed nnd.
 cmake_minimum_required(VERSION 3.16)
 project(examples LANGUAGES C CXX)
 
@@ -7,3 +7,7 @@ add_executable(dense ../c/dense.c)
 target_link_libraries(dense PRIVATE nnd::neuralnetworks)
 add_executable(shapes ../cpp/shapes.cc)
 target_link_libraries(shapes PRIVATE nnd::client)
+add_executable(run_model ../c/run_model.c)
+target_link_libraries(run_model PRIVATE nnd::c)
+add_executable(camera ../cpp/camera.cc)
+target_link_libraries(camera PRIVATE nnd::client)

@@ -30,9 +30,10 @@ def test_the_c_library_exports_the_functions_of_its_headers_and_nothing_else():
 
 
 def test_the_cpp_library_exports_only_its_namespace():
+    assert dynamic_entries(CPP_LIBRARY, "SONAME") == ["libnnd.so.1"]
     symbols = exported(CPP_LIBRARY)
     assert "nnd::api::Execution::Compute()" in symbols
-    assert [name for name in symbols if not name.startswith("nnd::")] == []
+    assert [name for name in symbols if not name.startswith(("nnd::", "nnd_"))] == []
 
 
 @pytest.mark.parametrize("library", [C_LIBRARY, CPP_LIBRARY], ids=lambda path: path.name)

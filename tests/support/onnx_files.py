@@ -71,6 +71,8 @@ def attribute(name, content):
     if isinstance(content, list):
         number, kind = {float: (7, 6), int: (8, 7)}[type(content[0])]
         return field(1, name) + field(number, *content) + field(20, kind)
+    if isinstance(content, Graph):
+        content = Graph(content + field(2, name))
     number = {float: 2, int: 3, str: 4, Graph: 6}[type(content)]
     return field(1, name) + field(number, content) + field(20, number - 1)
 

@@ -2,18 +2,54 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
 #include <map>
 
+#include "client_lib/runner/imported_model.h"
 #include "core/base/errors.h"
 #include "tools/nnctl/files/input.h"
 #include "tools/nnctl/report.h"
 
 namespace nnd::nnctl {
+namespace {
+
+Result<Shape> ParseDims(std::string_view text) {
+  std::vector<int64_t> dims;
+  for (size_t begin = 0; !text.empty() && begin <= text.size();) {
+    const std::string_view word = text.substr(begin, text.find(',', begin) - begin);
+    begin += word.size() + 1;
+    int64_t& dim = dims.emplace_back(kUnknownDim);
+    const auto [end, error] = std::from_chars(word.begin(), word.end(), dim);
+    if (word != "?" && (error != std::errc() || end != word.end())) {
+      return BadData("a dimension is '{}', expected a number, or -1 to leave it open", word);
+    }
+  }
+  return Shape::Checked(dims);
+}
+
+}  // namespace
 
 void FileFlags::Declare(Arguments& arguments) {
   arguments.Text("MODEL", "FILE", path, "A .tflite or .onnx file");
-  arguments.Text("--signature", "NAME", options.signature,
+  arguments.Text("--signature", "NAME", signature,
                  "The TFLite signature to use (default: the first)");
+  arguments.List("--shape", "[NAME=]DIMS", shapes,
+                 "Give an input another shape, such as 4,224,224,3, with -1 for a dimension to "
+                 "leave open; may be repeated");
+}
+
+Result<LoadOptions> FileFlags::load_options() const {
+  LoadOptions options{.signature = signature};
+  for (const std::string& entry : shapes) {
+    const size_t equals = entry.rfind('=');
+    const std::string name = equals == std::string::npos ? "" : entry.substr(0, equals);
+    const Result<Shape> shape = ParseDims(std::string_view(entry).substr(equals + 1));
+    if (!shape.ok()) return shape.status().Within(fmt::format("--shape '{}'", entry));
+    if (!options.input_shapes.emplace(name, *shape).second) {
+      return BadData("input '{}' is given two shapes", name);
+    }
+  }
+  return options;
 }
 
 void ModelFlags::Declare(Arguments& arguments) {
@@ -36,8 +72,10 @@ CompileOptions ModelFlags::compile_options() const {
   return options;
 }
 
-Result<std::shared_ptr<const LoadedModel>> ModelFlags::Load() const {
-  return LoadedModel::Load(file.path, compile_options(), file.options);
+Result<LoadedModel> ModelFlags::Load() const {
+  NND_ASSIGN(LoadOptions options, file.load_options());
+  options.compile = compile_options();
+  return LoadedModel::Load(file.path, options);
 }
 
 void InputFlags::Declare(Arguments& arguments) {
@@ -53,7 +91,7 @@ void InputFlags::Declare(Arguments& arguments) {
                     "Then divides them (default: 255 for a float input)");
 }
 
-Result<std::vector<Array>> InputFlags::Read(const std::vector<Port>& ports) const {
+Result<std::vector<Array>> InputFlags::Read(std::span<const Port> ports) const {
   const size_t count = paths.size() + named_paths.size();
   if (count != ports.size()) {
     std::vector<std::string> expected;
@@ -67,7 +105,7 @@ Result<std::vector<Array>> InputFlags::Read(const std::vector<Port>& ports) cons
   for (const std::string& entry : named_paths) {
     const size_t equals = entry.find('=');
     if (equals == std::string::npos) return BadData("--input is '{}', expected NAME=FILE", entry);
-    NND_ASSIGN(const size_t index, ModelPorts{.inputs = ports}.InputIndex(entry.substr(0, equals)));
+    NND_ASSIGN(const size_t index, FindPort(ports, entry.substr(0, equals), "input"));
     if (!named.emplace(index, entry.substr(equals + 1)).second) {
       return BadData("input '{}' is given twice", ports[index].name);
     }
@@ -83,7 +121,7 @@ Result<std::vector<Array>> InputFlags::Read(const std::vector<Port>& ports) cons
   return arrays;
 }
 
-Result<std::vector<Array>> InputFlags::ReadOrMakeUp(const std::vector<Port>& ports) const {
+Result<std::vector<Array>> InputFlags::ReadOrMakeUp(std::span<const Port> ports) const {
   if (!paths.empty() || !named_paths.empty()) return Read(ports);
   std::vector<Array> arrays;
   for (const Port& port : ports) {

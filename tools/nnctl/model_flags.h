@@ -6,18 +6,20 @@
 #include <string>
 #include <vector>
 
-#include "client_lib/runner/runner.h"
+#include "nnd/runner.h"
 #include "tools/nnctl/command.h"
 #include "tools/nnctl/files/image.h"
 
 namespace nnd::nnctl {
 
-/// MODEL and --signature.
+/// MODEL, --signature and --shape.
 struct FileFlags {
   std::string path;
-  ImportOptions options;
+  std::string signature;
+  std::vector<std::string> shapes;  ///< [NAME=]DIMS.
 
   void Declare(Arguments& arguments);
+  Result<LoadOptions> load_options() const;
 };
 
 /// Those, and --device, --threads, --preference and --priority.
@@ -30,7 +32,7 @@ struct ModelFlags {
 
   void Declare(Arguments& arguments);
   CompileOptions compile_options() const;
-  Result<std::shared_ptr<const LoadedModel>> Load() const;
+  Result<LoadedModel> Load() const;
 };
 
 /// INPUT..., --input, --stretch, --mean and --std. To be declared after MODEL.
@@ -41,9 +43,9 @@ struct InputFlags {
 
   void Declare(Arguments& arguments);
   /// One array for each of `ports`; there must be as many files.
-  Result<std::vector<Array>> Read(const std::vector<Port>& ports) const;
+  Result<std::vector<Array>> Read(std::span<const Port> ports) const;
   /// The same, but with no files it makes inputs up: see MakeUpInput.
-  Result<std::vector<Array>> ReadOrMakeUp(const std::vector<Port>& ports) const;
+  Result<std::vector<Array>> ReadOrMakeUp(std::span<const Port> ports) const;
 };
 
 Status SetInputs(Runner& runner, const std::vector<Array>& inputs);

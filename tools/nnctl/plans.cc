@@ -44,31 +44,11 @@ Json ToJson(const ipc::StepReport& step, bool measured) {
 
 }  // namespace
 
-Result<std::shared_ptr<const LoadedModel>> LoadWithPredictions(const ModelFlags& flags) {
+Result<LoadedModel> LoadWithPredictions(const ModelFlags& flags) {
   const CompileOptions options = flags.compile_options();
   NND_ASSIGN(const auto connection, DaemonConnection());
   NND_TRY(connection->Call(ipc::kCalibrate, {options.devices, options.threads}).status());
   return flags.Load();
-}
-
-Result<ipc::PlanReport> FetchPlan(const LoadedModel& model, std::vector<Shape> input_shapes) {
-  const Subgraph& main = model.compilation().model().graph().main();
-  while (input_shapes.size() < main.inputs.size()) {
-    input_shapes.push_back(main.input(input_shapes.size()).shape);
-  }
-  NND_ASSIGN(const RemoteCompilation remote, Locate(model.compilation()));
-  return remote.connection->Call(ipc::kExplain, {remote.id, std::move(input_shapes)});
-}
-
-Result<ipc::PlanReport> ProfileRuns(Runner& runner, int64_t runs) {
-  NND_ASSIGN(const RemoteCompilation remote, Locate(runner.model().compilation()));
-  NND_TRY(remote.connection->Call(ipc::kStartProfile, {remote.id}).status());
-  Progress progress;
-  for (int64_t run = 0; run < runs; ++run) {
-    progress.NoteRun(run, runs);
-    NND_TRY(runner.Run());
-  }
-  return remote.connection->Call(ipc::kStopProfile, {remote.id});
 }
 
 Json ToJson(const ipc::PlanReport& plan) {

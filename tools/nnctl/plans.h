@@ -6,20 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "core/ipc/plan_report.h"
+#include "client_lib/runner/plan_reports.h"
 #include "tools/nnctl/model_flags.h"
 #include "tools/nnctl/report.h"
 
 namespace nnd::nnctl {
 
 /// Loads the model once its devices have been timed, so that its plans predict well.
-Result<std::shared_ptr<const LoadedModel>> LoadWithPredictions(const ModelFlags& flags);
-
-/// The plan for inputs of these shapes, and for the state that the model begins with.
-Result<ipc::PlanReport> FetchPlan(const LoadedModel& model, std::vector<Shape> input_shapes);
-
-/// Runs `runs` times, and returns the fastest run's plan and times.
-Result<ipc::PlanReport> ProfileRuns(Runner& runner, int64_t runs);
+Result<LoadedModel> LoadWithPredictions(const ModelFlags& flags);
 
 /// The measured times are included if there are any.
 Json ToJson(const ipc::PlanReport& plan);

@@ -234,10 +234,9 @@ class GrpcFrontend final : public Frontend, GRPCInferenceService::Service {
     reply->set_name(request->name());
     reply->add_versions(kModelVersion);
     reply->set_platform((*model)->platform());
-    const ModelPorts& ports = (*model)->ports();
-    for (const Port& port : ports.inputs)
+    for (const Port& port : (*model)->inputs())
       Describe(port.name, port.type, port.shape, *reply->add_inputs());
-    for (const Port& port : ports.outputs)
+    for (const Port& port : (*model)->outputs())
       Describe(port.name, port.type, port.shape, *reply->add_outputs());
     return {};
   }
@@ -249,8 +248,8 @@ class GrpcFrontend final : public Frontend, GRPCInferenceService::Service {
     inference::ModelConfig& config = *reply->mutable_config();
     config.set_name(request->name());
     config.set_platform((*model)->platform());
-    for (const Port& port : (*model)->ports().inputs) Configure(port, *config.add_input());
-    for (const Port& port : (*model)->ports().outputs) Configure(port, *config.add_output());
+    for (const Port& port : (*model)->inputs()) Configure(port, *config.add_input());
+    for (const Port& port : (*model)->outputs()) Configure(port, *config.add_output());
     return {};
   }
 

@@ -16,10 +16,9 @@ constexpr uint64_t kMaxKeptRunnerBytes = 16 << 20;
 Status RunInTime(Runner& runner, const InferRequest& request) {
   NND_TRY(request.Checkpoint());
   const Deadline deadline = request.deadline;
-  runner.execution().options().timeout_ns =
-      deadline.never() ? 0 : std::max<uint64_t>(deadline.remaining_ns(), 1);
+  const uint64_t timeout_ns = deadline.never() ? 0 : std::max<uint64_t>(deadline.remaining_ns(), 1);
   const WaitLimit limit({}, [&] { return request.Checkpoint(); });
-  return runner.Run();
+  return runner.Run({.timeout_ns = timeout_ns});
 }
 
 Status CheckInput(const InferInput& input, const Port& port) {
@@ -42,20 +41,20 @@ Status CheckInput(const InferInput& input, const Port& port) {
 
 }  // namespace
 
-HostedModel::HostedModel(std::shared_ptr<const LoadedModel> loaded, const char* platform)
+HostedModel::HostedModel(LoadedModel loaded, const char* platform)
     : loaded_(std::move(loaded)), platform_(platform) {
   for (const Priority priority : {Priority::kLow, Priority::kMedium, Priority::kHigh}) {
     variants_.try_emplace(priority);
   }
   std::promise<Compiled> compiled;
   compiled.set_value(loaded_);
-  variants_.at(loaded_->compilation().options().priority).compiled = compiled.get_future();
+  variants_.at(loaded_.compilation().options().priority).compiled = compiled.get_future();
 }
 
 Result<std::shared_ptr<HostedModel>> HostedModel::Load(const std::string& path,
                                                        const char* platform,
                                                        const CompileOptions& options) {
-  NND_ASSIGN(auto loaded, LoadedModel::Load(path, options, {.access = FileAccess::kCopy}));
+  NND_ASSIGN(auto loaded, LoadedModel::Load(path, {.compile = options, .file_may_change = true}));
   return std::shared_ptr<HostedModel>(new HostedModel(std::move(loaded), platform));
 }
 
@@ -64,9 +63,9 @@ std::shared_future<HostedModel::Compiled> HostedModel::CompileFor(Priority prior
   std::promise<Compiled> promise;
   std::shared_future<Compiled> compiled = promise.get_future();
   std::thread([loaded = loaded_, priority, promise = std::move(promise)]() mutable {
-    CompileOptions options = loaded->compilation().options();
+    CompileOptions options = loaded.compilation().options();
     options.priority = priority;
-    promise.set_value(loaded->Recompile(options));
+    promise.set_value(loaded.Recompile(options));
   }).detach();
   return compiled;
 }
@@ -93,15 +92,15 @@ Result<HostedModel::SizedRunner> HostedModel::TakeRunner(const InferRequest& req
 
 /// A runner holds the inputs of an earlier request, so every one must be set again.
 Status HostedModel::SetInputs(Runner& runner, const InferRequest& request) const {
-  std::vector<const InferInput*> given(ports().inputs.size());
+  std::vector<const InferInput*> given(inputs().size());
   for (const InferInput& input : request.inputs) {
-    NND_ASSIGN(const size_t index, ports().InputIndex(input.name));
+    NND_ASSIGN(const size_t index, loaded_.InputIndex(input.name));
     if (given[index] != nullptr) return BadData("input '{}' is given twice", input.name);
-    NND_TRY(CheckInput(input, ports().inputs[index]));
+    NND_TRY(CheckInput(input, inputs()[index]));
     given[index] = &input;
   }
   for (size_t i = 0; i < given.size(); ++i) {
-    if (given[i] == nullptr) return BadData("input '{}' is missing", ports().inputs[i].name);
+    if (given[i] == nullptr) return BadData("input '{}' is missing", inputs()[i].name);
     NND_TRY(runner.SetInput(i, given[i]->array.view()));
   }
   return {};
@@ -112,7 +111,7 @@ Status HostedModel::Run(SizedRunner& sized, const InferRequest& request,
   Runner& runner = *sized.runner;
   std::vector<size_t> wanted;
   for (const std::string& name : request.outputs) {
-    NND_ASSIGN(const size_t index, ports().OutputIndex(name));
+    NND_ASSIGN(const size_t index, loaded_.OutputIndex(name));
     if (std::ranges::count(wanted, index) != 0) return BadData("output '{}' is named twice", name);
     wanted.push_back(index);
   }
@@ -120,16 +119,16 @@ Status HostedModel::Run(SizedRunner& sized, const InferRequest& request,
   for (const InferInput& input : request.inputs) used_bytes += input.array.bytes.size();
   sized.Note(used_bytes);
   NND_TRY(SetInputs(runner, request));
-  runner.ResetState();
+  NND_TRY(runner.ResetState());
   Status status = RunInTime(runner, request);
   // The daemon may have been restarted, and then the next run compiles again.
   if (status.code() == Code::kDeadObject) status = RunInTime(runner, request);
   NND_TRY(status);
-  for (size_t i = 0; i < ports().outputs.size(); ++i) used_bytes += runner.output(i).bytes.size();
+  for (size_t i = 0; i < outputs().size(); ++i) used_bytes += runner.outputs()[i].bytes.size();
   sized.Note(used_bytes);
-  for (size_t i = 0; i < wanted.size(); ++i) sink(request.outputs[i], runner.output(wanted[i]));
-  for (size_t i = 0; wanted.empty() && i < ports().outputs.size(); ++i) {
-    sink(ports().outputs[i].name, runner.output(i));
+  for (size_t i = 0; i < wanted.size(); ++i) sink(request.outputs[i], runner.outputs()[wanted[i]]);
+  for (size_t i = 0; wanted.empty() && i < outputs().size(); ++i) {
+    sink(outputs()[i].name, runner.outputs()[i]);
   }
   return {};
 }

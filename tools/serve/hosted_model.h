@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "client_lib/runner/runner.h"
 #include "core/base/idle_list.h"
+#include "nnd/runner.h"
 #include "tools/serve/protocol.h"
 
 namespace nnd::serve {
@@ -24,7 +24,8 @@ class HostedModel {
   static Result<std::shared_ptr<HostedModel>> Load(const std::string& path, const char* platform,
                                                    const CompileOptions& options);
 
-  const ModelPorts& ports() const { return loaded_->ports(); }
+  std::span<const Port> inputs() const { return loaded_.inputs(); }
+  std::span<const Port> outputs() const { return loaded_.outputs(); }
   const char* platform() const { return platform_; }
 
   Status Infer(const InferRequest& request, const OutputSink& sink);
@@ -37,7 +38,7 @@ class HostedModel {
   /// Runners past this many idle ones give their memory back.
   static constexpr size_t kMaxIdleRunners = 16;
 
-  using Compiled = Result<std::shared_ptr<const LoadedModel>>;
+  using Compiled = Result<LoadedModel>;
 
   /// A runner's memory only grows.
   struct SizedRunner {
@@ -55,13 +56,13 @@ class HostedModel {
     IdleList<SizedRunner> idle{kMaxIdleRunners};
   };
 
-  HostedModel(std::shared_ptr<const LoadedModel> loaded, const char* platform);
+  HostedModel(LoadedModel loaded, const char* platform);
   std::shared_future<Compiled> CompileFor(Priority priority) const;
   Result<SizedRunner> TakeRunner(const InferRequest& request);
   Status SetInputs(Runner& runner, const InferRequest& request) const;
   Status Run(SizedRunner& sized, const InferRequest& request, const OutputSink& sink) const;
 
-  const std::shared_ptr<const LoadedModel> loaded_;
+  const LoadedModel loaded_;
   const char* const platform_;
   std::map<Priority, Variant> variants_;  // Its keys never change.
 };

@@ -107,7 +107,7 @@ std::string ServerMetadataJson() {
 }
 
 std::string ModelMetadataJson(const std::string& name, const HostedModel& model) {
-  const auto describe = [](const std::vector<Port>& ports) {
+  const auto describe = [](std::span<const Port> ports) {
     JsonList list;
     for (const Port& port : ports) list.emplace_back(TensorJson(port.name, port.type, port.shape));
     return list;
@@ -116,13 +116,13 @@ std::string ModelMetadataJson(const std::string& name, const HostedModel& model)
   metadata["name"] = name;
   metadata["versions"].emplace_array().emplace_back(kModelVersion);
   metadata["platform"] = model.platform();
-  metadata["inputs"] = describe(model.ports().inputs);
-  metadata["outputs"] = describe(model.ports().outputs);
+  metadata["inputs"] = describe(model.inputs());
+  metadata["outputs"] = describe(model.outputs());
   return serialize(metadata);
 }
 
 std::string ModelConfigJson(const std::string& name, const HostedModel& model) {
-  const auto describe = [](const std::vector<Port>& ports) {
+  const auto describe = [](std::span<const Port> ports) {
     JsonList list;
     for (const Port& port : ports) {
       JsonObject tensor;
@@ -137,8 +137,8 @@ std::string ModelConfigJson(const std::string& name, const HostedModel& model) {
   config["name"] = name;
   config["platform"] = model.platform();
   config["max_batch_size"] = 0;
-  config["input"] = describe(model.ports().inputs);
-  config["output"] = describe(model.ports().outputs);
+  config["input"] = describe(model.inputs());
+  config["output"] = describe(model.outputs());
   return serialize(config);
 }
 

@@ -70,15 +70,15 @@ class Caller {
 };
 
 Status Measure(const std::filesystem::path& path, Caller& server, Caller& echo) {
-  NND_ASSIGN(const auto model, LoadedModel::Load(path, {.threads = 1}));
+  NND_ASSIGN(const auto model, LoadedModel::Load(path, {.compile = {.threads = 1}}));
   Runner runner(model);
   ModelInferRequest request;
   request.set_model_name(path.stem());
-  for (size_t i = 0; i < model->ports().inputs.size(); ++i) {
-    const Port& port = model->ports().inputs[i];
+  for (size_t i = 0; i < model.inputs().size(); ++i) {
+    const Port& port = model.inputs()[i];
     Shape shape = port.shape;
     for (size_t axis = 0; axis < shape.rank(); ++axis) shape[axis] = std::abs(shape[axis]);
-    NND_ASSIGN(const std::span<std::byte> zeros, runner.InputBytes(i, port.type, shape));
+    NND_ASSIGN(const std::span<std::byte> zeros, runner.InputBytes(i, shape));
     auto& input = *request.add_inputs();
     input.set_name(port.name);
     input.set_datatype(std::string(DatatypeName(port.type)));

@@ -29,6 +29,9 @@ Result<Bytes> ExternalData::Read(std::string_view location, uint64_t offset, uin
     return outside();
   }
   if (size_bytes == 0) return Bytes();
+  if (model_path_.empty()) {
+    return BadData("its data is in the file '{}', so load the model from its path", location);
+  }
   const std::string folder = FolderOf(model_path_);
   NND_ASSIGN(const std::string path, RealPath(folder + std::string(location)));
   NND_ASSIGN(const std::string root, RealPath(folder + "."));

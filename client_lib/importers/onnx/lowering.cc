@@ -35,17 +35,6 @@ Result<std::optional<Declaration>> Declare(const ValueDef& value, std::string_vi
   return Declaration(*type, *shape);
 }
 
-/// Initializers may be listed as inputs too, but are constants.
-std::vector<const ValueDef*> TrueInputs(const GraphDef& graph) {
-  std::set<std::string_view> constants;
-  for (const TensorDef& tensor : graph.initializers) constants.insert(tensor.name);
-  std::vector<const ValueDef*> inputs;
-  for (const ValueDef& input : graph.inputs) {
-    if (!constants.contains(input.name)) inputs.push_back(&input);
-  }
-  return inputs;
-}
-
 /// Only the type of a declared output is held against the result. Exporters often leave the
 /// dimensions of their example there.
 Result<Value> CheckOutput(const ValueDef& output, Scope::MaybeValue result, Emitter& g,

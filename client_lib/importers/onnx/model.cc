@@ -1,6 +1,7 @@
 #include "client_lib/importers/onnx/model.h"
 
 #include <queue>
+#include <set>
 #include <unordered_map>
 
 #include "core/base/errors.h"
@@ -59,6 +60,26 @@ Result<OperandType> ToOperandType(DataType type) {
 
 std::string QualifiedName(std::string_view domain, std::string_view op_type) {
   return fmt::format("{}{}{}", domain, domain.empty() ? "" : ".", op_type);
+}
+
+std::vector<const ValueDef*> TrueInputs(const GraphDef& graph) {
+  std::set<std::string_view> constants;
+  for (const TensorDef& tensor : graph.initializers) constants.insert(tensor.name);
+  std::vector<const ValueDef*> inputs;
+  for (const ValueDef& input : graph.inputs) {
+    if (!constants.contains(input.name)) inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+Bytes WidenNibbles(const Bytes& packed, size_t count, bool is_signed) {
+  const int sign_bit = is_signed ? 8 : 0;
+  std::vector<int8_t> values(count);
+  for (size_t i = 0; i < count; ++i) {
+    const int nibble = std::to_integer<int>(packed.data()[i / 2]) >> (i % 2 * 4) & 15;
+    values[i] = static_cast<int8_t>((nibble ^ sign_bit) - sign_bit);
+  }
+  return Bytes::Of(values);
 }
 
 Status SortNodes(GraphDef& graph) {

@@ -93,10 +93,18 @@ struct ModelDef {
   int64_t opset = 0;
   GraphDef graph;
   std::vector<FunctionDef> functions;
+  std::vector<std::pair<std::string_view, std::string_view>> metadata;
 };
 
 /// "Conv", or "com.microsoft.QLinearAdd".
 std::string QualifiedName(std::string_view domain, std::string_view op_type);
+
+/// Initializers may be listed as inputs too, but are constants.
+std::vector<const ValueDef*> TrueInputs(const GraphDef& graph);
+
+/// Gives each of `count` integers of 4 bits a byte. `packed` holds two in a byte, the first in its
+/// low half.
+Bytes WidenNibbles(const Bytes& packed, size_t count, bool is_signed);
 
 /// Establishes the order of GraphDef::nodes, keeping the present one where it can. Fails on a cycle
 /// and on a value that two nodes write.

@@ -102,7 +102,7 @@ struct TensorStorage {
   std::optional<uint64_t> length;
 };
 
-Status ReadExternalEntry(Message entry, TensorStorage& storage) {
+std::pair<std::string_view, std::string_view> ReadEntry(Message entry) {
   std::string_view key;
   std::string_view text;
   while (entry.next()) {
@@ -112,6 +112,11 @@ Status ReadExternalEntry(Message entry, TensorStorage& storage) {
       default: entry.skip();
     }
   }
+  return {key, text};
+}
+
+Status ReadExternalEntry(Message entry, TensorStorage& storage) {
+  const auto [key, text] = ReadEntry(entry);
   if (key == "location") storage.location = text;
   if (key != "offset" && key != "length") return {};
   uint64_t& number = key == "offset" ? storage.offset : storage.length.emplace();
@@ -127,17 +132,6 @@ Bytes PackInts(const std::vector<int64_t>& values, size_t size) {
   std::vector<std::byte> packed(values.size() * size);
   for (size_t i = 0; i < values.size(); ++i) std::memcpy(&packed[i * size], &values[i], size);
   return Bytes::Of(packed);
-}
-
-/// A byte holds two, the first in its low half.
-Bytes WidenNibbles(const Bytes& packed, size_t count, bool is_signed) {
-  const int sign_bit = is_signed ? 8 : 0;
-  std::vector<int8_t> values(count);
-  for (size_t i = 0; i < count; ++i) {
-    const int nibble = std::to_integer<int>(packed.data()[i / 2]) >> (i % 2 * 4) & 15;
-    values[i] = static_cast<int8_t>((nibble ^ sign_bit) - sign_bit);
-  }
-  return Bytes::Of(values);
 }
 
 class Reader {
@@ -156,6 +150,10 @@ class Reader {
           NND_TRY(ReadGraph(message.get_message(), 1, model.graph));
           break;
         case Nested(8): ReadOpset(message.get_message(), model.opset); break;
+        case Nested(14):
+          NND_TRY(Count());
+          model.metadata.push_back(ReadEntry(message.get_message()));
+          break;
         case Nested(25):
           NND_TRY(Count());
           NND_TRY(ReadFunction(message.get_message(), model.functions.emplace_back()));

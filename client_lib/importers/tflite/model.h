@@ -167,6 +167,7 @@ struct SignatureDef {
 struct ModelDef {
   std::vector<SubgraphDef> subgraphs;
   std::vector<SignatureDef> signatures;
+  std::map<std::string, std::string> metadata;
 };
 
 /// The format's spelling, such as "CONV_2D", or a custom operator's own name.

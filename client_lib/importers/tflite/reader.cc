@@ -45,10 +45,26 @@ class Reader {
     ModelDef model;
     NND_TRY(ReadAll(root_->subgraphs(), "subgraph", kMaxSubgraphs, model.subgraphs));
     NND_TRY(ReadAll(root_->signatures(), "signature", kMaxSubgraphs, model.signatures));
+    model.metadata = ReadMetadata();
     return model;
   }
 
  private:
+  /// A model runs without it, so an entry that is damaged is left out.
+  std::map<std::string, std::string> ReadMetadata() {
+    std::map<std::string, std::string> metadata;
+    for (uint32_t i = 0; i < Count(root_->metadata()); ++i) {
+      const schema::Metadata& entry = *root_->metadata()->Get(i);
+      if (entry.buffer() >= Count(root_->buffers())) continue;
+      const schema::Buffer& buffer = *root_->buffers()->Get(entry.buffer());
+      const Result<Bytes> data = ReadData(buffer.data(), buffer.offset(), buffer.size());
+      if (!data.ok() || !Charge(data->size())) continue;
+      const std::span<const char> text = data->as<char>();
+      metadata.emplace(Text(entry.name()), std::string(text.begin(), text.end()));
+    }
+    return metadata;
+  }
+
   template <typename Table, typename Def>
   Status ReadAll(const Tables<Table>* tables, std::string_view what, size_t limit,
                  std::vector<Def>& defs) {

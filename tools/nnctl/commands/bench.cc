@@ -33,7 +33,7 @@ class Bench final : public Command {
     const uint64_t start_ns = NowNs();
     NND_ASSIGN(const auto model, model_.Load());
     const auto compile_ns = static_cast<double>(NowNs() - start_ns);
-    NND_ASSIGN(const std::vector<Array> inputs, inputs_.ReadOrMakeUp(model->ports().inputs));
+    NND_ASSIGN(const std::vector<Array> inputs, inputs_.ReadOrMakeUp(model.inputs()));
     Runner runner(model);
     NND_TRY(SetInputs(runner, inputs));
 

@@ -68,10 +68,10 @@ class Explain final : public Command {
 
   Status Run(Format format) override {
     NND_ASSIGN(const auto model, LoadWithPredictions(model_));
-    NND_ASSIGN(const std::vector<Array> inputs, inputs_.ReadOrMakeUp(model->ports().inputs));
+    NND_ASSIGN(const std::vector<Array> inputs, inputs_.ReadOrMakeUp(model.inputs()));
     std::vector<Shape> shapes;
     for (const Array& input : inputs) shapes.push_back(input.shape);
-    NND_ASSIGN(const ipc::PlanReport plan, FetchPlan(*model, std::move(shapes)));
+    NND_ASSIGN(const ipc::PlanReport plan, FetchPlan(model, std::move(shapes)));
     if (!svg_path_.empty()) NND_TRY(WriteSvg(plan));
     if (format == Format::kJson) {
       ToJson(plan).Print();

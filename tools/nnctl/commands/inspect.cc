@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "client_lib/runner/imported_model.h"
 #include "core/base/errors.h"
 #include "tools/nnctl/model_flags.h"
 #include "tools/nnctl/report.h"
@@ -7,7 +8,7 @@
 namespace nnd::nnctl {
 namespace {
 
-Json PortsJson(const std::vector<Port>& ports) {
+Json PortsJson(std::span<const Port> ports) {
   Json list = Json::List();
   for (const Port& port : ports) {
     Json json =
@@ -21,7 +22,7 @@ Json PortsJson(const std::vector<Port>& ports) {
   return list;
 }
 
-void PrintPorts(const char* side, const std::vector<Port>& ports) {
+void PrintPorts(const char* side, std::span<const Port> ports) {
   Table table({side, "NAME", "TYPE", "SHAPE", "QUANTIZATION"});
   for (size_t i = 0; i < ports.size(); ++i) {
     const Port& port = ports[i];
@@ -57,7 +58,8 @@ class Inspect final : public Command {
   void Declare(Arguments& arguments) override { file_.Declare(arguments); }
 
   Status Run(Format format) override {
-    NND_ASSIGN(const ImportedModel imported, ImportModelFile(file_.path, file_.options));
+    NND_ASSIGN(const LoadOptions options, file_.load_options());
+    NND_ASSIGN(const ImportedModel imported, ImportModelFile(file_.path, ImportOptionsOf(options)));
     NND_ASSIGN(const ModelPorts ports, ModelPorts::Of(imported));
     NND_ASSIGN(const std::vector<std::string> unsupported, UnsupportedOperations(imported));
     if (format == Format::kText) {

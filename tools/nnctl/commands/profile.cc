@@ -42,10 +42,18 @@ class Profile final : public Command {
 
   Status Run(Format format) override {
     NND_ASSIGN(const auto model, LoadWithPredictions(model_));
-    NND_ASSIGN(const std::vector<Array> inputs, inputs_.ReadOrMakeUp(model->ports().inputs));
+    NND_ASSIGN(const std::vector<Array> inputs, inputs_.ReadOrMakeUp(model.inputs()));
     Runner runner(model);
     NND_TRY(SetInputs(runner, inputs));
-    NND_ASSIGN(const ipc::PlanReport plan, ProfileRuns(runner, runs_));
+    const auto run_all = [&]() -> Status {
+      Progress progress;
+      for (int64_t run = 0; run < runs_; ++run) {
+        progress.NoteRun(run, runs_);
+        NND_TRY(runner.Run());
+      }
+      return {};
+    };
+    NND_ASSIGN(const ipc::PlanReport plan, ProfileRuns(model, run_all));
     if (format == Format::kJson) {
       ToJson(plan).Print();
     } else {

@@ -23,9 +23,9 @@ struct Class {
 /// The best `count` classes of the first output that has one score for each label.
 Result<std::vector<Class>> TopClasses(const Runner& runner, const std::vector<std::string>& labels,
                                       size_t count) {
-  const std::vector<Port>& ports = runner.model().ports().outputs;
+  const std::span<const Port> ports = runner.model().outputs();
   for (size_t output = 0; output < ports.size(); ++output) {
-    const ArrayView scores = runner.output(output);
+    const ArrayView scores = runner.outputs()[output];
     if (scores.size() != labels.size()) continue;
     std::vector<Class> classes;
     for (size_t i = 0; i < labels.size(); ++i) {
@@ -39,7 +39,7 @@ Result<std::vector<Class>> TopClasses(const Runner& runner, const std::vector<st
   }
   std::string shapes;
   for (size_t i = 0; i < ports.size(); ++i) {
-    shapes += (i == 0 ? "" : ", ") + ToString(runner.output(i).shape);
+    shapes += (i == 0 ? "" : ", ") + ToString(runner.outputs()[i].shape);
   }
   return BadData("there are {} labels, but no output has as many scores: the outputs are {}",
                  labels.size(), shapes);
@@ -50,9 +50,9 @@ Result<std::vector<std::string>> WriteOutputs(const Runner& runner, const std::s
   std::filesystem::create_directories(folder, error);
   if (error) return OpFailed("cannot create {}: {}", folder, error.message());
   std::vector<std::string> paths;
-  for (size_t i = 0; i < runner.model().ports().outputs.size(); ++i) {
+  for (size_t i = 0; i < runner.model().outputs().size(); ++i) {
     paths.push_back(std::filesystem::path(folder) / fmt::format("output_{}.npy", i));
-    NND_TRY(WriteNpy(paths.back(), runner.output(i)));
+    NND_TRY(WriteNpy(paths.back(), runner.outputs()[i]));
   }
   return paths;
 }
@@ -67,10 +67,10 @@ std::string FirstValues(const ArrayView& array) {
 }
 
 void PrintOutputs(const Runner& runner, const std::vector<std::string>& files) {
-  const std::vector<Port>& ports = runner.model().ports().outputs;
+  const std::span<const Port> ports = runner.model().outputs();
   Table table({"OUTPUT", "NAME", "TYPE", "SHAPE", files.empty() ? "VALUES" : "FILE"});
   for (size_t i = 0; i < ports.size(); ++i) {
-    const ArrayView array = runner.output(i);
+    const ArrayView array = runner.outputs()[i];
     table.AddRow({std::to_string(i), ports[i].name, std::string(Name(array.type)),
                   ToString(array.shape), files.empty() ? FirstValues(array) : files[i]});
   }
@@ -87,12 +87,12 @@ void PrintClasses(const std::vector<Class>& classes) {
 
 Json RunJson(const Runner& runner, const std::vector<std::string>& files,
              const std::vector<Class>& classes) {
-  const std::vector<Port>& ports = runner.model().ports().outputs;
+  const std::span<const Port> ports = runner.model().outputs();
   Json outputs = Json::List();
   for (size_t i = 0; i < ports.size(); ++i) {
     outputs.Append(Json::Object({{"name", ports[i].name},
                                  {"type", Name(ports[i].type)},
-                                 {"shape", runner.output(i).shape},
+                                 {"shape", runner.outputs()[i].shape},
                                  {"file", files.empty() ? Json() : Json(files[i])}}));
   }
   Json top = Json::List();
@@ -167,7 +167,7 @@ class RunModel final : public Command {
       NND_ASSIGN(labels, ReadLabels(labels_path_));
     }
     NND_ASSIGN(const auto model, model_.Load());
-    NND_ASSIGN(const std::vector<Array> inputs, inputs_.Read(model->ports().inputs));
+    NND_ASSIGN(const std::vector<Array> inputs, inputs_.Read(model.inputs()));
     Runner runner(model);
     NND_TRY(SetInputs(runner, inputs));
     NND_TRY(runner.Run());
@@ -182,7 +182,7 @@ class RunModel final : public Command {
     }
     conform::Verification verification;
     if (verify_) {
-      NND_ASSIGN(verification, Verify(*model, inputs));
+      NND_ASSIGN(verification, Verify(model, inputs));
     }
     if (format == Format::kJson) {
       Json report = RunJson(runner, files, classes);

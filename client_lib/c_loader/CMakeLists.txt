@@ -1,0 +1,1 @@
+nnd_library(nnd_c_loader PUBLIC nnd_runner)
