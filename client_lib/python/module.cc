@@ -1,226 +1,178 @@
 // nnd._native, on which the Python package is built; nnd/_native.pyi describes it. It uses Python's
-// stable ABI, and NumPy's array interface instead of its headers, so one build serves all versions.
-#include <Python.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <memory>
-#include <new>
-
-#include "client_lib/runner/runner.h"
+// stable ABI, so one build serves all versions.
+#include "client_lib/python/arrays.h"
+#include "client_lib/python/reports.h"
+#include "client_lib/runner/plan_reports.h"
 #include "core/base/errors.h"
 #include "core/base/idle_list.h"
 #include "core/base/version.h"
-#include "core/base/wait_limit.h"
+#include "nnd/runner.h"
 
-namespace nnd {
+namespace nnd::python {
 namespace {
-
-struct Release {
-  void operator()(PyObject* object) const { Py_DecRef(object); }
-};
-using Owned = std::unique_ptr<PyObject, Release>;
 
 /// A model, and those of its runners that no thread is using. The GIL guards them.
 struct Runners {
-  std::shared_ptr<const LoadedModel> model;
-  IdleList<std::unique_ptr<Runner>> idle;
+  LoadedModel model;
+  IdleList<Runner> idle;
 
-  std::unique_ptr<Runner> Take() {
+  Runner Take() {
     if (auto runner = idle.Take()) return *std::move(runner);
-    return std::make_unique<Runner>(model);
+    return Runner(model);
   }
 };
 
-/// What the capsule in an array's `__array_struct__` points to.
-struct ArrayInterface {
-  int two;
-  int rank;
-  char kind;
-  int element_bytes;
-  int flags;
-  const Py_intptr_t* shape;
-  const Py_intptr_t* strides;
-  std::byte* data;
-
-  /// In C order and native byte order.
-  bool dense() const { return (flags & 0x201) == 0x201; }
-};
-
-// Set when the module is imported, and never released.
-PyObject* error_type;
-PyObject* numpy_empty;
-PyObject* numpy_asarray;
-PyObject* namespace_type;
-PyObject* array_struct_name;
-
-/// Messages and names may quote a file's bytes, which need not be UTF-8.
-PyObject* Text(std::string_view text) {
-  return PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()),
-                              "backslashreplace");
-}
-
-PyObject* Raise(const Status& status) {
-  if (PyErr_Occurred() != nullptr) return nullptr;  // A signal's handler has raised.
-  const Owned message(Text(status.message()));
-  if (message) PyErr_SetObject(error_type, message.get());
+Runners* OpenRunners(PyObject* capsule) {
+  if (capsule != Py_None) return Unwrap<Runners>(capsule);
+  Raise(BadState("the model is closed"));
   return nullptr;
 }
 
-/// Runs `work`, which must not touch Python, while other threads may. While it waits, signals'
-/// handlers run, and it fails if one raises.
-template <typename Work>
-auto WithoutGil(const Work& work) -> decltype(work()) {
-  PyThreadState* state = PyEval_SaveThread();
-  const auto handle_signals = [&]() -> Status {
-    // Only the main thread runs handlers, and only it is sure to get the GIL at exit.
-    if (gettid() != getpid()) return {};
-    PyEval_RestoreThread(state);
-    const bool raised = PyErr_CheckSignals() != 0;
-    state = PyEval_SaveThread();
-    return raised ? Status(Code::kCancelled, "interrupted") : Status();
-  };
-  auto result = [&]() -> decltype(work()) {
-    try {
-      const WaitLimit limit({}, std::cref(handle_signals));
-      auto own = work();
-      NND_TRY(Status(limit.status()));
-      return own;
-    } catch (const std::bad_alloc&) {
-      return Status(Code::kOutOfMemory, "out of memory");
-    }
-  }();
-  // Not in a destructor: at exit, this call ends a daemon thread by unwinding it.
-  PyEval_RestoreThread(state);
-  return result;
-}
-
-constexpr const char* kCapsuleName = "nnd.Runners";
-
-Runners* Unwrap(PyObject* capsule) {
-  return static_cast<Runners*>(PyCapsule_GetPointer(capsule, kCapsuleName));
-}
-
-PyObject* NewRunners(std::shared_ptr<const LoadedModel> model) {
-  return PyCapsule_New(new Runners{std::move(model)}, kCapsuleName,
-                       [](PyObject* capsule) { delete Unwrap(capsule); });
-}
-
-/// A list of `make(index)`, which gives a new reference or null.
-template <typename Make>
-PyObject* MakeList(size_t count, const Make& make) {
-  Owned list(PyList_New(static_cast<Py_ssize_t>(count)));
-  for (size_t index = 0; list && index < count; ++index) {
-    PyObject* const item = make(index);
-    if (item == nullptr) return nullptr;
-    PyList_SetItem(list.get(), static_cast<Py_ssize_t>(index), item);
+/// `dims` is None, or a tuple of numbers.
+Result<Shape> ShapeOf(PyObject* dims) {
+  if (dims == Py_None) return Shape::UnknownRank();
+  std::vector<int64_t> values;
+  for (Py_ssize_t axis = 0; axis < PyTuple_Size(dims); ++axis) {
+    values.push_back(PyLong_AsLongLong(PyTuple_GetItem(dims, axis)));
   }
-  return list.release();
+  if (PyErr_Occurred() == nullptr) return Shape::Checked(values);
+  PyErr_Clear();
+  return BadData("a dimension is not an integer of 64 bits");
 }
 
-PyObject* DimList(const Shape& shape) {
-  if (!shape.has_rank()) return Py_BuildValue("");
-  return MakeList(shape.rank(), [&](size_t axis) { return PyLong_FromLongLong(shape[axis]); });
-}
-
-PyObject* PortList(const std::vector<Port>& ports) {
-  return MakeList(ports.size(), [&](size_t index) {
-    const Port& port = ports[index];
-    return Py_BuildValue(
-        "NNNNdi", Text(port.name), Text(port.alias), Text(Name(port.type)), DimList(port.shape),
-        port.quantized() ? double{port.quantization.scale} : 0, port.quantization.zero_point);
-  });
-}
-
-/// The array lives as long as `holder`. Null if `array` is none.
-const ArrayInterface* Inspect(PyObject* array, Owned& holder) {
-  holder.reset(array != nullptr ? PyObject_GetAttr(array, array_struct_name) : nullptr);
-  return holder ? static_cast<ArrayInterface*>(PyCapsule_GetPointer(holder.get(), nullptr))
-                : nullptr;
-}
-
-Result<ArrayView> ViewOf(const ArrayInterface& array) {
-  const auto type = FindElementType(array.kind, array.element_bytes);
-  if (!type) return BadData("its dtype is not a boolean, an integer or a float of up to 64 bits");
-  const std::vector<int64_t> dims(array.shape, array.shape + array.rank);
-  NND_ASSIGN(const Shape shape, Shape::Checked(dims));
-  return ArrayView{*type, shape, {array.data, ElementBytes(*type) * shape.elements()}};
-}
-
-PyObject* NewArray(const ArrayView& view, PyObject* dtype) {
-  const Owned dims(DimList(view.shape));
-  Owned array(dims ? PyObject_CallFunctionObjArgs(numpy_empty, dims.get(), dtype, nullptr)
-                   : nullptr);
-  Owned holder;
-  const ArrayInterface* const target = array ? Inspect(array.get(), holder) : nullptr;
-  if (target == nullptr) return nullptr;
-  std::copy(view.bytes.begin(), view.bytes.end(), target->data);
-  return array.release();
-}
-
-/// An array on the bytes of `loan`.
-PyObject* LentArray(std::shared_ptr<const Loan> loan, const Shape& shape, PyObject* dtype) {
-  using Holder = std::shared_ptr<const Loan>;
-  std::byte* const data = loan->bytes().data();
-  const Owned owner(PyCapsule_New(new Holder(std::move(loan)), nullptr, [](PyObject* capsule) {
-    delete static_cast<Holder*>(PyCapsule_GetPointer(capsule, nullptr));
-  }));
-  const Owned dims(DimList(shape));
-  if (!owner || !dims) return nullptr;
-  const Owned fields(Py_BuildValue("{sOs{sisNsNs(NO)}}", "owner", owner.get(), "__array_interface__",
-                                   "version", 3, "shape", PyList_AsTuple(dims.get()), "typestr",
-                                   PyObject_GetAttrString(dtype, "str"), "data",
-                                   PyLong_FromVoidPtr(data), Py_False));
-  const Owned none(PyTuple_New(0));
-  const Owned base(fields && none ? PyObject_Call(namespace_type, none.get(), fields.get()) : nullptr);
-  return base ? PyObject_CallFunctionObjArgs(numpy_asarray, base.get(), nullptr) : nullptr;
+/// False if it has raised.
+bool ReadOptions(PyObject* tuple, LoadOptions& options) {
+  PyObject* devices = nullptr;
+  PyObject* shapes = nullptr;
+  const char* text = nullptr;
+  if (PyArg_ParseTuple(tuple, "O!IisO!", &PyTuple_Type, &devices, &options.compile.threads,
+                       &options.compile.priority, &text, &PyTuple_Type, &shapes) == 0) {
+    return false;
+  }
+  options.signature = text;
+  for (Py_ssize_t index = 0; index < PyTuple_Size(devices); ++index) {
+    if (PyArg_Parse(PyTuple_GetItem(devices, index), "s", &text) == 0) return false;
+    options.compile.devices.emplace_back(text);
+  }
+  for (Py_ssize_t index = 0; index < PyTuple_Size(shapes); ++index) {
+    PyObject* dims = nullptr;
+    if (PyArg_ParseTuple(PyTuple_GetItem(shapes, index), "sO", &text, &dims) == 0) return false;
+    const Result<Shape> shape = ShapeOf(dims);
+    if (!shape.ok())
+      return Raise(shape.status().Within(fmt::format("input '{}'", text))) != nullptr;
+    options.input_shapes[text] = *shape;
+  }
+  return true;
 }
 
 PyObject* Load(PyObject* /*module*/, PyObject* arguments) {
-  const char* path = nullptr;
-  const char* signature = nullptr;
-  PyObject* devices = nullptr;
-  CompileOptions options;
-  if (PyArg_ParseTuple(arguments, "yO!Iis", &path, &PyTuple_Type, &devices, &options.threads,
-                       &options.priority, &signature) == 0) {
+  PyObject* source = nullptr;
+  int is_path = 0;
+  PyObject* settings = nullptr;
+  LoadOptions options;
+  char* data = nullptr;
+  Py_ssize_t size = 0;
+  // Without a size, a zero byte is refused.
+  if (PyArg_ParseTuple(arguments, "SpO", &source, &is_path, &settings) == 0 ||
+      !ReadOptions(settings, options) ||
+      PyBytes_AsStringAndSize(source, &data, is_path != 0 ? nullptr : &size) != 0) {
     return nullptr;
   }
-  for (Py_ssize_t index = 0; index < PyTuple_Size(devices); ++index) {
-    const char* name = nullptr;
-    if (PyArg_Parse(PyTuple_GetItem(devices, index), "s", &name) == 0) return nullptr;
-    options.devices.emplace_back(name);
-  }
-  const auto model = WithoutGil([&] { return LoadedModel::Load(path, options, {signature}); });
+  const Result<LoadedModel> model = WithoutGil([&] {
+    if (is_path != 0) return LoadedModel::Load(data, options);
+    return LoadedModel::FromBytes(std::as_bytes(std::span(data, size)), options);
+  });
   if (!model.ok()) return Raise(model.status());
-  const LoadedModel& loaded = **model;
-  return Py_BuildValue("NNNN", NewRunners(*model), PortList(loaded.ports().inputs),
-                       PortList(loaded.ports().outputs),
-                       PyBool_FromLong(loaded.initial_state().empty() ? 0 : 1));
+  return Py_BuildValue("NNNNN", Wrap(Runners{*model}), ToPython(model->inputs()),
+                       ToPython(model->outputs()), ToPython(model->metadata()),
+                       PyBool_FromLong(model->initial_state().empty() ? 0 : 1));
 }
 
 PyObject* Afresh(PyObject* /*module*/, PyObject* capsule) {
-  const Runners* const runners = Unwrap(capsule);
-  return runners != nullptr ? NewRunners(runners->model) : nullptr;
+  const Runners* const runners = OpenRunners(capsule);
+  return runners != nullptr ? Wrap(Runners{runners->model}) : nullptr;
 }
 
 PyObject* ResetState(PyObject* /*module*/, PyObject* capsule) {
-  const Runners* const runners = Unwrap(capsule);
+  Runners* const runners = OpenRunners(capsule);
   if (runners == nullptr) return nullptr;
-  for (const auto& runner : runners->idle) runner->ResetState();
+  for (Runner& runner : runners->idle.TakeAll()) {
+    if (runner.ResetState().ok()) runners->idle.Put(std::move(runner));
+  }
   return Py_BuildValue("");
 }
 
-PyObject* RunWith(Runner& runner, std::span<const ArrayView> inputs, PyObject* dtypes) {
-  const Status status = WithoutGil([&] {
-    NND_TRY(runner.SetInputs(inputs));
-    return runner.Run();
-  });
-  if (!status.ok()) return Raise(status);
-  return MakeList(runner.model().ports().outputs.size(), [&](size_t index) {
+/// Fails as Hold does.
+Result<std::vector<HeldArray>> HoldInputs(PyObject* arrays, const LoadedModel& model) {
+  const Py_ssize_t count = PyList_Size(arrays);
+  if (count != std::ssize(model.inputs())) {
+    return BadData("there are {} inputs, expected {}", count, model.inputs().size());
+  }
+  std::vector<HeldArray> inputs(count);
+  for (Py_ssize_t index = 0; index < count; ++index) {
+    const Status status = Hold(PyList_GetItem(arrays, index), inputs[index]);
+    if (!status.ok()) return status.Within(fmt::format("input {}", index));
+  }
+  return inputs;
+}
+
+/// Those that are None in `arrays` are left empty.
+Result<std::vector<HeldArray>> HoldTargets(PyObject* arrays, const LoadedModel& model) {
+  std::vector<HeldArray> targets(arrays != Py_None ? model.outputs().size() : 0);
+  for (size_t index = 0; index < targets.size(); ++index) {
+    PyObject* const array = PyList_GetItem(arrays, static_cast<Py_ssize_t>(index));
+    if (array == Py_None) continue;
+    HeldArray& target = targets[index];
+    const Port& port = model.outputs()[index];
+    if (!Hold(array, target).ok() || !target.shared || !target.writable) {
+      return BadData("output {} ('{}') needs a writable, contiguous array from nnd.shared_array",
+                     index, port.name);
+    }
+    if (target.view.type != port.type) {
+      return BadData("output {} ('{}') is given {}, expected {}", index, port.name,
+                     Name(target.view.type), Name(port.type));
+    }
+  }
+  return targets;
+}
+
+Status SetInputs(Runner& runner, std::span<const HeldArray> inputs) {
+  if (std::ranges::none_of(inputs,
+                           [](const HeldArray& input) { return input.shared.has_value(); })) {
+    std::vector<ArrayView> views(inputs.size());
+    std::ranges::transform(inputs, views.begin(), &HeldArray::view);
+    return runner.SetInputs(views);
+  }
+  const std::span<const Port> ports = runner.model().inputs();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const HeldArray& input = inputs[i];
+    // Memory has no type, so it takes a view to have the wrong one refused.
+    NND_TRY(input.shared && input.view.type == ports[i].type
+                ? runner.SetInput(i, *input.shared, input.view.shape)
+                : runner.SetInput(i, input.view));
+  }
+  return {};
+}
+
+Status RunInto(Runner& runner, std::span<const HeldArray> targets, const RunOptions& options) {
+  Status status;
+  for (size_t i = 0; i < targets.size() && status.ok(); ++i) {
+    if (targets[i].shared) status = runner.SetOutput(i, *targets[i].shared);
+  }
+  if (status.ok()) status = runner.Run(options);
+  for (size_t i = 0; i < targets.size(); ++i) NND_TRY(runner.UnsetOutput(i));
+  return status;
+}
+
+/// For an output that is in one of `targets`, only its shape.
+PyObject* Results(Runner& runner, std::span<const HeldArray> targets, PyObject* dtypes) {
+  const std::span<const ArrayView> outputs = runner.outputs();
+  return MakeList(outputs.size(), [&](size_t index) {
+    const ArrayView& output = outputs[index];
+    if (!targets.empty() && targets[index].shared) return DimList(output.shape);
     PyObject* const dtype = PyList_GetItem(dtypes, static_cast<Py_ssize_t>(index));
-    const ArrayView output = runner.output(index);
-    std::shared_ptr<const Loan> loan = runner.LendOutput(index);
-    return loan ? LentArray(std::move(loan), output.shape, dtype) : NewArray(output, dtype);
+    std::shared_ptr<std::byte> lent = runner.LendOutput(index);
+    return lent ? ArrayOn(std::move(lent), output.shape, dtype) : CopiedArray(output, dtype);
   });
 }
 
@@ -228,26 +180,85 @@ PyObject* Run(PyObject* /*module*/, PyObject* arguments) {
   PyObject* capsule = nullptr;
   PyObject* arrays = nullptr;
   PyObject* dtypes = nullptr;
-  if (PyArg_UnpackTuple(arguments, "run", 3, 3, &capsule, &arrays, &dtypes) == 0) return nullptr;
-  Runners* const runners = Unwrap(capsule);
-  const Py_ssize_t count = PyList_Size(arrays);
-  if (runners == nullptr || count < 0) return nullptr;
-  std::vector<Owned> holders(count);
-  std::vector<ArrayView> inputs(count);
-  for (Py_ssize_t index = 0; index < count; ++index) {
-    const ArrayInterface* const array = Inspect(PyList_GetItem(arrays, index), holders[index]);
-    if (array == nullptr || !array->dense()) {
-      PyErr_Clear();
-      return Py_BuildValue("");
-    }
-    const Result<ArrayView> view = ViewOf(*array);
-    if (!view.ok()) return Raise(view.status().Within(fmt::format("input {}", index)));
-    inputs[index] = *view;
+  PyObject* places = Py_None;
+  PyObject* timeout_ns = nullptr;
+  PyObject* stop = Py_None;
+  if (PyArg_UnpackTuple(arguments, "run", 3, 6, &capsule, &arrays, &dtypes, &places, &timeout_ns,
+                        &stop) == 0) {
+    return nullptr;
   }
-  std::unique_ptr<Runner> runner = runners->Take();
-  PyObject* const outputs = RunWith(*runner, inputs, dtypes);
+  Runners* const runners = OpenRunners(capsule);
+  if (runners == nullptr) return nullptr;
+  RunOptions options;
+  if (timeout_ns != nullptr) options.timeout_ns = PyLong_AsUnsignedLongLongMask(timeout_ns);
+  if (stop != Py_None) options.stop = Unwrap<std::stop_source>(stop)->get_token();
+  const auto inputs = HoldInputs(arrays, runners->model);
+  if (inputs.status().code() == Code::kIncomplete) return Py_BuildValue("");
+  if (!inputs.ok()) return Raise(inputs.status());
+  const auto targets = HoldTargets(places, runners->model);
+  if (!targets.ok()) return Raise(targets.status());
+
+  Runner runner = runners->Take();
+  const Status status = WithoutGil([&] {
+    NND_TRY(SetInputs(runner, *inputs));
+    return RunInto(runner, *targets, options);
+  });
+  PyObject* const outputs = status.ok() ? Results(runner, *targets, dtypes) : Raise(status);
   runners->idle.Put(std::move(runner));
   return outputs;
+}
+
+PyObject* Report(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* capsule = nullptr;
+  PyObject* arrays = nullptr;
+  int runs = 0;
+  if (PyArg_ParseTuple(arguments, "OOi", &capsule, &arrays, &runs) == 0) return nullptr;
+  const Runners* const runners = OpenRunners(capsule);
+  if (runners == nullptr) return nullptr;
+  const auto inputs = HoldInputs(arrays, runners->model);
+  if (!inputs.ok()) return Raise(inputs.status());
+  const auto plan = WithoutGil([&]() -> Result<ipc::PlanReport> {
+    Runner runner(runners->model);
+    NND_TRY(SetInputs(runner, *inputs));
+    std::vector<Shape> shapes;
+    for (const HeldArray& input : *inputs) shapes.push_back(input.view.shape);
+    if (runs == 0) return FetchPlan(runners->model, std::move(shapes));
+    return ProfileRuns(runners->model, [&]() -> Status {
+      for (int run = 0; run < runs; ++run) NND_TRY(runner.Run());
+      return {};
+    });
+  });
+  return plan.ok() ? ToPython(*plan) : Raise(plan.status());
+}
+
+PyObject* NewStop(PyObject* /*module*/, PyObject* /*none*/) { return Wrap(std::stop_source()); }
+
+PyObject* RequestStop(PyObject* /*module*/, PyObject* capsule) {
+  auto* const stop = Unwrap<std::stop_source>(capsule);
+  return stop != nullptr ? PyBool_FromLong(stop->request_stop() ? 1 : 0) : nullptr;
+}
+
+PyObject* Devices(PyObject* /*module*/, PyObject* /*none*/) {
+  const auto devices = WithoutGil(ListDevices);
+  return devices.ok() ? ToPython(*devices) : Raise(devices.status());
+}
+
+PyObject* NewSharedArray(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* dims = nullptr;
+  PyObject* dtype = nullptr;
+  unsigned element_bytes = 0;
+  if (PyArg_ParseTuple(arguments, "O!OI", &PyTuple_Type, &dims, &dtype, &element_bytes) == 0) {
+    return nullptr;
+  }
+  const Result<Shape> shape = ShapeOf(dims);
+  if (!shape.ok()) return Raise(shape.status());
+  if (!shape->known()) return Raise(BadData("the shape {} is not fixed", ToString(*shape)));
+  return SharedArray(*shape, element_bytes, dtype);
+}
+
+PyObject* IsShared(PyObject* /*module*/, PyObject* array) {
+  HeldArray held;
+  return PyBool_FromLong(Hold(array, held).ok() && held.shared ? 1 : 0);
 }
 
 PyMethodDef methods[] = {
@@ -255,6 +266,12 @@ PyMethodDef methods[] = {
     {"afresh", Afresh, METH_O},
     {"reset_state", ResetState, METH_O},
     {"run", Run, METH_VARARGS},
+    {"report", Report, METH_VARARGS},
+    {"new_stop", NewStop, METH_NOARGS},
+    {"request_stop", RequestStop, METH_O},
+    {"devices", Devices, METH_NOARGS},
+    {"shared_array", NewSharedArray, METH_VARARGS},
+    {"is_shared", IsShared, METH_O},
     {},
 };
 
@@ -264,15 +281,20 @@ PyObject* CreateModule() {
   const Owned numpy(PyImport_ImportModule("numpy"));
   const Owned types(numpy ? PyImport_ImportModule("types") : nullptr);
   if (!types) return nullptr;
-  namespace_type = PyObject_GetAttrString(types.get(), "SimpleNamespace");
-  numpy_asarray = PyObject_GetAttrString(numpy.get(), "asarray");
-  numpy_empty = PyObject_GetAttrString(numpy.get(), "empty");
-  array_struct_name = PyUnicode_InternFromString("__array_struct__");
-  error_type = PyErr_NewExceptionWithDoc("nnd.Error", "A model could not be loaded or run.",
-                                         PyExc_RuntimeError, nullptr);
+  globals.simple_namespace = PyObject_GetAttrString(types.get(), "SimpleNamespace");
+  globals.numpy_asarray = PyObject_GetAttrString(numpy.get(), "asarray");
+  globals.numpy_empty = PyObject_GetAttrString(numpy.get(), "empty");
+  globals.array_struct_name = PyUnicode_InternFromString("__array_struct__");
+  globals.error = PyErr_NewExceptionWithDoc("nnd.Error", "A model could not be loaded or run.",
+                                            PyExc_RuntimeError, nullptr);
+  const Owned bases(Py_BuildValue("OO", globals.error, PyExc_TimeoutError));
+  if (!bases) return nullptr;
+  globals.timeout =
+      PyErr_NewExceptionWithDoc("nnd.Timeout", "A run missed its deadline.", bases.get(), nullptr);
   Owned module(PyModule_Create(&definition));
   if (PyErr_Occurred() != nullptr ||
-      PyObject_SetAttrString(module.get(), "Error", error_type) != 0 ||
+      PyObject_SetAttrString(module.get(), "Error", globals.error) != 0 ||
+      PyObject_SetAttrString(module.get(), "Timeout", globals.timeout) != 0 ||
       PyModule_AddStringConstant(module.get(), "version", std::string(kVersion).c_str()) != 0) {
     return nullptr;
   }
@@ -280,6 +302,6 @@ PyObject* CreateModule() {
 }
 
 }  // namespace
-}  // namespace nnd
+}  // namespace nnd::python
 
-PyMODINIT_FUNC PyInit__native() { return nnd::CreateModule(); }
+PyMODINIT_FUNC PyInit__native() { return nnd::python::CreateModule(); }

@@ -4,19 +4,25 @@ import numpy as np
 import numpy.typing as npt
 
 class Error(RuntimeError): ...
+class Timeout(Error, TimeoutError): ...
 
 version: str
 
 # Name, second name, dtype, dimensions (-1 if unknown; None if the rank is), scale (0 if none) and
 # zero point.
 _Port: TypeAlias = tuple[str, str, str, list[int] | None, float, int]
+# Devices, threads, priority, signature, and the new shapes of inputs.
+_Options: TypeAlias = tuple[
+    tuple[str, ...], int, int, str, tuple[tuple[str, tuple[int, ...] | None], ...]
+]
 
 def load(
-    path: bytes, devices: tuple[str, ...], threads: int, priority: int, signature: str, /
-) -> tuple[object, list[_Port], list[_Port], bool]:
-    """Returns the model's runners, its inputs, its outputs, and whether it has state.
+    source: bytes, is_path: bool, options: _Options, /
+) -> tuple[object, list[_Port], list[_Port], list[tuple[str, str]], bool]:
+    """Returns the model's runners, inputs, outputs and metadata, and whether it has state.
 
-    A runner holds arguments and state. There are as many as there have been concurrent runs.
+    A runner holds arguments and state. There are as many as there have been concurrent runs. To
+    the functions below, None stands for the runners of a closed model.
     """
 
 def afresh(runners: object, /) -> object:
@@ -24,6 +30,27 @@ def afresh(runners: object, /) -> object:
 
 def reset_state(runners: object, /) -> None: ...
 def run(
-    runners: object, inputs: list[Any], output_dtypes: list[np.dtype[Any]], /
-) -> list[npt.NDArray[Any]] | None:
-    """Returns None, without running, unless all inputs are arrays in C and native byte order."""
+    runners: object,
+    inputs: list[Any],
+    output_dtypes: list[np.dtype[Any]],
+    targets: list[Any] | None = None,
+    timeout_ns: int = 0,
+    stop: object = None,
+    /,
+) -> list[Any] | None:
+    """Returns None, without running, unless all inputs are arrays in C and native byte order.
+
+    `targets` has a shared array, or None, for each output. In place of an output that went to
+    one, the result has its dimensions.
+    """
+
+def report(runners: object, inputs: list[npt.NDArray[Any]], runs: int, /) -> dict[str, Any]:
+    """The plan, with the times of the fastest of `runs` if that is not 0."""
+
+def new_stop() -> object: ...
+def request_stop(stop: object, /) -> bool: ...
+def devices() -> list[tuple[str, str, str, int, str, int, int, int]]: ...
+def shared_array(
+    shape: tuple[Any, ...], dtype: np.dtype[Any], element_bytes: int, /
+) -> npt.NDArray[Any]: ...
+def is_shared(array: object, /) -> bool: ...
