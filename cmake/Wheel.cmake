@@ -1,6 +1,9 @@
 # The Python wheel: the package, the daemon, nnctl, and the libraries that they need beyond the C and
 # C++ runtimes. pyproject.toml builds it.
 set(targets nnd nnctl nnd_python nnd_delegate)
+if(TARGET nnd_onnxruntime)
+  list(APPEND targets nnd_onnxruntime)
+endif()
 add_custom_target(wheel DEPENDS ${targets})
 foreach(target ${targets})
   # Unlike RUNPATH, RPATH also finds the libraries' own libraries.

@@ -4,6 +4,8 @@ import re
 import pytest
 from harness import Daemon
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 def refuse_skip(report):
     """NND_MAY_SKIP, where it is set, matches every reason that excuses a skip."""

@@ -17,6 +17,8 @@ from pathlib import Path
 assert (Path(nnd.__file__).parent / "libnnd_delegate.so").exists()
 model = nnd.load("digits.tflite")
 assert model.run([np.zeros((1, 8, 8, 1), np.float32)])[0].sum() > 0.99
+import ctypes, nnd.onnxruntime
+assert ctypes.CDLL(nnd.onnxruntime.library_path()).CreateEpFactories
 print(nnd.__file__)
 """
 
@@ -49,6 +51,11 @@ def test_cmake_and_pkg_config_consumers(prefix, user, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "work/examples")
     user(f"cmake -S examples/standalone -B b -DCMAKE_PREFIX_PATH={prefix} && cmake --build b")
     assert "9 16 25" in user("b/shapes")
+    assert "frame 5: 7" in user("b/camera digits.tflite")
+    flags = f"$(PKG_CONFIG_PATH={prefix}/lib/pkgconfig pkg-config --cflags --libs nnd)"
+    for compiler in ("cc examples/c/run_model.c", "c++ -std=c++20 examples/cpp/run_model.cc"):
+        printed = user(f"{compiler} {flags}; LD_LIBRARY_PATH={prefix}/lib ./a.out digits.tflite")
+        assert printed == user("b/run_model digits.tflite") and printed.endswith(" [1, 10]\n")
     flags = f"$(PKG_CONFIG_PATH={prefix}/lib/pkgconfig pkg-config --cflags --libs neuralnetworks)"
     user(f"cc examples/c/dense.c {flags}")
     assert user(f"LD_LIBRARY_PATH={prefix}/lib ./a.out") == user("b/dense") != ""

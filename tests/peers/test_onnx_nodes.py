@@ -5,8 +5,10 @@ import warnings
 from dataclasses import dataclass, replace
 
 import nnd
+import nnd.onnxruntime
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx.backend.test.loader import load_model_tests
 from onnx_peer import DEVICES, difference, session
@@ -84,6 +86,38 @@ def test_each_passes_or_is_refused(cases, device, module_daemon, tmp_path):
     print(f"\nonnx {onnx.__version__} on {device}: {passed} of {len(cases)} pass")
     assert not wrong, "\n".join(wrong)
     assert passed >= 0.7 * len(cases)
+
+
+def test_the_provider_passes_what_onnx_runtime_does(cases, module_daemon):
+    nnd.onnxruntime.register()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+
+    def problem(case, provider):
+        content = case.model.SerializeToString()
+        feeds = dict(zip((port.name for port in case.model.graph.input), case.inputs, strict=False))
+        wider = [atol for pattern, atol in ROUNDING.items() if re.fullmatch(pattern, case.name)]
+        try:
+            made = onnxruntime.InferenceSession(content, options, [provider], enable_fallback=0)
+            outputs = made.run(None, feeds)
+        except Exception as error:
+            return str(error)
+        return difference(outputs, case.outputs, case.rtol, max([case.atol, *wider]))
+
+    def executions():
+        return sum(device.executions for device in nnd.devices())
+
+    fair = [case for case in cases if not problem(case, "CPUExecutionProvider")]
+    wrong, taken = [], 0
+    for case in fair:
+        before = executions()
+        if found := problem(case, nnd.onnxruntime.PROVIDER):
+            wrong.append(f"{case.name}: {found}")
+        taken += executions() > before
+    print(f"\nthe provider takes part in {taken} of the {len(fair)} that ONNX Runtime passes")
+    assert not wrong, "\n".join(wrong)
+    assert taken >= 0.85 * len(fair)
 
 
 def in_other_opsets(case):

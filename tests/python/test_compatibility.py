@@ -27,6 +27,13 @@ def test_exported_symbols(library):
     check(library, set(re.findall(r"(?m)^\w+ T (.*)$", listing)))
 
 
+def test_the_provider_exports_only_its_entry_points():
+    library = BUILD / "lib/libnnd_onnxruntime.so"
+    if not library.exists():
+        pytest.skip("the build found no headers of ONNX Runtime")
+    check("libnnd_onnxruntime", set(run("nm", "-Dj", "--defined-only", library).stdout.split()))
+
+
 def test_protocol_fields():
     entries = set()
     for path in (ROOT / "proto/nnd/v1").glob("*.proto"):
