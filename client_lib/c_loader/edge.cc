@@ -21,8 +21,7 @@ nnd_error* LastResort() {
 
 Status CheckPresent(std::initializer_list<Required> required) {
   for (const Required& argument : required) {
-    if (argument.pointer == nullptr)
-      return Fail(Code::kUnexpectedNull, "{} is null", argument.name);
+    if (!argument.present) return Fail(Code::kUnexpectedNull, "{} is null", argument.name);
   }
   return {};
 }

@@ -34,10 +34,10 @@ namespace nnd::c_loader {
 
 /// An argument that must not be null.
 struct Required {
-  const void* pointer;
+  bool present;
   const char* name;
 };
-#define NND_REQUIRED(argument) {argument, #argument}
+#define NND_REQUIRED(argument) {(argument) != nullptr, #argument}
 
 Status CheckPresent(std::initializer_list<Required> required);
 nnd_error* NewError(Code code, std::string_view message) noexcept;

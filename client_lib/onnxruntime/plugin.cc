@@ -82,7 +82,7 @@ OrtStatus* CreateProvider(OrtEpFactory* /*factory*/, const OrtHardwareDevice* co
                           OrtEp** provider) noexcept {
   return Callback([&]() -> Status {
     NND_ASSIGN(CompileOptions options, ReadOptions(session));
-    *provider = new Provider(std::move(options), logger);
+    *provider = std::make_unique<Provider>(std::move(options), logger).release();
     return {};
   });
 }

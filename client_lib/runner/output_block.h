@@ -61,7 +61,8 @@ class OutputBlock {
   static std::optional<Original> FindOriginal(std::span<const std::byte> bytes);
 
  private:
-  explicit OutputBlock(Memory memory) : memory_(std::make_shared<const Memory>(std::move(memory))) {}
+  explicit OutputBlock(Memory memory)
+      : memory_(std::make_shared<const Memory>(std::move(memory))) {}
 
   std::shared_ptr<const Memory> memory_;
   std::map<uint64_t, std::weak_ptr<const Loan>> loans_;  // By offset.

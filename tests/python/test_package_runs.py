@@ -6,6 +6,7 @@ import os
 import pickle
 import re
 import shutil
+import signal
 import sys
 
 import nnd
@@ -134,6 +135,18 @@ def test_a_timeout_ends_a_run_and_leaves_the_model_usable():
     for timeout in (0, -1, float("nan")):
         with pytest.raises(nnd.Error, match="timeout is"):
             count.run(np.int64(3), timeout)
+
+
+def test_a_signals_handler_ends_a_run_as_ctrl_c_does():
+    count = nnd.load(counting_loop())
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
+            count.run(ENDLESS)
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert count.run(np.int64(3))[0] == 3
 
 
 def test_started_runs_have_the_inputs_of_the_moment():
