@@ -55,7 +55,8 @@ Result<CompiledGraph::Choice> CompiledGraph::Rebind(std::span<const Tensor> inpu
   lock.unlock();
   for (const std::shared_ptr<Variant>& variant : variants) {
     if (variant->schedule == nullptr) continue;
-    Formulas::Signature signature = variant->formulas.SignatureOf(inputs);
+    Formulas::Signature signature;
+    variant->formulas.ReadSignature(inputs, signature);
     std::optional<Valuation> valuation = variant->formulas.Bind(signature);
     if (!valuation) continue;
     lock.lock();
@@ -130,18 +131,35 @@ Result<CompiledGraph::Choice> CompiledGraph::AddVariant(std::span<const Tensor> 
   return choice;
 }
 
-Result<CompiledGraph::Choice> CompiledGraph::Choose(std::span<const Tensor> inputs,
-                                                    Supervision supervision) const {
-  std::unique_lock lock(mutex_);
+CompiledGraph::Choice CompiledGraph::FindLocked(std::span<const Tensor> inputs) const {
   for (const std::shared_ptr<Variant>& variant : variants_) {
     std::vector<std::shared_ptr<const Bound>>& programs = variant->programs;
-    const auto found =
-        std::ranges::find(programs, variant->formulas.SignatureOf(inputs), &Bound::signature);
+    variant->formulas.ReadSignature(inputs, sought_signature_);
+    const auto found = std::ranges::find(programs, sought_signature_, &Bound::signature);
     if (found == programs.end()) continue;
     std::rotate(programs.begin(), found, found + 1);
     variant->last_use = ++uses_;
-    return Choice{variant, programs.front()};
+    return {variant, programs.front()};
   }
+  return {};
+}
+
+std::shared_ptr<const Program> CompiledGraph::FindWhole(std::span<const Argument> inputs) const {
+  const std::scoped_lock lock(mutex_);
+  sought_inputs_.clear();
+  for (const Argument& input : inputs) {
+    const Operand& operand = graph_->main().input(sought_inputs_.size());
+    sought_inputs_.push_back({&operand, input.shape, input.data, input.omitted});
+  }
+  const Choice choice = FindLocked(sought_inputs_);
+  if (choice.variant == nullptr || !choice.variant->sequels.empty()) return nullptr;
+  return {choice.bound, &choice.bound->program};
+}
+
+Result<CompiledGraph::Choice> CompiledGraph::Choose(std::span<const Tensor> inputs,
+                                                    Supervision supervision) const {
+  std::unique_lock lock(mutex_);
+  if (Choice found = FindLocked(inputs); found.variant != nullptr) return found;
   lock.unlock();
   Target target = context_.target;
   target.supervision = supervision;

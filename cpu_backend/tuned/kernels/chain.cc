@@ -1,4 +1,5 @@
 #include "cpu_backend/tuned/kernels/chain.h"
+#include "cpu_backend/tuned/kernels/uncached.h"
 
 #include <algorithm>
 #include <array>
@@ -59,7 +60,8 @@ class TiledChain final : public ChainKernel {
   uint64_t scratch_bytes() const override { return threads_ * thread_bytes_; }
 
   Status Run(const Frame& frame) const override {
-    frame.team().For((elements_ + tile_ - 1) / tile_, element_ns_ * tile_,
+    const int64_t tiles = (elements_ + tile_ - 1) / tile_;
+    frame.team().For(tiles, StreamingItemNs(tiles, element_ns_ * tile_),
                      [&](int64_t begin, int64_t end, int thread) {
                        RunTiles(frame, frame.scratch() + thread * thread_bytes_, begin * tile_,
                                 std::min(end * tile_, elements_), 0);

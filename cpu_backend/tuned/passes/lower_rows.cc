@@ -7,6 +7,9 @@
 namespace nnd::tuned {
 namespace {
 
+/// A row has no checkpoint within it. Longer ones are left to the reference kernels.
+constexpr int64_t kMaxRow = 1 << 21;
+
 template <auto kParse>
 Result<Findings<int64_t>> LanesRule(const OpContext& op) {
   NND_ASSIGN(const auto params, kParse(op));
@@ -62,6 +65,7 @@ Result<bool> LowerSoftmax(const Site& site) {
     return false;
   }
   NND_ASSIGN(const OpenLanes lanes, FindLanes(site, LanesRule<ParseSoftmax>));
+  if (lanes.size > kMaxRow) return false;
   Chain chain;
   int x = LoadReal(chain, 0, site.input(0));
   // Short rows fill vectors better one function at a time.
@@ -86,6 +90,7 @@ Result<bool> LowerStandardization(const Site& site) {
   const Result<StandardizeParams> params = ParseStandardize(site.op);
   if (!params.ok() || !IsFloat32(site.input(0))) return false;
   NND_ASSIGN(const OpenLanes lanes, FindLanes(site, LanesRule<ParseStandardize>));
+  if (lanes.size > kMaxRow) return false;
   Chain chain;
   int x = chain.Load(0);
   if (params->centered)
