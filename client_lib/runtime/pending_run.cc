@@ -88,7 +88,8 @@ Status PendingRun::Submit(ipc::Wake wake, std::span<const int> fences,
   return status;
 }
 
-Status PendingRun::Send(ipc::Wake wake, std::span<const int> fences, uint64_t timeout_after_fences_ns) {
+Status PendingRun::Send(ipc::Wake wake, std::span<const int> fences,
+                        uint64_t timeout_after_fences_ns) {
   NND_ASSIGN(compiled_, execution_.compilation.impl().Current());
   NND_TRY(DescribeArguments());
   const ExecutionOptions& options = execution_.options;
@@ -102,8 +103,7 @@ Status PendingRun::Send(ipc::Wake wake, std::span<const int> fences, uint64_t ti
       .attributes = options.attributes,
       .wait_fences = fences,
       .timeout_after_fences_ns = timeout_after_fences_ns};
-  return remote_.emplace(connection())
-      .Start(compiled_->id(), request, wake, give_up_);
+  return remote_.emplace(connection()).Start(compiled_->id(), request, wake, give_up_);
 }
 
 Status PendingRun::Deliver() {
@@ -131,7 +131,7 @@ Status PendingRun::Finish() {
   const auto shared = [](const Binding& output) { return output.kind > Kind::kStaged; };
   execution_.outputs_abandoned = abandoned && std::ranges::any_of(execution_.outputs(), shared);
   met_hung_driver_ = remote_->abandoned_by_server() && !IsMissedDeadline(status.code()) &&
- execution_.compilation.options().devices.empty();
+                     execution_.compilation.options().devices.empty();
   if (outcome.outputs_abandoned && execution_.outputs_abandoned) {
     const auto run = std::make_shared<const AbandonedRun>(
         AbandonedRun{compiled_->connection(), *std::move(remote_)});

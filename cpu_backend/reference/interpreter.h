@@ -22,7 +22,11 @@ class Interpreter {
   /// `request` supplies the deadline, loop timeout, control and observer; its arguments are unused.
   Interpreter(const Graph& graph, const KernelTable& kernels, const Request& request,
               std::shared_ptr<MemoryAccount> account)
-      : graph_(graph), kernels_(kernels), request_(request), account_(std::move(account)), loops_(request) {}
+      : graph_(graph),
+        kernels_(kernels),
+        request_(request),
+        account_(std::move(account)),
+        loops_(request) {}
 
   /// Runs `graph.subgraphs[index]`. Each temporary is freed after its last reader.
   Result<std::vector<Value>> RunSubgraph(uint32_t index, std::span<const Value> inputs);

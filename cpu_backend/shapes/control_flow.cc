@@ -38,8 +38,9 @@ void Specializer::KeepWith(const std::array<uint32_t, 2>& subgraphs, const Site&
   std::vector<Fact*> inputs(site.inputs.begin(), site.inputs.end());
   std::array<Fact, 2> references;
   for (size_t i = 0; i < references.size(); ++i) {
-    references[i].operand = {
-        {.type = OperandType::kSubgraph, .lifetime = Lifetime::kSubgraph, .subgraph = subgraphs[i]}};
+    references[i].operand = {{.type = OperandType::kSubgraph,
+                              .lifetime = Lifetime::kSubgraph,
+                              .subgraph = subgraphs[i]}};
     inputs[i + (site.operation.type == OpType::kIf ? 1 : 0)] = &references[i];
   }
   Keep({site.source, site.operation, inputs, {}, true, site.target}, outputs, stage);
@@ -119,8 +120,8 @@ void Specializer::VisitIf(const Site& site, Facts& outputs) {
     branches[side] = branch ? *branch : CopyNested(original, arguments);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    Refine(outputs[i].operand.shape, Join(nested_[branches[0]].output(i).shape,
-                                          nested_[branches[1]].output(i).shape));
+    Refine(outputs[i].operand.shape,
+           Join(nested_[branches[0]].output(i).shape, nested_[branches[1]].output(i).shape));
   }
   KeepWith(branches, site, outputs);
 }

@@ -196,7 +196,8 @@ void Formulas::Assume(std::function<bool(const Valuation&)> holds) {
   steps_.emplace_back(std::move(holds));
 }
 
-Result<Findings<int64_t>> Formulas::Run(const Application& application, const Valuation& valuation) {
+Result<Findings<int64_t>> Formulas::Run(const Application& application,
+                                        const Valuation& valuation) {
   struct Storage {
     alignas(int64_t) std::byte bytes[kMaxSmallElements * sizeof(int64_t) + kTensorTailBytes];
   };

@@ -158,27 +158,31 @@ bool Specializer::TakeParameters(const Site& site, const Facts& outputs) {
 void Specializer::KeepLate(const Site& site, Facts& outputs) {
   const OpType type = site.operation.type;
   const OpSpec* const spec = FindOp(type);
-  const auto will_be_known = [&](const Fact* f) { return IsSmallVariable(f) && !HasSampleValue(*f); };
+  const auto will_be_known = [&](const Fact* f) {
+    return IsSmallVariable(f) && !HasSampleValue(*f);
+  };
   const bool can_be_outlined =
       std::ranges::any_of(site.inputs, &Fact::late) ||
       (spec != nullptr && !spec->shapes_depend_on_data && type != OpType::kWhile &&
-       std::ranges::any_of(type == OpType::kIf ? site.inputs.first(1) : site.inputs, will_be_known));
+       std::ranges::any_of(type == OpType::kIf ? site.inputs.first(1) : site.inputs,
+                           will_be_known));
   const Stage stage = can_be_outlined ? Stage::kLater : Stage::kAlone;
   for (size_t i = 0; i < outputs.size(); ++i) {
     outputs[i].operand = {site.source.operands[site.operation.outputs[i]]};
   }
   if (!IsControlFlow(type)) return Keep(site, outputs, stage);
   const std::span<Fact* const> callees = site.inputs.subspan(type == OpType::kIf ? 1 : 0);
-  KeepWith({CopyNested(callees[0]->operand.subgraph, {}),
-            CopyNested(callees[1]->operand.subgraph, {})},
-           site, outputs, stage);
+  KeepWith(
+      {CopyNested(callees[0]->operand.subgraph, {}), CopyNested(callees[1]->operand.subgraph, {})},
+      site, outputs, stage);
 }
 
-Result<Outline> OutlineGraph(const Graph& graph, std::span<const Tensor> samples, Formulas& formulas,
-                         const SpecializeOptions& options) {
+Result<Outline> OutlineGraph(const Graph& graph, std::span<const Tensor> samples,
+                             Formulas& formulas, const SpecializeOptions& options) {
   Specializer::Facts inputs;
   for (uint32_t i = 0; i < samples.size(); ++i) {
-    inputs.push_back({.operand = formulas.AddInput(graph.main().input(i), samples[i]), .sample = i});
+    inputs.push_back(
+        {.operand = formulas.AddInput(graph.main().input(i), samples[i]), .sample = i});
   }
   return Specializer(graph, options, &formulas, samples).Run(std::move(inputs));
 }

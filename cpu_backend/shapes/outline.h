@@ -21,7 +21,7 @@ struct Outline {
 /// `samples` has a known shape for each input. Where one has data, and a shape or a branch depends
 /// on it, it is taken as a constant. What is assumed of the inputs is added to `formulas`. An error
 /// names the operation that is sure to fail.
-Result<Outline> OutlineGraph(const Graph& graph, std::span<const Tensor> samples, Formulas& formulas,
-                         const SpecializeOptions& options);
+Result<Outline> OutlineGraph(const Graph& graph, std::span<const Tensor> samples,
+                             Formulas& formulas, const SpecializeOptions& options);
 
 }  // namespace nnd

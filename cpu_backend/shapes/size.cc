@@ -40,7 +40,8 @@ Size Dims::elements(size_t first, size_t last) const {
   // With the constants apart, equal products are more often one formula.
   Size open = 1;
   Size fixed = 1;
-  for (size_t axis = first; axis < last; ++axis) (sizes_[axis].open() ? open : fixed) *= sizes_[axis];
+  for (size_t axis = first; axis < last; ++axis)
+    (sizes_[axis].open() ? open : fixed) *= sizes_[axis];
   return open * fixed;
 }
 

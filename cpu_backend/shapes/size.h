@@ -40,9 +40,19 @@ class Size {
     return sample_;
   }
 
-  enum class Arithmetic : uint8_t { kAdd, kSubtract, kMultiply, kDivide, kRemainder, kEqual, kLess };
+  enum class Arithmetic : uint8_t {
+    kAdd,
+    kSubtract,
+    kMultiply,
+    kDivide,
+    kRemainder,
+    kEqual,
+    kLess
+  };
 
-  friend Size operator+(Size a, Size b) { return Of(Arithmetic::kAdd, a, b, a.sample_ + b.sample_); }
+  friend Size operator+(Size a, Size b) {
+    return Of(Arithmetic::kAdd, a, b, a.sample_ + b.sample_);
+  }
   friend Size operator-(Size a, Size b) {
     return Of(Arithmetic::kSubtract, a, b, a.sample_ - b.sample_);
   }

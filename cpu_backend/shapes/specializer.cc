@@ -91,8 +91,8 @@ Result<OpenSubgraph> Specializer::MakeSubgraph(uint32_t index, Facts inputs) {
     if (formulas_ == nullptr) {
       target.operands[target.outputs.emplace_back(*output.written_as)].lifetime = Lifetime::kOutput;
     } else {
-      target.outputs.push_back(output.read_as ? *output.read_as
-                                              : target.Add(output.operand, output.operand.lifetime));
+      target.outputs.push_back(
+          output.read_as ? *output.read_as : target.Add(output.operand, output.operand.lifetime));
     }
   }
   target.DropUnused();
@@ -142,7 +142,8 @@ Result<Specializer::Facts> Specializer::Walk(uint32_t index, Facts inputs,
     for (OpenOperation& kept : std::span(target.operations).subspan(first)) kept.origin = origin;
     for (size_t i = 0; i < outputs->size(); ++i) {
       const Fact& fact = facts[operation.outputs[i]] = std::move((*outputs)[i]);
-      if (index == 0 && options_.on_shape) options_.on_shape(operation.outputs[i], fact.operand.shape);
+      if (index == 0 && options_.on_shape)
+        options_.on_shape(operation.outputs[i], fact.operand.shape);
     }
     // A chain of folds over a weight holds one intermediate copy at a time.
     for (const uint32_t input : operation.inputs) {
@@ -229,9 +230,9 @@ Result<bool> Specializer::InferAndFold(const Site& site, Facts& outputs) {
 void Specializer::KeepAsReshape(const Site& site, Facts& outputs) {
   const Shape& shape = outputs[0].operand.shape;
   Fact dims{{{.type = OperandType::kTensorInt32,
-             .shape = {static_cast<int64_t>(shape.rank())},
-             .lifetime = Lifetime::kConstant,
-             .value = Bytes::Of(std::vector<int32_t>(shape.begin(), shape.end()))}}};
+              .shape = {static_cast<int64_t>(shape.rank())},
+              .lifetime = Lifetime::kConstant,
+              .value = Bytes::Of(std::vector<int32_t>(shape.begin(), shape.end()))}}};
   Fact* const inputs[] = {site.inputs[0], &dims};
   Keep({site.source, {.type = OpType::kReshape}, inputs, {}, true, site.target}, outputs);
 }

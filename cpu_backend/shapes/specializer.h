@@ -1,6 +1,6 @@
 // The one walk that infers shapes and folds constants, behind specialize.h and outline.h.
-// specializer.cc has plain operations; control_flow.cc, IF and WHILE; outline.cc, what only an outline
-// does.
+// specializer.cc has plain operations; control_flow.cc, IF and WHILE; outline.cc, what only an
+// outline does.
 #pragma once
 
 #include <cstdint>

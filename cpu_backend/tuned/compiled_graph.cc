@@ -82,11 +82,12 @@ Result<CompiledGraph::Choice> CompiledGraph::Rebind(std::span<const Tensor> inpu
   return Choice();
 }
 
-Result<CompiledGraph::Choice> CompiledGraph::MakeVariant(std::span<const Tensor> inputs, bool varies,
-                                                         const Target& target) const {
+Result<CompiledGraph::Choice> CompiledGraph::MakeVariant(std::span<const Tensor> inputs,
+                                                         bool varies, const Target& target) const {
   const auto variant = std::make_shared<Variant>(varies, context_);
   Formulas& formulas = variant->formulas;
-  NND_ASSIGN(const Reservation working, ReserveForGraph(*graph_, kCompilerBytesPerItem, target.account));
+  NND_ASSIGN(const Reservation working,
+             ReserveForGraph(*graph_, kCompilerBytesPerItem, target.account));
   NND_ASSIGN(Segment segment, Compile(*graph_, position_.origins, inputs, formulas, target));
   NND_ASSIGN(Program program, segment.schedule->Bind(formulas.sample(), target));
   const auto bound = std::make_shared<const Bound>(
@@ -96,8 +97,9 @@ Result<CompiledGraph::Choice> CompiledGraph::MakeVariant(std::span<const Tensor>
   uint64_t kept_items = bound->program.places.size() * (variant->schedule != nullptr ? 8 : 2);
   for (const Sequel& sequel : segment.alone) kept_items += ItemCount(sequel.graph);
   if (segment.later) kept_items += ItemCount(segment.later->graph);
-  NND_ASSIGN(variant->description,
-             Reservation::Make(target.account, kept_items * kGraphBytesPerItem, "a compiled graph"));
+  NND_ASSIGN(
+      variant->description,
+      Reservation::Make(target.account, kept_items * kGraphBytesPerItem, "a compiled graph"));
   variant->outputs = std::move(segment.outputs);
   for (Sequel& sequel : segment.alone) {
     variant->sequels.push_back(RunAlone(std::move(sequel), context_, position_.depth + 1));
@@ -191,7 +193,8 @@ Result<std::shared_ptr<const Program>> CompiledGraph::CompileDeclared(
 }
 
 Status CompiledGraph::PackAhead(Supervision supervision) const {
-  alignas(kTensorAlignment) static constexpr std::byte kZeros[kMaxSmallElements * sizeof(int64_t)]{};
+  alignas(
+      kTensorAlignment) static constexpr std::byte kZeros[kMaxSmallElements * sizeof(int64_t)]{};
   Target target = context_.target;
   target.supervision = supervision;
   const Subgraph& main = graph_->main();
@@ -270,7 +273,8 @@ Result<std::vector<Value>> CompiledGraph::Run(std::vector<Value> inputs,
         if (index < targets.size()) targets[index] = destinations[i];
       }
     }
-    NND_ASSIGN(std::vector<Value> results, sequel->Run(std::move(arguments), targets, team, observer));
+    NND_ASSIGN(std::vector<Value> results,
+               sequel->Run(std::move(arguments), targets, team, observer));
     std::ranges::move(results, std::back_inserter(values));
   }
   std::vector<Value> outputs;

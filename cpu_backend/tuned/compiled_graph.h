@@ -74,7 +74,8 @@ class CompiledGraph {
   /// These have no variant if none fits.
   Choice FindLocked(std::span<const Tensor> inputs) const;
   Result<Choice> Rebind(std::span<const Tensor> inputs, const Target& target) const;
-  Result<Choice> MakeVariant(std::span<const Tensor> inputs, bool varies, const Target& target) const;
+  Result<Choice> MakeVariant(std::span<const Tensor> inputs, bool varies,
+                             const Target& target) const;
   Result<Choice> AddVariant(std::span<const Tensor> inputs, const Target& target) const;
   Status RunProgram(const Choice& choice, std::span<const Argument* const> destinations, Team& team,
                     ExecutionObserver* observer, std::vector<Value>& values) const;

@@ -33,7 +33,8 @@ double EstimateNs(const Network& network, Isa isa) {
 
 bool IsEmpty(const Network& network, const Node& node) {
   const auto empty = [&](TensorId id) { return !network.omitted(id) && network.elements(id) == 0; };
-  return (!node.inputs.empty() && empty(node.inputs[0])) || std::ranges::any_of(node.outputs, empty);
+  return (!node.inputs.empty() && empty(node.inputs[0])) ||
+         std::ranges::any_of(node.outputs, empty);
 }
 
 /// Of the operations of `subgraph` whose shapes are known.
@@ -54,7 +55,8 @@ Result<std::shared_ptr<const Schedule>> MakeSchedule(OpenSubgraph subgraph, Outl
     if (IsControlFlow(node.type)) {
       ControlFlow flow;
       for (size_t i = 0; i < flow.schedules.size(); ++i) {
-        const uint32_t callee = network[node.inputs[i + (node.type == OpType::kIf ? 1 : 0)]].subgraph;
+        const uint32_t callee =
+            network[node.inputs[i + (node.type == OpType::kIf ? 1 : 0)]].subgraph;
         NND_ASSIGN(flow.schedules[i],
                    MakeSchedule(std::move(outline.nested[callee]), outline, formulas, target));
       }
@@ -105,7 +107,8 @@ class Divider {
     for (uint32_t index = 0; index < outline_.operations.size(); ++index) {
       const OpenOperation& operation = outline_.operations[index];
       if (operation.stage == Stage::kLater) later.push_back(index);
-      if (operation.stage == Stage::kAlone) segment.alone.push_back(Cut({index}, operation.outputs));
+      if (operation.stage == Stage::kAlone)
+        segment.alone.push_back(Cut({index}, operation.outputs));
     }
     std::vector<uint32_t> last;
     std::ranges::copy_if(main_.outputs, std::back_inserter(last),
@@ -152,9 +155,9 @@ class Divider {
 Result<Segment> Compile(const Graph& graph, std::span<const uint32_t> origins,
                         std::span<const Tensor> samples, Formulas& formulas, const Target& target) {
   NND_ASSIGN(Outline outline, OutlineGraph(graph, samples, formulas,
-                                     {.account = target.account,
-                                      .supervision = target.supervision,
-                                      .origins = origins}));
+                                           {.account = target.account,
+                                            .supervision = target.supervision,
+                                            .origins = origins}));
   Segment segment;
   if (outline.main.complete()) {
     segment.outputs.resize(outline.main.outputs.size());

@@ -149,7 +149,8 @@ class LoopRunner final : public SequelRunner {
     for (const size_t index : collected_) {
       const Tensor& first = state[index].tensor;
       if (first.omitted || first.rank() == 0) return BadData("input {} has no axis", 2 + index);
-      NND_TRY(collections.emplace_back(body_->graph().main().input(index)).Append(first, account_, team));
+      NND_TRY(collections.emplace_back(body_->graph().main().input(index))
+                  .Append(first, account_, team));
     }
     while (true) {
       NND_TRY(team.Checkpoint());

@@ -120,8 +120,8 @@ TEST(OpenShapesTest, GraphsThatComputeTheirShapesMatch) {
   int valid = 0;
   for (uint64_t seed = 0; seed < Seeds(300); ++seed) {
     const GraphCase open = RandomOpenGraph(seed);
-    BothDevices devices(open.graph, seed % 4 == 0 ? passes[seed / 4 % passes.size()]
-                                                  : isas[seed % isas.size()]);
+    BothDevices devices(
+        open.graph, seed % 4 == 0 ? passes[seed / 4 % passes.size()] : isas[seed % isas.size()]);
     std::mt19937_64 random(seed);
     const auto size = [&] { return kSizes[random() % std::size(kSizes)]; };
     for (int run = 0; run < 16; ++run) {
@@ -154,7 +154,8 @@ int CheckpointsOfRun(const PreparedModel& model, const Shape& shape) {
   OutputShape result;
   Outcome outcome{{&result, 1}};
   CheckpointCounter counter;
-  EXPECT_OK(model.Execute({.inputs = {&in, 1}, .outputs = {&out, 1}, .control = &counter}, outcome));
+  EXPECT_OK(
+      model.Execute({.inputs = {&in, 1}, .outputs = {&out, 1}, .control = &counter}, outcome));
   return counter.count;
 }
 
@@ -178,8 +179,9 @@ Graph SelfAttention() {
 
 TEST(OpenShapesTest, FromTheThirdShapeOnNoPassRunsAndNoWeightsAreAdded) {
   const auto account = std::make_shared<MemoryAccount>("the test's limit", 1 << 30);
-  ASSERT_ASSIGN(const auto model, CreateDevice({})->Prepare(std::make_shared<Graph>(SelfAttention()),
-                                                            {.threads = 1, .account = account}));
+  ASSERT_ASSIGN(const auto model,
+                CreateDevice({})->Prepare(std::make_shared<Graph>(SelfAttention()),
+                                          {.threads = 1, .account = account}));
   CheckpointsOfRun(*model, {1, 5, 32});
   // The sizes of heads are not mistaken for this one.
   const int compiling = CheckpointsOfRun(*model, {1, 8, 32});
@@ -196,21 +198,27 @@ TEST(OpenShapesTest, FromTheThirdShapeOnNoPassRunsAndNoWeightsAreAdded) {
 TEST(OpenShapesTest, WeightsArePackedBeforeTheFirstRunAndAShortOutputRunsNoKernel) {
   constexpr int64_t kSide = 256;
   Trial t;
-  t.Apply(kMatMul, {t.Input(kTensorFloat32, {kUnknownDim, kSide}), t.RandomConstant({kSide, kSide})});
+  t.Apply(kMatMul,
+          {t.Input(kTensorFloat32, {kUnknownDim, kSide}), t.RandomConstant({kSide, kSide})});
   const auto account = std::make_shared<MemoryAccount>("the test's limit", 1 << 30);
-  ASSERT_ASSIGN(const auto model, CreateDevice({})->Prepare(std::make_shared<Graph>(t.Finish().graph),
-                                                            {.account = account}));
+  ASSERT_ASSIGN(
+      const auto model,
+      CreateDevice({})->Prepare(std::make_shared<Graph>(t.Finish().graph), {.account = account}));
   EXPECT_GE(account->used_bytes(), kSide * kSide * sizeof(float));
 
   struct NoKernel final : ExecutionObserver {
-    void OnOperation(uint32_t /*index*/, std::string_view kernel, uint64_t /*start_ns*/, uint64_t /*end_ns*/) override { ADD_FAILURE() << kernel; }
+    void OnOperation(uint32_t /*index*/, std::string_view kernel, uint64_t /*start_ns*/,
+                     uint64_t /*end_ns*/) override {
+      ADD_FAILURE() << kernel;
+    }
   } nothing_runs;
   ASSERT_ASSIGN(const Buffer memory, Buffer::Allocate(1 << 16, nullptr, "arguments"));
   const Argument in{memory.data(), 3 * kSide * sizeof(float), {3, kSide}};
   const Argument out{memory.data() + in.size_bytes, 16, Shape::UnknownRank()};
   OutputShape shape;
   Outcome outcome{{&shape, 1}};
-  EXPECT_ERROR(model->Execute({.inputs = {&in, 1}, .outputs = {&out, 1}, .observer = &nothing_runs}, outcome),
+  EXPECT_ERROR(model->Execute({.inputs = {&in, 1}, .outputs = {&out, 1}, .observer = &nothing_runs},
+                              outcome),
                Code::kOutputInsufficientSize, "needs 3072 bytes");
   EXPECT_EQ(shape.shape, in.shape);
 }
@@ -222,8 +230,9 @@ TEST(OpenShapesTest, AShapeGivesTheSameBitsWhateverRanBetween) {
   std::map<int64_t, std::vector<double>> first;
   for (int round = 0; round < 2; ++round) {
     for (int64_t tokens = 9; tokens >= 1; --tokens) {
-      ASSERT_ASSIGN(const auto outputs, RunPrepared(*model, graph,
-                                                    {Resized(graph.main().input(0), values, {1, tokens, 32})}));
+      ASSERT_ASSIGN(
+          const auto outputs,
+          RunPrepared(*model, graph, {Resized(graph.main().input(0), values, {1, tokens, 32})}));
       EXPECT_EQ(first.try_emplace(tokens, Numbers(outputs[0])).first->second, Numbers(outputs[0]));
     }
   }

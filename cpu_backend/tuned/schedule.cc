@@ -230,7 +230,8 @@ Result<Program> Schedule::Bind(const Valuation& valuation, const Target& target,
   std::vector<ArenaBlock> blocks;
   blocks.reserve(extents_.size() + network_.nodes.size());
   for (const Extent& extent : extents_) {
-    blocks.push_back({static_cast<uint64_t>(valuation(extent.size_bytes)), extent.first, extent.last});
+    blocks.push_back(
+        {static_cast<uint64_t>(valuation(extent.size_bytes)), extent.first, extent.last});
   }
   const auto unchanged = [&](Size size) { return valuation(size) == earlier->valuation(size); };
   program.entries.resize(network_.nodes.size());

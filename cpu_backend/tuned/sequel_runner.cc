@@ -85,7 +85,8 @@ std::unique_ptr<SequelRunner> RunAlone(Sequel sequel, ModelContext& context, int
 
 std::unique_ptr<SequelRunner> RunLater(Sequel sequel, ModelContext& context, int depth,
                                        bool varies) {
-  if (depth > kMaxSequelDepth) return std::make_unique<InterpretedSequel>(std::move(sequel), context);
+  if (depth > kMaxSequelDepth)
+    return std::make_unique<InterpretedSequel>(std::move(sequel), context);
   return std::make_unique<CompiledSequel>(std::move(sequel), context, depth, varies);
 }
 

@@ -22,8 +22,11 @@ class TunedDevice final : public Device {
 
   Result<std::shared_ptr<PreparedModel>> Prepare(std::shared_ptr<const Graph> graph,
                                                  const PrepareOptions& options) override {
-    return CompileModel(std::move(graph), {options_, ThreadLimit(options.threads), options.account,
-                                           {options.deadline, options.control}, options.uid});
+    return CompileModel(std::move(graph), {options_,
+                                           ThreadLimit(options.threads),
+                                           options.account,
+                                           {options.deadline, options.control},
+                                           options.uid});
   }
 
  private:

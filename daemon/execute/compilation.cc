@@ -41,14 +41,16 @@ class Compilation final : public PlannedModel {
       const Result<Specialized> source = planner_.SpecializeFor({}, supervision);
       if (source.ok()) {
         const Status status =
-            declared_.GetOrMake([&] { return planner_.MakePlan(*source, {}, supervision); }).status();
+            declared_.GetOrMake([&] { return planner_.MakePlan(*source, {}, supervision); })
+                .status();
         // A driver may lack only the operations that known shapes fold away.
         if (fixed || status.code() != Code::kBadData) NND_TRY(status);
       }
     }
     if (declared_.get() == nullptr) {
       NND_TRY(planner_.Defer(supervision));
-      const bool takes_all = devices.size() > 1 && devices[0].is_cpu && planner_.takes_open_shapes();
+      const bool takes_all =
+          devices.size() > 1 && devices[0].is_cpu && planner_.takes_open_shapes();
       planning_ = takes_all && !fixed ? Planning::kAtFirstRun : Planning::kForEachShape;
     }
     FindPreferences();
@@ -202,8 +204,8 @@ class Compilation final : public PlannedModel {
         (device_set.IsReference(*culprit) || !ReferenceMightSucceed(status))) {
       return status;
     }
-    const Result<const Plan*> substitute =
-        plan.substitute.GetOrMake([&] { return planner_.MakeSubstitute(plan, Supervision::Of(request)); });
+    const Result<const Plan*> substitute = plan.substitute.GetOrMake(
+        [&] { return planner_.MakeSubstitute(plan, Supervision::Of(request)); });
     if (substitute.ok()) culprit->NoteFallback(status);
     // If time ran out meanwhile, that is the cause, and not the driver.
     NND_TRY(request.Checkpoint());

@@ -139,7 +139,9 @@ TEST(CompilationTest, CompilingWaitsForItsTurnOnTheCpu) {
     EXPECT_EQ(machine.cpu->compilations, 0);
   }
   machine.request.options.deadline = {};
-  machine.cpu->on_prepare = [&](const Graph&) { return gate.running() == 1 ? Status() : OpFailed("no turn"); };
+  machine.cpu->on_prepare = [&](const Graph&) {
+    return gate.running() == 1 ? Status() : OpFailed("no turn");
+  };
   EXPECT_OK(machine.Compile(Chain({kAdd}, {4})));
   EXPECT_EQ(machine.cpu->compilations, 1);
 }

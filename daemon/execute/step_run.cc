@@ -86,7 +86,8 @@ Status PlanRun::Call(const Scope& scope, const PreparedStep& step, const UsableD
   request.outputs = std::span(arguments).subspan(step.inputs.size());
   request.measure_timing &= level >= FeatureLevel::k3 && plan_.sole_device() != nullptr;
   // A driver cannot be made to give way.
-  if (!usable.is_cpu) request.loop_timeout_ns = std::min(request.loop_timeout_ns, kMaxLoopTimeoutNs);
+  if (!usable.is_cpu)
+    request.loop_timeout_ns = std::min(request.loop_timeout_ns, kMaxLoopTimeoutNs);
   if (request.observer != nullptr) request.observer = &renumbering;
   workspace_->shapes.clear();
   for (const Argument& output : request.outputs) workspace_->shapes.push_back({output.shape});

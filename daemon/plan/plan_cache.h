@@ -26,7 +26,8 @@ class PlanCache {
 
  private:
   std::shared_ptr<const Plan> Find(std::span<const Argument> inputs);
-  Result<std::unique_ptr<Plan>> Make(std::span<const Argument> inputs, Supervision supervision) const;
+  Result<std::unique_ptr<Plan>> Make(std::span<const Argument> inputs,
+                                     Supervision supervision) const;
   /// Returns whether there was anything to drop.
   bool KeepNewest(size_t count);
 

@@ -81,15 +81,18 @@ bool ReferenceMightSucceed(const Status& status) {
 }
 
 Planner::Planner(std::shared_ptr<const Graph> graph, CompileRequest request)
-    : graph_(std::move(graph)), device_set_(std::move(request)), open_plans_(device_set_.devices().size()) {}
+    : graph_(std::move(graph)),
+      device_set_(std::move(request)),
+      open_plans_(device_set_.devices().size()) {}
 
 bool Planner::specializes() const {
   return device_set_.devices().size() > 1 || !device_set_.IsReference(device_set_.devices()[0]);
 }
 
 bool Planner::takes_open_shapes() const {
-  return std::ranges::all_of(device_set_.devices(),
-                             [](const UsableDevice& usable) { return usable.info.takes_open_shapes; });
+  return std::ranges::all_of(device_set_.devices(), [](const UsableDevice& usable) {
+    return usable.info.takes_open_shapes;
+  });
 }
 
 Specialized Planner::Unchanged() const {
@@ -183,7 +186,8 @@ Result<std::unique_ptr<Plan>> Planner::Draft(const Specialized& source,
              ReserveForGraph(source.graph, 2 * kGraphBytesPerItem, device_set_.options().account));
   std::unique_ptr<Plan> plan = LayOutPlan(source, partition, devices);
   plan->description = std::move(description);
-  plan->report = ExplainPartition(costed, candidates, placement, preference, source.origins, partition);
+  plan->report =
+      ExplainPartition(costed, candidates, placement, preference, source.origins, partition);
   if (devices.size() == 1) plan->report.steps[0].reason = device_set_.lone_reason();
   return plan;
 }
@@ -223,7 +227,8 @@ Status Planner::PrepareCpuSteps(Plan& plan, Supervision supervision) const {
 
 Result<std::unique_ptr<Plan>> Planner::PlanWhole(const Specialized& source,
                                                  std::span<const UsableDevice> usable,
-                                                 std::string_view reason, Supervision supervision) const {
+                                                 std::string_view reason,
+                                                 Supervision supervision) const {
   NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(source, usable, supervision));
   plan->report.steps[0].reason = reason;
   const Status status = PrepareCpuSteps(*plan, supervision);
@@ -264,7 +269,8 @@ Result<std::unique_ptr<Plan>> Planner::PlanAcross(const Specialized& source,
   const PreparedStep* const first = FirstOnDriver(*plan);
   NND_TRY(PrepareDriverSteps(*plan, supervision));
   if (first != nullptr && FirstOnDriver(*plan) == nullptr) {
-    return PlanWhole(source, device_set_.cpu(), plan->report.steps[first->number].reason, supervision);
+    return PlanWhole(source, device_set_.cpu(), plan->report.steps[first->number].reason,
+                     supervision);
   }
   const Status status = PrepareCpuSteps(*plan, supervision);
   if (status.ok()) return plan;
@@ -304,7 +310,8 @@ Result<ipc::PlanReport> Planner::Explain(std::span<const InputShape> inputs) con
   return plan->report;
 }
 
-Result<std::unique_ptr<Plan>> Planner::MakeSubstitute(const Plan& failed, Supervision supervision) const {
+Result<std::unique_ptr<Plan>> Planner::MakeSubstitute(const Plan& failed,
+                                                      Supervision supervision) const {
   constexpr std::string_view kReason = "the first plan failed while it ran";
   const UsableDevice* const sole = failed.sole_device();
   if (sole != nullptr && sole->is_cpu) {

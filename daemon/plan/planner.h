@@ -23,7 +23,8 @@ class Planner {
   bool takes_open_shapes() const;
 
   /// Rewrites the graph for `inputs`, or for the declared shapes if that is empty.
-  Result<Specialized> SpecializeFor(std::span<const InputShape> inputs, Supervision supervision) const;
+  Result<Specialized> SpecializeFor(std::span<const InputShape> inputs,
+                                    Supervision supervision) const;
   /// What a plan is for. With neither, the declared shapes.
   struct Shapes {
     /// What its source was specialised for.
@@ -52,7 +53,8 @@ class Planner {
   Result<Specialized> ForDrivers(const Specialized& source, Supervision supervision) const;
   Status CheckSupport(const Specialized& source, Supervision supervision) const;
   Result<std::unique_ptr<Plan>> Draft(const Specialized& source,
-                                      std::span<const UsableDevice> devices, Supervision supervision,
+                                      std::span<const UsableDevice> devices,
+                                      Supervision supervision,
                                       std::span<const InputShape> sample = {}) const;
   Result<std::unique_ptr<Plan>> PlanOn(const Specialized& source,
                                        std::span<const UsableDevice> devices, const Shapes& shapes,
@@ -72,7 +74,7 @@ class Planner {
 
   std::shared_ptr<const Graph> graph_;
   DeviceSet device_set_;
-  std::optional<Specialized> folded_;  // Set by Defer.
+  std::optional<Specialized> folded_;   // Set by Defer.
   std::vector<Lazy<Plan>> open_plans_;  // For each device.
 };
 

@@ -93,7 +93,8 @@ uint64_t Gate::SliceNs(const Turn& running, const Turn& next) const {
   const auto interrupted = [&](const Turn* turn) {
     return turn->granted_ns_ != 0 && turn->uid_ == running.uid_;
   };
-  return kSliceNs << std::min(std::ranges::count_if(waiting_[next.rank_], interrupted), kMaxDoublings);
+  return kSliceNs << std::min(std::ranges::count_if(waiting_[next.rank_], interrupted),
+                              kMaxDoublings);
 }
 
 void Gate::Dispatch(uint64_t now_ns) {
@@ -177,7 +178,7 @@ Status Turn::GiveWay(uint64_t now_ns) {
   if (gate_.waiting() == 0 || now_ns < protected_until_ns_) return {};
   const size_t next = gate_.NextRank(now_ns);
   const bool slice_over = now_ns > granted_ns_ + Gate::kSliceNs &&
- now_ns > granted_ns_ + gate_.SliceNs(*this, gate_.NextIn(next));
+                          now_ns > granted_ns_ + gate_.SliceNs(*this, gate_.NextIn(next));
   if (next <= rank_ && !(slice_over && (next == rank_ || gate_.OutOfPatience(next, now_ns)))) {
     return {};
   }

@@ -27,7 +27,8 @@ class Gate {
 
   static constexpr uint64_t kPatienceNs = 200'000'000;
   /// How long work runs before it gives way to its equals. Work that has begun holds memory, so the
-  /// wait of a user's new work doubles with each of that user's that is interrupted, up to 16 times.
+  /// wait of a user's new work doubles with each of that user's that is interrupted, up to 16
+  /// times.
   static constexpr uint64_t kSliceNs = 50'000'000;
   /// How long a turn won by patience is safe from higher priorities.
   static constexpr uint64_t kProtectedNs = 10'000'000;
@@ -112,7 +113,7 @@ class Turn final : public ExecutionControl {
   bool holds_slot_ = false;
   uint64_t waiting_since_ns_ = 0;
   const uint64_t* served_ns_ = nullptr;  // Its user's entry in the gate.
-  uint64_t granted_ns_ = 0;  // 0 until it has begun.
+  uint64_t granted_ns_ = 0;              // 0 until it has begun.
   uint64_t protected_until_ns_ = 0;
 };
 

@@ -80,7 +80,7 @@ class SimDevice final : public Device {
             .model_cache_files = 1,
             .max_concurrency = options_.exclusive ? 1U : 16U,
             .takes_fences = options_.takes_fences,
-.takes_open_shapes = options_.takes_open_shapes};
+            .takes_open_shapes = options_.takes_open_shapes};
   }
 
   Result<std::vector<Support>> GetSupportedOperations(const Graph& graph) override {

@@ -21,8 +21,8 @@ class OpenGraphMaker : tuned::Trial {
     x_ = RandomInput({1, 7, 11, channels_});
     operand(x_).shape = {kUnknownDim, kUnknownDim, kUnknownDim, channels_};
     using M = OpenGraphMaker;
-    constexpr void (M::*kSteps[])() = {
-        &M::Convolve, &M::Convolve, &M::ConvolvePlanes, &M::PadImage, &M::Crop,  &M::Halve,
+    constexpr void (M::* kSteps[])() = {
+        &M::Convolve, &M::Convolve, &M::ConvolvePlanes, &M::PadImage,  &M::Crop,   &M::Halve,
         &M::Join,     &M::Swap,     &M::Attend,         &M::Normalize, &M::Shrink, &M::Enlarge,
         &M::Mask,     &M::Pick,     &M::Rescale,        &M::Recur};
     for (int steps = 2 + Below(5); steps > 0; --steps) (this->*kSteps[Below(std::size(kSteps))])();
@@ -51,8 +51,11 @@ class OpenGraphMaker : tuned::Trial {
     const int32_t stride = 1 + Below(2);
     const bool depthwise = Below(3) == 0;
     const int32_t outputs = depthwise || Below(2) == 0 ? channels_ : 1 + Below(20);
-    std::vector inputs{x_, RandomConstant({depthwise ? 1 : outputs, side, side, channels_}),
-                       RandomConstant({outputs}), Int32(Below(4) == 0 ? 2 : 1), Int32(stride),
+    std::vector inputs{x_,
+                       RandomConstant({depthwise ? 1 : outputs, side, side, channels_}),
+                       RandomConstant({outputs}),
+                       Int32(Below(4) == 0 ? 2 : 1),
+                       Int32(stride),
                        Int32(stride)};
     if (depthwise) inputs.push_back(Int32(1));
     inputs.push_back(Int32(Below(2)));
@@ -69,8 +72,12 @@ class OpenGraphMaker : tuned::Trial {
     std::vector inputs{Permute(x_, {0, 3, 1, 2}),
                        RandomConstant(transposed ? Shape{channels_, outputs, 3, 2}
                                                  : Shape{outputs, channels_, 3, 2}),
-                       RandomConstant({outputs}), Ints({stride, stride}), Ints({1, 1}),
-                       Ints({1, 0, 1, 1}), Int32(Below(2)), Int32(1)};
+                       RandomConstant({outputs}),
+                       Ints({stride, stride}),
+                       Ints({1, 1}),
+                       Ints({1, 0, 1, 1}),
+                       Int32(Below(2)),
+                       Int32(1)};
     if (transposed) inputs.insert(inputs.end(), {Ints({0, 0}), Omitted(kTensorInt32)});
     const uint32_t y = Apply(transposed ? kTransposeConvNd : kConvNd, inputs);
     x_ = Permute(Apply(kTanh, {Slice(y, 1, Ints({1}), Ints({INT32_MAX}))}), {0, 2, 3, 1});
@@ -79,8 +86,8 @@ class OpenGraphMaker : tuned::Trial {
 
   void PadImage() {
     const uint32_t computed = Apply(kMod, {Dim(2), Ints({3}), Bool(false)});
-    const uint32_t margins =
-        Concat({Ints({0, 0, Below(2), Below(3)}), Below(2) == 0 ? computed : Ints({1}), Ints({1, 0, 0})});
+    const uint32_t margins = Concat(
+        {Ints({0, 0, Below(2), Below(3)}), Below(2) == 0 ? computed : Ints({1}), Ints({1, 0, 0})});
     x_ = Apply(kPad, {x_, Apply(kReshape, {margins, Ints({4, 2})})});
   }
 
@@ -95,12 +102,15 @@ class OpenGraphMaker : tuned::Trial {
   void Halve() {
     const auto parts =
         Run(kSplit, {Concat({x_, Apply(kTanh, {x_})}, 1 + Below(2)), Int32(-1), Int32(1)}, {{}});
-    const auto halves = Run(kSplit, {Concat({parts[0], Apply(kAbs, parts)}, 3), Int32(3), Int32(2)}, {{}, {}});
+    const auto halves =
+        Run(kSplit, {Concat({parts[0], Apply(kAbs, parts)}, 3), Int32(3), Int32(2)}, {{}, {}});
     x_ = Binary(kSub, halves[0], Apply(kLogistic, {halves[1]}));
   }
 
   void Join() { x_ = Concat({x_, Apply(kNeg, {x_})}, Below(3)); }
-  void Swap() { x_ = Permute(x_, Below(2) == 0 ? std::vector{0, 2, 1, 3} : std::vector{1, 0, 2, 3}); }
+  void Swap() {
+    x_ = Permute(x_, Below(2) == 0 ? std::vector{0, 2, 1, 3} : std::vector{1, 0, 2, 3});
+  }
 
   void Attend() {
     const uint32_t keys = Binary(kMul, Permute(x_, {0, 1, 3, 2}), FloatTensor({1}, {0.25F}));
@@ -121,8 +131,10 @@ class OpenGraphMaker : tuned::Trial {
   }
 
   void Enlarge() {
-    x_ = Below(2) == 0 ? Apply(kTile, {x_, Concat({Ints({1, 2}), Apply(kMinimum, {Dim(1), Ints({3})}), Ints({1})})})
-                       : Apply(kResizeBilinear, {x_, Binary(kAdd, Dim(2), Ints({3})), Dim(1)});
+    x_ = Below(2) == 0
+             ? Apply(kTile,
+                     {x_, Concat({Ints({1, 2}), Apply(kMinimum, {Dim(1), Ints({3})}), Ints({1})})})
+             : Apply(kResizeBilinear, {x_, Binary(kAdd, Dim(2), Ints({3})), Dim(1)});
   }
 
   /// Adds a ramp as long as one axis, through a flat view.
@@ -137,7 +149,8 @@ class OpenGraphMaker : tuned::Trial {
   /// Keeps some columns, which only a run shows: their number comes from data.
   void Pick() {
     const uint32_t numbers = Apply(kRange, {Ints({0}), Dim(2), Ints({1})});
-    const uint32_t odd = Apply(kNonZero, {Apply(kMod, {numbers, Ints({2 + Below(2)}), Bool(false)})});
+    const uint32_t odd =
+        Apply(kNonZero, {Apply(kMod, {numbers, Ints({2 + Below(2)}), Bool(false)})});
     x_ = Apply(kTake, {x_, Apply(kReshape, {odd, Ints({-1})}), Int32(2), Int32(0)});
   }
 
@@ -148,14 +161,14 @@ class OpenGraphMaker : tuned::Trial {
 
   void Recur() {
     const int32_t units = 1 + Below(5);
-    const uint32_t steps = Apply(
-        kReshape, {x_, Concat({Binary(kMul, Dim(0), Dim(1)), Dim(2), Ints({channels_})})});
-    const auto outputs =
-        Run(kSequenceGru,
-            {steps, RandomConstant({1, 3 * units, channels_}), RandomConstant({1, 3 * units, units}),
-             Omitted(kTensorFloat32), Omitted(kTensorInt32), Omitted(kTensorFloat32), Int32(Below(2)),
-             Float32(0), Ints({0, 1}), FloatTensor({4}, {0, 0, 0, 0}), Bool(true)},
-            {{}, {}});
+    const uint32_t steps =
+        Apply(kReshape, {x_, Concat({Binary(kMul, Dim(0), Dim(1)), Dim(2), Ints({channels_})})});
+    const auto outputs = Run(
+        kSequenceGru,
+        {steps, RandomConstant({1, 3 * units, channels_}), RandomConstant({1, 3 * units, units}),
+         Omitted(kTensorFloat32), Omitted(kTensorInt32), Omitted(kTensorFloat32), Int32(Below(2)),
+         Float32(0), Ints({0, 1}), FloatTensor({4}, {0, 0, 0, 0}), Bool(true)},
+        {{}, {}});
     x_ = outputs[0];
     channels_ = units;
   }

@@ -152,10 +152,13 @@ void Emitter::SetOrigin(std::string origin) {
 
 Value Emitter::Add(Operand operand) {
   // Most operations read a single number or two, and few values occur.
-  if (operand.lifetime == Lifetime::kConstant && operand.shape.known() && operand.shape.elements() == 1 &&
-      operand.quantization == Quantization() && ElementBytes(operand.type) != 0) {
-    const std::string bytes(reinterpret_cast<const char*>(operand.value.data()), operand.value.size());
-    const auto [entry, is_new] = numbers_.try_emplace({operand.type, operand.shape.rank(), bytes}, operands_.size());
+  if (operand.lifetime == Lifetime::kConstant && operand.shape.known() &&
+      operand.shape.elements() == 1 && operand.quantization == Quantization() &&
+      ElementBytes(operand.type) != 0) {
+    const std::string bytes(reinterpret_cast<const char*>(operand.value.data()),
+                            operand.value.size());
+    const auto [entry, is_new] =
+        numbers_.try_emplace({operand.type, operand.shape.rank(), bytes}, operands_.size());
     if (!is_new) return {*this, entry->second};
   }
   if (operand.value.size() <= kMaxRealignedBytes && !Aligned(operand)) {
@@ -194,7 +197,8 @@ Value Emitter::AddDerived(Value source, std::vector<int64_t> key, Operand operan
     loose_bytes_ += operand.value.size();
   }
   const Value value = Add(std::move(operand));
-  root_->derived_[DerivedKey(source, std::move(key))] = {source.operand().value, value.operand().value};
+  root_->derived_[DerivedKey(source, std::move(key))] = {source.operand().value,
+                                                         value.operand().value};
   if (loose_bytes_ >= std::max(kMinFreezeBytes, frozen_bytes_ / 4)) FreezeDerived();
   return value;
 }

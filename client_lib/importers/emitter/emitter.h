@@ -149,7 +149,8 @@ class Emitter {
   std::vector<uint32_t> writers_;  // By operand.
   std::map<uint32_t, uint32_t> adopted_;
   std::vector<Value> captures_;
-  /// The root's serves all subgraphs. Each has its source, whose address is in the key, then itself.
+  /// The root's serves all subgraphs. Each has its source, whose address is in the key, then
+  /// itself.
   std::map<std::vector<int64_t>, std::pair<Bytes, Bytes>> derived_;
   std::map<std::tuple<OperandType, size_t, std::string>, uint32_t> numbers_;  // By rank and bytes.
   std::set<const std::byte*> loose_;  // Derived constants that are still on the heap.

@@ -29,7 +29,12 @@ void StartChild() {
 }
 
 [[gnu::constructor]] void WatchForks() {
-  pthread_atfork([] { process_mutex.lock(); ++fork_count; }, [] { process_mutex.unlock(); }, StartChild);
+  pthread_atfork(
+      [] {
+        process_mutex.lock();
+        ++fork_count;
+      },
+      [] { process_mutex.unlock(); }, StartChild);
 }
 
 }  // namespace

@@ -1,10 +1,10 @@
-#include "core/graph/loop_timer.h"
 #include "core/ipc/server/executor.h"
 
 #include <algorithm>
 #include <exception>
 
 #include "core/base/trace.h"
+#include "core/graph/loop_timer.h"
 #include "core/graph/operand_size.h"
 #include "core/ipc/server/served_buffer.h"
 #include "core/memory/fence.h"

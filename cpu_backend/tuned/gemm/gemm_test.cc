@@ -333,7 +333,8 @@ TEST(MatMulTest, MatchesInEveryLayout) {
 
 TEST(ThinProductTest, FewRowsMatchAroundTheEdgesOfVectorsAndBlocks) {
   for (const int64_t rows : {1, 2, 3, 4}) {
-    for (const auto& [depth, columns] : {std::pair<int64_t, int64_t>{1, 70}, {33, 1}, {259, 17}, {7, 530}}) {
+    for (const auto& [depth, columns] :
+         {std::pair<int64_t, int64_t>{1, 70}, {33, 1}, {259, 17}, {7, 530}}) {
       Trial t;
       const uint32_t a = t.RandomInput({2, rows, depth});
       t.Apply(kMatMul, {a, t.RandomInput({2, depth, columns})});

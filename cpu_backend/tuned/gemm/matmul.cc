@@ -32,7 +32,8 @@ class ThinMatMulKernel final : public PreparedKernel {
             {.rows = p_.rows,
              .depth = p_.depth,
              .columns = std::min(kPartColumns, p_.columns - column),
-             .left = frame.input<float>(0) + p_.SourceBatch(p_.a_batches, batch) * p_.rows * p_.depth,
+             .left =
+                 frame.input<float>(0) + p_.SourceBatch(p_.a_batches, batch) * p_.rows * p_.depth,
              .right = frame.input<float>(1) +
                       p_.SourceBatch(p_.b_batches, batch) * p_.depth * p_.columns +
                       column * (p_.transpose_b ? p_.depth : 1),

@@ -55,9 +55,11 @@ void ReplaceIn(Form& form, const Replace& replace) {
 }  // namespace
 
 void ReplaceSizes(Node& node, const Replace& replace) {
-  std::visit([&](auto& box) {
-    if constexpr (requires { *box; }) ReplaceIn(*box, replace);
-  }, node.detail);
+  std::visit(
+      [&](auto& box) {
+        if constexpr (requires { *box; }) ReplaceIn(*box, replace);
+      },
+      node.detail);
 }
 
 std::vector<int64_t*> ProductFields(MatMulParams& product) {
@@ -109,7 +111,8 @@ TensorId Network::Add(Operand tensor) {
 }
 
 TensorId Network::AddLike(TensorId model, const Dims& dims) {
-  const TensorId id = Add({.type = tensors[model].type, .quantization = tensors[model].quantization});
+  const TensorId id =
+      Add({.type = tensors[model].type, .quantization = tensors[model].quantization});
   tensors[id].set_dims(dims);
   return id;
 }

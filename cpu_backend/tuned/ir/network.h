@@ -1,6 +1,6 @@
-// What the passes work on: the part of an outline whose shapes are all known. Its sizes may be open,
-// so a pass reads shapes through Network::dims, and parameters through Network::Apply. Kernels are
-// made from copies of nodes in which every size is bound.
+// What the passes work on: the part of an outline whose shapes are all known. Its sizes may be
+// open, so a pass reads shapes through Network::dims, and parameters through Network::Apply.
+// Kernels are made from copies of nodes in which every size is bound.
 #pragma once
 
 #include <bitset>

@@ -155,7 +155,8 @@ void ByteMatrix::MultiplyBand(const ByteProduct& product, int64_t first,
 void ByteMatrix::CorrectBand(const ByteProduct& product, int64_t first, int64_t column,
                              int64_t columns) const {
   if (!packed_->quads() && product.scales == nullptr) return;
-  gemm::SumCorrection correction{.columns = columns, .bounds = {product.clamp.min, product.clamp.max}};
+  gemm::SumCorrection correction{.columns = columns,
+                                 .bounds = {product.clamp.min, product.clamp.max}};
   if (packed_->quads()) {
     const std::byte* const terms = packed_->weights->data() + packed_->panels.size_bytes;
     correction.column_sums = reinterpret_cast<const int32_t*>(terms) + column;
@@ -169,7 +170,8 @@ void ByteMatrix::CorrectBand(const ByteProduct& product, int64_t first, int64_t 
   for (int64_t row = first; row < std::min(first + kBandRows, product.rows); ++row) {
     correction.zero_point = product.row_terms[row].zero_point;
     correction.scale = product.row_terms[row].scale;
-    std::memcpy(&correction.sum, product.scratch + (row + 1) * packed_->row_bytes() - kWordBytes, kWordBytes);
+    std::memcpy(&correction.sum, product.scratch + (row + 1) * packed_->row_bytes() - kWordBytes,
+                kWordBytes);
     kernels_->correct_sums(correction, output + row * columns_);
   }
 }
@@ -191,7 +193,8 @@ void ByteMatrix::Multiply(const ByteProduct& product, Team& team) const {
                const gemm::Panel& panel = panels[item % count];
                MultiplyBand(product, first, panel);
                columns += panel.columns;
-               if (columns < kCorrectedColumns && item + 1 < end && &panel != &panels.back()) continue;
+               if (columns < kCorrectedColumns && item + 1 < end && &panel != &panels.back())
+                 continue;
                CorrectBand(product, first, panel.first_column + panel.columns - columns, columns);
                columns = 0;
              }

@@ -86,7 +86,8 @@ class ByteMatrix {
   void StageRow(const ByteProduct& product, int64_t row) const;
   /// For the band that begins at row `first`.
   void MultiplyBand(const ByteProduct& product, int64_t first, const gemm::Panel& panel) const;
-  void CorrectBand(const ByteProduct& product, int64_t first, int64_t column, int64_t columns) const;
+  void CorrectBand(const ByteProduct& product, int64_t first, int64_t column,
+                   int64_t columns) const;
 
   int64_t columns_ = 0;
   int64_t depth_ = 0;

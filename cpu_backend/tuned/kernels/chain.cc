@@ -1,10 +1,11 @@
 #include "cpu_backend/tuned/kernels/chain.h"
-#include "cpu_backend/tuned/kernels/uncached.h"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
+
+#include "cpu_backend/tuned/kernels/uncached.h"
 
 namespace nnd::tuned {
 namespace {

@@ -50,7 +50,9 @@ class HybridProductKernel final : public PreparedKernel {
         factors_(std::move(factors)) {}
 
   std::string_view name() const override { return "hybrid product"; }
-  uint64_t scratch_bytes() const override { return matrix_offset_ + matrix_.ScratchBytes(params_.rows); }
+  uint64_t scratch_bytes() const override {
+    return matrix_offset_ + matrix_.ScratchBytes(params_.rows);
+  }
 
   Status Run(const Frame& frame) const override {
     auto* const terms = frame.scratch<ByteRow>();
@@ -114,7 +116,9 @@ class IntegerProductKernel final : public PreparedKernel {
         matrix_(std::move(matrix)) {}
 
   std::string_view name() const override { return "integer product"; }
-  uint64_t scratch_bytes() const override { return matrix_.ScratchBytes(rows_) + rows_ * sizeof(ByteRow); }
+  uint64_t scratch_bytes() const override {
+    return matrix_.ScratchBytes(rows_) + rows_ * sizeof(ByteRow);
+  }
 
   Status Run(const Frame& frame) const override {
     auto* const terms = reinterpret_cast<ByteRow*>(frame.scratch() + matrix_.ScratchBytes(rows_));
@@ -126,8 +130,8 @@ class IntegerProductKernel final : public PreparedKernel {
                       .input = frame.input<uint8_t>(0),
                       .flip = flip_,
                       .row_terms = terms,
- .scratch = frame.scratch(),
- .output = frame.output(0)},
+                      .scratch = frame.scratch(),
+                      .output = frame.output(0)},
                      frame.team());
     return {};
   }

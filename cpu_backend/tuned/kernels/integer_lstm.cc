@@ -48,8 +48,8 @@ struct Gate {
   const Table* activation = nullptr;
 };
 
-/// The scratch holds the sums from the input and from the hidden state, the gates' values, then what
-/// the matrices need.
+/// The scratch holds the sums from the input and from the hidden state, the gates' values, then
+/// what the matrices need.
 class IntegerLstmKernel final : public PreparedKernel {
  public:
   IntegerLstmKernel(const KernelRequest& request, RecurrentParams params,
@@ -83,7 +83,9 @@ class IntegerLstmKernel final : public PreparedKernel {
   }
 
   std::string_view name() const override { return "integer lstm"; }
-  uint64_t scratch_bytes() const override { return sums_bytes() + std::max(weights_.ScratchBytes(1), recurrent_.ScratchBytes(1)); }
+  uint64_t scratch_bytes() const override {
+    return sums_bytes() + std::max(weights_.ScratchBytes(1), recurrent_.ScratchBytes(1));
+  }
 
   Status Run(const Frame& frame) const override {
     const int64_t units = layer_.units;
@@ -106,7 +108,9 @@ class IntegerLstmKernel final : public PreparedKernel {
   }
 
  private:
-  uint64_t sums_bytes() const { return RoundUp(3 * weights_.columns() * sizeof(int32_t), kTensorAlignment); }
+  uint64_t sums_bytes() const {
+    return RoundUp(3 * weights_.columns() * sizeof(int32_t), kTensorAlignment);
+  }
 
   void ComputeGates(const Frame& frame, const void* input, const void* hidden) const {
     const auto multiply = [&](const ByteMatrix& matrix, const void* row, const ByteRow& terms,
@@ -115,7 +119,7 @@ class IntegerLstmKernel final : public PreparedKernel {
                        .input = static_cast<const uint8_t*>(row),
                        .flip = 0x80,
                        .row_terms = &terms,
- .scratch = frame.scratch() + sums_bytes(),
+                       .scratch = frame.scratch() + sums_bytes(),
                        .output = sums},
                       frame.team());
     };

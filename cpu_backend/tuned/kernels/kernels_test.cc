@@ -188,7 +188,8 @@ TEST(DynamicQuantizationTest, TheLargestProductsDoNotSaturate) {
   // Weights of up to 64 have a kernel of their own, whose pairs of products just fit 16 bits.
   for (const int weight : {64, -64, 65, -65, 127, -128}) {
     Trial t;
-    const uint32_t x = t.InputOf(kTensorQuant8Asymm, {7, 37}, Bytes::Of(std::vector<uint8_t>(7 * 37, 255)));
+    const uint32_t x =
+        t.InputOf(kTensorQuant8Asymm, {7, 37}, Bytes::Of(std::vector<uint8_t>(7 * 37, 255)));
     t.operand(x).quantization = {1};
     std::vector<int8_t> weights(37 * 300, static_cast<int8_t>(weight));
     for (size_t i = 0; i < weights.size(); i += 7) weights[i] = static_cast<int8_t>(i % 50);

@@ -43,8 +43,8 @@ struct Bounds {
   float max;
 };
 
-/// What becomes of the sums. Floats are clamped, and int32 ones kept. Quantized ones are first multiplied by their
-/// column's scale, given `zero` and rounded; their bounds are stored values.
+/// What becomes of the sums. Floats are clamped, and int32 ones kept. Quantized ones are first
+/// multiplied by their column's scale, given `zero` and rounded; their bounds are stored values.
 struct Finish {
   Element element = Element::kWord;
   float zero = 0;

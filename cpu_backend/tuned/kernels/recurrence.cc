@@ -8,8 +8,13 @@ namespace {
 
 class RecurrenceKernel final : public PreparedKernel {
  public:
-  RecurrenceKernel(Recurrence params, std::shared_ptr<const Buffer> weights, const VectorKernels& kernels)
-      : params_(std::move(params)), steps_(params_.steps.Fix()), batches_(params_.batches.Fix()), weights_(std::move(weights)), kernels_(kernels) {
+  RecurrenceKernel(Recurrence params, std::shared_ptr<const Buffer> weights,
+                   const VectorKernels& kernels)
+      : params_(std::move(params)),
+        steps_(params_.steps.Fix()),
+        batches_(params_.batches.Fix()),
+        weights_(std::move(weights)),
+        kernels_(kernels) {
     params_.weights = {};
   }
 

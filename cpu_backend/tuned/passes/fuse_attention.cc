@@ -79,7 +79,8 @@ bool Fuse(Rewriter& rewriter, Node& node) {
   for (uint32_t index = 0; index < middle->inputs.size(); ++index) {
     const Node* const first = PrivateSource(rewriter, middle->inputs[index]);
     const std::optional<VariableProduct> scores = AsProduct(network, first);
-    if (!scores || !AlwaysEqual(scores->rows(), mixture->rows()) || !AlwaysEqual(scores->columns(), mixture->depth())) {
+    if (!scores || !AlwaysEqual(scores->rows(), mixture->rows()) ||
+        !AlwaysEqual(scores->columns(), mixture->depth())) {
       continue;
     }
     Attention attention{scores->params, *chain, mixture->params};

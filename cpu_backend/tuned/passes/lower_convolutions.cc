@@ -118,11 +118,12 @@ Result<ConvolutionParams> ParsePlanarConvolution(const OpContext& op) {
     return WindowAxis{axis.kernel, axis.stride, axis.dilation, axis.pad_begin,
                       op.type() == OpType::kTransposeConvNd ? after : std::max<int64_t>(after, 0)};
   };
-  return ConvolutionParams{.input = image(op.input(0).shape),
-                           .output = image(op.output(0).shape),
-                           .window = {params.axes.size() == 2 ? window(params.axes[0]) : WindowAxis(),
-                                      window(params.axes.back())},
-                           .groups = params.groups};
+  return ConvolutionParams{
+      .input = image(op.input(0).shape),
+      .output = image(op.output(0).shape),
+      .window = {params.axes.size() == 2 ? window(params.axes[0]) : WindowAxis(),
+                 window(params.axes.back())},
+      .groups = params.groups};
 }
 
 Result<bool> LowerConvolutionNd(const Site& site) {

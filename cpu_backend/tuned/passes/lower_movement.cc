@@ -24,7 +24,8 @@ Result<Findings<int64_t>> ViewRule(const OpContext& op) {
   NND_ASSIGN(const View view, ParseRearrangement(op));
   Findings<int64_t> found{.sizes = {view.offset}};
   for (const View::Axis& axis : view.axes) {
-    for (const View::Loop& loop : axis) found.sizes.insert(found.sizes.end(), {loop.count, loop.stride});
+    for (const View::Loop& loop : axis)
+      found.sizes.insert(found.sizes.end(), {loop.count, loop.stride});
   }
   return found;
 }
@@ -74,7 +75,8 @@ Result<bool> LowerSlice(const Site& site) {
   std::ranges::copy(found->fixed, slicing.steps.begin());
   const Dims counts(found->sizes);
   const bool drops_axes = !AlwaysEqual(counts, site.output().dims());
-  const TensorId sliced = drops_axes ? site.network.AddLike(node.inputs[0], counts) : node.outputs[0];
+  const TensorId sliced =
+      drops_axes ? site.network.AddLike(node.inputs[0], counts) : node.outputs[0];
   site.rewriter.Emit(node, slicing, {node.inputs[0]}, sliced);
   if (drops_axes) site.rewriter.ReshapeInto(node, sliced, node.outputs[0]);
   return true;
@@ -135,7 +137,8 @@ TensorId IntegerElement(const Site& site, int64_t number) {
 }
 
 /// Finds the pattern by running the reference kernel on the numbers of the elements of the inputs
-/// at `indices`, if their shapes are fixed. Where the kernel writes zeros of its own, they are real zeros.
+/// at `indices`, if their shapes are fixed. Where the kernel writes zeros of its own, they are real
+/// zeros.
 Result<bool> FollowElements(const Site& site, std::initializer_list<size_t> indices) {
   Network& network = site.network;
   const Node& node = site.node;
@@ -195,7 +198,8 @@ Result<bool> LowerScatter(const Site& site) {
 /// The mode, the margins before, and whether any margin is negative.
 Result<Findings<int64_t>> PadRule(const OpContext& op) {
   NND_ASSIGN(const Margins margins, ParsePad(op));
-  const bool crops = std::min(std::ranges::min(margins.before), std::ranges::min(margins.after)) < 0;
+  const bool crops =
+      std::min(std::ranges::min(margins.before), std::ranges::min(margins.after)) < 0;
   return Findings<int64_t>{{static_cast<int64_t>(margins.mode), crops},
                            {margins.before.begin(), margins.before.end()}};
 }
@@ -223,8 +227,7 @@ Result<bool> LowerPad(const Site& site) {
   }
   Padding padding;
   std::ranges::copy(margins->sizes, padding.before.begin());
-  site.rewriter.Emit(site.node, padding, {site.node.inputs[0], value},
-                     site.node.outputs[0]);
+  site.rewriter.Emit(site.node, padding, {site.node.inputs[0], value}, site.node.outputs[0]);
   return true;
 }
 

@@ -106,17 +106,16 @@ Result<bool> LowerLstm(const Site& site) {
       return joined.bytes;
     };
     const auto state = [&](size_t output) {
-      return output != kNoOperand
-                 ? node.outputs[output]
-                 : site.network.AddLike(node.inputs[0], {batches, layer.units});
+      return output != kNoOperand ? node.outputs[output]
+                                  : site.network.AddLike(node.inputs[0], {batches, layer.units});
     };
     Dims shape = site.output(layer.sequence_output).dims();
     shape[shape.rank() - 1] = layer.units;
     sequences.push_back(merged ? site.network.AddLike(node.inputs[0], shape)
                                : node.outputs[layer.sequence_output]);
     Layer lowered{
-        .recurrence = {4, layer.units, steps, batches, params->time_major,
-                       layer.reversed, params->cell_clip > 0 ? params->cell_clip : kUnbounded.max},
+        .recurrence = {4, layer.units, steps, batches, params->time_major, layer.reversed,
+                       params->cell_clip > 0 ? params->cell_clip : kUnbounded.max},
         .input = node.inputs[layer.input],
         .states = {node.inputs[layer.hidden_state], node.inputs[layer.cell_state]},
         .outputs = {sequences.back(), state(layer.hidden_output), state(layer.cell_output)}};

@@ -22,7 +22,8 @@ Result<OpenLanes> FindLanes(const Site& site, Rule rule) {
 }
 
 /// Emits `chain`, whose last term is the result and whose rows are `lanes` of input 0.
-bool EmitAlong(const Site& site, const OpenLanes& lanes, Chain chain, std::vector<TensorId> inputs) {
+bool EmitAlong(const Site& site, const OpenLanes& lanes, Chain chain,
+               std::vector<TensorId> inputs) {
   chain.elements = site.input(0).dims().elements();
   chain.columns = lanes.size;
   chain.results = {static_cast<int>(chain.terms.size()) - 1};
@@ -70,7 +71,8 @@ Result<bool> LowerSoftmax(const Site& site) {
   int x = LoadReal(chain, 0, site.input(0));
   // Short rows fill vectors better one function at a time.
   constexpr int64_t kMinLongRow = 8;
-  if (site.node.type == OpType::kSoftmax && (lanes.size.open() || lanes.size >= kMinLongRow) && params->beta > 0) {
+  if (site.node.type == OpType::kSoftmax && (lanes.size.open() || lanes.size >= kMinLongRow) &&
+      params->beta > 0) {
     StoreReal(chain, chain.Apply(Function::kSoftmax, {x}, {.scale = params->beta}), site.output());
     return EmitAlong(site, lanes, std::move(chain), {site.node.inputs[0]});
   }
@@ -93,8 +95,7 @@ Result<bool> LowerStandardization(const Site& site) {
   if (lanes.size > kMaxRow) return false;
   Chain chain;
   int x = chain.Load(0);
-  if (params->centered)
-    x = WithRow(chain, Function::kSubtract, x, chain.RowMean(x));
+  if (params->centered) x = WithRow(chain, Function::kSubtract, x, chain.RowMean(x));
   int variance = chain.RowMean(chain.Apply(Function::kMultiply, {x, x}));
   variance = chain.Apply(Function::kAffine, {variance}, {.offset = params->epsilon});
   x = WithRow(chain, Function::kMultiply, x, chain.Apply(Function::kRsqrt, {variance}));

@@ -68,21 +68,22 @@ class LayoutRewriter {
     const Dims shape = network_.dims(tensor);
     Order order(shape.rank());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(),
-                             [&](size_t axis) { return std::pair(strides[axis].sample(), shape[axis].sample()); });
+    std::ranges::stable_sort(order, std::greater(), [&](size_t axis) {
+      return std::pair(strides[axis].sample(), shape[axis].sample());
+    });
     return order;
   }
 
   /// The order to work in, unless that would add transpositions.
   std::optional<Order> ChooseOrder() const {
     const Chain* chain = node_.as<Chain>();
-    if (chain != nullptr ? chain->columns != 0
-                         : !node_.as<Slicing>() && !node_.as<Padding>() && !node_.as<Concatenation>() &&
-                               !node_.as<Reduction>() && !node_.as<Rearrangement>()) {
+    if (chain != nullptr
+            ? chain->columns != 0
+            : !node_.as<Slicing>() && !node_.as<Padding>() && !node_.as<Concatenation>() &&
+                  !node_.as<Reduction>() && !node_.as<Rearrangement>()) {
       return std::nullopt;
     }
-    const size_t rank =
-        network_.rank(node_.as<Reduction>() ? node_.inputs[0] : node_.outputs[0]);
+    const size_t rank = network_.rank(node_.as<Reduction>() ? node_.inputs[0] : node_.outputs[0]);
     std::optional<Order> order;
     int64_t gain = 0;
     for (const TensorId input : node_.inputs) {
@@ -117,7 +118,8 @@ class LayoutRewriter {
     }
     Node chain = *producer;
     const TensorId source = chain.inputs[0];
-    if (!rewriter_.producer<Transposition>(source) && !rewriter_.producer<Slicing>(source) && !rewriter_.producer<Rearrangement>(source)) {
+    if (!rewriter_.producer<Transposition>(source) && !rewriter_.producer<Slicing>(source) &&
+        !rewriter_.producer<Rearrangement>(source)) {
       return false;
     }
     chain.inputs[0] =

@@ -56,8 +56,7 @@ void Rewriter::ReshapeInto(const Node& origin, TensorId input, TensorId output) 
 
 void Rewriter::PermuteInto(const Node& origin, TensorId input, std::span<const size_t> order,
                            TensorId output) {
-  Emit(origin, Transposition{Permuted(DenseStrides(network_.dims(input)), order)}, {input},
-       output);
+  Emit(origin, Transposition{Permuted(DenseStrides(network_.dims(input)), order)}, {input}, output);
 }
 
 void Rewriter::Replace(TensorId tensor, TensorId replacement) {

@@ -1,4 +1,5 @@
-// The passes over rows that come before and after a Product. See x86/vector.h for the rules of this file.
+// The passes over rows that come before and after a Product. See x86/vector.h for the rules of this
+// file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/x86/lanes.h"

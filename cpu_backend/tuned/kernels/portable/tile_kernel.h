@@ -14,8 +14,7 @@ inline constexpr Words kPairsOfOnes = Words{} + 0x10001;
 template <Arithmetic kArithmetic, int kRows, int kVectors>
 class Tile {
  public:
-  static constexpr bool kInteger =
-      kArithmetic >= Arithmetic::kPairs;
+  static constexpr bool kInteger = kArithmetic >= Arithmetic::kPairs;
   static constexpr bool kReal =
       kArithmetic == Arithmetic::kFloats || kArithmetic == Arithmetic::kGapped;
   static constexpr int64_t kPanelRowBytes = kVectors * kVectorBytes;
@@ -93,7 +92,8 @@ class Tile {
           : "+v"(sum), "=&v"(products)
           : "v"(input), "v"(weights));
 #else
-      sum = Bits<Floats>(Bits<Words>(sum) + MultiplyPairs(Bits<Words>(input), Bits<Words>(weights)));
+      sum =
+          Bits<Floats>(Bits<Words>(sum) + MultiplyPairs(Bits<Words>(input), Bits<Words>(weights)));
 #endif
     } else if constexpr (kArithmetic == Arithmetic::kGapped) {
       sum = MultiplyAdd(Bits<Ints>(weights) == 0 ? Floats{} : input, weights, sum);
@@ -116,8 +116,8 @@ class Tile {
       return StoreAll<2>(p, pixel);
     }
     if (element != Element::kWord) {
-    NND_UNROLL for (auto& row : sums_) { NND_UNROLL for (Floats& sum : row) sum -= kRounder; }
-}
+      NND_UNROLL for (auto& row : sums_) { NND_UNROLL for (Floats& sum : row) sum -= kRounder; }
+    }
     StoreAll<4>(p, pixel);
   }
 
