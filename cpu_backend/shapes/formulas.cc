@@ -196,7 +196,8 @@ void Formulas::Assume(std::function<bool(const Valuation&)> holds) {
   steps_.emplace_back(std::move(holds));
 }
 
-Result<Findings<int64_t>> Formulas::Run(const Application& application, const Valuation& valuation) {
+Result<Findings<int64_t>> Formulas::Run(const Application& application,
+                                        const Valuation& valuation) {
   struct Storage {
     alignas(int64_t) std::byte bytes[kMaxSmallElements * sizeof(int64_t) + kTensorTailBytes];
   };
@@ -256,8 +257,8 @@ Formulas::Signature Formulas::sample_signature() const {
   return signature;
 }
 
-Formulas::Signature Formulas::SignatureOf(std::span<const Tensor> inputs) const {
-  Signature signature;
+void Formulas::ReadSignature(std::span<const Tensor> inputs, Signature& signature) const {
+  signature.clear();
   signature.reserve(signature_.size());
   for (const Tensor& input : inputs) {
     signature.push_back(input.omitted ? kOmittedRank : static_cast<int64_t>(input.rank()));
@@ -265,12 +266,11 @@ Formulas::Signature Formulas::SignatureOf(std::span<const Tensor> inputs) const 
   }
   for (const uint32_t index : taken_) {
     const Tensor& input = inputs[index];
-    if (input.data == nullptr || input.elements() > kMaxSmallElements) return {};
+    if (input.data == nullptr || input.elements() > kMaxSmallElements) return signature.clear();
     for (int64_t i = 0; i < input.elements(); ++i) {
       signature.push_back(LoadBits(input.data, ElementBytes(input.type()), i));
     }
   }
-  return signature;
 }
 
 std::optional<Valuation> Formulas::Bind(const Signature& signature) const {

@@ -77,7 +77,7 @@ class Formulas {
   Signature sample_signature() const;
 
   /// Reads each value once, so a client may change it meanwhile.
-  Signature SignatureOf(std::span<const Tensor> inputs) const;
+  void ReadSignature(std::span<const Tensor> inputs, Signature& signature) const;
   /// Nothing, if an assumption fails or an operation is invalid for these inputs.
   std::optional<Valuation> Bind(const Signature& signature) const;
 
