@@ -17,6 +17,8 @@ constexpr size_t kMaxListLength = 256;
 constexpr uint32_t kMaxCacheFiles = 32;
 constexpr uint32_t kMaxConcurrency = 1024;
 constexpr uint32_t kMaxAlignmentBytes = 65'536;
+constexpr float kMaxFloat32Error = 0.05F;
+constexpr uint32_t kMaxErrorSteps = 8;
 
 bool IsAlphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
 
@@ -94,6 +96,10 @@ Status ValidateDeviceInfo(const DeviceInfo& info) {
                      kMaxAlignmentBytes);
     }
   }
+  if (!(info.float32_error >= 0 && info.float32_error <= kMaxFloat32Error)) {
+    return BadData("float32_error is {}, expected 0 to {}", info.float32_error, kMaxFloat32Error);
+  }
+  NND_TRY(CheckRange("quantized_error_steps", info.quantized_error_steps, 0, kMaxErrorSteps));
   NND_TRY(CheckCapabilities(info.capabilities));
   return CheckExtensions(info.extensions);
 }

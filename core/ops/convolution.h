@@ -9,18 +9,6 @@
 
 namespace nnd {
 
-/// The filter is [output channels, height, width, input channels / groups] in both layouts, except
-/// in DEPTHWISE_CONV_2D, where it is [1, height, width, output channels].
-struct ConvolutionParams {
-  ImageDims input;
-  ImageDims output;
-  /// In TRANSPOSE_CONV_2D it slides over the output, and `pad_after` may be negative.
-  Window window;
-  /// In DEPTHWISE_CONV_2D, the number of input channels.
-  int64_t groups = 1;
-  Activation activation{};
-};
-
 /// For any of the four. Requires: the operation is valid and its inputs' shapes are known.
 Result<ConvolutionParams> ParseConvolution(const OpContext& op);
 

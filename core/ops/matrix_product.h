@@ -15,32 +15,9 @@
 
 namespace nnd {
 
-/// [rows, depth] times the transpose of [units, depth] gives [rows, units].
-struct FullyConnectedParams {
-  int64_t rows = 0;
-  int64_t depth = 0;
-  int64_t units = 0;
-  Activation activation{};
-};
-
 /// Also for HYBRID_FULLY_CONNECTED. Requires: the operation is valid and its inputs' shapes are
 /// known.
 Result<FullyConnectedParams> ParseFullyConnected(const OpContext& op);
-
-/// Batches of [rows, depth] times batches of [depth, columns].
-struct MatMulParams {
-  int64_t rows = 0;
-  int64_t depth = 0;
-  int64_t columns = 0;
-  bool transpose_a = false;  ///< a is stored as [depth, rows].
-  bool transpose_b = false;  ///< b is stored as [columns, depth].
-  Shape a_batches;           ///< The dimensions before the matrix; they broadcast to `batches`.
-  Shape b_batches;
-  Shape batches;
-
-  /// Which matrix of an operand with dimensions `operand_batches` goes into result `batch`.
-  int64_t SourceBatch(const Shape& operand_batches, int64_t batch) const;
-};
 
 /// For BATCH_MATMUL, MAT_MUL and MAT_MUL_INTEGER. Requires: as above.
 Result<MatMulParams> ParseMatMul(const OpContext& op);

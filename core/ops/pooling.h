@@ -9,14 +9,6 @@
 
 namespace nnd {
 
-struct PoolingParams {
-  ImageDims input;
-  ImageDims output;
-  /// Every position covers at least one pixel. Padding does not count towards an average.
-  Window window;
-  Activation activation{};
-};
-
 /// Requires: the operation is valid and its input's shape is known.
 Result<PoolingParams> ParsePooling(const OpContext& op);
 

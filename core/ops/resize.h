@@ -8,13 +8,6 @@
 
 namespace nnd {
 
-struct ResizeParams {
-  ImageDims input;
-  ImageDims output;
-  bool align_corners = false;
-  bool half_pixel_centers = false;  ///< Never together with `align_corners`.
-};
-
 /// Requires: the operation is valid and its input's shape is known.
 Result<ResizeParams> ParseResize(const OpContext& op);
 

@@ -8,11 +8,6 @@
 
 namespace nnd {
 
-struct SoftmaxParams {
-  Lanes lanes;
-  float beta = 1;  ///< Finite and positive.
-};
-
 /// Requires: the operation is valid and its input's shape is known.
 Result<SoftmaxParams> ParseSoftmax(const OpContext& op);
 

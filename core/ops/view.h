@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/ops/op_context.h"
+#include "nnd/op_params.h"
 
 namespace nnd {
 
@@ -32,14 +33,6 @@ struct View {
 
   /// The output's. Fails if it is past the limits.
   Result<Shape> shape() const;
-};
-
-/// What a slice takes of one axis.
-struct AxisRange {
-  int64_t start = 0;
-  int64_t count = 0;
-  int64_t step = 1;
-  bool drops_axis = false;
 };
 
 /// Of SLICE, STRIDED_SLICE, SLICE_AXES or REVERSE.

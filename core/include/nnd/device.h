@@ -84,6 +84,16 @@ struct DeviceInfo {
   /// Whether one prepared model serves every shape of its inputs. The device is then asked about,
   /// and given, graphs with unknown dimensions, instead of one graph for each set of shapes.
   bool takes_open_shapes = false;
+  /// Whether the device reaches dma-bufs by their descriptors; see nnd/driver_memory.h. The SDK
+  /// then leaves DMA_BUF_IOCTL_SYNC to the driver, which needs it only to touch such an argument's
+  /// `data`.
+  bool imports_dma_bufs = false;
+  /// For a device that computes float32 more coarsely than float32 does: the relative error of one
+  /// operation, up to 0.05. For float16 that is 0.005. `nnctl conform` holds the device to it.
+  float float32_error = 0;
+  /// The same for a device that does not round quantized results to the nearest value: by how many
+  /// steps one may be off, up to 8.
+  uint32_t quantized_error_steps = 0;
 };
 
 /// What the devices like best for the address and the length of an argument. Powers of two.

@@ -51,6 +51,9 @@ NND_MESSAGE(DeviceInfo) {
   field(12, "alignment_bytes", m.alignment_bytes);
   field(13, "padding_bytes", m.padding_bytes);
   field(14, "takes_open_shapes", m.takes_open_shapes);
+  field(15, "imports_dma_bufs", m.imports_dma_bufs);
+  field(16, "float32_error", m.float32_error);
+  field(17, "quantized_error_steps", m.quantized_error_steps);
 }
 
 NND_MESSAGE(Support) {
