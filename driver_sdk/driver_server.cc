@@ -162,6 +162,7 @@ Result<ipc::PrepareReply> DriverServer::Prepare(ipc::Call& call, ipc::PrepareReq
   if (request.options.deadline.passed()) {
     return Fail(Code::kMissedDeadlinePersistent, "the deadline passed before compiling began");
   }
+  request.options.control = &call;
   NND_ASSIGN(auto prepared, Guarded(prepare, *device_, graph, request.options));
   if (!prepared) return OpFailed("the device returned no model");
   // A daemon that has given up would never release the model.
@@ -170,7 +171,8 @@ Result<ipc::PrepareReply> DriverServer::Prepare(ipc::Call& call, ipc::PrepareReq
       ipc::ServedModel{.graph = graph,
                        .prepared = std::make_shared<LimitedModel>(std::move(prepared), slots_),
                        .extensions = info_.extensions,
-                       .takes_fences = info_.takes_fences});
+                       .takes_fences = info_.takes_fences,
+                       .brackets_dma_bufs = info_.imports_dma_bufs});
   NND_ASSIGN(const uint64_t id, call.session().Add(std::move(model)));
   return ipc::PrepareReply{id};
 }

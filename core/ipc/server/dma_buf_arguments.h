@@ -13,6 +13,7 @@ namespace nnd::ipc {
 class DmaBufArguments {
  public:
   bool empty() const { return in_place_.empty() && copies_.empty(); }
+  bool has_copies() const { return !copies_.empty(); }
   void Clear();
 
   /// `pool` must outlive its use here.

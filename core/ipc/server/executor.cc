@@ -192,6 +192,7 @@ Status Executor::ExecuteOnDmaBufs(const ExecuteRequest& wire, const Request& req
   NND_TRY(ExecuteGuarded(*model_->prepared, request, outcome));
   NND_TRY(access.End());
   NND_TRY(CheckOutputSizes());
+  if (!dma_bufs_.has_copies()) return {};
   std::vector<uint64_t> sizes_bytes;
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Operand& operand = model_->graph->main().output(i);
