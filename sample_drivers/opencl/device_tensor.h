@@ -1,10 +1,11 @@
 #pragma once
 
+#include <nnd/device.h>
+
 #include <atomic>
 #include <memory>
 
-#include "nnd/device.h"
-#include "sample_drivers/opencl/runtime.h"
+#include "runtime.h"
 
 namespace nnd::opencl {
 

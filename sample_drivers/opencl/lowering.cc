@@ -1,14 +1,10 @@
-#include "sample_drivers/opencl/lowering.h"
+#include "lowering.h"
+
+#include <nnd/operation_view.h>
 
 #include <algorithm>
 #include <array>
 #include <map>
-
-#include "core/ops/convolution.h"
-#include "core/ops/matrix_product.h"
-#include "core/ops/op_table.h"
-#include "core/ops/pooling.h"
-#include "core/ops/softmax.h"
 
 namespace nnd::opencl {
 namespace {
@@ -24,19 +20,16 @@ using Axes = std::array<int64_t, 4>;
 enum UnaryFunction : int { kIdentity, kLogistic, kTanh, kHardSwish };
 enum BinaryFunction : int { kAdd, kSub, kMul, kDiv, kMaximum, kMinimum, kPrelu };
 
-/// An operation whose shapes have been checked.
-struct Node : OpContext {
-  Node(const OpContext& context, const Operation& source) : OpContext(context), operation(source) {}
+Status Refuse(std::string reason) { return {Code::kUnsupported, std::move(reason)}; }
 
-  /// Reads the first `input_count` inputs, with a work-item for each element of the output.
-  Launch Start(const char* kernel, size_t input_count, std::vector<Scalar> scalars) const {
-    std::vector<uint32_t> buffers(operation.inputs.begin(), operation.inputs.begin() + input_count);
-    buffers.push_back(operation.outputs[0]);
-    return {kernel, std::move(buffers), output(0).elements(), std::move(scalars)};
-  }
-
-  const Operation& operation;
-};
+/// Reads the first `input_count` inputs, with a work-item for each element of the output.
+Launch Start(const OperationView& op, const char* kernel, size_t input_count,
+             std::vector<Scalar> scalars) {
+  std::vector<uint32_t> buffers = op.operation().inputs;
+  buffers.resize(input_count);
+  buffers.push_back(op.operation().outputs[0]);
+  return {kernel, std::move(buffers), op.output(0).shape.elements(), std::move(scalars)};
+}
 
 void Append(std::vector<Scalar>& scalars, std::span<const int64_t> values) {
   scalars.insert(scalars.end(), values.begin(), values.end());
@@ -53,8 +46,8 @@ Axes Strides(const Axes& dims) {
   return {dims[1] * dims[2] * dims[3], dims[2] * dims[3], dims[3], 1};
 }
 
-Status RequireRankFour(const Node& node) {
-  return node.output(0).rank() <= 4 ? Status() : Unsupported("its rank is above 4");
+Status RequireRankFour(const OperationView& op) {
+  return op.output(0).shape.rank() <= 4 ? Status() : Refuse("its rank is above 4");
 }
 
 Result<std::vector<Scalar>> WindowScalars(const ImageDims& in, const ImageDims& out,
@@ -64,7 +57,7 @@ Result<std::vector<Scalar>> WindowScalars(const ImageDims& in, const ImageDims& 
   for (const WindowAxis& axis : {window.y, window.x}) {
     const Axes figures{axis.size, axis.stride, axis.dilation, axis.pad_before};
     if (std::max(std::ranges::max(figures), axis.pad_after) > kMaxWindowFigure) {
-      return Unsupported("its window is too large");
+      return Refuse("its window is too large");
     }
     Append(scalars, figures);
   }
@@ -73,142 +66,133 @@ Result<std::vector<Scalar>> WindowScalars(const ImageDims& in, const ImageDims& 
   return scalars;
 }
 
-Launches LowerConvolution(const Node& node) {
-  NND_ASSIGN(const ConvolutionParams conv, ParseConvolution(node));
+Launches LowerConvolution(const OperationView& op) {
+  NND_ASSIGN(const ConvolutionParams conv, op.Convolution());
   NND_ASSIGN(auto scalars, WindowScalars(conv.input, conv.output, conv.window, conv.activation));
-  if (node.type() == OpType::kDepthwiseConv2d)
-    return std::vector{node.Start("depthwise", 3, scalars)};
+  if (op.type() == OpType::kDepthwiseConv2d) return std::vector{Start(op, "depthwise", 3, scalars)};
   scalars.emplace_back(conv.groups);
-  return std::vector{node.Start("convolve", 3, scalars)};
+  return std::vector{Start(op, "convolve", 3, scalars)};
 }
 
 /// A 1x1 convolution of 1x1 images.
-Launches LowerFullyConnected(const Node& node) {
-  NND_ASSIGN(const FullyConnectedParams dense, ParseFullyConnected(node));
+Launches LowerFullyConnected(const OperationView& op) {
+  NND_ASSIGN(const FullyConnectedParams dense, op.FullyConnected());
   NND_ASSIGN(auto scalars, WindowScalars({dense.rows, 1, 1, dense.depth},
                                          {dense.rows, 1, 1, dense.units}, {}, dense.activation));
   scalars.emplace_back(1);
-  return std::vector{node.Start("convolve", 3, scalars)};
+  return std::vector{Start(op, "convolve", 3, scalars)};
 }
 
-Launches LowerPooling(const Node& node) {
-  NND_ASSIGN(const PoolingParams pool, ParsePooling(node));
+Launches LowerPooling(const OperationView& op) {
+  NND_ASSIGN(const PoolingParams pool, op.Pooling());
   NND_ASSIGN(auto scalars, WindowScalars(pool.input, pool.output, pool.window, pool.activation));
-  scalars.emplace_back(node.type() == OpType::kAveragePool2d);
-  return std::vector{node.Start("pool", 1, scalars)};
+  scalars.emplace_back(op.type() == OpType::kAveragePool2d);
+  return std::vector{Start(op, "pool", 1, scalars)};
 }
 
-Launches LowerMean(const Node& node) {
-  const Shape& shape = node.input(0).shape;
-  NND_ASSIGN(const std::vector<int64_t> axes, node.Ints(1));
-  size_t first = shape.rank();
-  size_t last = 0;
-  for (const int64_t given : axes) {
-    NND_ASSIGN(const size_t axis, NormalizeAxis(given, shape.rank(), 1));
-    first = std::min(first, axis);
-    last = std::max(last, axis + 1);
+Launches LowerMean(const OperationView& op) {
+  const Shape& shape = op.input(0).shape;
+  NND_ASSIGN(const std::vector<size_t> axes, op.ReducedAxes());
+  const int64_t size = shape.elements() / op.output(0).shape.elements();
+  if (axes.empty() || shape.elements(axes.front(), axes.back() + 1) != size) {
+    return Refuse("its axes are not adjacent");
   }
-  const int64_t size = shape.elements() / node.output(0).elements();
-  if (axes.empty() || shape.elements(first, last) != size) {
-    return Unsupported("its axes are not adjacent");
-  }
-  return std::vector{node.Start("mean", 1, {size, shape.elements(last, shape.rank())})};
+  return std::vector{Start(op, "mean", 1, {size, shape.elements(axes.back() + 1, shape.rank())})};
 }
 
-Launches LowerSoftmax(const Node& node) {
-  NND_ASSIGN(const SoftmaxParams softmax, ParseSoftmax(node));
-  Launch launch = node.Start("softmax", 1, {softmax.lanes.size, softmax.lanes.inner, softmax.beta});
+Launches LowerSoftmax(const OperationView& op) {
+  NND_ASSIGN(const SoftmaxParams softmax, op.Softmax());
+  Launch launch = Start(op, "softmax", 1, {softmax.lanes.size, softmax.lanes.inner, softmax.beta});
   launch.work_items = softmax.lanes.count();
   return std::vector{launch};
 }
 
 template <UnaryFunction kFunction, Activation kActivation = Activation::kNone>
-Launches LowerUnary(const Node& node) {
+Launches LowerUnary(const OperationView& op) {
   const Range<float> range = FloatRange(kActivation);
-  return std::vector{node.Start("unary", 1, {int{kFunction}, range.min, range.max})};
+  return std::vector{Start(op, "unary", 1, {int{kFunction}, range.min, range.max})};
 }
 
-Launches LowerBinaryAs(const Node& node, BinaryFunction function) {
-  NND_TRY(RequireRankFour(node));
+Launches LowerBinaryAs(const OperationView& op, BinaryFunction function) {
+  NND_TRY(RequireRankFour(op));
   Activation activation = Activation::kNone;
-  if (node.inputs().size() > 2) {
-    NND_ASSIGN(activation, ParseActivation(node, 2));
+  if (op.input_count() > 2) {
+    NND_ASSIGN(activation, op.FusedActivation());
   }
-  const Axes out = Dims(node.output(0).shape);
+  const Axes out = Dims(op.output(0).shape);
   std::vector<Scalar> scalars{out[1], out[2], out[3]};
-  for (const Tensor& input : node.inputs().first(2)) {
-    const Axes dims = Dims(input.shape);
+  for (size_t input = 0; input < 2; ++input) {
+    const Axes dims = Dims(op.input(input).shape);
     const Axes strides = Strides(dims);
     for (size_t axis = 0; axis < 4; ++axis)
       scalars.emplace_back(dims[axis] == 1 ? 0 : strides[axis]);
   }
   const Range<float> range = FloatRange(activation);
   scalars.insert(scalars.end(), {int{function}, range.min, range.max});
-  return std::vector{node.Start("binary", 2, scalars)};
+  return std::vector{Start(op, "binary", 2, scalars)};
 }
 
 template <BinaryFunction kFunction>
-Launches LowerBinary(const Node& node) {
-  return LowerBinaryAs(node, kFunction);
+Launches LowerBinary(const OperationView& op) {
+  return LowerBinaryAs(op, kFunction);
 }
 
 /// Copies all of an input, read as `box` with strides `from`, to the output from `first` on.
-Launch Move(const Node& node, size_t input, const Axes& box, const Axes& from, int64_t first) {
+Launch Move(const OperationView& op, size_t input, const Axes& box, const Axes& from,
+            int64_t first) {
   std::vector<Scalar> scalars{box[1], box[2], box[3]};
   Append(scalars, from);
-  Append(scalars, Strides(Dims(node.output(0).shape)));
+  Append(scalars, Strides(Dims(op.output(0).shape)));
   scalars.emplace_back(first);
   return {"move",
-          {node.operation.inputs[input], node.operation.outputs[0]},
-          node.input(input).elements(),
+          {op.operation().inputs[input], op.operation().outputs[0]},
+          op.input(input).shape.elements(),
           scalars};
 }
 
-Launch Place(const Node& node, size_t input, int64_t first) {
-  const Axes box = Dims(node.input(input).shape);
-  return Move(node, input, box, Strides(box), first);
+Launch Place(const OperationView& op, size_t input, int64_t first) {
+  const Axes box = Dims(op.input(input).shape);
+  return Move(op, input, box, Strides(box), first);
 }
 
-Launches LowerConcatenation(const Node& node) {
-  NND_TRY(RequireRankFour(node));
-  const size_t count = node.inputs().size() - 1;
-  const Shape& shape = node.output(0).shape;
-  NND_ASSIGN(const size_t axis, node.Axis(count, shape.rank()));
+Launches LowerConcatenation(const OperationView& op) {
+  NND_TRY(RequireRankFour(op));
+  const size_t count = op.input_count() - 1;
+  const Shape& shape = op.output(0).shape;
+  NND_ASSIGN(const size_t axis, op.ConcatenationAxis());
   std::vector<Launch> launches;
   int64_t first = 0;
   for (size_t input = 0; input < count; ++input) {
-    launches.push_back(Place(node, input, first));
-    first += node.input(input).shape.elements(axis, shape.rank());
+    launches.push_back(Place(op, input, first));
+    first += op.input(input).shape.elements(axis, shape.rank());
   }
   return launches;
 }
 
-Launches LowerPad(const Node& node) {
-  NND_TRY(RequireRankFour(node));
-  NND_ASSIGN(const std::vector<int64_t> pads, node.Ints(1));
-  const Shape& shape = node.output(0).shape;
+Launches LowerPad(const OperationView& op) {
+  NND_TRY(RequireRankFour(op));
+  NND_ASSIGN(const Margins margins, op.Pad());
+  const Shape& shape = op.output(0).shape;
   int64_t first = 0;
   for (size_t axis = 0; axis < shape.rank(); ++axis) {
-    first += pads[2 * axis] * shape.elements(axis + 1, shape.rank());
+    first += margins.before[axis] * shape.elements(axis + 1, shape.rank());
   }
-  return std::vector{node.Start("zero", 0, {}), Place(node, 0, first)};
+  return std::vector{Start(op, "zero", 0, {}), Place(op, 0, first)};
 }
 
-Launches LowerTranspose(const Node& node) {
-  NND_TRY(RequireRankFour(node));
-  NND_ASSIGN(const std::vector<int64_t> order, node.Ints(1));
-  const Shape& shape = node.input(0).shape;
-  if (order.size() != shape.rank()) return Unsupported("its permutation is implicit");
+Launches LowerTranspose(const OperationView& op) {
+  NND_TRY(RequireRankFour(op));
+  NND_ASSIGN(const std::vector<size_t> order, op.Permutation());
+  const Shape& shape = op.input(0).shape;
   Axes from{};
   for (size_t i = 0; i < order.size(); ++i) {
-    NND_ASSIGN(const size_t axis, NormalizeAxis(order[i], shape.rank(), 1));
-    from[4 - order.size() + i] = shape.elements(axis + 1, shape.rank());
+    from[4 - order.size() + i] = shape.elements(order[i] + 1, shape.rank());
   }
-  return std::vector{Move(node, 0, Dims(node.output(0).shape), from, 0)};
+  return std::vector{Move(op, 0, Dims(op.output(0).shape), from, 0)};
 }
 
-const std::map<OpType, Launches (*)(const Node&)>& Lowerings() {
-  static const std::map<OpType, Launches (*)(const Node&)> table{
+const std::map<OpType, Launches (*)(const OperationView&)>& Lowerings() {
+  static const std::map<OpType, Launches (*)(const OperationView&)> table{
       {OpType::kConv2d, LowerConvolution},
       {OpType::kDepthwiseConv2d, LowerConvolution},
       {OpType::kGroupedConv2d, LowerConvolution},
@@ -242,29 +226,34 @@ const std::map<OpType, Launches (*)(const Node&)>& Lowerings() {
 
 }  // namespace
 
-Status CheckTensor(const Operand& operand) {
-  if (operand.lifetime == Lifetime::kOmitted) return Unsupported("a tensor is omitted");
+Status CheckTensor(const Operand& operand, uint64_t max_bytes) {
+  if (operand.lifetime == Lifetime::kOmitted) return Refuse("a tensor is omitted");
   if (operand.type != OperandType::kTensorFloat32) {
-    return Unsupported("it takes TENSOR_FLOAT32, not {}", Name(operand.type));
+    return Refuse("it takes TENSOR_FLOAT32, not " + Name(operand.type));
   }
   if (!operand.shape.known() || operand.shape.elements() == 0 ||
       operand.shape.elements() > kMaxTensorElements) {
-    return Unsupported("shape {} is unknown, empty or too large", ToString(operand.shape));
+    return Refuse("shape " + ToString(operand.shape) + " is unknown, empty or too large");
+  }
+  if (const uint64_t bytes = SizeBytes(operand.type, operand.shape); bytes > max_bytes) {
+    return Refuse("a tensor has " + std::to_string(bytes) +
+                  " bytes, but the device allocates at most " + std::to_string(max_bytes));
   }
   return {};
 }
 
-Result<std::vector<Launch>> Lower(const Subgraph& subgraph, const Operation& operation) {
+Result<std::vector<Launch>> Lower(const Subgraph& subgraph, const Operation& operation,
+                                  uint64_t max_tensor_bytes) {
   const auto lowering = Lowerings().find(operation.type);
-  if (lowering == Lowerings().end()) return Unsupported("it has no kernel for this operation");
-  NND_TRY(CheckTensor(subgraph.operands[operation.outputs[0]]));
-  DeclaredOperation declared(subgraph.operands, operation);
-  const Node node(declared.context(), operation);
-  // The kernels trust their sizes, so the declared shapes must be the ones that the rules give.
-  NND_TRY(InferShapes(*FindOp(operation.type), node));
-  NND_ASSIGN(std::vector<Launch> launches, lowering->second(node));
+  if (lowering == Lowerings().end()) return Refuse("it has no kernel for this operation");
+  NND_TRY(CheckTensor(subgraph.operands[operation.outputs[0]], max_tensor_bytes));
+  // The kernels trust their sizes. A view exists only if the shapes are those that the rules give.
+  NND_ASSIGN(const OperationView op, OperationView::Of(subgraph, operation));
+  NND_ASSIGN(std::vector<Launch> launches, lowering->second(op));
   for (const Launch& launch : launches) {
-    for (const uint32_t index : launch.buffers) NND_TRY(CheckTensor(subgraph.operands[index]));
+    for (const uint32_t index : launch.buffers) {
+      NND_TRY(CheckTensor(subgraph.operands[index], max_tensor_bytes));
+    }
   }
   return launches;
 }

@@ -1,12 +1,12 @@
 // Turns operations into launches of the kernels in kernels.cl.
 #pragma once
 
+#include <nnd/graph.h>
+
 #include <bit>
 #include <concepts>
 #include <cstdint>
 #include <vector>
-
-#include "nnd/graph.h"
 
 namespace nnd::opencl {
 
@@ -26,10 +26,12 @@ struct Launch {
   std::vector<Scalar> scalars;
 };
 
-/// Whether a tensor can live on the device: float32, of a known shape, neither empty nor huge.
-Status CheckTensor(const Operand& operand);
+/// Whether a tensor can live on the device: float32, of a known shape, not empty, and within
+/// `max_bytes`, the most that the device allocates at once.
+Status CheckTensor(const Operand& operand, uint64_t max_bytes);
 
 /// The error says why the operation is not supported.
-Result<std::vector<Launch>> Lower(const Subgraph& subgraph, const Operation& operation);
+Result<std::vector<Launch>> Lower(const Subgraph& subgraph, const Operation& operation,
+                                  uint64_t max_tensor_bytes);
 
 }  // namespace nnd::opencl

@@ -1,5 +1,6 @@
-#include "nnd/driver.h"
-#include "sample_drivers/opencl/opencl_device.h"
+#include <nnd/driver.h>
+
+#include "opencl_device.h"
 
 int main(int argc, char** argv) {
   uint32_t index = 0;

@@ -1,12 +1,10 @@
-#include "sample_drivers/opencl/model.h"
+#include "model.h"
 
 #include <algorithm>
 #include <map>
 
-#include "core/base/errors.h"
-#include "core/memory/buffer.h"
-#include "sample_drivers/opencl/device_tensor.h"
-#include "sample_drivers/opencl/lowering.h"
+#include "device_tensor.h"
+#include "lowering.h"
 
 namespace nnd::opencl {
 namespace {
@@ -34,6 +32,12 @@ uint64_t BusyNs(const std::vector<OwnedEvent>& events) {
   return total;
 }
 
+/// The commands of one execution.
+struct Commands {
+  std::vector<OwnedEvent> kernels;
+  std::vector<OwnedEvent> transfers;
+};
+
 class Model final : public PreparedModel {
  public:
   Model(std::shared_ptr<Runtime> runtime, std::shared_ptr<const Graph> graph)
@@ -41,7 +45,8 @@ class Model final : public PreparedModel {
 
   Status Compile() {
     for (const Operation& operation : main_.operations) {
-      NND_ASSIGN(const std::vector<Launch> launches, Lower(main_, operation));
+      NND_ASSIGN(const std::vector<Launch> launches,
+                 Lower(main_, operation, runtime_->max_allocation_bytes()));
       launches_.insert(launches_.end(), launches.begin(), launches.end());
     }
     NND_TRY(PlaceTensors());
@@ -50,22 +55,25 @@ class Model final : public PreparedModel {
       if (kernel) continue;
       NND_ASSIGN(kernel, runtime_->CreateKernel(launch.kernel));
       // Some platforms finish compiling at the first launch, so make one that has nothing to do.
-      NND_TRY(Enqueue(launch, memory_, 0, nullptr));
+      NND_ASSIGN(const OwnedEvent event, Enqueue(launch, memory_, 0));
+      NND_TRY(Await(event));
     }
-    return Check(clFinish(runtime_->queue()), "clFinish");
+    return {};
   }
 
   Status Execute(const Request& request, Outcome& outcome) const override {
-    std::vector<OwnedEvent> events;
-    Status status = EnqueueAll(request, events);
+    Commands commands;
+    Status status = EnqueueAll(request, commands);
     // Even after an error, commands that touch the arguments must end before this returns.
     const cl_int finished = clFinish(runtime_->queue());
     NND_TRY(std::move(status));
     NND_TRY(Check(finished, "clFinish"));
+    for (const OwnedEvent& event : commands.kernels) NND_TRY(Await(event));
+    for (const OwnedEvent& event : commands.transfers) NND_TRY(Await(event));
     for (const Argument& output : request.outputs) {
       if (TensorOf(output) != nullptr) TensorOf(output)->MarkWritten();
     }
-    if (request.measure_timing) outcome.timing.hardware_ns = BusyNs(events);
+    if (request.measure_timing) outcome.timing.hardware_ns = BusyNs(commands.kernels);
     return {};
   }
 
@@ -109,8 +117,8 @@ class Model final : public PreparedModel {
     return owned_.emplace_back(std::move(memory)).get();
   }
 
-  Status Enqueue(const Launch& launch, const std::vector<cl_mem>& memory, int64_t work_items,
-                 cl_event* event) const {
+  Result<OwnedEvent> Enqueue(const Launch& launch, const std::vector<cl_mem>& memory,
+                             int64_t work_items) const {
     cl_kernel kernel = kernels_.at(launch.kernel).get();
     cl_uint position = 0;
     const auto pass = [&](size_t size_bytes, const void* value) {
@@ -122,26 +130,30 @@ class Model final : public PreparedModel {
     const Scalar count = work_items;
     NND_TRY(pass(sizeof count, &count));
     for (const Scalar& scalar : launch.scalars) NND_TRY(pass(sizeof scalar, &scalar));
-    const size_t grid = RoundUp(launch.work_items, kGroupSize);
-    return Check(clEnqueueNDRangeKernel(runtime_->queue(), kernel, 1, nullptr, &grid, &kGroupSize,
-                                        0, nullptr, event),
-                 "clEnqueueNDRangeKernel");
+    const size_t grid = (launch.work_items + kGroupSize - 1) / kGroupSize * kGroupSize;
+    cl_event event = nullptr;
+    NND_TRY(Check(clEnqueueNDRangeKernel(runtime_->queue(), kernel, 1, nullptr, &grid, &kGroupSize,
+                                         0, nullptr, &event),
+                  "clEnqueueNDRangeKernel"));
+    return OwnedEvent(event);
   }
 
   /// Points `memory` at the request's device memory, and starts uploading the other inputs.
-  Status Bind(const Request& request, std::vector<cl_mem>& memory) const {
+  Status Bind(const Request& request, std::vector<cl_mem>& memory, Commands& commands) const {
     for (size_t i = 0; i < request.inputs.size(); ++i) {
       const Argument& input = request.inputs[i];
       cl_mem& place = memory[main_.inputs[i]];
       if (place == nullptr) continue;  // No kernel reads it.
-      if (input.omitted) return BadData("input {} is omitted", i);
+      if (input.omitted) return {Code::kBadData, "input " + std::to_string(i) + " is omitted"};
       if (TensorOf(input) != nullptr) {
         NND_ASSIGN(place, TensorOf(input)->ForReading(SizeOf(main_.input(i))));
         continue;
       }
+      cl_event event = nullptr;
       NND_TRY(Check(clEnqueueWriteBuffer(runtime_->queue(), place, CL_FALSE, 0,
-                                         SizeOf(main_.input(i)), input.data, 0, nullptr, nullptr),
+                                         SizeOf(main_.input(i)), input.data, 0, nullptr, &event),
                     "clEnqueueWriteBuffer"));
+      commands.transfers.emplace_back(event);
     }
     for (size_t i = 0; i < request.outputs.size(); ++i) {
       if (const DeviceTensor* tensor = TensorOf(request.outputs[i])) {
@@ -151,27 +163,28 @@ class Model final : public PreparedModel {
     return {};
   }
 
-  Status EnqueueAll(const Request& request, std::vector<OwnedEvent>& events) const {
+  Status EnqueueAll(const Request& request, Commands& commands) const {
     // Commands cannot be taken back, so only this many are queued ahead of the next checkpoint.
     constexpr size_t kQueueDepth = 16;
     std::vector<cl_mem> memory = memory_;
-    NND_TRY(Bind(request, memory));
+    NND_TRY(Bind(request, memory, commands));
+    std::vector<OwnedEvent>& events = commands.kernels;
     for (const Launch& launch : launches_) {
       if (events.size() >= kQueueDepth && events.size() % (kQueueDepth / 2) == 0) {
-        cl_event earlier = events[events.size() - kQueueDepth / 2].get();
-        NND_TRY(Check(clWaitForEvents(1, &earlier), "clWaitForEvents"));
+        NND_TRY(Await(events[events.size() - kQueueDepth / 2]));
       }
       NND_TRY(request.Checkpoint());
-      cl_event event = nullptr;
-      NND_TRY(Enqueue(launch, memory, launch.work_items, &event));
-      events.emplace_back(event);
+      NND_ASSIGN(OwnedEvent event, Enqueue(launch, memory, launch.work_items));
+      events.push_back(std::move(event));
     }
     for (size_t i = 0; i < request.outputs.size(); ++i) {
       if (request.outputs[i].data == nullptr) continue;
-      NND_TRY(Check(clEnqueueReadBuffer(runtime_->queue(), memory[main_.outputs[i]], CL_FALSE, 0,
-                                        SizeOf(main_.output(i)), request.outputs[i].data, 0,
-                                        nullptr, nullptr),
-                    "clEnqueueReadBuffer"));
+      cl_event event = nullptr;
+      NND_TRY(Check(
+          clEnqueueReadBuffer(runtime_->queue(), memory[main_.outputs[i]], CL_FALSE, 0,
+                              SizeOf(main_.output(i)), request.outputs[i].data, 0, nullptr, &event),
+          "clEnqueueReadBuffer"));
+      commands.transfers.emplace_back(event);
     }
     return {};
   }

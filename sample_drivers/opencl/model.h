@@ -1,9 +1,10 @@
 #pragma once
 
+#include <nnd/device.h>
+
 #include <memory>
 
-#include "nnd/device.h"
-#include "sample_drivers/opencl/runtime.h"
+#include "runtime.h"
 
 namespace nnd::opencl {
 

@@ -1,11 +1,12 @@
-#include "sample_drivers/opencl/opencl_device.h"
+#include "opencl_device.h"
 
 #include <unistd.h>
 
-#include "core/base/errors.h"
-#include "sample_drivers/opencl/device_tensor.h"
-#include "sample_drivers/opencl/lowering.h"
-#include "sample_drivers/opencl/model.h"
+#include <tuple>
+
+#include "device_tensor.h"
+#include "lowering.h"
+#include "model.h"
 
 namespace nnd::opencl {
 namespace {
@@ -33,7 +34,7 @@ class OpenClDevice final : public Device {
   Result<std::vector<Support>> GetSupportedOperations(const Graph& graph) override {
     std::vector<Support> answers;
     for (const Operation& operation : graph.main().operations) {
-      const auto launches = Lower(graph.main(), operation);
+      const auto launches = Lower(graph.main(), operation, runtime_->max_allocation_bytes());
       answers.push_back({launches.ok(), std::string(launches.status().message())});
     }
     return answers;
@@ -51,10 +52,12 @@ class OpenClDevice final : public Device {
     // A program binary is code. This relies on the daemon, which signs what a driver wrote.
     const int file = options.cache.model[0];
     const off_t size = lseek(file, 0, SEEK_END);
-    if (size <= 0 || size > kMaxBinaryBytes) return BadData("the cache file holds no program");
+    if (size <= 0 || size > kMaxBinaryBytes) {
+      return Status(Code::kBadData, "the cache file holds no program");
+    }
     std::vector<unsigned char> binary(size);
     if (pread(file, binary.data(), binary.size(), 0) != size) {
-      return SystemError(Code::kOpFailed, "cannot read the cache file");
+      return Status(Code::kOpFailed, "cannot read the cache file");
     }
     NND_TRY(runtime_->Build(binary));
     return PrepareModel(runtime_, std::move(graph));
@@ -62,7 +65,7 @@ class OpenClDevice final : public Device {
 
   Result<std::shared_ptr<DeviceBuffer>> Allocate(const Operand& operand,
                                                  std::span<const BufferRole> /*roles*/) override {
-    NND_TRY(CheckTensor(operand));
+    NND_TRY(CheckTensor(operand, runtime_->max_allocation_bytes()));
     const size_t size_bytes = SizeBytes(operand.type, operand.shape);
     NND_ASSIGN(OwnedMemory memory, runtime_->CreateMemory(size_bytes));
     return std::make_shared<DeviceTensor>(runtime_, std::move(memory), size_bytes);

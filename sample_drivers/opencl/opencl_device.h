@@ -1,10 +1,10 @@
 // A driver for any OpenCL 1.2 device, for the float32 operations of image classifiers.
 #pragma once
 
+#include <nnd/device.h>
+
 #include <cstdint>
 #include <memory>
-
-#include "nnd/device.h"
 
 namespace nnd::opencl {
 

@@ -1,10 +1,8 @@
-#include "sample_drivers/opencl/runtime.h"
+#include "runtime.h"
 
 #include <algorithm>
 #include <array>
 #include <functional>
-
-#include "core/base/errors.h"
 
 namespace nnd::opencl {
 namespace {
@@ -51,20 +49,34 @@ Status Check(cl_int error, const char* call) {
   const bool exhausted = error == CL_MEM_OBJECT_ALLOCATION_FAILURE ||
                          error == CL_OUT_OF_RESOURCES || error == CL_OUT_OF_HOST_MEMORY ||
                          error == CL_INVALID_BUFFER_SIZE;
-  return Fail(exhausted ? Code::kResourceExhaustedTransient : Code::kOpFailed,
-              "{} failed with OpenCL error {}", call, error);
+  return {exhausted ? Code::kResourceExhaustedTransient : Code::kOpFailed,
+          std::string(call) + " failed with OpenCL error " + std::to_string(error)};
+}
+
+Status Await(const OwnedEvent& event) {
+  cl_event handle = event.get();
+  const cl_int waited = clWaitForEvents(1, &handle);
+  cl_int state = 0;
+  NND_TRY(Check(
+      clGetEventInfo(handle, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, nullptr),
+      "clGetEventInfo"));
+  // A negative state is the command's own error, which says more than that of the wait.
+  return state < 0 ? Check(state, "a command on the device") : Check(waited, "clWaitForEvents");
 }
 
 Result<std::shared_ptr<Runtime>> Runtime::Open(uint32_t index) {
   const std::vector<cl_device_id> devices = AllDevices();
   if (index >= devices.size()) {
-    return Fail(Code::kUnavailableDevice,
-                "there is no OpenCL device {}: {} found (PoCL needs a writable POCL_CACHE_DIR)",
-                index, devices.size());
+    return Status(Code::kUnavailableDevice, "there is no OpenCL device " + std::to_string(index) +
+                                                ": " + std::to_string(devices.size()) +
+                                                " found (PoCL needs a writable POCL_CACHE_DIR)");
   }
   auto runtime = std::make_shared<Runtime>();
   runtime->device_ = devices[index];
   runtime->type_ = TypeOf(devices[index]);
+  NND_TRY(Check(clGetDeviceInfo(devices[index], CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof(cl_ulong),
+                                &runtime->max_allocation_bytes_, nullptr),
+                "clGetDeviceInfo"));
   cl_int error = 0;
   runtime->context_.reset(clCreateContext(nullptr, 1, &devices[index], nullptr, nullptr, &error));
   NND_TRY(Check(error, "clCreateContext"));
@@ -75,8 +87,9 @@ Result<std::shared_ptr<Runtime>> Runtime::Open(uint32_t index) {
 }
 
 std::string Runtime::Version() const {
-  return fmt::format("{:016x} on {:.120} {:.60}", std::hash<std::string_view>()(kSource),
-                     DeviceText(device_, CL_DEVICE_NAME), DeviceText(device_, CL_DRIVER_VERSION));
+  return std::to_string(std::hash<std::string_view>()(kSource)) + " on " +
+         DeviceText(device_, CL_DEVICE_NAME).substr(0, 120) + " " +
+         DeviceText(device_, CL_DRIVER_VERSION).substr(0, 60);
 }
 
 Result<OwnedMemory> Runtime::CreateMemory(size_t size_bytes, const void* contents) const {
@@ -100,13 +113,14 @@ Status Runtime::Build(std::span<const unsigned char> binary) {
           ? clCreateProgramWithSource(context_.get(), 1, &source, nullptr, &error)
           : clCreateProgramWithBinary(context_.get(), 1, &device_, &size, &bytes, nullptr, &error));
   NND_TRY(Check(error, "clCreateProgram"));
-  const std::string options = fmt::format("-DGROUP_SIZE={}", kGroupSize);
+  const std::string options = "-DGROUP_SIZE=" + std::to_string(kGroupSize);
   error = clBuildProgram(program.get(), 1, &device_, options.c_str(), nullptr, nullptr);
   if (error != CL_SUCCESS) {
     std::array<char, 8192> log{};
     clGetProgramBuildInfo(program.get(), device_, CL_PROGRAM_BUILD_LOG, log.size() - 1, log.data(),
                           nullptr);
-    return OpFailed("building the kernels failed with OpenCL error {}: {}", error, log.data());
+    return {Code::kOpFailed, "building the kernels failed with OpenCL error " +
+                                 std::to_string(error) + ": " + log.data()};
   }
   program_ = std::move(program);
   binary_.assign(binary.begin(), binary.end());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <CL/cl.h>
+#include <nnd/status.h>
 
 #include <cstdint>
 #include <memory>
@@ -10,8 +11,6 @@
 #include <string>
 #include <type_traits>
 #include <vector>
-
-#include "nnd/status.h"
 
 namespace nnd::opencl {
 
@@ -31,6 +30,9 @@ inline constexpr size_t kGroupSize = 64;
 /// The result of the OpenCL function `call`, as a Status.
 Status Check(cl_int error, const char* call);
 
+/// Waits for a command, and fails if it did. clFinish succeeds whatever became of the commands.
+Status Await(const OwnedEvent& event);
+
 /// Thread-safe.
 class Runtime {
  public:
@@ -40,6 +42,8 @@ class Runtime {
   /// Changes with the device, its OpenCL driver and the kernels.
   std::string Version() const;
   cl_device_type type() const { return type_; }
+  /// The most that one allocation can hold.
+  uint64_t max_allocation_bytes() const { return max_allocation_bytes_; }
   /// In order, with profiling on.
   cl_command_queue queue() const { return queue_.get(); }
 
@@ -55,6 +59,7 @@ class Runtime {
  private:
   cl_device_id device_ = nullptr;
   cl_device_type type_ = 0;
+  cl_ulong max_allocation_bytes_ = 0;
   Owned<cl_context, clReleaseContext> context_;
   Owned<cl_command_queue, clReleaseCommandQueue> queue_;
   std::mutex mutex_;  // Guards setting these two, which happens once.
