@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
 #include "client_lib/importers/onnx/lowering.h"
 #include "core/base/errors.h"
 #include "core/ops/validate.h"
+#include "nnd/device_list.h"
 #include "nnd/model.h"
 
 namespace nnd::provider {
@@ -87,7 +89,7 @@ class Claimer {
   }
 
   /// Empty if there is none.
-  Result<std::string> Objection(std::span<const size_t> members) const {
+  Result<std::string> Objection(std::span<const size_t> members) {
     for (const size_t index : members) {
       if (!nodes_[index].usable.ok()) return std::string(nodes_[index].usable.message());
     }
@@ -96,17 +98,48 @@ class Claimer {
     if (!imported->unsupported.empty()) {
       return fmt::format("unsupported: {}", fmt::join(imported->unsupported, ", "));
     }
-    if (devices_.empty()) return std::string(ValidateGraph(imported->graph).status().message());
+    std::vector<std::string> devices(devices_.begin(), devices_.end());
+    if (!imported->custom_operations.empty()) {
+      // The CPU devices take every standard operation, but one of these needs a driver that wants
+      // it.
+      const std::vector<DeviceStatus>& ready = ReadyDevices();
+      for (const auto& custom : imported->custom_operations) {
+        const auto offers = [&](const DeviceStatus& device) {
+          return std::ranges::count(device.info.extensions, custom.second, &Extension::name) != 0;
+        };
+        if (std::ranges::none_of(ready, offers)) {
+          return fmt::format("unsupported: {} (no device has the extension {})", custom.first,
+                             custom.second);
+        }
+      }
+      for (const DeviceStatus& device : ready) {
+        if (devices_.empty()) devices.push_back(device.info.name);
+      }
+    }
+    if (devices.empty()) return std::string(ValidateGraph(imported->graph).status().message());
     const Result<Model> model = Model::Create(std::move(imported->graph));
     if (!model.ok()) return std::string(model.status().message());
-    NND_ASSIGN(const std::vector<Support> answers, model->GetSupportedOperations(devices_));
+    NND_ASSIGN(const std::vector<Support> answers, model->GetSupportedOperations(devices));
     const auto refused = std::ranges::find(answers, false, &Support::supported);
-    return refused == answers.end() ? "" : "no named device supports it. " + refused->reason;
+    if (refused == answers.end()) return "";
+    return fmt::format("no {}device supports it. {}", devices_.empty() ? "" : "named ",
+                       refused->reason);
+  }
+
+  /// None if there is no daemon to ask.
+  const std::vector<DeviceStatus>& ReadyDevices() {
+    if (!ready_) {
+      Result<std::vector<DeviceStatus>> listed = ListDevices();
+      ready_ = listed.ok() ? *std::move(listed) : std::vector<DeviceStatus>();
+      std::erase_if(*ready_, [](const DeviceStatus& device) { return !device.ready(); });
+    }
+    return *ready_;
   }
 
   const HostGraph& graph_;
   const std::vector<HostNode>& nodes_;
   std::span<const std::string> devices_;
+  std::optional<std::vector<DeviceStatus>> ready_;
   Claims claims_;
 };
 

@@ -303,6 +303,9 @@ onnx::ModelDef HostGraph::Extract(std::span<const size_t> members,
       }
     }
     defined.insert(node.definition.outputs.begin(), node.definition.outputs.end());
+    for (const std::string_view name : node.definition.outputs) {
+      if (!name.empty()) model.graph.values.push_back(values_.at(name));
+    }
     model.graph.nodes.push_back(node.definition);
   }
   for (const std::string_view name : outputs) model.graph.outputs.push_back(values_.at(name));

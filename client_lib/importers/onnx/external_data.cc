@@ -18,17 +18,20 @@ Result<std::string> RealPath(const std::string& path) {
 /// Ends with a slash, or is empty.
 std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
+Status Outside(std::string_view location) {
+  return BadData("the external data '{}' is outside the model's folder", location);
+}
+
+Status RequireDownward(std::string_view location) {
+  const bool leaves =
+      location.starts_with('/') || fmt::format("/{}/", location).find("/../") != std::string::npos;
+  return leaves ? Outside(location) : Status();
+}
+
 }  // namespace
 
-Result<Bytes> ExternalData::Read(std::string_view location, uint64_t offset, uint64_t size_bytes) {
-  const auto outside = [&] {
-    return BadData("the external data '{}' is outside the model's folder", location);
-  };
-  if (location.starts_with('/') ||
-      fmt::format("/{}/", location).find("/../") != std::string::npos) {
-    return outside();
-  }
-  if (size_bytes == 0) return Bytes();
+Result<Bytes> ExternalData::ReadAll(std::string_view location) {
+  NND_TRY(RequireDownward(location));
   if (model_path_.empty()) {
     return BadData("its data is in the file '{}', so load the model from its path", location);
   }
@@ -36,13 +39,19 @@ Result<Bytes> ExternalData::Read(std::string_view location, uint64_t offset, uin
   NND_ASSIGN(const std::string path, RealPath(folder + std::string(location)));
   NND_ASSIGN(const std::string root, RealPath(folder + "."));
   NND_ASSIGN(const std::string model, RealPath(model_path_));
-  if (!path.starts_with(root + '/') && !path.starts_with(FolderOf(model))) return outside();
+  if (!path.starts_with(root + '/') && !path.starts_with(FolderOf(model))) return Outside(location);
   auto found = files_.find(path);
   if (found == files_.end()) {
     NND_ASSIGN(Bytes mapped, MapFile(path, access_));
     found = files_.emplace(path, std::move(mapped)).first;
   }
-  const Bytes& file = found->second;
+  return found->second;
+}
+
+Result<Bytes> ExternalData::Read(std::string_view location, uint64_t offset, uint64_t size_bytes) {
+  NND_TRY(RequireDownward(location));
+  if (size_bytes == 0) return Bytes();
+  NND_ASSIGN(const Bytes file, ReadAll(location));
   if (offset > file.size() || size_bytes > file.size() - offset) {
     return BadData("it needs {} bytes from offset {} of '{}', which has {}", size_bytes, offset,
                    location, file.size());

@@ -17,6 +17,8 @@ class ExternalData {
   /// Views part of the regular file at `location`. Once symbolic links are followed, it must lie
   /// under the model's folder or, if the model is a link too, under that of the model's own file.
   Result<Bytes> Read(std::string_view location, uint64_t offset, uint64_t size_bytes);
+  /// The same for the whole file.
+  Result<Bytes> ReadAll(std::string_view location);
 
  private:
   std::string model_path_;

@@ -1,19 +1,24 @@
 #include "client_lib/importers/onnx/lowering.h"
 
+#include "client_lib/importers/onnx/extension.h"
 #include "client_lib/importers/onnx/scope.h"
 #include "core/ops/op_context.h"
 
 namespace nnd::onnx {
 namespace {
 
-/// Counts the operators of `graph` and those within it, and lists the unknown ones.
+/// Counts the operators of `graph` and those within it, and lists the unknown and custom ones.
 void Survey(const GraphDef& graph, Translation& translation, ImportedModel& imported) {
   for (const NodeDef& node : graph.nodes) {
     const std::string name = QualifiedName(node.domain, node.op_type);
     ++imported.operation_counts[name];
     if (FindOperator(name) == nullptr &&
         !translation.functions.contains(FunctionKey(node.domain, node.op_type, node.overload))) {
-      translation.unsupported.insert(name);
+      if (HasCustomDomain(node)) {
+        translation.custom_operations[name] = ExtensionName(node);
+      } else {
+        translation.unsupported.insert(name);
+      }
     }
     for (const AttributeDef& attribute : node.attributes) {
       if (attribute.graph) Survey(*attribute.graph, translation, imported);
@@ -45,6 +50,7 @@ Result<Value> CheckOutput(const ValueDef& output, Scope::MaybeValue result, Emit
   if (!result || !declared) {
     return g.Add(declared.value_or(Declaration(kTensorFloat32, kNoRank)), Lifetime::kTemporary);
   }
+  if (declared->type == kTensorFloat16 && IsFloat(result->type())) return AsFloat16(*result);
   if (IsFloat(result->type()) && IsFloat(declared->type)) return Cast(*result, declared->type);
   if (result->type() != declared->type) {
     return BadData("output '{}' is {}, but is declared as {}", output.name, Name(result->type()),
@@ -97,6 +103,8 @@ Result<ImportedModel> LowerModel(const ModelDef& model) {
     imported.output_details.push_back({std::string(output.name)});
   }
   imported.graph.subgraphs = std::move(translation.subgraphs);
+  imported.graph.extensions = std::move(translation.extensions);
+  imported.custom_operations = std::move(translation.custom_operations);
   imported.unsupported.assign(translation.unsupported.begin(), translation.unsupported.end());
   return imported;
 }

@@ -1,5 +1,6 @@
 #include "client_lib/importers/onnx/model.h"
 
+#include <algorithm>
 #include <queue>
 #include <set>
 #include <unordered_map>
@@ -60,6 +61,18 @@ Result<OperandType> ToOperandType(DataType type) {
 
 std::string QualifiedName(std::string_view domain, std::string_view op_type) {
   return fmt::format("{}{}{}", domain, domain.empty() ? "" : ".", op_type);
+}
+
+std::optional<size_t> FindContextFile(const NodeDef& node) {
+  if (node.domain != "com.microsoft" || node.op_type != "EPContext") return {};
+  const auto& attributes = node.attributes;
+  const auto mode = std::ranges::find(attributes, "embed_mode", &AttributeDef::name);
+  const auto context = std::ranges::find(attributes, "ep_cache_context", &AttributeDef::name);
+  if (mode == attributes.end() || (!mode->ints.empty() && mode->ints[0] != 0) ||
+      context == attributes.end() || context->strings.empty() || context->strings[0].empty()) {
+    return {};
+  }
+  return context - attributes.begin();
 }
 
 std::vector<const ValueDef*> TrueInputs(const GraphDef& graph) {

@@ -61,6 +61,8 @@ struct AttributeDef {
   std::vector<std::string_view> strings;
   std::shared_ptr<const TensorDef> tensor;
   std::shared_ptr<const GraphDef> graph;
+  /// Keeps `strings` alive for as long as a constant views one, unless the producer does.
+  std::shared_ptr<const void> owner;
 };
 
 struct NodeDef {
@@ -78,6 +80,7 @@ struct GraphDef {
   std::vector<TensorDef> initializers;
   std::vector<ValueDef> inputs;
   std::vector<ValueDef> outputs;
+  std::vector<ValueDef> values;  ///< What is declared of others, which need not be all.
 };
 
 struct FunctionDef {
@@ -98,6 +101,10 @@ struct ModelDef {
 
 /// "Conv", or "com.microsoft.QLinearAdd".
 std::string QualifiedName(std::string_view domain, std::string_view op_type);
+
+/// If `node` is an EPContext that names a file instead of holding its compiled program, the
+/// position of the attribute with that name.
+std::optional<size_t> FindContextFile(const NodeDef& node);
 
 /// Initializers may be listed as inputs too, but are constants.
 std::vector<const ValueDef*> TrueInputs(const GraphDef& graph);

@@ -176,4 +176,10 @@ Value WithoutFloat16(Value x) {
   return x.emitter().Constant({kTensorFloat32, x.shape()}, Bytes::Of(*x.floats()));
 }
 
+Value AsFloat16(Value x) {
+  const auto source = x.emitter().WrittenBy(x, kCast);
+  return source && source->front().type() == kTensorFloat16 ? source->front()
+                                                            : Cast(x, kTensorFloat16);
+}
+
 }  // namespace nnd::onnx

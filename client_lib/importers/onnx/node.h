@@ -109,5 +109,7 @@ Value AlongChannels(Value values, Value x);
 
 /// Float16 is a way to store values. Between operators they are float32, as in ONNX Runtime.
 Value WithoutFloat16(Value x);
+/// The way back, which adds no operation if `x` came from WithoutFloat16.
+Value AsFloat16(Value x);
 
 }  // namespace nnd::onnx

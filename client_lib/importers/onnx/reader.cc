@@ -3,6 +3,7 @@
 
 #include <protozero/pbf_reader.hpp>
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 
@@ -183,6 +184,7 @@ class Reader {
           break;
         case Nested(11): graph.inputs.push_back(ReadValue(message.get_message())); break;
         case Nested(12): graph.outputs.push_back(ReadValue(message.get_message())); break;
+        case Nested(13): graph.values.push_back(ReadValue(message.get_message())); break;
         case Nested(15): return Unsupported("sparse initializers are not supported");
         default: message.skip();
       }
@@ -227,10 +229,23 @@ class Reader {
         default: message.skip();
       }
     }
+    return EmbedContext(node);
+  }
+
+  /// A driver cannot open a client's files, so it gets the contents in place of the name.
+  Status EmbedContext(NodeDef& node) {
+    const std::optional<size_t> index = FindContextFile(node);
+    if (!index) return {};
+    AttributeDef& context = node.attributes[*index];
+    NND_ASSIGN(const Bytes file, external_.ReadAll(context.strings[0]));
+    context.strings = {{reinterpret_cast<const char*>(file.data()), file.size()}};
+    context.owner = std::make_shared<const Bytes>(file);
+    std::ranges::find(node.attributes, "embed_mode", &AttributeDef::name)->ints = {1};
     return {};
   }
 
   Status ReadAttribute(Message message, size_t depth, AttributeDef& attribute) {
+    attribute.owner = file_;
     while (message.next()) {
       switch (message.tag_and_type()) {
         case Nested(1): attribute.name = Text(message); break;

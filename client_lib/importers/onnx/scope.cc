@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client_lib/importers/onnx/extension.h"
 #include "client_lib/importers/onnx/sequences.h"
 #include "core/ops/validate.h"
 
@@ -57,6 +58,7 @@ Result<std::vector<Scope::MaybeValue>> Scope::Run(const GraphDef& graph) {
   if (depth_ > kMaxDepth) {
     return BadData("functions call themselves, or nest deeper than the limit of {}", kMaxDepth);
   }
+  graph_ = &graph;
   translation_.inlined_size += graph.inputs.size() + graph.outputs.size();
   for (const TensorDef& tensor : graph.initializers) {
     const Value value = Constant(tensor);
@@ -92,6 +94,7 @@ Status Scope::RunNode(const NodeDef& node) {
   const Status& status = outputs.status();
   if (status.code() == Code::kUnsupported) {
     translation_.unsupported.insert(fmt::format("{} ({})", name, status.message()));
+    translation_.custom_operations.erase(name);
   } else if (!status.ok() && status.code() != Code::kIncomplete) {
     return status.Within(origin);
   }
@@ -125,6 +128,10 @@ Result<std::vector<Scope::MaybeValue>> Scope::Lower(const NodeDef& node, const s
   const bool calls = function != translation_.functions.end();
   const Operator* op = calls ? nullptr : FindOperator(name);
   if (op != nullptr) NND_TRY(CheckAttributes(*op, attributes));
+  if (complete && !calls && op == nullptr && HasCustomDomain(node)) {
+    NND_ASSIGN(const std::vector<Value> results, LowerAsExtension(*this, node, inputs, attributes));
+    return std::vector<MaybeValue>(results.begin(), results.end());
+  }
   // Unknown operators have been listed already.
   if (!complete || (!calls && op == nullptr)) return Status(Code::kIncomplete, "");
   if (calls) return Call(*function->second, inputs, attributes);
@@ -191,6 +198,19 @@ Result<std::vector<Value>> Scope::RunNested(const AttributeDef* attribute, Emitt
     outputs.push_back(Plain(*result));
   }
   return outputs;
+}
+
+const ValueDef* Scope::Declared(std::string_view name) {
+  if (declared_.empty()) {
+    for (const std::vector<ValueDef>* list : {&graph_->inputs, &graph_->outputs, &graph_->values}) {
+      translation_.inlined_size += list->size();
+      for (const ValueDef& value : *list) {
+        if (value.type != DataType::kNotATensor) declared_.emplace(value.name, &value);
+      }
+    }
+  }
+  const auto found = declared_.find(name);
+  return found == declared_.end() ? nullptr : found->second;
 }
 
 Value Scope::Constant(const TensorDef& tensor) const {

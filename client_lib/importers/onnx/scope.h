@@ -20,6 +20,10 @@ struct Translation {
   /// The first is kept for the main one.
   std::vector<Subgraph> subgraphs{1};
   std::set<std::string> unsupported;
+  /// As Graph::extensions.
+  std::vector<std::string> extensions;
+  /// As ImportedModel::custom_operations.
+  std::map<std::string, std::string> custom_operations;
   /// The data of the constants of 4 bits, which only DequantizeLinear may read.
   std::set<const std::byte*> four_bit;
   size_t inlined_size = 0;
@@ -51,6 +55,10 @@ class Scope {
   Result<std::vector<Value>> RunNested(const AttributeDef* attribute, Emitter& emitter,
                                        List<Value> inputs) const;
 
+  /// What the graph that is being lowered declares of a value. Null if it does not.
+  const ValueDef* Declared(std::string_view name);
+  Translation& translation() const { return translation_; }
+
   Value Constant(const TensorDef& tensor) const;
 
   /// Notes that casting `integers` to float32 gives `reals`, which are cheaper to compute.
@@ -79,6 +87,8 @@ class Scope {
   std::span<const Node::Attribute> arguments_;
   std::unordered_map<std::string_view, MaybeValue> values_;
   std::map<uint32_t, Value> floats_;
+  const GraphDef* graph_ = nullptr;
+  std::unordered_map<std::string_view, const ValueDef*> declared_;  // Filled when first needed.
 };
 
 }  // namespace nnd::onnx

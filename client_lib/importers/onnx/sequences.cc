@@ -3,11 +3,13 @@
 namespace nnd::onnx {
 namespace {
 
+/// Above those of a model's own extensions.
+constexpr uint16_t kStandInPrefix = INT16_MAX;
 /// Its inputs are an empty tensor of the elements' type, and the elements.
-const auto kListed = static_cast<OpType>(ExtensionType(1, 0));
+const auto kListed = static_cast<OpType>(ExtensionType(kStandInPrefix, 0));
 /// The inputs of these two are the fields of CutSequence and of PackedSequence.
-const auto kCut = static_cast<OpType>(ExtensionType(1, 1));
-const auto kPacked = static_cast<OpType>(ExtensionType(1, 2));
+const auto kCut = static_cast<OpType>(ExtensionType(kStandInPrefix, 1));
+const auto kPacked = static_cast<OpType>(ExtensionType(kStandInPrefix, 2));
 
 Value StandIn(Emitter& g, OpType form, List<Value> inputs) {
   return g.Emit(form, inputs, {Declaration(kTensorOemByte, kNoRank)})[0];
