@@ -10,6 +10,9 @@ int main(int argc, char** argv) {
           {"--feature-level", "NNAPI's 1 to 8, or nnd's own 9 and 10", &sim.feature_level},
           {"--exec-time", "Declared execution time, relative to the CPU", &sim.exec_time},
           {"--power", "Declared power, relative to the CPU", &sim.power},
+          {"--float32-error", "Declared relative error of a float32 operation", &sim.float32_error},
+          {"--quantized-error-steps", "Declared error of a quantized result",
+           &sim.quantized_error_steps},
           {"--call-us", "Delay of each execution", &sim.call_us},
           {"--compile-ms", "Delay of each compilation that is not cached", &sim.compile_ms},
           {"--driver-version", "The version to report", &sim.version},
@@ -19,7 +22,10 @@ int main(int argc, char** argv) {
            &sim.takes_open_shapes},
           {"--tuned-threads", "Run nnd-cpu's kernels on this many threads, not the reference ones",
            &sim.tuned_threads},
-          {"--fail", "supported, prepare, execute, crash, hang or wrong-answer", &sim.fail},
+          {"--fail",
+           "supported, prepare, execute, crash, hang, wrong-answer, high-channels, high-scales, "
+           "round-down or float16",
+           &sim.fail},
           {"--fail-after", "Good executions before the fault begins", &sim.fail_after},
       });
 }

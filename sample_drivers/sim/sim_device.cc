@@ -10,22 +10,38 @@
 #include <thread>
 
 #include "core/base/errors.h"
+#include "core/base/half.h"
 #include "core/graph/support.h"
 #include "core/memory/fence.h"
 #include "core/ops/validate.h"
 #include "cpu_backend/reference/reference_device.h"
 #include "cpu_backend/tuned/tuned_device.h"
 #include "nnd/op_type.h"
+#include "sample_drivers/sim/arithmetic_faults.h"
 #include "sample_drivers/sim/sim_buffer.h"
 
 namespace nnd {
 namespace {
 
-enum class Fault { kNone, kSupported, kPrepare, kExecute, kCrash, kHang, kWrongAnswer };
+enum class Fault {
+  kNone,
+  kSupported,
+  kPrepare,
+  kExecute,
+  kCrash,
+  kHang,
+  kWrongAnswer,
+  kHighChannels,
+  kHighScales,
+  kRoundDown,
+  kFloat16
+};
 
 Result<Fault> ParseFault(std::string_view name) {
-  constexpr std::string_view kNames[] = {"",      "supported", "prepare",     "execute",
-                                         "crash", "hang",      "wrong-answer"};
+  constexpr std::string_view kNames[] = {
+      "",       "supported",    "prepare",       "execute",     "crash",
+      "hang",   "wrong-answer", "high-channels", "high-scales", "round-down",
+      "float16"};
   const auto* found = std::ranges::find(kNames, name);
   if (found == std::end(kNames)) return BadData("--fail: there is no fault named '{}'", name);
   return static_cast<Fault>(found - kNames);
@@ -64,6 +80,31 @@ void Corrupt(const Subgraph& graph, const Request& request) {
   }
 }
 
+/// Leaves float32 outputs with the precision of float16.
+void Coarsen(const Subgraph& graph, const Request& request, const Outcome& outcome) {
+  for (size_t i = 0; i < request.outputs.size(); ++i) {
+    const Argument& output = request.outputs[i];
+    if (output.data == nullptr || graph.output(i).type != OperandType::kTensorFloat32) continue;
+    for (float& value : std::span(output.as<float>(), outcome.output_shapes[i].shape.elements())) {
+      value = static_cast<float>(Half(value));
+    }
+  }
+}
+
+std::shared_ptr<const Graph> WithFault(std::shared_ptr<const Graph> graph, Fault fault) {
+  const auto changed = [&](void (*plant)(Graph&)) {
+    auto copy = std::make_shared<Graph>(*graph);
+    plant(*copy);
+    return copy;
+  };
+  switch (fault) {
+    case Fault::kHighChannels: return changed(IgnoreHighChannels);
+    case Fault::kHighScales: return changed(ReuseLowScales);
+    case Fault::kRoundDown: return changed(RoundResultsDown);
+    default: return graph;
+  }
+}
+
 class SimDevice final : public Device {
  public:
   SimDevice(const SimOptions& options, std::set<OpType> ops, Fault fault)
@@ -80,7 +121,9 @@ class SimDevice final : public Device {
             .model_cache_files = 1,
             .max_concurrency = options_.exclusive ? 1U : 16U,
             .takes_fences = options_.takes_fences,
-            .takes_open_shapes = options_.takes_open_shapes};
+            .takes_open_shapes = options_.takes_open_shapes,
+            .float32_error = options_.float32_error,
+            .quantized_error_steps = options_.quantized_error_steps};
   }
 
   Result<std::vector<Support>> GetSupportedOperations(const Graph& graph) override {
@@ -101,7 +144,8 @@ class SimDevice final : public Device {
 
   Result<std::shared_ptr<PreparedModel>> Prepare(std::shared_ptr<const Graph> graph,
                                                  const PrepareOptions& options) override {
-    NND_TRY(Delay(options_.compile_ms * uint64_t{1'000'000}, {.deadline = options.deadline}));
+    NND_TRY(Delay(options_.compile_ms * uint64_t{1'000'000},
+                  {.deadline = options.deadline, .control = options.control}));
     NND_ASSIGN(auto model, Load(std::move(graph), options));
     if (!options.cache.empty()) {
       // The token stands in for a compiled form. If the write fails, so does the next read.
@@ -149,9 +193,10 @@ class SimDevice final : public Device {
   Result<std::shared_ptr<PreparedModel>> Load(std::shared_ptr<const Graph> graph,
                                               const PrepareOptions& options) {
     if (fault() == Fault::kPrepare) return OpFailed("simulated failure to prepare");
-    NND_ASSIGN(auto real, kernels_->Prepare(graph, {.preference = options.preference,
-                                                    .deadline = options.deadline,
-                                                    .threads = options_.tuned_threads}));
+    NND_ASSIGN(auto real,
+               kernels_->Prepare(WithFault(graph, fault()), {.preference = options.preference,
+                                                             .deadline = options.deadline,
+                                                             .threads = options_.tuned_threads}));
     return std::make_shared<Model>(*this, std::move(graph), std::move(real));
   }
 
@@ -169,6 +214,7 @@ class SimDevice final : public Device {
     if (options_.call_us > 0) NND_TRY(Delay(options_.call_us * uint64_t{1000}, request));
     NND_TRY(ExecuteWithSimBuffers(real, graph, request, outcome));
     if (now == Fault::kWrongAnswer) Corrupt(graph, request);
+    if (now == Fault::kFloat16) Coarsen(graph, request, outcome);
     if (request.measure_timing) {
       const uint64_t busy_ns = NowNs() - opened_ns;
       outcome.timing = {.hardware_ns = busy_ns,

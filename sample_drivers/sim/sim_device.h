@@ -15,6 +15,8 @@ struct SimOptions {
   uint32_t feature_level = 8;
   float exec_time = 0.1F;
   float power = 0.1F;
+  float float32_error = 0;
+  uint32_t quantized_error_steps = 0;
   uint32_t call_us = 0;
   uint32_t compile_ms = 0;
   std::string version = "1";

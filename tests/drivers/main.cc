@@ -1,6 +1,7 @@
 // A driver with one of the flaws that real ones have, for nnctl to find.
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <mutex>
 #include <stdexcept>
 #include <thread>
@@ -35,6 +36,9 @@ class FlawedModel final : public PreparedModel {
     if ((flaw_ == "bad-tanh" && has_tanh) || (flaw_ == "bad-fusion" && operations.size() > 2)) {
       output.data[ElementBytes(graph_->main().output(0).type) - 1] ^= std::byte{0x40};
     }
+    if (flaw_ == "noisy" && graph_->main().output(0).quantization.scale != 0) {
+      for (size_t i = 0; i < output.size_bytes; ++i) output.data[i] ^= std::byte{1};
+    }
     if (flaw_ == "slow-clock") outcome.timing = {.driver_ns = uint64_t{1} << 50};
     return {};
   }
@@ -53,6 +57,9 @@ class FlawedDevice final : public Device {
 
   DeviceInfo Describe() const override {
     return {.name = "flawed",
+            .extensions = flaw_ == "trusts-extension"
+                              ? std::vector<Extension>{{"com.example.flawed"}}
+                              : std::vector<Extension>(),
             .model_cache_files = flaw_ == "ignores-cache" ? 1U : 0U,
             .max_concurrency = 4,
             .takes_fences = flaw_ == "ignores-fences"};
@@ -62,7 +69,10 @@ class FlawedDevice final : public Device {
     using enum OpType;
     std::vector<Support> answers;
     for (const Operation& op : graph.main().operations) {
-      answers.push_back({op.type == kAdd || op.type == kTanh});
+      if (IsExtension(op.type) && op.inputs.size() < 2) raise(SIGKILL);
+      answers.push_back({op.type == kAdd || op.type == kTanh ||
+                         (flaw_ == "bad-cell" && op.type == kLstm) ||
+                         (flaw_ == "bad-branch" && op.type == kIf)});
     }
     return answers;
   }
@@ -70,7 +80,13 @@ class FlawedDevice final : public Device {
   Result<std::shared_ptr<PreparedModel>> Prepare(std::shared_ptr<const Graph> graph,
                                                  const PrepareOptions& /*options*/) override {
     if (flaw_ == "throws") throw std::runtime_error("out of tiles");
-    NND_ASSIGN(auto real, kernels_->Prepare(graph, {}));
+    const auto changed = std::make_shared<Graph>(*graph);
+    for (Operation& op : changed->main().operations) {
+      // The forget gate gets the bias of the cell, and a true condition the other branch.
+      if (op.type == OpType::kLstm) op.inputs[13] = op.inputs[14];
+      if (op.type == OpType::kIf) op.inputs[1] = op.inputs[2];
+    }
+    NND_ASSIGN(auto real, kernels_->Prepare(changed, {}));
     return std::make_shared<FlawedModel>(flaw_, std::move(graph), std::move(real));
   }
 

@@ -9,4 +9,4 @@ set_target_properties(strict_dma_bufs PROPERTIES LIBRARY_OUTPUT_DIRECTORY
 
 # All that the scripts in guest/ use.
 add_custom_target(guest_programs)
-add_dependencies(guest_programs nnd_guest_test strict_dma_bufs products)
+add_dependencies(guest_programs nnd_guest_test strict_dma_bufs nnd-driver-vendor products)

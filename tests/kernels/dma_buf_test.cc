@@ -7,6 +7,7 @@
 #include <future>
 
 #include "core/ipc/mailbox.h"
+#include "tests/drivers/vendor_graph.h"
 #include "tests/support/c_model.h"
 #include "tests/support/frame.h"
 #include "tests/support/guest_fixture.h"
@@ -93,6 +94,20 @@ TEST_F(DmaBufTest, OffsetsReachTheRightBytesAndNoOthers) {
   }
   EXPECT_EQ(NpuStatus().executions, 10);
   EXPECT_ERROR(Memory::FromFd(Frame().fd(), Frame::kBytes - 8, 16), Code::kBadData, "file holds");
+}
+
+TEST_F(DmaBufTest, ADriverImportsOneByItsDescriptor) {
+  driver_.emplace(kVendorDriver);
+  const Compilation doubling = Compile(VendorGraph({2, 2, 2, 2}), {"npu"});
+  for (const size_t from : {0, 4096, 12304}) {
+    SCOPED_TRACE(from);
+    Frame input;
+    const Frame output;
+    Execution execution = Bind(doubling, input.At(from), output.At(from + 8192));
+    ASSERT_OK(execution.Compute());
+    ASSERT_OK(WhileWriting(input, from, [&] { return execution.Compute(); }));
+    EXPECT_EQ(output.Get(from + 8192), kDoubled);
+  }
 }
 
 TEST_F(DmaBufTest, OnlyTheTensorIsWrittenToAnUnalignedOutputOfUnknownShape) {

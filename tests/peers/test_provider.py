@@ -20,6 +20,7 @@ from loader_models import counting_loop, doubler
 from onnx_files import graph, model, node, tensor, value
 from onnx_peer import difference, session
 from test_onnx_models import exported, sentences
+from vendor_models import FACTORS, VENDOR_DRIVER, precompiled
 
 CORPUS = Path(os.environ.get("NND_CORPUS", ROOT.parent / "shared/models"))
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -120,6 +121,21 @@ def test_what_nnd_lacks_is_left_to_onnx_runtime():
     with pytest.raises(nnd.Error, match="unsupported"):
         nnd.load(content)
     check(content, {"x": -X}, calls=2, whole=False)
+
+
+def test_a_custom_node_is_taken_only_if_a_driver_wants_it(module_daemon):
+    nodes = [node("Exp", "x", "a"), node("com.microsoft.Inverse", "a", "b"), node("Neg", "b", "y")]
+    inverse = model(nodes, [value("x", [2, 2])], [value("y")], domains=["com.microsoft"])
+    feeds = {"x": np.eye(2, dtype=np.float32)}
+    check(inverse, feeds, calls=2, whole=False)
+
+    driver = module_daemon.start_driver("vendor", kind=VENDOR_DRIVER)
+    check(inverse, feeds, calls=2, whole=False)
+    np.testing.assert_array_equal(on_nnd(precompiled()).run(None, {"x": FACTORS})[0], FACTORS**2)
+    # Left to ONNX Runtime, which has no provider for it.
+    with pytest.raises(Exception, match="NOT_IMPLEMENTED"):
+        on_nnd(precompiled(source="OtherNpu"), whole=False)
+    driver.terminate()
 
 
 def test_control_flow_is_taken_whole():

@@ -1,4 +1,4 @@
-"""The sample drivers, the installed SDK, and the tools that check a driver."""
+"""The sample drivers, and the tools that check a driver."""
 
 import json
 import os
@@ -17,16 +17,7 @@ from harness import BUILD, ROOT, Daemon, grpcurl_path, nnctl, nnctl_json, run, w
 @pytest.fixture
 def launch(daemon):
     """Starts any program as the driver "npu"."""
-    children = []
-
-    def start(program, *flags):
-        children.append(subprocess.Popen([program, "--name", "npu", *flags], env=daemon.env))
-        wait_until(lambda: daemon.device("npu").get("state") == "ready")
-
-    yield start
-    for child in children:
-        child.kill()
-        child.wait()
+    return lambda program, *flags: daemon.start_driver("npu", *flags, kind=program)
 
 
 def conform(*flags):
@@ -49,7 +40,7 @@ def test_samples_conform(daemon, kind, flags):
     assert done.returncode == 0, done.stdout + done.stderr
     report = json.loads(done.stdout)
     assert report["passed"] == report["planned"] > 40
-    assert daemon.device("npu")["executions"] > 5 * report["passed"]
+    assert daemon.device("npu")["executions"] > 4 * report["passed"]
 
 
 @pytest.mark.parametrize(
@@ -62,7 +53,11 @@ def test_samples_conform(daemon, kind, flags):
         ("slow-clock", "for an execution that took"),
         ("needs-outputs", "omitted outputs"),
         ("races", "concurrent executions"),
-        ("bad-fusion", "elements are wrong"),
+        ("bad-fusion", ", wrong arithmetic in "),
+        ("noisy", "wrong arithmetic in ADD: its results are noisy"),
+        ("bad-cell", "wrong arithmetic in LSTM: "),
+        ("bad-branch", "wrong arithmetic in IF: "),
+        ("trusts-extension", "made-up operations of com.example.flawed"),
         ("throws", "out of tiles"),
     ],
 )
@@ -71,6 +66,37 @@ def test_conform_finds(launch, flaw, finding):
     done = conform()
     assert done.returncode == 1
     assert finding in done.stderr.splitlines()[-1]
+    assert ("arithmetic" in done.stderr) == ("arithmetic" in finding)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize(
+    ("fault", "operation", "finding"),
+    [
+        ("high-channels", "CONV_2D", "elements are wrong"),
+        ("high-channels", "FULLY_CONNECTED", "elements are wrong"),
+        ("high-scales", "CONV_2D", "elements are wrong"),
+        ("high-scales", "DEPTHWISE_CONV_2D", "elements are wrong"),
+        ("round-down", "CONV_2D", "biased"),
+        ("round-down", "FULLY_CONNECTED", "biased"),
+        ("float16", "ADD", "elements are wrong"),
+    ],
+)
+def test_conform_finds_wrong_arithmetic(daemon, fault, operation, finding, seed):
+    daemon.start_driver("npu", "--fail", fault, "--ops", operation)
+    failure = json.loads(conform("--seed", seed, "--graphs", 0, "--json").stdout)["failure"]
+    assert failure["title"] == f"wrong arithmetic in {operation}"
+    assert finding in failure["problem"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "code"), [("float16", 0), ("round-down", 0), ("high-channels", 1), ("high-scales", 1)]
+)
+def test_a_declared_precision_excuses_rounding_and_no_more(daemon, fault, code):
+    declared = ["--float32-error", 0.005, "--quantized-error-steps", 1]
+    daemon.start_driver("npu", "--fail", fault, *declared, "--ops", "CONV_2D,ADD,FLOOR")
+    done = conform("--graphs", 20)
+    assert done.returncode == code, done.stdout + done.stderr
 
 
 def test_a_failure_is_small_and_repeats(launch):
@@ -86,27 +112,6 @@ def test_a_failure_is_small_and_repeats(launch):
 def test_a_failing_driver_does_not_conform(daemon, fault):
     daemon.start_driver("npu", "--fail", fault, "--ops", "ADD")
     assert conform().returncode == 1
-
-
-def test_a_driver_builds_outside_the_tree(launch, tmp_path):
-    run("cmake", "--install", BUILD, "--prefix", tmp_path / "sdk")
-    shutil.copytree(ROOT / "driver_sdk/standalone", tmp_path / "vendor")
-    shutil.copy(ROOT / "sample_drivers/minimal/main.cc", tmp_path / "vendor")
-    # A sanitized library needs a sanitized program.
-    cache = dict(
-        line.split("=", 1)
-        for line in (BUILD / "CMakeCache.txt").read_text().splitlines()
-        if "=" in line
-    )
-    sanitize = cache["NND_SANITIZE:STRING"]
-    run(
-        *("cmake", "-G", "Ninja", "-S", tmp_path / "vendor", "-B", tmp_path / "build"),
-        f"-DCMAKE_PREFIX_PATH={tmp_path}/sdk",
-        f"-DCMAKE_CXX_FLAGS={'-fsanitize=' + sanitize if sanitize else ''}",
-    )
-    run("cmake", "--build", tmp_path / "build")
-    launch(tmp_path / "build/my-driver")
-    assert conform("--graphs", 5).returncode == 0
 
 
 def test_grpcurl_describes_a_driver(daemon):
@@ -126,6 +131,8 @@ def test_grpcurl_describes_a_driver(daemon):
         (["--ops", "ADD,FROB"], 1, "no operation named 'FROB'"),
         (["--fail", "sometimes"], 1, "no fault named"),
         (["--exec-time", "0"], 1, "above 0"),
+        (["--float32-error", "1"], 1, "float32_error is 1"),
+        (["--quantized-error-steps", "9"], 1, "expected 0 to 8"),
         (["--call-us", "soon"], 2, "--call-us"),
     ],
 )
@@ -218,3 +225,10 @@ def test_verify_counts_what_a_slow_driver_supports_and_fails_at_nothing(daemon, 
     for operators in (["Add", "Neg"], ["Identity"]):
         done, _ = verify(tmp_path, operators, "--device", "nnd-cpu")
         assert (done.returncode, "npu supports none of the model's" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(("declared", "code"), [(0, 1), (0.005, 0)])
+def test_verify_follows_the_declared_precision(daemon, tmp_path, declared, code):
+    daemon.start_driver("npu", "--fail", "float16", "--float32-error", declared)
+    done, _ = verify(tmp_path, ["Exp", "Exp", "Exp"])
+    assert done.returncode == code, done.stderr

@@ -180,7 +180,8 @@ def test_one_message_lists_everything_unsupported(load_onnx):
         load_onnx(model(nodes, [value("x"), value("z", dtype="complex64")], [value("y")]))
     assert str(caught.value).endswith(
         "unsupported operations: Relu (attribute sharpness), StringSplit, "
-        "input 'z' (element type complex64), my.domain.Magic"
+        "input 'z' (element type complex64), my.domain.Magic "
+        "(the file declares no type for its output)"
     )
 
 

@@ -96,7 +96,9 @@ class Daemon:
         return next((device for device in devices if device["name"] == name), {})
 
     def start_driver(self, name, *flags, kind="sim"):
-        command = [BUILD / f"bin/nnd-driver-{kind}", "--name", name, *map(str, flags)]
+        """`kind` is that of a sample, or the Path of any driver."""
+        program = kind if isinstance(kind, Path) else BUILD / f"bin/nnd-driver-{kind}"
+        command = [program, "--name", name, *map(str, flags)]
         self._drivers.append(subprocess.Popen(command, env=self.env))
         wait_until(lambda: self.device(name).get("state") == "ready")
         return self._drivers[-1]

@@ -73,7 +73,7 @@ def attribute(name, content):
         return field(1, name) + field(number, *content) + field(20, kind)
     if isinstance(content, Graph):
         content = Graph(content + field(2, name))
-    number = {float: 2, int: 3, str: 4, Graph: 6}[type(content)]
+    number = {float: 2, int: 3, str: 4, bytes: 4, Graph: 6}[type(content)]
     return field(1, name) + field(number, content) + field(20, number - 1)
 
 
@@ -94,6 +94,7 @@ def graph(nodes, inputs, outputs, constants=()):
     return Graph(field(1, *nodes) + field(5, *constants) + field(11, *inputs) + field(12, *outputs))
 
 
-def model(nodes, inputs, outputs, constants=(), opset=21):
-    body = graph(nodes, inputs, outputs, constants)
-    return field(1, 10) + field(7, body) + field(8, field(2, opset))
+def model(nodes, inputs, outputs, constants=(), opset=21, values=(), domains=()):
+    body = graph(nodes, inputs, outputs, constants) + field(13, *values)
+    opsets = [field(2, opset), *(field(1, domain) + field(2, 1) for domain in domains)]
+    return field(1, 10) + field(7, body) + field(8, *opsets)

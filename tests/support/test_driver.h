@@ -20,7 +20,8 @@ inline DeviceStatus NpuStatus() {
   return {};
 }
 
-/// A sample driver named "npu", which is ready once this is constructed.
+/// A sample driver named "npu", which is ready once this is constructed. `kind` may also be a
+/// path within the build.
 class TestDriver : public ChildProcess {
  public:
   explicit TestDriver(const std::string& kind, const std::vector<std::string>& flags = {})
@@ -30,7 +31,9 @@ class TestDriver : public ChildProcess {
 
  private:
   static std::vector<std::string> Command(const std::string& kind, std::vector<std::string> flags) {
-    flags.insert(flags.begin(), {BuildPath("bin/nnd-driver-" + kind), "--name", "npu"});
+    const bool is_path = kind.find('/') != std::string::npos;
+    flags.insert(flags.begin(),
+                 {BuildPath(is_path ? kind : "bin/nnd-driver-" + kind), "--name", "npu"});
     return flags;
   }
 };

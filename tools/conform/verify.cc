@@ -22,6 +22,25 @@ constexpr Tolerance kJoined{.float32 = 2e-3, .float16 = 5e-2, .quantized = 8};
 constexpr double kMaxChangedShare = 0.05;
 constexpr double kMaxQuantizedNoise = 0.2;
 
+/// The coarsest that any of the devices declares.
+struct DeclaredError {
+  double float32 = 0;
+  double quantized_steps = 0;
+};
+
+Result<DeclaredError> DeclaredErrorOf(const std::vector<std::string>& names) {
+  NND_ASSIGN(const std::vector<DeviceStatus> devices, ListDevices());
+  DeclaredError error;
+  for (const DeviceStatus& device : devices) {
+    if (names.empty() ? !device.ready() : std::ranges::count(names, device.info.name) == 0)
+      continue;
+    error.float32 = std::max<double>(error.float32, device.info.float32_error);
+    error.quantized_steps =
+        std::max<double>(error.quantized_steps, device.info.quantized_error_steps);
+  }
+  return error;
+}
+
 enum class Scope : uint8_t { kOneOperation, kSeveral };
 
 bool IsRoundingNoise(const Operand& operand, bool quantized_graph, const TensorValue& expected,
@@ -133,6 +152,12 @@ class Verifier {
     NND_ASSIGN(const Values actual, Compute(*compilation, part.inputs));
     Tolerance tolerance = scope == Scope::kSeveral ? kJoined : kAlone;
     if (graph_.relaxed) tolerance.float32 = tolerance.float16;
+    // A declared error grows here by as much as that of float16 does.
+    NND_ASSIGN(const DeclaredError declared, DeclaredErrorOf(options.devices));
+    const double coarse = tolerance.float16 * declared.float32 / Tolerance().float16;
+    tolerance.float32 = std::max(tolerance.float32, coarse);
+    tolerance.float16 = std::max(tolerance.float16, coarse);
+    tolerance.quantized += declared.quantized_steps;
     const Subgraph& main = part.graph.main();
     const bool quantized = std::ranges::any_of(
         main.operands, [](const Operand& operand) { return operand.quantization.scale != 0; });

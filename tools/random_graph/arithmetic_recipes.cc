@@ -126,6 +126,8 @@ void InstanceNormalization(Draft& d, OpType type, uint32_t x) {
 }
 
 void Reduce(Draft& d, OpType type, uint32_t x) {
+  // Whether a long product overflows on the way depends on the order of its factors.
+  if (type == kReduceProd && d.wide()) return;
   const int64_t rank = std::ssize(d.at(x).shape.dims());
   std::vector<int32_t> axes{d.Int(-rank, rank - 1)};
   if (d.Unusual()) axes.push_back(d.Int(0, rank - 1));
@@ -151,7 +153,7 @@ std::vector<uint32_t> WeightedInputs(Draft& d, uint32_t x, const Shape& shape, i
   }
   weights.quantization.scale = bound / 128;
   Operand bias{kTensorInt32, {channels}, {data.quantization.scale * weights.quantization.scale}};
-  if (channel_dim >= 0 && d.Unusual()) {
+  if (channel_dim >= 0 && (d.Unusual() || (d.wide() && d.Unusual()))) {
     weights = {
         kTensorQuant8SymmPerChannel, shape, {.channel_dim = static_cast<uint32_t>(channel_dim)}};
     for (int64_t i = 0; i < channels; ++i) {
@@ -238,7 +240,7 @@ void BatchMatMul(Draft& d, OpType type, uint32_t x) {
   d.Emit(type,
          {x, d.RandomWeights(Shaped(d.at(x), shape), {-0.5F, 0.5F}), d.Bool(adjoint_x),
           d.Bool(adjoint_y)},
-         Rescaled(d.at(x), 4));
+         Rescaled(d.at(x), d.wide() ? 4 + std::sqrt(static_cast<float>(depth)) : 4));
 }
 
 void Rnn(Draft& d, OpType type, uint32_t x) {

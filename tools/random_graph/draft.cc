@@ -16,6 +16,12 @@ Bytes Fill(const Shape& shape, Draw draw) {
   return Bytes::Of(values);
 }
 
+float WithBits(float value, int bits) {
+  int exponent = 0;
+  const float fraction = std::frexp(value, &exponent);
+  return std::ldexp(std::round(std::ldexp(fraction, bits)), exponent - bits);
+}
+
 }  // namespace
 
 uint64_t Random::Next() {
@@ -33,10 +39,15 @@ Quantization Draft::QuantizationFor(OperandType type) {
 Bytes Draft::RandomBytes(const Operand& like, Domain domain) {
   const auto real = [&] { return Real(domain.low, domain.high); };
   switch (like.type) {
-    case kTensorFloat32: return Fill<float>(like.shape, real);
+    case kTensorFloat32:
+      if (options_->float32_bits == kFloat32Bits) return Fill<float>(like.shape, real);
+      return Fill<float>(like.shape, [&] { return WithBits(real(), options_->float32_bits); });
     case kTensorFloat16: return Fill<Half>(like.shape, real);
     case kTensorInt32: return Fill<int32_t>(like.shape, [&] { return std::ceil(4 * real()); });
     case kTensorBool8: return Fill<uint8_t>(like.shape, [&] { return Int(0, 1); });
+    case kTensorQuant16Symm:
+      return Fill<int16_t>(like.shape, [&] { return real() / like.quantization.scale; });
+    case kTensorQuant8Symm:
     case kTensorQuant8SymmPerChannel:
       return Fill<int8_t>(like.shape, [&] { return Int(-127, 127); });
     default: return Fill<uint8_t>(like.shape, [&] { return Int(0, 255); });
@@ -73,16 +84,24 @@ void Draft::Emit(OpType type, std::vector<uint32_t> inputs, const Operand& like,
   AddOperation(type, std::move(inputs), std::move(results));
 }
 
+uint32_t Draft::Refer(Subgraph subgraph) {
+  nested_.subgraphs.push_back(std::move(subgraph));
+  return SubgraphReference(static_cast<uint32_t>(nested_.subgraphs.size() - 1));
+}
+
 GraphCase Draft::Finish() const {
   GraphBuilder builder = *static_cast<const GraphBuilder*>(this);
   std::vector<bool> read(builder.subgraph().operands.size());
   for (const Operation& operation : builder.subgraph().operations) {
     for (const uint32_t index : operation.inputs) read[index] = true;
   }
+  for (const uint32_t index : scratch_) read[index] = true;
   for (uint32_t index = 0; index < read.size(); ++index) {
     if (!read[index] && operand(index).lifetime == Lifetime::kTemporary) builder.MarkOutput(index);
   }
-  return {builder.Build(), input_values_};
+  Graph graph = nested_;
+  graph.main() = std::move(builder.subgraph());
+  return {std::move(graph), input_values_};
 }
 
 }  // namespace nnd

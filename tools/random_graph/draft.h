@@ -7,7 +7,7 @@
 
 #include "nnd/graph_builder.h"
 #include "nnd/op_type.h"
-#include "tools/random_graph/graph_case.h"
+#include "tools/random_graph/random_graph.h"
 
 namespace nnd {
 
@@ -29,7 +29,7 @@ class Random {
   uint64_t state_;
 };
 
-/// The real values of a new tensor. Quantized ones always fill their range.
+/// The real values of a new tensor. Those of 8 bits always fill their range.
 struct Domain {
   float low = -2;
   float high = 2;
@@ -40,14 +40,19 @@ inline constexpr Domain kPositive{0.25F, 3};
 /// whose order the language fixes.
 class Draft : public GraphBuilder {
  public:
-  Draft(Random& random, int64_t max_dim) : random_(&random), max_dim_(max_dim) {}
+  Draft(Random& random, const RandomGraphOptions& options) : random_(&random), options_(&options) {}
 
   /// While set, Unusual is always false.
   bool plain = false;
 
   int32_t Int(int64_t low, int64_t high) { return random_->Int(low, high); }
   float Real(float low, float high) { return random_->Real(low, high); }
-  int32_t Dim() { return Int(1, max_dim_); }
+  int32_t SmallDim() { return Int(1, options_->max_dim); }
+  /// A size of the recipe's own choosing, such as its output's channels.
+  int32_t Dim() {
+    return wide() && Int(0, 3) != 0 ? static_cast<int32_t>(options_->wide_dim) : SmallDim();
+  }
+  bool wide() const { return options_->wide_dim != 0; }
   /// Whether to take a less common form of an operation.
   bool Unusual() { return !plain && Int(0, 2) == 0; }
   Quantization QuantizationFor(OperandType type);
@@ -68,6 +73,13 @@ class Draft : public GraphBuilder {
   /// Adds the operation, with outputs of the type and quantization of `like`.
   void Emit(OpType type, std::vector<uint32_t> inputs, const Operand& like, size_t outputs = 1);
 
+  /// Keeps a result whose values are not specified from becoming an output.
+  void MarkScratch(uint32_t index) { scratch_.push_back(index); }
+  /// Adds a subgraph for IF or WHILE, and an operand that refers to it.
+  uint32_t Refer(Subgraph subgraph);
+  /// Those subgraphs, after an empty main one.
+  const Graph& nested() const { return nested_; }
+
   /// What no operation reads becomes an output.
   GraphCase Finish() const;
 
@@ -75,7 +87,9 @@ class Draft : public GraphBuilder {
   Bytes RandomBytes(const Operand& like, Domain domain);
 
   Random* random_;
-  int64_t max_dim_;
+  const RandomGraphOptions* options_;
+  Graph nested_{.subgraphs = {Subgraph()}};
+  std::vector<uint32_t> scratch_;
   std::vector<TensorValue> input_values_;
 };
 
@@ -99,5 +113,7 @@ struct Recipe {
 
 std::span<const Recipe> ArithmeticRecipes();
 std::span<const Recipe> MovementRecipes();
+std::span<const Recipe> RecurrentRecipes();
+std::span<const Recipe> ControlFlowRecipes();
 
 }  // namespace nnd

@@ -44,6 +44,34 @@ std::string Declaration(const Subgraph& subgraph, uint32_t index) {
   return text;
 }
 
+std::string Listing(const Subgraph& subgraph) {
+  std::string text;
+  for (const Operation& operation : subgraph.operations) {
+    std::vector<std::string> arguments;
+    for (const uint32_t index : operation.inputs) {
+      const Operand& operand = subgraph.operands[index];
+      if (operand.lifetime == Lifetime::kConstant && IsScalar(operand.type)) {
+        arguments.push_back(
+            fmt::to_string(static_cast<float>(ElementAt(operand.type, operand.value, 0))));
+        continue;
+      }
+      if (operand.lifetime == Lifetime::kSubgraph) {
+        arguments.push_back(fmt::format("subgraph {}", operand.subgraph));
+        continue;
+      }
+      arguments.push_back(operand.lifetime == Lifetime::kOmitted ? "-" : fmt::format("%{}", index));
+      if (operand.lifetime != Lifetime::kConstant) continue;
+      text += fmt::format("  constant {} = {}\n", Declaration(subgraph, index),
+                          Preview(operand.type, operand.value));
+    }
+    std::vector<std::string> results;
+    for (const uint32_t index : operation.outputs) results.push_back(Declaration(subgraph, index));
+    text += fmt::format("  {} = {}({})\n", fmt::join(results, ", "), Name(operation.type),
+                        fmt::join(arguments, ", "));
+  }
+  return text + fmt::format("  outputs %{}\n", fmt::join(subgraph.outputs, ", %"));
+}
+
 }  // namespace
 
 Graph ExposeResults(Graph graph) {
@@ -130,26 +158,13 @@ std::string ToString(const GraphCase& graph_case) {
     text += fmt::format("  input {} = {}\n", Declaration(main, main.inputs[i]),
                         Preview(main.input(i).type, graph_case.inputs[i].bytes));
   }
-  for (const Operation& operation : main.operations) {
-    std::vector<std::string> arguments;
-    for (const uint32_t index : operation.inputs) {
-      const Operand& operand = main.operands[index];
-      if (operand.lifetime == Lifetime::kConstant && IsScalar(operand.type)) {
-        arguments.push_back(
-            fmt::to_string(static_cast<float>(ElementAt(operand.type, operand.value, 0))));
-        continue;
-      }
-      arguments.push_back(operand.lifetime == Lifetime::kOmitted ? "-" : fmt::format("%{}", index));
-      if (operand.lifetime != Lifetime::kConstant) continue;
-      text += fmt::format("  constant {} = {}\n", Declaration(main, index),
-                          Preview(operand.type, operand.value));
-    }
-    std::vector<std::string> results;
-    for (const uint32_t index : operation.outputs) results.push_back(Declaration(main, index));
-    text += fmt::format("  {} = {}({})\n", fmt::join(results, ", "), Name(operation.type),
-                        fmt::join(arguments, ", "));
+  text += Listing(main);
+  for (size_t i = 1; i < graph_case.graph.subgraphs.size(); ++i) {
+    const Subgraph& nested = graph_case.graph.subgraphs[i];
+    text += fmt::format("  subgraph {} of %{}:\n{}", i, fmt::join(nested.inputs, ", %"),
+                        Listing(nested));
   }
-  return text + fmt::format("  outputs %{}\n", fmt::join(main.outputs, ", %"));
+  return text;
 }
 
 }  // namespace nnd

@@ -38,7 +38,7 @@ GraphCase ExtractOperations(const Graph& whole, std::span<const TensorValue> val
 /// Element `index`, as it is stored: not dequantized. Requires: a standard type.
 double ElementAt(OperandType type, const Bytes& bytes, size_t index);
 
-/// The main subgraph for people to read, with the first values of constants and inputs.
+/// The graph for people to read, with the first values of constants and inputs.
 std::string ToString(const GraphCase& graph_case);
 
 }  // namespace nnd

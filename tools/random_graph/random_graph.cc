@@ -12,18 +12,41 @@ namespace {
 
 using enum OperandType;
 
-const Recipe* FindRecipe(OpType type) {
-  for (const auto recipes : {ArithmeticRecipes(), MovementRecipes()}) {
+/// Keep a wide graph to some milliseconds of the reference's time.
+constexpr int64_t kMaxWideElements = 1 << 16;
+constexpr double kMaxWideCost = 4e6;
+
+using RecipeLists = std::initializer_list<std::span<const Recipe>>;
+
+const Recipe* FindRecipeIn(RecipeLists lists, OpType type) {
+  for (const auto recipes : lists) {
     const auto found = std::ranges::find(recipes, type, &Recipe::type);
     if (found != recipes.end()) return &*found;
   }
   return nullptr;
 }
 
+const Recipe* FindRecipe(OpType type) {
+  return FindRecipeIn(
+      {ArithmeticRecipes(), MovementRecipes(), RecurrentRecipes(), ControlFlowRecipes()}, type);
+}
+
+std::vector<OpForm> FormsOf(RecipeLists lists) {
+  std::vector<OpForm> forms;
+  for (const OpSpec& spec : AllOps()) {
+    if (FindRecipeIn(lists, spec.type) == nullptr) continue;
+    for (const OperandType type : {kTensorFloat32, kTensorFloat16, kTensorQuant8Asymm,
+                                   kTensorQuant8AsymmSigned, kTensorInt32, kTensorBool8}) {
+      if (spec.types.contains(type)) forms.push_back({spec.type, type});
+    }
+  }
+  return forms;
+}
+
 class Generator {
  public:
   Generator(uint64_t seed, const RandomGraphOptions& options)
-      : options_(options), random_(seed), draft_(random_, options.max_dim) {}
+      : options_(options), random_(seed), draft_(random_, options) {}
 
   std::optional<GraphCase> Generate() {
     while (draft_.subgraph().operations.size() < options_.operations && AddOperation()) {
@@ -50,7 +73,7 @@ class Generator {
       if (!x) x = NewInput(trial, *recipe, form.type);
       recipe->add(trial, form.op, *x);
       if (trial.subgraph().operations.size() == draft_.subgraph().operations.size() ||
-          !Complete(trial.subgraph())) {
+          !Complete(trial.nested(), trial.subgraph())) {
         continue;
       }
       --offers;
@@ -82,28 +105,33 @@ class Generator {
     return std::nullopt;
   }
 
-  static uint32_t NewInput(Draft& draft, const Recipe& recipe, OperandType type) {
+  uint32_t NewInput(Draft& draft, const Recipe& recipe, OperandType type) const {
     Operand input{.type = type, .quantization = draft.QuantizationFor(type)};
     auto rank = static_cast<int32_t>(recipe.max_rank);
     if (!draft.plain)
       rank = std::min(draft.Int(static_cast<int64_t>(recipe.min_rank), rank + 1), rank);
     for (int32_t axis = 0; axis < rank; ++axis) {
-      input.shape.Append(axis == 0 && rank == 4 && !draft.Unusual() ? 1 : draft.Dim());
+      input.shape.Append(axis == 0 && rank == 4 && !draft.Unusual() ? 1 : draft.SmallDim());
     }
+    if (draft.wide())
+      input.shape[draft.Unusual() ? draft.Int(0, rank - 1) : rank - 1] = options_.wide_dim;
     return draft.RandomInput(input, recipe.domain);
   }
 
   /// Gives the last operation's outputs their shapes, and says whether it is fit to keep.
-  bool Complete(Subgraph& subgraph) const {
+  bool Complete(const Graph& nested, Subgraph& subgraph) const {
     const Operation& operation = subgraph.operations.back();
     const auto valid = [&] {
-      const Result<FeatureLevel> level = ValidateOperation({}, subgraph, operation);
+      const Result<FeatureLevel> level = ValidateOperation(nested, subgraph, operation);
       return level.ok() && *level <= options_.max_level;
     };
-    if (!ValidateOperation({}, subgraph, operation).ok()) return false;
+    if (!ValidateOperation(nested, subgraph, operation).ok()) return false;
     DeclaredOperation declared(subgraph.operands, operation);
     if (!InferShapes(*FindOp(operation.type), declared.context()).ok()) return false;
-    const int64_t most = 8 * options_.max_dim * options_.max_dim * options_.max_dim;
+    const bool wide = options_.wide_dim != 0;
+    if (wide && OperationCost(declared.context()) > kMaxWideCost) return false;
+    const int64_t most =
+        wide ? kMaxWideElements : 8 * options_.max_dim * options_.max_dim * options_.max_dim;
     for (size_t i = 0; i < operation.outputs.size(); ++i) {
       const Shape& shape = declared.context().output(i).shape;
       if (shape.elements() == 0 || shape.elements() > most) return false;
@@ -121,17 +149,9 @@ class Generator {
 
 }  // namespace
 
-std::vector<OpForm> AllOpForms() {
-  std::vector<OpForm> forms;
-  for (const OpSpec& spec : AllOps()) {
-    if (FindRecipe(spec.type) == nullptr) continue;
-    for (const OperandType type : {kTensorFloat32, kTensorFloat16, kTensorQuant8Asymm,
-                                   kTensorQuant8AsymmSigned, kTensorInt32, kTensorBool8}) {
-      if (spec.types.contains(type)) forms.push_back({spec.type, type});
-    }
-  }
-  return forms;
-}
+std::vector<OpForm> AllOpForms() { return FormsOf({ArithmeticRecipes(), MovementRecipes()}); }
+
+std::vector<OpForm> SoloOpForms() { return FormsOf({RecurrentRecipes(), ControlFlowRecipes()}); }
 
 std::optional<GraphCase> RandomGraph(uint64_t seed, const RandomGraphOptions& options) {
   if (options.forms.empty()) return std::nullopt;

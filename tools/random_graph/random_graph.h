@@ -21,14 +21,23 @@ struct OpForm {
   bool operator==(const OpForm&) const = default;
 };
 
-/// Every form that RandomGraph tries to make. NNAPI does not have all of them.
+/// The forms that RandomGraph can join in one graph. NNAPI does not have all of them.
 std::vector<OpForm> AllOpForms();
+/// More that it makes, but only in graphs of one operation: control flow, and recurrent cells.
+std::vector<OpForm> SoloOpForms();
+
+inline constexpr int kFloat32Bits = 24;
 
 struct RandomGraphOptions {
   std::vector<OpForm> forms = AllOpForms();
   size_t operations = 1;
   /// Of the inputs' dimensions.
   int64_t max_dim = 6;
+  /// If not 0, the size of one axis of each main input, usually the last, and of most sizes that an
+  /// operation chooses. Sums are then longer than Tolerance::For allows for.
+  int64_t wide_dim = 0;
+  /// Float32 tensors get values with no more significant bits, which a coarser type holds exactly.
+  int float32_bits = kFloat32Bits;
   FeatureLevel max_level = FeatureLevel::k8;
   /// If set, each operation is kept only if this likes the graph that ends with it. It is offered a
   /// few; the last is the most ordinary: NHWC, constant weights, no broadcasting, no activation.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "core/base/half.h"
 #include "core/ops/validate.h"
 #include "tests/support/expect.h"
 #include "tools/random_graph/compare.h"
@@ -44,6 +45,41 @@ TEST(RandomGraphTest, EveryRecipeGivesAnNnapiOperationThatRuns) {
   }
 }
 
+TEST(RandomGraphTest, ControlFlowAndRecurrentCellsRunAtEverySize) {
+  for (const int64_t wide_dim : {0, 33}) {
+    std::set<OpType> made;
+    for (const OpForm& form : SoloOpForms()) {
+      for (uint64_t seed = 0; seed < 8; ++seed) {
+        const auto graph_case = RandomGraph(seed, {.forms = {form}, .wide_dim = wide_dim});
+        if (!graph_case) continue;
+        made.insert(form.op);
+        ASSERT_ASSIGN(const FeatureLevel level, ValidateGraph(graph_case->graph));
+        EXPECT_LE(level, FeatureLevel::k8);
+        EXPECT_OK(Evaluate(*graph_case)) << ToString(*graph_case);
+      }
+    }
+    EXPECT_EQ(made.size(), RecurrentRecipes().size() + ControlFlowRecipes().size());
+  }
+}
+
+TEST(RandomGraphTest, AWideGraphHasAnAxisOfThatSize) {
+  for (const OpForm& form : AllOpForms()) {
+    if (form.op == OpType::kReduceProd || !RandomGraph(1, {.forms = {form}})) continue;
+    const auto graph_case = RandomGraph(1, {.forms = {form}, .max_dim = 4, .wide_dim = 64});
+    ASSERT_TRUE(graph_case) << Name(form.op);
+    EXPECT_EQ(std::ranges::max(graph_case->inputs[0].shape), 64) << Name(form.op);
+  }
+}
+
+TEST(RandomGraphTest, CoarseFloatsAreExactInFloat16) {
+  const OpForm form{OpType::kFloor, OperandType::kTensorFloat32};
+  const GraphCase coarse =
+      RandomGraph(1, {.forms = {form}, .wide_dim = 64, .float32_bits = 11}).value();
+  for (const float value : coarse.inputs[0].bytes.as<float>()) {
+    EXPECT_EQ(static_cast<float>(Half(value)), value);
+  }
+}
+
 TEST(RandomGraphTest, GraphsAreRepeatableAndKeepToTheirLevel) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
     const RandomGraphOptions options{.operations = 6, .max_level = FeatureLevel(1 + seed % 8)};
@@ -76,6 +112,16 @@ TEST(CompareTest, AllowsRoundingAndNothingMore) {
   EXPECT_ERROR(compare(1, 1.001F), Code::kOpFailed, "element 0 is 1.001, expected 1");
   EXPECT_ERROR(compare(1, NAN), Code::kOpFailed, "is nan");
   EXPECT_ERROR(compare(INFINITY, 1), Code::kOpFailed, "expected inf");
+}
+
+TEST(CompareTest, SumsErrorsButNotWhereAClampHidesThem) {
+  ErrorSums sums;
+  EXPECT_OK(CompareTensors({OperandType::kTensorQuant8Asymm, {5}, {1}},
+                           {{5}, Bytes::Of<uint8_t>({0, 0, 5, 6, 9})},
+                           {{5}, Bytes::Of<uint8_t>({0, 0, 4, 6, 7})}, {.quantized = 2}, &sums));
+  EXPECT_EQ(sums.count, 3);
+  EXPECT_EQ(sums.sum, -1.5);
+  EXPECT_EQ(sums.squares, 1.25);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace {
 uint64_t TensorBytes(const GraphCase& graph_case) {
   uint64_t total = 0;
   for (const Operand& operand : graph_case.graph.main().operands) {
-    total += SizeBytes(operand.type, operand.shape);
+    if (operand.shape.known()) total += SizeBytes(operand.type, operand.shape);
   }
   return total;
 }
