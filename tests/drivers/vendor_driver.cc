@@ -66,8 +66,7 @@ Result<Program> ReadProgram(const Subgraph& main, const Operation& operation) {
   }
   const Operand& x = op.input(0);
   Program program{op.input(context).value};
-  if (x.lifetime != Lifetime::kInput || op.output(0).lifetime != Lifetime::kOutput ||
-      !x.shape.known() ||
+  if (x.lifetime > Lifetime::kOutput || !x.shape.known() ||
       (x.type != OperandType::kTensorFloat32 && x.type != OperandType::kTensorFloat16) ||
       x.type != op.output(0).type || x.shape != op.output(0).shape ||
       program.factors.size() != x.shape.elements() * sizeof(float)) {

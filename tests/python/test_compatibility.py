@@ -60,7 +60,7 @@ def test_flags():
         {
             f"{' '.join(words)} {flag}"
             for words in programs
-            for flag in re.findall(r"(?m)^  (--[a-z-]+)", text(*words))
+            for flag in re.findall(r"(?m)^  (--[a-z0-9-]+)", text(*words))
         },
     )
 

@@ -30,6 +30,7 @@ def build_outside(sdk: Path, source: Path, build: Path) -> Path:
     sanitize = dict(line.split("=", 1) for line in lines if "=" in line)["NND_SANITIZE:STRING"]
     run(
         *("cmake", "-G", "Ninja", "-S", source, "-B", build),
+        *(f"-D{line}" for line in lines if line.startswith("ONNXRUNTIME_INCLUDE_DIR:")),
         f"-DCMAKE_PREFIX_PATH={sdk}",
         f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY={build}/bin",
         f"-DCMAKE_CXX_FLAGS={'-fsanitize=' + sanitize if sanitize else ''}",
@@ -43,8 +44,12 @@ def build_outside(sdk: Path, source: Path, build: Path) -> Path:
 def test_a_sample_builds_outside_the_tree(
     daemon: Daemon, sdk: Path, tmp_path: Path, sample: str
 ) -> None:
+    if not (BUILD / f"bin/nnd-driver-{sample}").exists():
+        pytest.skip("the build lacks what this sample needs")
     source = shutil.copytree(ROOT / "sample_drivers" / sample, tmp_path / "vendor")
-    if "project(" not in (source / "CMakeLists.txt").read_text():
+    if (source / "standalone").exists():
+        source /= "standalone"
+    elif "project(" not in (source / "CMakeLists.txt").read_text():
         shutil.copy(ROOT / "driver_sdk/standalone/CMakeLists.txt", source)
     program = build_outside(sdk, source, tmp_path / "build")
     usage = run(program, "--help").stdout
