@@ -42,7 +42,6 @@ class Conform final : public Command {
   }
 
   Status Run(Format format) override {
-    const Deadline end = Deadline::After(seconds_ * kSecondNs);
     std::vector<conform::Example> examples;
     for (const std::string& path : models_) {
       NND_ASSIGN(conform::Example example, LoadExample(path, device_));
@@ -55,6 +54,9 @@ class Conform final : public Command {
     planned_ = only_case_ >= 0 ? 1 : suite.fixed_cases() + (suite.forms().empty() ? 0 : graphs_);
     PrintNote(fmt::format("{} supports {} pairs of operation and type; running {} cases", device_,
                           suite.forms().size(), planned_));
+    // Not before: a device that compiles to answer may spend all the time on saying what it
+    // supports.
+    const Deadline end = Deadline::After(seconds_ * kSecondNs);
     Progress progress;
     for (size_t number = first; number < first + planned_ && !failure_; ++number) {
       if (end.passed() && number != first && !suite.IsRequired(number)) {
