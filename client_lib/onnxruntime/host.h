@@ -14,8 +14,10 @@ namespace nnd::provider {
 
 inline constexpr uint32_t kApiVersion = 24;
 
-/// Set before anything else is called.
+// Set before anything else is called.
 inline const OrtApi* ort = nullptr;
+/// Before 1.27, a fused node is not given the values that only its inner graphs read.
+inline bool host_passes_implicit_inputs = false;
 
 /// Takes `status` over.
 Status FromHost(OrtStatus* status);

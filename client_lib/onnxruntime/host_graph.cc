@@ -165,6 +165,11 @@ Status HostGraph::ReadUses(HostNode& node) {
     NND_ASSIGN(const std::string_view name, NameOf(value));
     if (!name.empty()) node.reads.push_back(name);
   }
+  for (const OrtValueInfo* value : host_passes_implicit_inputs ? Values() : implicit) {
+    NND_ASSIGN(const std::string_view name, NameOf(value));
+    if (is_constant(name) && !defaults_.contains(name)) continue;
+    node.usable = Unsupported("its graphs read '{}', which needs ONNX Runtime 1.27", name);
+  }
   NND_ASSIGN(const Values results, ResultsOf(node.node));
   for (const OrtValueInfo* value : results) NND_TRY(Note(value));
   const char* owner = nullptr;

@@ -2,6 +2,8 @@
 // session.
 #include <fmt/core.h>
 
+#include <cstring>
+
 #include "client_lib/onnxruntime/claims.h"
 #include "client_lib/onnxruntime/kernel.h"
 #include "client_lib/onnxruntime/options.h"
@@ -123,6 +125,7 @@ extern "C" OrtStatus* CreateEpFactories(const char* /*name*/, const OrtApiBase* 
     return host->GetApi(1)->CreateStatus(ORT_FAIL, "nnd needs ONNX Runtime 1.24 or later");
   }
   ort = api;
+  host_passes_implicit_inputs = strverscmp(host->GetVersionString(), "1.27") >= 0;
   *count = 0;
   return Callback([&] {
     if (max_factories > 0) factories[(*count)++] = NewFactory();

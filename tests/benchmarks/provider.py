@@ -22,7 +22,7 @@ import onnxruntime  # noqa: E402
 
 untyped: Any = harness
 
-ROUNDS = 20
+ROUNDS = 41
 SECONDS_PER_TURN = 0.03
 
 
@@ -63,8 +63,9 @@ def main() -> None:
             for output, expected in zip(runs[1](), case.expected or [], strict=True):
                 assert expected.accepts(output), f"{case.name} gives a wrong answer"
             rounds = [[turn_us(run) for run in runs] for _ in range(ROUNDS)]
-            module, provider = map(min, zip(*rounds, strict=True))
-            print(f"| {case.name} | {module:.0f} | {provider:.0f} | {provider / module:.2f} |")
+            module, provider = map(statistics.median, zip(*rounds, strict=True))
+            ratio = statistics.median(ours / theirs for theirs, ours in rounds)
+            print(f"| {case.name} | {module:.0f} | {provider:.0f} | {ratio:.2f} |")
 
 
 if __name__ == "__main__":

@@ -26,8 +26,8 @@ def register() -> None:
     """Make `PROVIDER` a name that sessions accept among their `providers`. It may be repeated."""
     import onnxruntime
 
-    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 24):
-        raise _Error(f"ONNX Runtime is {onnxruntime.__version__}, expected 1.24 or later")
+    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 25):
+        raise _Error(f"ONNX Runtime is {onnxruntime.__version__}, expected 1.25 or later")
     with _registering:
         if all(device.ep_name != PROVIDER for device in onnxruntime.get_ep_devices()):
             onnxruntime.register_execution_provider_library(PROVIDER, library_path())
