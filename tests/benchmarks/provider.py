@@ -63,9 +63,8 @@ def main() -> None:
             for output, expected in zip(runs[1](), case.expected or [], strict=True):
                 assert expected.accepts(output), f"{case.name} gives a wrong answer"
             rounds = [[turn_us(run) for run in runs] for _ in range(ROUNDS)]
-            module, provider = map(statistics.median, zip(*rounds, strict=True))
-            ratio = statistics.median(ours / theirs for theirs, ours in rounds)
-            print(f"| {case.name} | {module:.0f} | {provider:.0f} | {ratio:.2f} |")
+            module, provider = sorted(rounds, key=lambda pair: pair[1] / pair[0])[ROUNDS // 2]
+            print(f"| {case.name} | {module:.0f} | {provider:.0f} | {provider / module:.2f} |")
 
 
 if __name__ == "__main__":
