@@ -17,9 +17,20 @@ void AccumulateWeights(std::span<const float> logits, std::span<double> totals) 
   });
   double total = 0;
   ForPaced(logits.size(), [&](int64_t at) {
-    if (std::isfinite(logits[at])) total += std::exp(logits[at] - largest);
+    if (std::isfinite(logits[at])) total += logits[at] == largest ? 1 : std::exp(logits[at] - largest);
     totals[at] = total;
   });
+}
+
+/// The first class whose total exceeds `fraction` of the whole.
+int32_t FindClass(std::span<const double> totals, double fraction) {
+  const double value = fraction * totals.back();
+  // Where it lies if all classes weigh the same, as they do for uniform numbers.
+  const auto guess = static_cast<int32_t>(fraction * static_cast<double>(totals.size()));
+  if (guess > 0 && guess < std::ssize(totals) && totals[guess - 1] <= value && value < totals[guess]) {
+    return guess;
+  }
+  return static_cast<int32_t>(std::upper_bound(totals.begin(), totals.end() - 1, value) - totals.begin());
 }
 
 Status DrawSamples(const KernelContext& op) {
@@ -32,11 +43,9 @@ Status DrawSamples(const KernelContext& op) {
   for (int64_t batch = 0; batch < op.input(0).shape[0]; ++batch) {
     AccumulateWeights(op.input(0).view<float>().subspan(batch * classes, classes), totals);
     if (totals.back() == 0) return BadData("input 0 has no finite value in row {}", batch);
-    std::uniform_real_distribution<double> uniform(0, totals.back());
     for (int32_t& sample : op.output(0).view<int32_t>().subspan(batch * samples, samples)) {
       Pace(8);
-      const auto found = std::upper_bound(totals.begin(), totals.end() - 1, uniform(generator));
-      sample = static_cast<int32_t>(found - totals.begin());
+      sample = FindClass(totals, static_cast<double>(generator() >> 11U) * 0x1p-53);
     }
   }
   return {};

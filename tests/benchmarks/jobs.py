@@ -20,6 +20,9 @@ class Job:
     run: Callable[[Call], list[Array]]
     """Does the whole job, and returns its answers."""
     tolerance: float
+    """Of the median answer's error, relative to its norm."""
+    outlier_factor: float = 1
+    """How much further off any answer may be."""
     """Of an answer's root mean square error, over its root mean square."""
 
 
@@ -100,8 +103,9 @@ def transcribe(call: Call) -> list[Array]:
 
 JOBS = [
     Job("minilm", embed_sentences, 1e-4),
-    # Each layer rounds its input to 8 bits, and a last bit can decide that.
-    Job("minilm_quantized", embed_sentences, 0.1),
+    # Each layer rounds its input to 8 bits, and a last bit can decide that. With its optimizer off,
+    # ONNX Runtime differs from itself by 0.11 on a few sentences.
+    Job("minilm_quantized", embed_sentences, 1e-4, 2000),
     Job("piper", speak, 1e-2),
     Job("smollm2", generate, 1e-4),
     Job("whisper_tiny_decoder", transcribe, 1e-4),

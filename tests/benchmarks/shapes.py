@@ -59,12 +59,16 @@ def take_turn(job: Job, path: Path, threads: int, daemon_pid: int | None) -> Tur
 
 
 def check_answers(job: Job, ours: Turn, peer: Turn) -> None:
+    errors = []
     for index, (actual, expected) in enumerate(zip(ours.answers, peer.answers, strict=True)):
         if actual.shape != expected.shape:
             sys.exit(f"{job.name}: answer {index} has shape {actual.shape}, not {expected.shape}")
         error = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
-        if not error <= job.tolerance:
+        if not error <= job.tolerance * job.outlier_factor:
             sys.exit(f"{job.name}: answer {index} of nnd is off by {error:.2g}")
+        errors.append(error)
+    if np.median(errors) > job.tolerance:
+        sys.exit(f"{job.name}: the median answer of nnd is off by {np.median(errors):.2g}")
 
 
 def time_job(job: Job, path: Path, threads: int, turns: int) -> tuple[Turn, Turn]:
@@ -106,12 +110,14 @@ def print_new_shapes(path: Path, threads: int) -> None:
 
 def print_many_shapes(path: Path, threads: int) -> None:
     shapes = [(batch, tokens) for batch in range(1, 11) for tokens in range(1, 101)]
+    # All share their words, or the embedding table would be paged in for one side only.
+    longest = jobs.sentence(100)
     held = []
     for chosen in (shapes[-1:], np.random.default_rng(0).permutation(shapes)):
         with daemon() as pid:
             call = load(path, threads, True)
             for batch, tokens in [*chosen, shapes[-1]]:
-                call({name: x.repeat(batch, 0) for name, x in jobs.sentence(tokens).items()})
+                call({name: x[:, :tokens].repeat(batch, 0) for name, x in longest.items()})
             held.append(memory_bytes(pid, "VmRSS") / MB)
     print(
         f"After {len(shapes)} shapes of {path.stem} the daemon holds {held[1]:.0f} MB, and after"

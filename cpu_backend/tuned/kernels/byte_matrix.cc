@@ -123,7 +123,7 @@ void ByteMatrix::StageRow(const ByteProduct& product, int64_t row) const {
                    .rows = 1,
                    .columns = depth_},
                   reinterpret_cast<const std::byte*>(product.input + row * depth_), staged);
-  if (!packed_->quads()) return;
+  if (!packed_->quads() || packed_->narrow()) return;
   const uint32_t sum = kernels_->sum_bytes(staged, depth_, 0);
   std::memcpy(staged + packed_->words * kWordBytes, &sum, sizeof sum);
 }
@@ -136,8 +136,7 @@ void ByteMatrix::MultiplyBand(const ByteProduct& product, int64_t first,
   const std::byte* const weights = packed_->weights->data();
   const int64_t rows = std::min(kBandRows, product.rows - first);
   auto* const output = static_cast<int32_t*>(product.output) + panel.first_column;
-  const bool narrow = packed_->arithmetic == gemm::Arithmetic::kNarrowQuads;
-  (narrow ? kernels_->multiply_narrow_quads : kernels_->multiply_integers)(
+  (packed_->narrow() ? kernels_->multiply_narrow_quads : kernels_->multiply_integers)(
       {.input = product.scratch + first * packed_->row_bytes(),
        .points = packed_->points.data(),
        .point_count = rows,
@@ -160,7 +159,7 @@ void ByteMatrix::CorrectBand(const ByteProduct& product, int64_t first, int64_t 
   if (packed_->quads()) {
     const std::byte* const terms = packed_->weights->data() + packed_->panels.size_bytes;
     correction.column_sums = reinterpret_cast<const int32_t*>(terms) + column;
-    correction.column_zero_points = correction.column_sums + padded_columns();
+    if (!packed_->narrow()) correction.column_zero_points = correction.column_sums + padded_columns();
   }
   if (product.scales != nullptr) {
     correction.scales = product.scales + column;

@@ -78,6 +78,7 @@ class ByteMatrix {
 
     /// If so, the kernel multiplies the stored input. Otherwise that is first centered.
     bool quads() const { return arithmetic != gemm::Arithmetic::kPairs; }
+    bool narrow() const { return arithmetic == gemm::Arithmetic::kNarrowQuads; }
     /// In the scratch, where a staged row is followed by the sum of its bytes.
     int64_t row_bytes() const { return (words + 1) * gemm::kWordBytes; }
   };

@@ -217,7 +217,10 @@ MadeKernel MakeIntegerProductKernel(const KernelRequest& request) {
                             .depth_stride = params->columns,
                             .flip = flip};
   if (op->has_input(3)) {
-    for (const uint8_t stored : op->input(3).view<uint8_t>()) {
+    std::span<const uint8_t> all = op->input(3).view<uint8_t>();
+    // Most files repeat one value, and each new shape looks the weights up by these.
+    if (all.size() > 1 && std::equal(all.begin() + 1, all.end(), all.begin())) all = all.first(1);
+    for (const uint8_t stored : all) {
       source.zero_points.push_back((stored ^ flip) - flip);
     }
   } else {

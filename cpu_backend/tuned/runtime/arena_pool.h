@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/memory/buffer.h"
+#include "cpu_backend/tuned/runtime/huge_pages.h"
 
 namespace nnd::tuned {
 
@@ -42,7 +42,7 @@ class ArenaPool : public std::enable_shared_from_this<ArenaPool> {
 
  private:
   struct Arena {
-    Buffer buffer;
+    PagedBuffer buffer;
     uint32_t uid = 0;
     std::weak_ptr<ArenaPool> payer;
     const MemoryAccount* account = nullptr;  // That of `payer`. `buffer` keeps it alive.

@@ -1,7 +1,6 @@
 #include "cpu_backend/tuned/weights/weights.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -17,29 +16,20 @@
 namespace nnd::tuned::gemm {
 namespace {
 
-/// Cuts whole pages off the front of a large mapping, or returns null. The caller unmaps them, so
+/// Cuts whole pages off the front of a large mapping, or returns none. The caller unmaps them, so
 /// no more than the rest of one huge page is ever held for nobody. Thread-safe.
-std::byte* TakePages(size_t size_bytes) {
-  constexpr size_t kHugePageBytes = 2 << 20;
+std::span<std::byte> TakePages(size_t size_bytes) {
   constexpr size_t kMappingBytes = 64 << 20;
   static std::mutex mutex;
-  static std::byte* next = nullptr;
-  static size_t left = 0;
+  static std::span<std::byte> left;
   const std::lock_guard lock(mutex);
-  if (left < size_bytes) {
-    const size_t size = std::max(size_bytes, kMappingBytes) + kHugePageBytes;
-    void* const mapping =
-        mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED) return nullptr;
-    madvise(mapping, size, MADV_HUGEPAGE);
-    if (left > 0) munmap(next, left);
-    const size_t skipped = -reinterpret_cast<uintptr_t>(mapping) % kHugePageBytes;
-    if (skipped > 0) munmap(mapping, skipped);
-    next = static_cast<std::byte*>(mapping) + skipped;
-    left = size - skipped;
+  if (left.size() < size_bytes) {
+    const std::span<std::byte> more = MapHugePages(std::max(size_bytes, kMappingBytes) + kHugePageBytes);
+    if (more.empty()) return {};
+    if (!left.empty()) munmap(left.data(), left.size());
+    left = more;
   }
-  left -= size_bytes;
-  return std::exchange(next, next + size_bytes);
+  return std::exchange(left, left.subspan(size_bytes)).first(size_bytes);
 }
 
 /// Finds buffers by a sample of their contents. Thread-safe.
@@ -111,26 +101,14 @@ class WeightRegistry {
 
 Result<Weights> Weights::Allocate(uint64_t size_bytes, const Target& target) {
   constexpr uint64_t kMinMappedBytes = 64 << 10;
-  constexpr std::string_view kPurpose = "packed weights";
   Weights weights;
-  weights.size_bytes_ = size_bytes;
-  if (size_bytes < kMinMappedBytes) {
-    NND_ASSIGN(weights.buffer_, Buffer::Allocate(size_bytes, target.account, kPurpose));
-    return weights;
-  }
-  const size_t mapped = RoundUp(size_bytes, getpagesize());
-  NND_ASSIGN(weights.reservation_, Reservation::Make(target.account, mapped, kPurpose));
-  weights.pages_ = {TakePages(mapped), Unmap{mapped}};
-  if (weights.pages_ == nullptr) {
-    return Fail(Code::kOutOfMemory, "cannot allocate {} bytes for {}", size_bytes, kPurpose);
-  }
+  NND_ASSIGN(weights.buffer_, PagedBuffer::Allocate(size_bytes, kMinMappedBytes, TakePages,
+                                                    target.account, "packed weights"));
   return weights;
 }
 
 std::shared_ptr<const Weights> Weights::Share(const Target& target) && {
   return WeightRegistry::Process().Share(std::move(*this), target.uid);
 }
-
-void Weights::Unmap::operator()(std::byte* pages) const { munmap(pages, size_bytes); }
 
 }  // namespace nnd::tuned::gemm

@@ -80,7 +80,8 @@ inline void SumWindows(const Product& p, int64_t size, int32_t factor, int32_t* 
   }
 }
 
-inline void CorrectSums(const SumCorrection& c, void* sums) {
+inline void CorrectSums(const SumCorrection& correction, void* sums) {
+  const SumCorrection c = correction;  // So that no store can change it.
   for (int64_t column = 0; column < c.columns; column += kLanes) {
     int32_t* const at = static_cast<int32_t*>(sums) + column;
     // A whole vector could reach the columns that another thread is writing.
@@ -91,8 +92,10 @@ inline void CorrectSums(const SumCorrection& c, void* sums) {
       __builtin_memcpy(&sum, at, (c.columns - column) * sizeof(int32_t));
     }
     if (c.column_sums != nullptr) {
-      sum -= Load<Words>(c.column_sums + column) * static_cast<uint32_t>(c.zero_point) +
-             Load<Words>(c.column_zero_points + column) * static_cast<uint32_t>(c.sum);
+      sum -= Load<Words>(c.column_sums + column) * static_cast<uint32_t>(c.zero_point);
+    }
+    if (c.column_zero_points != nullptr) {
+      sum -= Load<Words>(c.column_zero_points + column) * static_cast<uint32_t>(c.sum);
     }
     if (c.scales != nullptr) {
       const Floats real =

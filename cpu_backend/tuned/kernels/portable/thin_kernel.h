@@ -9,6 +9,15 @@ namespace {
 /// The rounding error of a float sum grows with its length, so a long one is made in blocks.
 inline constexpr int64_t kThinBlock = 256;
 
+/// The matrix is read once, from small pages, and the processor's own prefetching stops at each.
+inline void PrefetchAhead(const float* from, int64_t count) {
+  constexpr int64_t kAheadBytes = 4096;
+  constexpr int64_t kLineBytes = 64;
+  NND_UNROLL for (int64_t at = 0; at < count * 4; at += kLineBytes) {
+    __builtin_prefetch(reinterpret_cast<const char*>(from) + kAheadBytes + at);
+  }
+}
+
 /// Adds up rows of the matrix, for `kVectors` vectors of columns from `column` on.
 template <int kRows, int kVectors>
 void CombineRows(const ThinProduct& p, int64_t column) {
@@ -18,6 +27,7 @@ void CombineRows(const ThinProduct& p, int64_t column) {
     const int64_t end = Min(begin + kThinBlock, p.depth);
     for (int64_t k = begin; k < end; ++k) {
       const float* const right = p.right + k * p.right_stride + column;
+      PrefetchAhead(right, kVectors * kLanes);
       NND_UNROLL for (int r = 0; r < kRows; ++r) {
         const Floats left = Splat(p.left[r * p.depth + k]);
         NND_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -59,6 +69,7 @@ inline void DotWithRows(const ThinProduct& p, int64_t row, int64_t column) {
   int64_t k = 0;
   for (; k + kLanes <= p.depth; k += kLanes) {
     const Floats values = Load(left + k);
+    if (p.right_stride == p.depth) PrefetchAhead(right + k * kLanes, kLanes * kLanes);
 #pragma GCC unroll 16
     for (int lane = 0; lane < kLanes; ++lane) {
       sums[lane] = MultiplyAdd(values, right_at(lane, k), sums[lane]);
