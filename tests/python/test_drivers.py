@@ -11,7 +11,7 @@ import tempfile
 import numpy as np
 import onnx_files as ox
 import pytest
-from harness import BUILD, ROOT, Daemon, grpcurl_path, nnctl, nnctl_json, run, wait_until
+from harness import BUILD, Daemon, grpcurl_path, nnctl, nnctl_json, run, wait_until
 
 
 @pytest.fixture
