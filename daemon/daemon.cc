@@ -50,14 +50,15 @@ void PlaceCache(Config& config, const std::string& runtime_dir) {
 
 Daemon::Daemon(const std::string& runtime_dir, const Config& config, UniqueFd lock)
     : lock_(std::move(lock)),
-      context_{.runtime_dir = runtime_dir,
-               .started_ns = NowNs(),
-               .config = LiveConfig(config),
-               .devices = DeviceManager(CreateTunedDevice(), CreateReferenceDevice()),
-               .cache = CompilationCache(config.cache_directory + "/compilations",
-                                         config.cache_size_mb << 20),
-               .calibrations =
-                   std::make_shared<CalibrationStore>(config.cache_directory, MachineIsBusy)},
+      context_{
+          .runtime_dir = runtime_dir,
+          .started_ns = NowNs(),
+          .config = LiveConfig(config),
+          .devices = DeviceManager(CreateTunedDevice(), CreateReferenceDevice()),
+          .cache = CompilationCache(config.cache_directory + "/compilations",
+                                    config.cache_size_mb << 20),
+          .calibrations = std::make_shared<CalibrationStore>(config.cache_directory, MachineIsBusy),
+          .winners = std::make_shared<WinnerStore>(config.cache_directory)},
       admission_(context_.config),
       endpoint_(MakeEndpointOptions()) {}
 

@@ -17,7 +17,8 @@ void AccumulateWeights(std::span<const float> logits, std::span<double> totals) 
   });
   double total = 0;
   ForPaced(logits.size(), [&](int64_t at) {
-    if (std::isfinite(logits[at])) total += logits[at] == largest ? 1 : std::exp(logits[at] - largest);
+    if (std::isfinite(logits[at]))
+      total += logits[at] == largest ? 1 : std::exp(logits[at] - largest);
     totals[at] = total;
   });
 }
@@ -27,10 +28,12 @@ int32_t FindClass(std::span<const double> totals, double fraction) {
   const double value = fraction * totals.back();
   // Where it lies if all classes weigh the same, as they do for uniform numbers.
   const auto guess = static_cast<int32_t>(fraction * static_cast<double>(totals.size()));
-  if (guess > 0 && guess < std::ssize(totals) && totals[guess - 1] <= value && value < totals[guess]) {
+  if (guess > 0 && guess < std::ssize(totals) && totals[guess - 1] <= value &&
+      value < totals[guess]) {
     return guess;
   }
-  return static_cast<int32_t>(std::upper_bound(totals.begin(), totals.end() - 1, value) - totals.begin());
+  return static_cast<int32_t>(std::upper_bound(totals.begin(), totals.end() - 1, value) -
+                              totals.begin());
 }
 
 Status DrawSamples(const KernelContext& op) {

@@ -1,15 +1,16 @@
 #include "daemon/calibration/calibration_store.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
 #include <iomanip>
+#include <sstream>
 #include <thread>
 
 #include "core/base/cores.h"
 #include "core/base/errors.h"
 #include "core/base/log/log.h"
 #include "core/base/printable.h"
+#include "daemon/calibration/figures_file.h"
 
 namespace nnd::daemon {
 namespace {
@@ -108,20 +109,14 @@ void CalibrationStore::Load() {
 }
 
 void CalibrationStore::Save() const {
-  if (path_.empty()) return;
-  std::error_code error;
-  std::filesystem::create_directories(std::filesystem::path(path_).parent_path(), error);
-  const std::string draft = path_ + ".new";
-  std::ofstream file(draft);
+  std::ostringstream file;
   file << kHeader << '\n';
   for (auto [key, entry] : entries_) {
     file << std::quoted(key) << ' ' << entry.disturbed;
     for (const double* figure : FiguresOf(entry.speed)) file << fmt::format(" {}", *figure);
     file << '\n';
   }
-  file.close();
-  if (file) std::filesystem::rename(draft, path_, error);
-  if (!file || error) Log(LogLevel::kWarning, "cannot save the devices' speeds in {}", path_);
+  SaveFigures(path_, file.str());
 }
 
 }  // namespace nnd::daemon

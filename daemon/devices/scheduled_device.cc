@@ -5,6 +5,7 @@
 #include "core/base/errors.h"
 #include "core/base/trace.h"
 #include "core/memory/fence.h"
+#include "daemon/scheduler/rehearsal.h"
 
 namespace nnd::daemon {
 namespace {
@@ -56,7 +57,9 @@ class ScheduledModel final : public PreparedModel {
     }
     if (await_memory_) NND_TRY(await_memory_(request));
     const uint64_t arrival_ns = NowNs();
-    Turn turn(gate, priority_, uid_, request.deadline, request.control);
+    const bool rehearsed = Rehearsal::Current() != nullptr;
+    Turn turn(gate, rehearsed ? Priority::kLow : priority_, uid_, request.deadline,
+              request.control);
     NND_TRY(turn.Begin(arrival_ns));
     const uint64_t start_ns = arrival_ns + turn.queued_ns();
     request.control = &turn;
@@ -72,7 +75,7 @@ class ScheduledModel final : public PreparedModel {
       outcome.timing.driver_ns = end_ns - start_ns;
     }
     // A driver that declines a busy dma-buf is asked again.
-    if (metered_ && status.code() != Code::kIncomplete)
+    if (metered_ && !rehearsed && status.code() != Code::kIncomplete)
       Count(status.ok(), turn.queued_ns(), end_ns - arrival_ns);
     if (tracing) {
       if (start_ns != arrival_ns) TraceRecorder::Record("queue", "Queued", arrival_ns, start_ns);

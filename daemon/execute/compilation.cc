@@ -6,8 +6,8 @@
 #include "core/memory/fence.h"
 #include "cpu_backend/shapes/graph_memory.h"
 #include "daemon/execute/placed_buffer.h"
+#include "daemon/execute/plan_cache.h"
 #include "daemon/execute/plan_run.h"
-#include "daemon/plan/plan_cache.h"
 
 namespace nnd::daemon {
 namespace {
@@ -41,7 +41,7 @@ class Compilation final : public PlannedModel {
       const Result<Specialized> source = planner_.SpecializeFor({}, supervision);
       if (source.ok()) {
         const Status status =
-            declared_.GetOrMake([&] { return planner_.MakePlan(*source, {}, supervision); })
+            declared_.GetOrMake([&] { return Contest::Open(planner_, *source, {}, supervision); })
                 .status();
         // A driver may lack only the operations that known shapes fold away.
         if (fixed || status.code() != Code::kBadData) NND_TRY(status);
@@ -52,17 +52,19 @@ class Compilation final : public PlannedModel {
       const bool takes_all =
           devices.size() > 1 && devices[0].is_cpu && planner_.takes_open_shapes();
       planning_ = takes_all && !fixed ? Planning::kAtFirstRun : Planning::kForEachShape;
+    } else {
+      declared_.get()->HoldFirstTrial(supervision);
     }
     FindPreferences();
     return {};
   }
 
   Status Execute(const Request& request, Outcome& outcome) const override {
-    if (UsesDeclaredPlan(request)) return RunOrProfile(*declared_.get(), request, outcome);
+    if (UsesDeclaredPlan(request)) return RunAndLearn(*declared_.get(), request, outcome);
     const bool late = request.deadline.passed();
-    NND_ASSIGN(const auto plan, PlanFor(request.inputs, Supervision::Of(request)));
+    NND_ASSIGN(const auto contest, ContestFor(request.inputs, Supervision::Of(request)));
     if (!late && request.deadline.passed()) return request.Checkpoint();
-    return RunOrProfile(plan->stand_in != nullptr ? *plan->stand_in : *plan, request, outcome);
+    return RunAndLearn(*contest, request, outcome);
   }
 
   const Graph& graph() const override { return planner_.graph(); }
@@ -73,8 +75,8 @@ class Compilation final : public PlannedModel {
 
   std::vector<ipc::PlanReport> DescribePlans() const override {
     std::vector<ipc::PlanReport> reports;
-    if (const Plan* plan = declared_.get()) reports.push_back(plan->report);
-    for (const auto& plan : cache_.plans()) reports.push_back(plan->report);
+    if (const Contest* contest = declared_.get()) reports.push_back(contest->plan()->report);
+    for (const auto& contest : cache_.plans()) reports.push_back(contest->plan()->report);
     return reports;
   }
 
@@ -94,13 +96,15 @@ class Compilation final : public PlannedModel {
       inputs.push_back({.shape = shape});
     }
     if (planning_ == Planning::kAtOnce) {
-      const UsableDevice* const sole = declared_.get()->sole_device();
+      const std::shared_ptr<const Plan> plan = declared_.get()->plan();
+      const UsableDevice* const sole = plan->sole_device();
       const bool sizes_help = sole != nullptr && sole->is_cpu && !HasKnownInputs(main) &&
                               !planner_.device_set().IsReference(*sole);
-      return sizes_help ? planner_.Explain(ShapesOf(inputs)) : declared_.get()->report;
+      return sizes_help ? planner_.Explain(ShapesOf(inputs)) : plan->report;
     }
-    NND_ASSIGN(const auto plan, PlanFor(inputs, {}));
-    return plan->report;
+    NND_ASSIGN(const auto contest, ContestFor(inputs, {}));
+    contest->HoldFirstTrial({});
+    return contest->plan()->report;
   }
 
   void StartProfile() override {
@@ -117,11 +121,11 @@ class Compilation final : public PlannedModel {
   }
 
   /// Device memory needs models that last, so it gets a plan even if shapes are not known.
-  Result<const Plan*> DeclaredPlan(std::span<const InputShape> sample = {},
-                                   Supervision supervision = {}) const {
-    return declared_.GetOrMake([&]() -> Result<std::unique_ptr<Plan>> {
+  Result<const Contest*> Declared(std::span<const InputShape> sample = {},
+                                  Supervision supervision = {}) const {
+    return declared_.GetOrMake([&]() -> Result<std::unique_ptr<Contest>> {
       NND_ASSIGN(const Specialized source, planner_.SpecializeFor({}, supervision));
-      return planner_.MakePlan(source, {.sample = sample}, supervision);
+      return Contest::Open(planner_, source, {.sample = sample}, supervision);
     });
   }
   bool has_drivers() const { return !planner_.device_set().devices().back().is_cpu; }
@@ -134,13 +138,13 @@ class Compilation final : public PlannedModel {
     kForEachShape,
   };
 
-  Result<std::shared_ptr<const Plan>> PlanFor(std::span<const Argument> inputs,
-                                              Supervision supervision) const {
+  Result<std::shared_ptr<const Contest>> ContestFor(std::span<const Argument> inputs,
+                                                    Supervision supervision) const {
     if (planning_ != Planning::kAtFirstRun || std::ranges::any_of(inputs, &Argument::omitted)) {
       return cache_.FindOrMake(inputs, supervision);
     }
-    NND_ASSIGN(const Plan* const plan, DeclaredPlan(ShapesOf(inputs), supervision));
-    return std::shared_ptr<const Plan>(std::shared_ptr<void>(), plan);
+    NND_ASSIGN(const Contest* const contest, Declared(ShapesOf(inputs), supervision));
+    return std::shared_ptr<const Contest>(std::shared_ptr<void>(), contest);
   }
 
   void FindPreferences() {
@@ -149,11 +153,11 @@ class Compilation final : public PlannedModel {
       for (const UsableDevice& usable : planner_.device_set().devices())
         Prefer(usable.info, preference);
     };
-    if (planning_ != Planning::kAtOnce) {
+    if (planning_ != Planning::kAtOnce || declared_.get()->open()) {
       std::ranges::for_each(preferences_, prefer_all);
       return;
     }
-    for (const PreparedStep& step : declared_.get()->main().steps) {
+    for (const PreparedStep& step : declared_.get()->plan()->main().steps) {
       for (const auto* list : {&step.inputs, &step.outputs}) {
         for (const uint32_t tensor : *list) {
           if (tensor >= preferences_.size()) continue;
@@ -173,6 +177,18 @@ class Compilation final : public PlannedModel {
     const auto on_device = [](const Argument& bound) { return bound.device_buffer != nullptr; };
     return planning_ != Planning::kForEachShape || std::ranges::any_of(request.inputs, on_device) ||
            std::ranges::any_of(request.outputs, on_device);
+  }
+
+  Status RunAndLearn(const Contest& contest, const Request& request, Outcome& outcome) const {
+    if (!contest.open()) return RunOrProfile(contest.plan()->runnable(), request, outcome);
+    contest.GiveWay(request);
+    const uint64_t start_ns = NowNs();
+    NND_TRY(RunOrProfile(contest.plan()->runnable(), request, outcome));
+    // The wait for a fence says nothing of the plan.
+    if (request.wait_fences.empty()) {
+      contest.Learn(request, start_ns, NowNs() - start_ns - outcome.queued_ns);
+    }
+    return {};
   }
 
   Status RunOrProfile(const Plan& plan, const Request& request, Outcome& outcome) const {
@@ -216,7 +232,7 @@ class Compilation final : public PlannedModel {
   Planner planner_;
   Reservation description_;  // Of the graph.
   Planning planning_ = Planning::kAtOnce;
-  Lazy<Plan> declared_;
+  Lazy<Contest> declared_;
   mutable PlanCache cache_;
   std::vector<MemoryPreference> preferences_;  // For each input, then each output.
 
@@ -275,15 +291,16 @@ Result<std::shared_ptr<DeviceBuffer>> AllocateForRoles(const Operand& operand,
   for (const BufferRole& role : roles) {
     const auto* compilation = dynamic_cast<const Compilation*>(role.model);
     if (compilation == nullptr || !compilation->has_drivers()) return no_sole_driver;
-    const Result<const Plan*> plan = compilation->DeclaredPlan();
-    if (!plan.ok()) return no_sole_driver;
-    const size_t tensor = role.index + (role.is_input ? 0 : (*plan)->main().input_count);
-    const UsableDevice* const usable = (*plan)->sole_drivers[tensor];
+    const Result<const Contest*> contest = compilation->Declared();
+    if (!contest.ok()) return no_sole_driver;
+    const Plan& plan = (*contest)->Close();
+    const size_t tensor = role.index + (role.is_input ? 0 : plan.main().input_count);
+    const UsableDevice* const usable = plan.sole_drivers[tensor];
     if (usable == nullptr || (driver != nullptr && driver->info.name != usable->info.name)) {
       return no_sole_driver;
     }
     driver = usable;
-    AddStepRoles(**plan, tensor, role.frequency, step_roles);
+    AddStepRoles(plan, tensor, role.frequency, step_roles);
   }
   if (driver == nullptr) return no_sole_driver;
   NND_ASSIGN(auto buffer, driver->handle.device->Allocate(operand, step_roles));

@@ -130,7 +130,7 @@ TEST(CompilationTest, DevicesOfOpenShapesShareOnePlan) {
 TEST(CompilationTest, CompilingWaitsForItsTurnOnTheCpu) {
   Gate gate(1, Gate::Preemption::kAtCheckpoints);
   Machine machine;
-  machine.request.cpu_gate = &gate;
+  machine.request.cpu.gate = &gate;
   machine.request.options.deadline = Deadline::After(20'000'000);
   {
     Turn urgent(gate, Priority::kHigh, 0, {}, nullptr);

@@ -97,6 +97,7 @@ Status PlanRun::Call(const Scope& scope, const PreparedStep& step, const UsableD
   Status status = has_dma_buf_ ? ExecuteOnDmaBufs(usable, model, request, outcome)
                                : model.Execute(request, outcome);
   loops_.Discount(outcome.queued_ns);
+  outcome_.queued_ns += outcome.queued_ns;
   if (status.ok()) {
     outcome_.timing = outcome.timing;
     return status;

@@ -41,10 +41,12 @@ std::string Summarize(std::span<const ipc::OperationReport> operations) {
 class Explainer {
  public:
   Explainer(const Graph& graph, std::span<const Candidate> candidates, Placement placement,
-            Preference preference, std::span<const uint32_t> origins, const Partition& partition)
+            Preference preference, std::span<const uint32_t> origins, const Partition& partition,
+            bool by_trial)
       : graph_(graph),
         candidates_(candidates),
         by_cost_(EffectivePlacement(placement, preference) == Placement::kCost),
+        by_trial_(by_trial),
         figure_(preference == Preference::kLowPower ? "power" : "time"),
         origins_(origins),
         partition_(partition),
@@ -115,6 +117,7 @@ class Explainer {
     }
     if (!objections.empty()) return fmt::format("{}", fmt::join(objections, "; "));
     if (able == 1) return "no other device supports it";
+    if (by_trial_) return "this plan ran fastest in a trial";
     if (by_cost_) return "this gives the lowest predicted time";
     return fmt::format("it declares the lowest {}", figure_);
   }
@@ -126,6 +129,7 @@ class Explainer {
     }
     if (!by_cost_) return fmt::format("it declares no lower {} than the CPU", figure_);
     if (!candidate.untimed.empty()) return "it could not be timed, as " + candidate.untimed;
+    if (by_trial_) return "it ran slower in a trial";
     return predictor_.OperationNs(index, at, loser) < predictor_.OperationNs(index, at, winner)
                ? "not worth the call and the transfer"
                : "it is no faster than the CPU";
@@ -134,6 +138,7 @@ class Explainer {
   const Graph& graph_;
   std::span<const Candidate> candidates_;
   bool by_cost_;
+  bool by_trial_;
   std::string_view figure_;
   std::span<const uint32_t> origins_;
   const Partition& partition_;
@@ -144,8 +149,9 @@ class Explainer {
 
 ipc::PlanReport ExplainPartition(const Graph& graph, std::span<const Candidate> candidates,
                                  Placement placement, Preference preference,
-                                 std::span<const uint32_t> origins, const Partition& partition) {
-  return Explainer(graph, candidates, placement, preference, origins, partition).Run();
+                                 std::span<const uint32_t> origins, const Partition& partition,
+                                 bool by_trial) {
+  return Explainer(graph, candidates, placement, preference, origins, partition, by_trial).Run();
 }
 
 }  // namespace nnd::daemon

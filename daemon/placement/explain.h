@@ -11,6 +11,7 @@ namespace nnd::daemon {
 /// SubgraphsInUse, in order. With one candidate there was no choice, and no reason is given.
 ipc::PlanReport ExplainPartition(const Graph& graph, std::span<const Candidate> candidates,
                                  Placement placement, Preference preference,
-                                 std::span<const uint32_t> origins, const Partition& partition);
+                                 std::span<const uint32_t> origins, const Partition& partition,
+                                 bool by_trial = false);
 
 }  // namespace nnd::daemon

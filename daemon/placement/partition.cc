@@ -62,6 +62,14 @@ class Partitioner {
     }
   }
 
+  Partitioner(const Graph& graph, std::span<const Candidate> candidates, size_t favourite)
+      : graph_(graph),
+        candidates_(candidates),
+        tried_(graph.subgraphs.size()),
+        favourite_(favourite) {
+    partition_.steps.resize(graph.subgraphs.size());
+  }
+
   /// Fills in the steps of a subgraph, or returns the operation that has no assignee.
   std::optional<uint32_t> Place(uint32_t index) {
     tried_[index] = true;
@@ -103,7 +111,8 @@ class Partitioner {
     float best_claim = 0;
     for (size_t device = 0; device < candidates_.size(); ++device) {
       if (!candidates_[device].support[index][at].supported) continue;
-      const float claim = claims_[device].Of(subgraph, operation);
+      const float claim =
+          favourite_ ? (device == *favourite_ ? 0 : 1) : claims_[device].Of(subgraph, operation);
       if (best != kInterpreter && claim >= best_claim) continue;
       best = AssigneeOf(device);
       best_claim = claim;
@@ -140,6 +149,7 @@ class Partitioner {
   std::span<const Candidate> candidates_;
   Partition partition_;
   std::vector<bool> tried_;
+  std::optional<size_t> favourite_;
   std::optional<Predictor> predictor_;  // For Placement::kCost.
   std::vector<Claims> claims_;          // For Placement::kDeclared.
 };
@@ -195,6 +205,13 @@ Result<Partition> PartitionGraph(const Graph& graph, std::span<const Candidate> 
   if (const std::optional<uint32_t> stuck = partitioner.Place(0)) {
     return NoDeviceSupports(graph, candidates, *stuck, origins);
   }
+  return partitioner.Take();
+}
+
+Partition PartitionFavouring(const Graph& graph, std::span<const Candidate> candidates,
+                             size_t favourite) {
+  Partitioner partitioner(graph, candidates, favourite);
+  partitioner.Place(0);
   return partitioner.Take();
 }
 

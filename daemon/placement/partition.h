@@ -49,6 +49,11 @@ Result<Partition> PartitionGraph(const Graph& graph, std::span<const Candidate> 
                                  Placement placement, Preference preference,
                                  std::span<const uint32_t> origins = {});
 
+/// Gives the candidate at `favourite` all that it supports, and the rest to the earliest that can
+/// run it. Requires that PartitionGraph succeeds.
+Partition PartitionFavouring(const Graph& graph, std::span<const Candidate> candidates,
+                             size_t favourite);
+
 /// Whether some operation could go to the candidate at `index` or to another, so that its speed
 /// matters.
 bool IsContested(std::span<const Candidate> candidates, size_t index);

@@ -1,2 +1,2 @@
-nnd_library(nnd_plan PUBLIC nnd_scheduler nnd_calibration nnd_placement PRIVATE nnd_shapes nnd_reference)
+nnd_library(nnd_plan PUBLIC nnd_scheduler nnd_calibration nnd_placement PRIVATE nnd_cache nnd_lowering nnd_shapes nnd_reference)
 nnd_warm_targets(nnd_plan)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "daemon/calibration/calibration_store.h"
+#include "daemon/calibration/winner_store.h"
 #include "daemon/placement/policy.h"
 #include "daemon/scheduler/gate.h"
 #include "nnd/device.h"
@@ -21,6 +22,8 @@ struct PlanDevice {
   std::shared_ptr<Device> unmetered;
   /// Told the cause each time that work is taken away from the device. May be empty.
   std::function<void(const Status&)> on_fallback;
+  /// Its queue, which `device` keeps alive. Compiling waits at that of nnd-cpu. May be null.
+  Gate* gate = nullptr;
 };
 
 /// What happens when the client names no devices.
@@ -51,8 +54,8 @@ struct CompileRequest {
   PlanSettings settings;
   /// May be null, and then devices are timed for every compilation that depends on them.
   std::shared_ptr<CalibrationStore> calibrations;
-  /// Where compiling waits for the CPU. It must outlive `cpu`. May be null.
-  Gate* cpu_gate = nullptr;
+  /// May be null, and then predictions alone decide.
+  std::shared_ptr<WinnerStore> winners;
 };
 
 /// How many sets of input shapes a compilation keeps plans for, if a device needs static

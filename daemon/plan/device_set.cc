@@ -17,7 +17,11 @@ constexpr double kMinDriverCallNs = 8000;
 }  // namespace
 
 void UsableDevice::NoteFallback(const Status& cause) const {
-  if (handle.on_fallback) handle.on_fallback(cause);
+  if (Rehearsal* const rehearsal = Rehearsal::Current()) {
+    rehearsal->fell_back = true;
+  } else if (handle.on_fallback) {
+    handle.on_fallback(cause);
+  }
 }
 
 DeviceSet::DeviceSet(CompileRequest request)
@@ -40,6 +44,19 @@ std::string_view DeviceSet::lone_reason() const {
   if (request_.named) return "it is the only device named";
   return request_.settings.partitioning == Partitioning::kOff ? "partitioning is off"
                                                               : "no driver is ready";
+}
+
+WinnerStore* DeviceSet::winners() const {
+  const bool by_cost = EffectivePlacement(placement(), options().preference) == Placement::kCost;
+  return by_cost && devices_.size() > 1 && !devices_.back().is_cpu ? request_.winners.get()
+                                                                   : nullptr;
+}
+
+bool DeviceSet::idle() const {
+  return std::ranges::all_of(devices_, [](const UsableDevice& usable) {
+    const Gate* const gate = usable.handle.gate;
+    return gate == nullptr || gate->running() + gate->waiting() == 0;
+  });
 }
 
 bool DeviceSet::falls_back() const {

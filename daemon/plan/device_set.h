@@ -7,6 +7,7 @@
 #include "cpu_backend/shapes/supervision.h"
 #include "daemon/placement/partition.h"
 #include "daemon/plan/compile_request.h"
+#include "daemon/scheduler/rehearsal.h"
 
 namespace nnd::daemon {
 
@@ -38,6 +39,11 @@ class DeviceSet {
   /// Why `devices` is a list of one, if it is.
   std::string_view lone_reason() const;
 
+  /// Null unless plans are placed by cost, and some driver is among several devices.
+  WinnerStore* winners() const;
+  /// Whether no work is running or waiting on any of them.
+  bool idle() const;
+
   bool falls_back() const;
   /// Whether another device should try what failed with `status`.
   bool ShouldFallBack(const Status& status) const;
@@ -57,8 +63,9 @@ class DeviceSet {
   /// Calls `work` with a Supervision once it is its turn on the CPU. It must not wait for a device.
   template <typename Work>
   auto InCpuTurn(Supervision supervision, const Work& work) const -> decltype(work(supervision)) {
-    if (request_.cpu_gate == nullptr) return work(supervision);
-    Turn turn(*request_.cpu_gate, options().priority, options().uid, supervision.deadline,
+    if (request_.cpu.gate == nullptr) return work(supervision);
+    const Priority priority = Rehearsal::Current() != nullptr ? Priority::kLow : options().priority;
+    Turn turn(*request_.cpu.gate, priority, options().uid, supervision.deadline,
               supervision.control);
     NND_TRY(turn.Begin(NowNs()));
     return work({supervision.deadline, &turn});

@@ -104,12 +104,17 @@ struct Plan {
   std::vector<const UsableDevice*> sole_drivers;
   /// If set, this is only a report. That one runs instead, and serves other shapes too.
   const Plan* stand_in = nullptr;
+  bool lowered = false;  ///< Whether operations were rewritten for drivers.
+  /// What it is called among the Contenders, and what the others are.
+  std::string favourite;
+  std::vector<std::string> rivals;
   /// Takes over the whole model when this plan fails.
   Lazy<Plan> substitute;
 
   mutable std::mutex mutex;
   mutable IdleList<std::unique_ptr<Workspace>> idle_workspaces{16};
 
+  const Plan& runnable() const { return stand_in != nullptr ? *stand_in : *this; }
   const Routine& main() const { return routines.front(); }
   /// The device, if the plan is one step on one device.
   const UsableDevice* sole_device() const {

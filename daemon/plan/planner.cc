@@ -6,7 +6,11 @@
 #include "core/base/errors.h"
 #include "core/ops/op_table.h"
 #include "cpu_backend/shapes/graph_memory.h"
+#include "daemon/cache/cache_key.h"
+#include "daemon/cache/digest.h"
+#include "daemon/lowering/lowering.h"
 #include "daemon/placement/explain.h"
+#include "daemon/placement/rivals.h"
 #include "daemon/plan/layout.h"
 
 namespace nnd::daemon {
@@ -62,13 +66,13 @@ bool HasUnsizedControlFlow(const Graph& graph) {
   });
 }
 
-/// The declared input shapes, with 1 for every unknown dimension.
-std::vector<InputShape> SmallestInputs(const Subgraph& main) {
+/// The declared input shapes, with `size` for every unknown dimension but the first, which is 1.
+std::vector<InputShape> SampleInputs(const Subgraph& main, int64_t size) {
   std::vector<InputShape> inputs;
   for (const uint32_t index : main.inputs) {
     Shape& shape = inputs.emplace_back(InputShape{main.operands[index].shape}).shape;
     for (size_t axis = 0; axis < shape.rank(); ++axis) {
-      if (shape[axis] == kUnknownDim) shape[axis] = 1;
+      if (shape[axis] == kUnknownDim) shape[axis] = axis == 0 ? 1 : size;
     }
   }
   return inputs;
@@ -132,9 +136,21 @@ Result<Specialized> Planner::ForDrivers(const Specialized& source, Supervision s
   return result;
 }
 
+Result<std::optional<Specialized>> Planner::AskAndLower(const Specialized& source,
+                                                        std::span<const UsableDevice> devices,
+                                                        std::vector<Candidate>& candidates) const {
+  NND_ASSIGN(candidates, device_set_.Ask(devices, source.graph));
+  return LowerForDrivers(source, candidates, [&](Graph& graph) -> Result<std::vector<Candidate>> {
+    NND_TRY(FreezeConstants(graph, device_set_.options().account));
+    return device_set_.Ask(devices, graph);
+  });
+}
+
 Status Planner::CheckSupport(const Specialized& source, Supervision supervision) const {
-  const auto check = [&](const Specialized& asked) -> Status {
-    NND_ASSIGN(const auto candidates, device_set_.Ask(device_set_.devices(), asked.graph));
+  const auto check = [&](const Specialized& given) -> Status {
+    std::vector<Candidate> candidates;
+    NND_ASSIGN(const auto lowered, AskAndLower(given, device_set_.devices(), candidates));
+    const Specialized& asked = lowered ? *lowered : given;
     return PartitionGraph(asked.graph, candidates, Placement::kDeclared,
                           device_set_.options().preference, asked.origins)
         .status();
@@ -156,38 +172,56 @@ Status Planner::Defer(Supervision supervision) {
   Status status = CheckSupport(*folded_, supervision);
   if (status.code() != Code::kBadData) return status;
   // A device may refuse only because shapes are unknown, or refuse what known shapes fold away.
-  const Result<Specialized> sample = SpecializeFor(SmallestInputs(graph_->main()), supervision);
+  // Ones suit sequences, whatever relates their lengths. Images need more.
+  Result<Specialized> sample = SpecializeFor(SampleInputs(graph_->main(), 1), supervision);
+  if (!sample.ok()) sample = SpecializeFor(SampleInputs(graph_->main(), 256), supervision);
   if (!sample.ok()) return status;
+  NND_TRY(CheckSupport(*sample, supervision));
   // One sample does not show that a loop's state keeps its size, or that branches agree on theirs.
   if (!device_set_.devices()[0].is_cpu && HasUnsizedControlFlow(folded_->graph) &&
       sample->graph.subgraphs.size() > 1) {
     return status;
   }
-  return CheckSupport(*sample, supervision).ok() ? Status() : status;
+  return {};
 }
 
-Result<std::unique_ptr<Plan>> Planner::Draft(const Specialized& source,
+Result<std::unique_ptr<Plan>> Planner::Draft(const Specialized& given,
                                              std::span<const UsableDevice> devices,
-                                             Supervision supervision,
-                                             std::span<const InputShape> sample) const {
+                                             const Goal& goal, Supervision supervision) const {
   const Placement placement = device_set_.placement();
   const Preference preference = device_set_.options().preference;
-  NND_ASSIGN(std::vector<Candidate> candidates, device_set_.Ask(devices, source.graph));
+  std::vector<Candidate> candidates;
+  NND_ASSIGN(const auto lowered, AskAndLower(given, devices, candidates));
+  const Specialized& source = lowered ? *lowered : given;
   device_set_.Time(devices, candidates, supervision.deadline);
   std::optional<Graph> sized;
   // The daemon interprets only control flow whose sizes are known, which a sample would hide.
-  if (!sample.empty() && source.graph.subgraphs.size() == 1) {
-    sized = WithInferredShapes(source.graph, sample);
+  if (!goal.sample.empty() && source.graph.subgraphs.size() == 1) {
+    sized = WithInferredShapes(source.graph, goal.sample);
   }
   const Graph& costed = sized ? *sized : source.graph;
-  NND_ASSIGN(const Partition partition,
+  NND_ASSIGN(Partition predicted,
              PartitionGraph(costed, candidates, placement, preference, source.origins));
+  std::vector<Contender> contenders;
+  if (devices.size() > 1 && device_set_.winners() != nullptr) {
+    contenders = FindContenders(costed, candidates, std::move(predicted));
+  } else {
+    contenders.push_back({{}, std::move(predicted)});
+  }
+  auto chosen = std::ranges::find(contenders, goal.favourite, &Contender::favourite);
+  if (chosen == contenders.end()) chosen = contenders.begin();
+  const Partition& partition = chosen->partition;
   NND_ASSIGN(Reservation description,
              ReserveForGraph(source.graph, 2 * kGraphBytesPerItem, device_set_.options().account));
   std::unique_ptr<Plan> plan = LayOutPlan(source, partition, devices);
   plan->description = std::move(description);
-  plan->report =
-      ExplainPartition(costed, candidates, placement, preference, source.origins, partition);
+  plan->report = ExplainPartition(costed, candidates, placement, preference, source.origins,
+                                  partition, chosen != contenders.begin());
+  plan->lowered = lowered.has_value();
+  plan->favourite = chosen->favourite;
+  for (const Contender& other : contenders) {
+    if (&other != &*chosen) plan->rivals.push_back(other.favourite);
+  }
   if (devices.size() == 1) plan->report.steps[0].reason = device_set_.lone_reason();
   return plan;
 }
@@ -229,7 +263,7 @@ Result<std::unique_ptr<Plan>> Planner::PlanWhole(const Specialized& source,
                                                  std::span<const UsableDevice> usable,
                                                  std::string_view reason,
                                                  Supervision supervision) const {
-  NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(source, usable, supervision));
+  NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(source, usable, {}, supervision));
   plan->report.steps[0].reason = reason;
   const Status status = PrepareCpuSteps(*plan, supervision);
   if (status.ok()) return plan;
@@ -245,13 +279,12 @@ Result<std::unique_ptr<Plan>> Planner::PlanWhole(const Specialized& source,
 
 Result<std::unique_ptr<Plan>> Planner::PlanAcross(const Specialized& source,
                                                   std::span<const UsableDevice> devices,
-                                                  const Shapes& shapes,
-                                                  Supervision supervision) const {
+                                                  const Goal& goal, Supervision supervision) const {
   NND_ASSIGN(const Specialized frozen, ForDrivers(source, supervision));
-  NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(frozen, devices, supervision, shapes.sample));
+  NND_ASSIGN(std::unique_ptr<Plan> plan, Draft(frozen, devices, goal, supervision));
   const UsableDevice* const chosen = plan->sole_device();
-  if (chosen != nullptr && chosen->info.takes_open_shapes && folded_ && !shapes.fixed.empty() &&
-      std::ranges::none_of(shapes.fixed, &InputShape::omitted)) {
+  if (chosen != nullptr && chosen->info.takes_open_shapes && folded_ && !goal.fixed.empty() &&
+      std::ranges::none_of(goal.fixed, &InputShape::omitted)) {
     const Result<const Plan*> shared = OpenPlanOn(*chosen, supervision);
     if (IsInterruption(shared.status())) return shared.status();
     if (shared.ok()) {
@@ -263,7 +296,12 @@ Result<std::unique_ptr<Plan>> Planner::PlanAcross(const Specialized& source,
   if (chosen != nullptr && chosen->is_cpu) {
     // The CPU does better with `source`, which still has its quantized weights.
     NND_ASSIGN(auto whole, PlanWhole(source, {chosen, 1}, {}, supervision));
-    if (whole->sole_device() == chosen) whole->report = std::move(plan->report);
+    if (whole->sole_device() == chosen) {
+      whole->report.steps[0].reason = plan->report.steps[0].reason;
+      if (!plan->lowered) whole->report = std::move(plan->report);
+      whole->favourite = std::move(plan->favourite);
+      whole->rivals = std::move(plan->rivals);
+    }
     return whole;
   }
   const PreparedStep* const first = FirstOnDriver(*plan);
@@ -282,11 +320,11 @@ Result<std::unique_ptr<Plan>> Planner::PlanAcross(const Specialized& source,
 
 Result<std::unique_ptr<Plan>> Planner::PlanOn(const Specialized& source,
                                               std::span<const UsableDevice> devices,
-                                              const Shapes& shapes, Supervision supervision) const {
+                                              const Goal& goal, Supervision supervision) const {
   const bool alone = devices.size() == 1 && !HasDrivers(devices);
   return Finish(alone ? PlanWhole(source, devices, device_set_.lone_reason(), supervision)
-                      : PlanAcross(source, devices, shapes, supervision),
-                shapes.fixed);
+                      : PlanAcross(source, devices, goal, supervision),
+                goal.fixed);
 }
 
 Result<const Plan*> Planner::OpenPlanOn(const UsableDevice& usable, Supervision supervision) const {
@@ -299,14 +337,31 @@ Result<const Plan*> Planner::OpenPlanOn(const UsableDevice& usable, Supervision 
       });
 }
 
-Result<std::unique_ptr<Plan>> Planner::MakePlan(const Specialized& source, const Shapes& shapes,
+Result<std::unique_ptr<Plan>> Planner::MakePlan(const Specialized& source, const Goal& goal,
                                                 Supervision supervision) const {
-  return PlanOn(source, device_set_.devices(), shapes, supervision);
+  return PlanOn(source, device_set_.devices(), goal, supervision);
+}
+
+std::string Planner::WinnerKey(std::span<const InputShape> inputs) const {
+  const auto digest = digest_.GetOrMake([&]() -> Result<std::unique_ptr<CacheToken>> {
+    return std::make_unique<CacheToken>(CacheKey({}, *graph_, device_set_.options(), nullptr));
+  });
+  Hasher hasher;
+  hasher.AddRange(**digest);
+  for (const UsableDevice& usable : device_set_.devices()) {
+    hasher.AddRange(usable.info.name);
+    hasher.AddRange(usable.info.version);
+  }
+  for (const InputShape& input : inputs) {
+    hasher.Add(input.omitted);
+    hasher.AddRange(input.shape.dims());
+  }
+  return ToHex(hasher.Finish());
 }
 
 Result<ipc::PlanReport> Planner::Explain(std::span<const InputShape> inputs) const {
   NND_ASSIGN(const Specialized source, SpecializeFor(inputs, {}));
-  NND_ASSIGN(const std::unique_ptr<Plan> plan, Draft(source, device_set_.cpu(), {}));
+  NND_ASSIGN(const std::unique_ptr<Plan> plan, Draft(source, device_set_.cpu(), {}, {}));
   return plan->report;
 }
 

@@ -25,16 +25,20 @@ class Planner {
   /// Rewrites the graph for `inputs`, or for the declared shapes if that is empty.
   Result<Specialized> SpecializeFor(std::span<const InputShape> inputs,
                                     Supervision supervision) const;
-  /// What a plan is for. With neither, the declared shapes.
-  struct Shapes {
+  /// What a plan is for. With no shapes, the declared ones.
+  struct Goal {
     /// What its source was specialised for.
     std::span<const InputShape> fixed;
     /// Of a source with open shapes: what to predict its times for.
     std::span<const InputShape> sample;
+    /// The Contender to make, in place of the one that is predicted best.
+    std::string_view favourite;
   };
-  /// `source` is what SpecializeFor returned for `shapes.fixed`.
-  Result<std::unique_ptr<Plan>> MakePlan(const Specialized& source, const Shapes& shapes,
+  /// `source` is what SpecializeFor returned for `goal.fixed`.
+  Result<std::unique_ptr<Plan>> MakePlan(const Specialized& source, const Goal& goal,
                                          Supervision supervision) const;
+  /// Names this user's model, on these devices and for `inputs`, in a WinnerStore.
+  std::string WinnerKey(std::span<const InputShape> inputs) const;
   /// What a plan on nnd-cpu alone does for `inputs`, without making it.
   Result<ipc::PlanReport> Explain(std::span<const InputShape> inputs) const;
   /// The whole model on nnd-cpu or, if that is what `failed` was, on nnapi-reference.
@@ -51,17 +55,20 @@ class Planner {
       const std::function<Result<Specialized>(const SpecializeOptions&)>& walk) const;
   /// Folds the rest of the weights, and puts them where a driver can read them.
   Result<Specialized> ForDrivers(const Specialized& source, Supervision supervision) const;
+  /// What `devices` support of `source`, or else of the graph that is returned for it.
+  Result<std::optional<Specialized>> AskAndLower(const Specialized& source,
+                                                 std::span<const UsableDevice> devices,
+                                                 std::vector<Candidate>& candidates) const;
   Status CheckSupport(const Specialized& source, Supervision supervision) const;
   Result<std::unique_ptr<Plan>> Draft(const Specialized& source,
-                                      std::span<const UsableDevice> devices,
-                                      Supervision supervision,
-                                      std::span<const InputShape> sample = {}) const;
+                                      std::span<const UsableDevice> devices, const Goal& goal,
+                                      Supervision supervision) const;
   Result<std::unique_ptr<Plan>> PlanOn(const Specialized& source,
-                                       std::span<const UsableDevice> devices, const Shapes& shapes,
+                                       std::span<const UsableDevice> devices, const Goal& goal,
                                        Supervision supervision) const;
   Result<std::unique_ptr<Plan>> PlanAcross(const Specialized& source,
-                                           std::span<const UsableDevice> devices,
-                                           const Shapes& shapes, Supervision supervision) const;
+                                           std::span<const UsableDevice> devices, const Goal& goal,
+                                           Supervision supervision) const;
   /// The whole model, for all shapes, on one of the device set that takes open shapes.
   Result<const Plan*> OpenPlanOn(const UsableDevice& usable, Supervision supervision) const;
   /// One step on a CPU device, for `reason`.
@@ -76,6 +83,7 @@ class Planner {
   DeviceSet device_set_;
   std::optional<Specialized> folded_;   // Set by Defer.
   std::vector<Lazy<Plan>> open_plans_;  // For each device.
+  Lazy<CacheToken> digest_;             // Of the graph and the options.
 };
 
 /// Whether a failure of nnd-cpu could be its own fault, rather than the model's or the data's.

@@ -5,6 +5,7 @@
 
 #include "daemon/cache/compilation_cache.h"
 #include "daemon/calibration/calibration_store.h"
+#include "daemon/calibration/winner_store.h"
 #include "daemon/config/config.h"
 #include "daemon/devices/device_manager.h"
 #include "daemon/drivers/quarantine.h"
@@ -20,6 +21,7 @@ struct ServiceContext {
   DeviceManager devices;
   CompilationCache cache;
   std::shared_ptr<CalibrationStore> calibrations;
+  std::shared_ptr<WinnerStore> winners;
   EventLog events;
   std::shared_ptr<Quarantine> quarantine = std::make_shared<Quarantine>();
 };

@@ -47,11 +47,12 @@ class DeviceViews {
     if (config_.telemetry) use.session_usage = SessionUsage::Of(session_).On(managed->name());
     return {.device = CreateScheduledDevice(managed, std::move(use)),
             .unmetered = CreateScheduledDevice(managed, std::move(unmetered)),
-            .on_fallback = [managed, &events = context_.events,
-                            peer = session_.peer()](const Status& cause) {
-              ++managed->fallbacks;
-              events.Fallback(peer, managed->name(), cause);
-            }};
+            .on_fallback =
+                [managed, &events = context_.events, peer = session_.peer()](const Status& cause) {
+                  ++managed->fallbacks;
+                  events.Fallback(peer, managed->name(), cause);
+                },
+            .gate = &managed->gate()};
   }
 
   /// Fills in the devices of `request`: those of `names`, or with none, every usable driver.
@@ -59,7 +60,6 @@ class DeviceViews {
     const DeviceManager& devices = context_.devices;
     request.named = !names.empty();
     request.cpu = Of(devices.cpu());
-    request.cpu_gate = &devices.cpu()->gate();
     request.reference = Of(devices.reference());
     for (auto name = names.begin(); name != names.end(); ++name) {
       if (std::find(names.begin(), name, *name) != name) {
@@ -214,7 +214,8 @@ Result<CompileRequest> AdmitCompilation(ServiceContext& context, const ipc::Sess
   const auto config = context.config.Get();
   NND_TRY(ValidateGraph(request.graph).status());
   NND_TRY(CheckGraphLimits(request.graph, *config));
-  CompileRequest admitted{.settings = config->plan, .calibrations = context.calibrations};
+  CompileRequest admitted{
+      .settings = config->plan, .calibrations = context.calibrations, .winners = context.winners};
   NND_ASSIGN(admitted.options, AdmitOptions(request.options, session, *config));
   if (request.options.priority == Priority::kHigh && admitted.options.priority != Priority::kHigh) {
     context.events.Demotion(session.peer());

@@ -88,3 +88,32 @@ def test_each_step_is_compiled_once_per_version_across_restarts(start_daemon, ch
         expect_the_answer(chain)
         assert daemon.device("npu")["compilations"] == compilations
         daemon.stop()
+
+
+def test_a_trial_is_remembered_and_counts_as_no_execution(start_daemon, tmp_path):
+    path = tmp_path / "product.onnx"
+    inputs = [value("x", [64, 256]), value("w", [256, 256])]
+    path.write_bytes(model([node("MatMul", "x w", "y")], inputs, [value("y")]))
+    for compilations in (2, 1):
+        daemon = start_daemon("--cache-dir", tmp_path / "cache")
+        daemon.start_driver("npu", "--tuned-threads", 1, "--feature-level", 9)
+        nnctl("explain", path, "--threads", 1)
+        devices = [daemon.device(name) for name in ("nnd-cpu", "npu")]
+        assert sum(device["compilations"] for device in devices) <= compilations
+        assert [device["executions"] for device in devices] == [0, 0]
+        assert len((tmp_path / "cache/winners").read_text().splitlines()) == 2
+        daemon.stop()
+
+
+def test_a_large_model_is_drawn_by_steps(start_daemon, tmp_path):
+    start_daemon("--placement", "declared").start_driver("npu", "--ops", "ADD")
+    nodes = [
+        node("Tanh", f"x{i}", f"x{i + 1}") if i == 200 else node("Add", f"x{i} x0", f"x{i + 1}")
+        for i in range(400)
+    ]
+    path = tmp_path / "long.onnx"
+    path.write_bytes(model(nodes, [value("x0", [4])], [value("x400")]))
+    nnctl("explain", path, "--svg", tmp_path / "plan.svg")
+    picture = ElementTree.parse(tmp_path / "plan.svg").getroot()
+    assert int(picture.get("height")) < 400
+    assert {"200 ADD", "1 TANH", "199 ADD"} <= {element.text for element in picture.iter()}

@@ -24,6 +24,11 @@ constexpr int kStepGap = 22;
 constexpr int kCaptionHeight = 24;
 constexpr int kCharacterWidth = 7;
 
+/// A plan with more operations has a box for each step instead, and one with more steps is cut.
+constexpr size_t kMaxOperationsDrawn = 60;
+constexpr size_t kMaxStepsDrawn = 100;
+constexpr size_t kMaxReasonLength = 100;
+
 struct Colour {
   std::string_view line;
   std::string_view fill;
@@ -67,7 +72,21 @@ class Drawing {
            fmt::format(R"(font-size="14" font-weight="bold" fill="{}")", ColourOf(column).line),
            columns_[column]);
     }
-    for (size_t step = 0; step < plan_.steps.size(); ++step) DrawStep(step);
+    size_t operations = 0;
+    for (const ipc::StepReport& step : plan_.steps) operations += step.operations.size();
+    for (size_t step = 0; step < std::min(plan_.steps.size(), kMaxStepsDrawn); ++step) {
+      if (step > 0 && plan_.steps[step - 1].subgraph != plan_.steps[step].subgraph) boxes_.clear();
+      if (operations <= kMaxOperationsDrawn) {
+        DrawOperations(step);
+      } else {
+        DrawWhole(step);
+      }
+    }
+    if (plan_.steps.size() > kMaxStepsDrawn) {
+      Text(kMargin, y_ + 14, "",
+           fmt::format("and {} more steps", plan_.steps.size() - kMaxStepsDrawn));
+      y_ += kRowHeight;
+    }
     return fmt::format(
         R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" )"
         R"(font-family="sans-serif" font-size="12">)"
@@ -97,11 +116,51 @@ class Drawing {
     width_ = std::max(width_, x + static_cast<int>(text.size()) * kCharacterWidth);
   }
 
-  void DrawStep(size_t index) {
+  size_t ColumnOf(const ipc::StepReport& step) const {
+    return std::ranges::find(columns_, step.device) - columns_.begin();
+  }
+
+  std::string Caption(size_t index) const {
     const ipc::StepReport& step = plan_.steps[index];
-    if (index > 0 && plan_.steps[index - 1].subgraph != step.subgraph) boxes_.clear();
-    const auto column =
-        static_cast<size_t>(std::ranges::find(columns_, step.device) - columns_.begin());
+    return fmt::format("step {}: {}, {} in, {} out", StepLabel(plan_, index),
+                       FormatDuration(static_cast<double>(step.predicted_ns)),
+                       FormatBytes(step.input_bytes), FormatBytes(step.output_bytes));
+  }
+
+  void DrawWhole(size_t index) {
+    const ipc::StepReport& step = plan_.steps[index];
+    const Colour& colour = ColourOf(ColumnOf(step));
+    const Point at{ColumnX(ColumnOf(step)) + kGutter, y_};
+    std::map<int, Point> sources;  // By height, so that each has one edge.
+    for (const ipc::OperationReport& operation : step.operations) {
+      for (const uint32_t source : operation.sources) {
+        if (const auto from = boxes_.find(source); from != boxes_.end())
+          sources[from->second.y] = from->second;
+      }
+    }
+    for (const auto& [y, from] : sources) DrawEdge(from, at);
+    for (const ipc::OperationReport& operation : step.operations) boxes_[operation.index] = at;
+    DrawBox(at, 2 * kBoxHeight, colour);
+    Text(at.x + 6, at.y + 16, R"(font-size="11")", CountTypes(step.operations, 1));
+    Text(at.x + 6, at.y + 32, R"(font-size="10")", Caption(index));
+    const std::string reason = Printable(step.reason);
+    Text(ColumnX(columns_.size()), y_ + 24, R"(fill="#555")",
+         reason.size() > kMaxReasonLength
+             ? reason.substr(0, reason.rfind(' ', kMaxReasonLength)) + " ..."
+             : reason);
+    y_ += kBoxHeight + kRowHeight;
+  }
+
+  void DrawBox(Point at, int height, const Colour& colour) {
+    labels_ +=
+        fmt::format(R"(<rect x="{}" y="{}" width="{}" height="{}" rx="3" fill="{}" stroke="{}"/>)"
+                    "\n",
+                    at.x, at.y, kBoxWidth, height, colour.fill, colour.line);
+  }
+
+  void DrawOperations(size_t index) {
+    const ipc::StepReport& step = plan_.steps[index];
+    const size_t column = ColumnOf(step);
     const int x = ColumnX(column);
     const int top = y_;
     std::string_view last_reason;
@@ -118,10 +177,7 @@ class Drawing {
         R"(<rect x="{}" y="{}" width="{}" height="{}" rx="6" fill="#fafafa" stroke="{}"/>)"
         "\n",
         x, top, kColumnWidth, y_ - top, ColourOf(column).line);
-    Text(x + kColumnWidth / 2, y_ - 6, R"(font-size="11" text-anchor="middle")",
-         fmt::format("step {}: {}, {} in, {} out", StepLabel(plan_, index),
-                     FormatDuration(static_cast<double>(step.predicted_ns)),
-                     FormatBytes(step.input_bytes), FormatBytes(step.output_bytes)));
+    Text(x + kColumnWidth / 2, y_ - 6, R"(font-size="11" text-anchor="middle")", Caption(index));
     y_ += kStepGap;
   }
 
@@ -130,10 +186,7 @@ class Drawing {
       if (const auto from = boxes_.find(source); from != boxes_.end()) DrawEdge(from->second, at);
     }
     boxes_[operation.index] = at;
-    labels_ +=
-        fmt::format(R"(<rect x="{}" y="{}" width="{}" height="{}" rx="3" fill="{}" stroke="{}"/>)"
-                    "\n",
-                    at.x, at.y, kBoxWidth, kBoxHeight, colour.fill, colour.line);
+    DrawBox(at, kBoxHeight, colour);
     Text(at.x + 6, at.y + 14, "", fmt::format("{} {}", operation.index, operation.type));
     Text(at.x + kBoxWidth - 6, at.y + 14, R"(font-size="10" text-anchor="end")",
          FormatDuration(static_cast<double>(operation.predicted_ns)));

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
+
 #include "client_lib/runtime/session.h"
 #include "core/base/errors.h"
 #include "core/ipc/caller/connection.h"
@@ -68,6 +71,20 @@ std::string Headline(const ipc::PlanReport& plan) {
                      plan.steps.size() == 1 ? "" : "s",
                      plan.placement == "cost" ? "cost" : "declared figures",
                      FormatDuration(static_cast<double>(plan.predicted_ns)));
+}
+
+std::string CountTypes(std::span<const ipc::OperationReport> operations, size_t max_types) {
+  std::map<std::string_view, size_t> counts;
+  for (const ipc::OperationReport& operation : operations) ++counts[operation.type];
+  std::vector<std::pair<std::string_view, size_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+  std::string text;
+  size_t left = operations.size();
+  for (const auto& [type, count] : std::span(sorted).first(std::min(sorted.size(), max_types))) {
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, type);
+    left -= count;
+  }
+  return left == 0 ? text : fmt::format("{}, {} more", text, left);
 }
 
 std::string StepLabel(const ipc::PlanReport& plan, size_t step) {

@@ -20,6 +20,8 @@ Json ToJson(const ipc::PlanReport& plan);
 
 /// "3 steps, placed by cost, predicted to take 1.20 ms".
 std::string Headline(const ipc::PlanReport& plan);
+/// "12 CONV_2D, 3 ADD, 2 more", the most common first.
+std::string CountTypes(std::span<const ipc::OperationReport> operations, size_t max_types);
 /// "2", or "2 (subgraph 1)".
 std::string StepLabel(const ipc::PlanReport& plan, size_t step);
 /// "512 B", "1.5 KB" or "12.0 MB".

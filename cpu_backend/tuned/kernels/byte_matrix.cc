@@ -159,7 +159,8 @@ void ByteMatrix::CorrectBand(const ByteProduct& product, int64_t first, int64_t 
   if (packed_->quads()) {
     const std::byte* const terms = packed_->weights->data() + packed_->panels.size_bytes;
     correction.column_sums = reinterpret_cast<const int32_t*>(terms) + column;
-    if (!packed_->narrow()) correction.column_zero_points = correction.column_sums + padded_columns();
+    if (!packed_->narrow())
+      correction.column_zero_points = correction.column_sums + padded_columns();
   }
   if (product.scales != nullptr) {
     correction.scales = product.scales + column;

@@ -57,7 +57,8 @@ bool ArenaPool::ReleaseIdleSince(uint64_t time_ns) {
 }
 
 Result<ArenaPool::Arena> ArenaPool::Allocate(uint64_t size_bytes) {
-  NND_ASSIGN(PagedBuffer buffer, PagedBuffer::Allocate(size_bytes, kHugePageBytes, MapHugePages, account_, "the tensors"));
+  NND_ASSIGN(PagedBuffer buffer, PagedBuffer::Allocate(size_bytes, kHugePageBytes, MapHugePages,
+                                                       account_, "the tensors"));
   return Arena{std::move(buffer), uid_, weak_from_this(), account_.get()};
 }
 

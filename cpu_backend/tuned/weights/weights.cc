@@ -24,7 +24,8 @@ std::span<std::byte> TakePages(size_t size_bytes) {
   static std::span<std::byte> left;
   const std::lock_guard lock(mutex);
   if (left.size() < size_bytes) {
-    const std::span<std::byte> more = MapHugePages(std::max(size_bytes, kMappingBytes) + kHugePageBytes);
+    const std::span<std::byte> more =
+        MapHugePages(std::max(size_bytes, kMappingBytes) + kHugePageBytes);
     if (more.empty()) return {};
     if (!left.empty()) munmap(left.data(), left.size());
     left = more;

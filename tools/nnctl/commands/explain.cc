@@ -12,24 +12,6 @@
 namespace nnd::nnctl {
 namespace {
 
-constexpr size_t kMaxTypesShown = 4;
-
-/// "12 CONV_2D, 3 ADD", the most common first.
-std::string CountTypes(std::span<const ipc::OperationReport> operations) {
-  std::map<std::string_view, size_t> counts;
-  for (const ipc::OperationReport& operation : operations) ++counts[operation.type];
-  std::vector<std::pair<std::string_view, size_t>> sorted(counts.begin(), counts.end());
-  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
-  std::string text;
-  size_t left = operations.size();
-  for (const auto& [type, count] :
-       std::span(sorted).first(std::min(sorted.size(), kMaxTypesShown))) {
-    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, type);
-    left -= count;
-  }
-  return left == 0 ? text : fmt::format("{}, {} more", text, left);
-}
-
 void Print(const ipc::PlanReport& plan) {
   PrintLine(Headline(plan));
   PrintLine();
@@ -38,7 +20,7 @@ void Print(const ipc::PlanReport& plan) {
   std::map<std::string_view, std::vector<size_t>> steps_by_reason;
   for (size_t at = 0; at < plan.steps.size(); ++at) {
     const ipc::StepReport& step = plan.steps[at];
-    std::string operations = CountTypes(step.operations);
+    std::string operations = CountTypes(step.operations, 4);
     if (!step.subgraphs.empty()) {
       operations += fmt::format(" over subgraphs {}", fmt::join(step.subgraphs, " and "));
     }

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "daemon/plan/planner.h"
+#include "daemon/execute/contest.h"
 
 namespace nnd::daemon {
 
@@ -19,15 +19,15 @@ class PlanCache {
   explicit PlanCache(const Planner& planner) : planner_(planner) {}
 
   /// Looks only at the shapes of `inputs`, and at which are omitted. A hit allocates nothing.
-  Result<std::shared_ptr<const Plan>> FindOrMake(std::span<const Argument> inputs,
-                                                 Supervision supervision);
+  Result<std::shared_ptr<const Contest>> FindOrMake(std::span<const Argument> inputs,
+                                                    Supervision supervision);
 
-  std::vector<std::shared_ptr<const Plan>> plans() const;
+  std::vector<std::shared_ptr<const Contest>> plans() const;
 
  private:
-  std::shared_ptr<const Plan> Find(std::span<const Argument> inputs);
-  Result<std::unique_ptr<Plan>> Make(std::span<const Argument> inputs,
-                                     Supervision supervision) const;
+  std::shared_ptr<const Contest> Find(std::span<const Argument> inputs);
+  Result<std::unique_ptr<Contest>> Make(std::span<const Argument> inputs,
+                                        Supervision supervision) const;
   /// Returns whether there was anything to drop.
   bool KeepNewest(size_t count);
 
@@ -35,7 +35,7 @@ class PlanCache {
   /// Taken before `mutex_`, so that threads do not make the same plan twice.
   std::timed_mutex making_;
   mutable std::mutex mutex_;
-  std::vector<std::shared_ptr<const Plan>> plans_;  // The most recently used first.
+  std::vector<std::shared_ptr<const Contest>> plans_;  // The most recently used first.
 };
 
 }  // namespace nnd::daemon

@@ -1,0 +1,2 @@
+nnd_library(nnd_lowering PUBLIC nnd_placement nnd_shapes)
+nnd_warm_targets(nnd_lowering)
