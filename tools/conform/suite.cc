@@ -15,6 +15,8 @@ namespace {
 /// Finding the forms does not depend on the user's seed, so this one surely makes each of them.
 constexpr uint64_t kProbeSeed = 0;
 constexpr size_t kMostOperations = 8;
+/// So that even a slow device is given some operations to fuse.
+constexpr size_t kRequiredGraphs = 2 * kMostOperations;
 constexpr int64_t kLargeDim = 20;
 
 bool SupportsAll(const std::string& device, const Graph& graph) {
@@ -87,7 +89,8 @@ void Suite::ListCases() {
 
 bool Suite::IsRequired(size_t number) const {
   const Kind kind = At(number).kind;
-  return kind != Kind::kForm && kind != Kind::kSizes && kind != Kind::kGraph;
+  if (kind == Kind::kGraph) return number - cases_.size() < kRequiredGraphs;
+  return kind != Kind::kForm && kind != Kind::kSizes;
 }
 
 std::string Suite::Title(size_t number) const {
