@@ -125,14 +125,14 @@ def test_an_output_may_depend_on_the_data_for_its_size(check_onnx):
     check_onnx(content, x, np.nonzero(x))
 
 
-def test_alternating_shapes_compiles_each_once(load_onnx, module_daemon):
+def test_new_shapes_need_no_compilation(load_onnx, module_daemon):
     relu = load_onnx(model([node("Relu", "x", "y")], [value("x", ["n", 77])], [value("y")]))
     counts = [module_daemon.device("nnd-cpu")["compilations"]]
     for _ in range(3):
         for rows in (2, 5):
             assert relu.run(np.ones((rows, 77), np.float32))[0].sum() == rows * 77
         counts.append(module_daemon.device("nnd-cpu")["compilations"])
-    assert np.diff(counts).tolist() == [2, 0, 0]
+    assert np.diff(counts).tolist() == [0, 0, 0]
 
 
 def adding_external(**entries):
