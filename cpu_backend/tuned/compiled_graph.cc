@@ -146,16 +146,21 @@ CompiledGraph::Choice CompiledGraph::FindLocked(std::span<const Tensor> inputs) 
   return {};
 }
 
-std::shared_ptr<const Program> CompiledGraph::FindWhole(std::span<const Argument> inputs) const {
-  const std::scoped_lock lock(mutex_);
+Result<std::shared_ptr<const Program>> CompiledGraph::ChooseWhole(const Request& request) const {
+  std::unique_lock lock(mutex_);
   sought_inputs_.clear();
-  for (const Argument& input : inputs) {
+  for (const Argument& input : request.inputs) {
     const Operand& operand = graph_->main().input(sought_inputs_.size());
     sought_inputs_.push_back({&operand, input.shape, input.data, input.omitted});
   }
-  const Choice choice = FindLocked(sought_inputs_);
-  if (choice.variant == nullptr || !choice.variant->sequels.empty()) return nullptr;
-  return {choice.bound, &choice.bound->program};
+  Choice choice = FindLocked(sought_inputs_);
+  if (choice.variant == nullptr) {
+    const std::vector<Tensor> inputs = sought_inputs_;
+    lock.unlock();
+    NND_ASSIGN(choice, Choose(inputs, Supervision::Of(request)));
+  }
+  if (!choice.variant->sequels.empty()) return nullptr;
+  return std::shared_ptr<const Program>(choice.bound, &choice.bound->program);
 }
 
 Result<CompiledGraph::Choice> CompiledGraph::Choose(std::span<const Tensor> inputs,

@@ -52,8 +52,9 @@ class CompiledGraph {
   /// first run. Fails only if it is interrupted.
   Status PackAhead(Supervision supervision) const;
 
-  /// A program that does it all for these inputs, if one was used lately. Allocates nothing.
-  std::shared_ptr<const Program> FindWhole(std::span<const Argument> inputs) const;
+  /// The program for these inputs, or null unless one does it all. One that was used lately is found
+  /// without allocating.
+  Result<std::shared_ptr<const Program>> ChooseWhole(const Request& request) const;
 
   /// Values with no storage are in the client's memory, and results may be left in `destinations`.
   /// Those are either none, or one for each output that overlaps nothing else; null stands for no

@@ -8,14 +8,16 @@
 namespace nnd::tuned {
 namespace {
 
-/// Whether kernels may write straight to the outputs of `request`.
-bool HasSeparateOutputs(const Request& request) {
+/// Whether kernels may write straight to the outputs of `request`. `program` may be null.
+bool HasSeparateOutputs(const Request& request, const Program* program) {
   constexpr size_t kMaxComparisons = 1 << 18;
   const size_t count = request.outputs.size();
   if (count * (count + request.inputs.size()) > kMaxComparisons) return false;
   for (size_t i = 0; i < count; ++i) {
     const Argument& output = request.outputs[i];
+    const uint32_t allowed = program != nullptr ? program->overwritable[i] : Program::kNoInput;
     const auto overlaps = [&](const Argument& other) {
+      if (allowed != Program::kNoInput && &other == &request.inputs[allowed] && other.data == output.data) return false;
       return std::less()(output.data, other.data + other.size_bytes) &&
              std::less()(other.data, output.data + output.size_bytes);
     };
@@ -40,6 +42,12 @@ bool TakesDirectly(const Program& program, const Request& request) {
   return true;
 }
 
+bool HasShortOutput(const Program& program, const Request& request) {
+  return !std::ranges::equal(request.outputs, program.output_bytes, [](const Argument& output, uint64_t needed) {
+    return output.omitted || needed <= output.size_bytes;
+  });
+}
+
 class CompiledModel final : public PreparedModel {
  public:
   CompiledModel(std::shared_ptr<const Graph> graph, const Target& target)
@@ -62,13 +70,18 @@ class CompiledModel final : public PreparedModel {
   Status Execute(const Request& request, Outcome& outcome) const override {
     const uint64_t start_ns = request.measure_timing ? NowNs() : 0;
     Team team(request, context_.target.threads);
-    const bool separate = HasSeparateOutputs(request);
-    const std::shared_ptr<const Program> recent =
-        declared_ == nullptr ? graph_.FindWhole(request.inputs) : nullptr;
-    const Program* whole = declared_ != nullptr ? declared_.get() : recent.get();
-    NND_TRY(separate && whole != nullptr && TakesDirectly(*whole, request)
-                ? RunWhole(*whole, team, outcome)
-                : RunGraph(separate, team, outcome));
+    std::shared_ptr<const Program> chosen;
+    if (declared_ == nullptr) {
+      NND_ASSIGN(chosen, graph_.ChooseWhole(request));
+    }
+    const Program* const whole = declared_ != nullptr ? declared_.get() : chosen.get();
+    if (whole != nullptr && TakesDirectly(*whole, request) && HasSeparateOutputs(request, whole)) {
+      NND_TRY(RunWhole(*whole, team, outcome));
+    } else if (chosen != nullptr && HasShortOutput(*chosen, request)) {
+      NND_TRY(ReportShapes(*chosen, request, outcome));
+    } else {
+      NND_TRY(RunGraph(HasSeparateOutputs(request, nullptr), team, outcome));
+    }
     if (request.measure_timing) outcome.timing.hardware_ns = NowNs() - start_ns;
     return {};
   }
@@ -86,6 +99,14 @@ class CompiledModel final : public PreparedModel {
       }
       return program.Run(arena, team, request.observer);
     });
+  }
+
+  Status ReportShapes(const Program& program, const Request& request, Outcome& outcome) const {
+    std::vector<Value> shapes;
+    for (const Shape& shape : program.output_shapes) {
+      shapes.push_back({{&graph_.graph().main().output(shapes.size()), shape}, {}});
+    }
+    return DeliverOutputs(shapes, request, outcome);
   }
 
   Status RunGraph(bool separate, Team& team, Outcome& outcome) const {

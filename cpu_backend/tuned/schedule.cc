@@ -217,6 +217,31 @@ Result<std::shared_ptr<const PreparedKernel>> Schedule::BindKernel(size_t index,
   return std::shared_ptr<const PreparedKernel>(*std::move(kernel));
 }
 
+void Schedule::FindOverwritable(Program& program) const {
+  program.overwritable.assign(network_.outputs.size(), Program::kNoInput);
+  const uint32_t first_output = Place::kFirstArgument + program.input_count;
+  std::vector<uint32_t> readers(first_output);
+  for (const Use& use : uses_) {
+    if (use.base < first_output) ++readers[use.base];
+  }
+  for (size_t index = 0; index < program.entries.size(); ++index) {
+    const Node& node = network_.nodes[index];
+    for (size_t output = 0; output < node.outputs.size(); ++output) {
+      const Program::Entry& entry = program.entries[index];
+      const std::optional<size_t> input = entry.kernel->MayOverwrite(output);
+      if (!input) continue;
+      const uint32_t from = uses_[entry.first_input + *input].base;
+      const uint32_t to = uses_[entry.first_output + output].base;
+      if (from < Place::kFirstArgument || from >= first_output || to < first_output) continue;
+      // Each has to be a whole argument, and no view of one.
+      if (readers[from] == 1 && network_.inputs[from - Place::kFirstArgument] == node.inputs[*input] &&
+          network_.outputs[to - first_output] == node.outputs[output]) {
+        program.overwritable[to - first_output] = from - Place::kFirstArgument;
+      }
+    }
+  }
+}
+
 Result<Program> Schedule::Bind(const Valuation& valuation, const Target& target,
                                const Earlier* earlier) const {
   Program program{.labels = labels_,
@@ -275,6 +300,7 @@ Result<Program> Schedule::Bind(const Valuation& valuation, const Target& target,
     }
     program.places.push_back({use.base, offset});
   }
+  FindOverwritable(program);
   return program;
 }
 

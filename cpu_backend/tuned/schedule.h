@@ -53,6 +53,7 @@ class Schedule {
   void ListOpenSizes();
   void DropUnusedTensors();
 
+  void FindOverwritable(Program& program) const;
   int ThreadsFor(const Valuation& valuation, const Target& target) const;
   /// `threads` are those of this program, which its callees do not share.
   Result<std::shared_ptr<const PreparedKernel>> BindKernel(size_t index, const Valuation& valuation,

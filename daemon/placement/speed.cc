@@ -18,6 +18,8 @@ WorkKind KindOf(OpType type, bool quantized) {
     case kTransposeConvNd:
     case kFullyConnected:
     case kHybridFullyConnected:
+    case kBlockFullyConnected:
+    case kAttention:
     case kBatchMatmul:
     case kMatMul:
     case kLstm:

@@ -118,7 +118,7 @@ Result<std::vector<Scope::MaybeValue>> Scope::Lower(const NodeDef& node, const s
     NND_ASSIGN(value, Lookup(input));
     complete &= value.has_value();
     if (value && translation_.four_bit.contains(value->operand().value.data()) &&
-        node.op_type != "DequantizeLinear") {
+        node.op_type != "DequantizeLinear" && node.op_type != "GatherBlockQuantized") {
       return Unsupported("on integers of 4 bits");
     }
   }
@@ -223,6 +223,12 @@ Value Scope::Constant(const TensorDef& tensor) const {
 Value Scope::CastToFloat(Value x) const {
   const auto offered = floats_.find(x.index());
   return offered != floats_.end() ? offered->second : Cast(x, kTensorFloat32);
+}
+
+Value Scope::Once(std::string_view what, Value source, const std::function<Value()>& make) {
+  const std::pair key(what, source.index());
+  const auto found = made_.find(key);
+  return (found != made_.end() ? found : made_.emplace(key, make()).first)->second;
 }
 
 Value Scope::Refer(Subgraph subgraph) const {

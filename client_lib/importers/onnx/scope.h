@@ -1,6 +1,7 @@
 // Lowers the nodes of a graph or function in order, resolving the names of their values.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -24,7 +25,7 @@ struct Translation {
   std::vector<std::string> extensions;
   /// As ImportedModel::custom_operations.
   std::map<std::string, std::string> custom_operations;
-  /// The data of the constants of 4 bits, which only DequantizeLinear may read.
+  /// The data of the constants of 4 bits, which only the operators that dequantize may read.
   std::set<const std::byte*> four_bit;
   size_t inlined_size = 0;
 };
@@ -65,6 +66,9 @@ class Scope {
   void OfferAsFloat(Value integers, Value reals) { floats_.emplace(integers.index(), reals); }
   Value CastToFloat(Value x) const;
 
+  /// What `make` returned for `source` the first time that it was asked for as `what`.
+  Value Once(std::string_view what, Value source, const std::function<Value()>& make);
+
   /// Adds `subgraph` to the model, and returns an operand that refers to it.
   Value Refer(Subgraph subgraph) const;
 
@@ -87,6 +91,7 @@ class Scope {
   std::span<const Node::Attribute> arguments_;
   std::unordered_map<std::string_view, MaybeValue> values_;
   std::map<uint32_t, Value> floats_;
+  std::map<std::pair<std::string_view, uint32_t>, Value> made_;
   const GraphDef* graph_ = nullptr;
   std::unordered_map<std::string_view, const ValueDef*> declared_;  // Filled when first needed.
 };

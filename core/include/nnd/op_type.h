@@ -184,6 +184,11 @@ enum class OpType : int32_t {
   kMatMulInteger = 1123,
   kHybridFullyConnected = 1124,
 
+  // At FeatureLevel::k10.
+  kBlockFullyConnected = 1140,
+  kRotaryEmbedding = 1141,
+  kAttention = 1142,
+
   kOemOperation = 10000,
 };
 

@@ -35,6 +35,9 @@ constexpr OperationMaker kOperationMakers[] = {
     {OpType::kHybridFullyConnected, MakeHybridProductKernel},
     {OpType::kMatMulInteger, MakeIntegerProductKernel},
     {OpType::kDynamicQuantize, MakeDynamicQuantizeKernel},
+    {OpType::kBlockFullyConnected, MakeBlockProductKernel},
+    {OpType::kRotaryEmbedding, MakeRotaryKernel},
+    {OpType::kAttention, MakeCachedAttentionKernel},
 };
 
 }  // namespace

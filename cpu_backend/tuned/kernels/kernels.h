@@ -55,6 +55,9 @@ MadeKernel MakeHybridProductKernel(const KernelRequest& request);
 MadeKernel MakeIntegerProductKernel(const KernelRequest& request);
 MadeKernel MakeDynamicQuantizeKernel(const KernelRequest& request);
 MadeKernel MakeAttentionKernel(const KernelRequest& request);
+MadeKernel MakeBlockProductKernel(const KernelRequest& request);
+MadeKernel MakeRotaryKernel(const KernelRequest& request);
+MadeKernel MakeCachedAttentionKernel(const KernelRequest& request);
 MadeKernel MakeControlFlowKernel(const KernelRequest& request);
 /// Takes every plain node.
 MadeKernel MakeReferenceKernel(const KernelRequest& request);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "cpu_backend/tuned/runtime/team.h"
@@ -30,7 +31,7 @@ struct ThreadScratch {
 /// The tensors of one kernel in one execution, numbered as in its Node.
 ///
 /// A tensor is aligned only for its elements. Up to kTensorTailBytes after it may be read, but not
-/// written. Outputs overlap no input. Any tensor may be shared with a client, who can change it at
+/// written. Outputs overlap no input, unless the kernel allows it. Any tensor may be shared with a client, who can change it at
 /// any moment: a value that decides an address is read once, checked, then used.
 class Frame {
  public:
@@ -88,6 +89,8 @@ class PreparedKernel {
   /// For all threads together.
   virtual uint64_t scratch_bytes() const { return 0; }
   virtual uint64_t thread_scratch_bytes() const { return 0; }
+  /// An input that may be the very memory of `output`, which then saves a copy.
+  virtual std::optional<size_t> MayOverwrite(size_t /*output*/) const { return std::nullopt; }
   /// May be called by several executions at once. Should not allocate.
   virtual Status Run(const Frame& frame) const = 0;
 };

@@ -21,6 +21,8 @@ struct Label {
 
 /// Immutable once built. All the state of an execution is in its arena.
 struct Program {
+  static constexpr uint32_t kNoInput = UINT32_MAX;
+
   struct Entry {
     /// Programs for other shapes share those whose sizes are the same.
     std::shared_ptr<const PreparedKernel> kernel;
@@ -36,6 +38,8 @@ struct Program {
   std::vector<Bytes> constants;  ///< Keeps alive what `places` point to.
   std::vector<Shape> output_shapes;
   std::vector<uint64_t> output_bytes;
+  /// For each output, the input that may be the very same memory, or kNoInput.
+  std::vector<uint32_t> overwritable;
   size_t input_count = 0;
   int threads = 1;  ///< Target::threads of its kernels.
   /// The arena begins with the base addresses; see Place.
@@ -51,7 +55,7 @@ struct Program {
   }
 
   /// Requires: `arena` is private and aligned to kTensorAlignment, every argument is bound in it,
-  /// and no output overlaps another argument.
+  /// and no output overlaps another argument but as `overwritable` allows.
   Status Run(std::byte* arena, Team& team, ExecutionObserver* observer = nullptr) const;
 };
 

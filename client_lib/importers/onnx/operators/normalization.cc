@@ -83,9 +83,10 @@ Status LowerSkipLayerNormalization(Node& n) {
   const Value bias =
       n.type() == kLayerNorm ? n.Optional(3, sum.type()) : Omitted(n.g(), sum.type());
   const Value y = Normalize(n.type(), sum, n.In(2), bias, -1, n.Float("epsilon", 1e-12F));
-  // Outputs 1 and 2 are for training.
-  const Value none = Omitted(n.g(), kTensorFloat32);
-  return n.ReturnAll({y, none, none, sum});
+  const Value mean = Reduce(kMean, sum, {-1}, true);
+  const Value centered = n.type() == kLayerNorm ? sum - mean : sum;
+  const Value variance = Reduce(kMean, centered * centered, {-1}, true);
+  return n.ReturnAll({y, n.type() == kLayerNorm ? mean : mean * 0, Unary(kRsqrt, variance + n.Float("epsilon", 1e-12F)), sum});
 }
 
 Status LowerMeanVarianceNormalization(Node& n) {
