@@ -1,17 +1,5 @@
-# libnnd_onnxruntime.so needs only ONNX Runtime's C headers, which scripts/setup can fetch.
-set(cache "$ENV{XDG_CACHE_HOME}")
-if(NOT cache)
-  set(cache "$ENV{HOME}/.cache")
-endif()
-find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h NO_CMAKE_FIND_ROOT_PATH
-          HINTS ${cache}/nnd-dev/headers-onnxruntime PATH_SUFFIXES onnxruntime onnxruntime/core/session)
-set(api_version 0)
-if(EXISTS ${ONNXRUNTIME_INCLUDE_DIR}/onnxruntime_c_api.h)
-  file(STRINGS ${ONNXRUNTIME_INCLUDE_DIR}/onnxruntime_c_api.h line REGEX "^#define ORT_API_VERSION")
-  string(REGEX MATCH "[0-9]+" api_version "${line}")
-endif()
-if(api_version LESS 24)
-  unset(ONNXRUNTIME_INCLUDE_DIR CACHE)
+include(${PROJECT_SOURCE_DIR}/cmake/OnnxRuntime.cmake)
+if(NOT ONNXRUNTIME_INCLUDE_DIR)
   message(WARNING "libnnd_onnxruntime.so is left out, for want of the headers of ONNX Runtime 1.24 "
                   "or later. 'scripts/setup headers-onnxruntime' fetches them.")
   return()

@@ -21,8 +21,9 @@ namespace nnd {
 struct DriverFlag {
   std::string name;  ///< With its dashes, such as "--core".
   std::string help;
-  /// Holds the default, and receives the value. A bool is a switch that takes no value.
-  std::variant<bool*, uint32_t*, float*, std::string*> value;
+  /// Holds the default, and receives the value. A bool is a switch that takes no value, and a
+  /// vector an option that may be repeated.
+  std::variant<bool*, uint32_t*, float*, std::string*, std::vector<std::string>*> value;
 };
 
 using DeviceFactory = std::function<Result<std::shared_ptr<Device>>()>;

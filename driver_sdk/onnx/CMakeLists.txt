@@ -1,0 +1,5 @@
+nnd_library(nnd_onnx_writer PUBLIC nnd_core FOLDERS operations)
+target_include_directories(nnd_onnx_writer PUBLIC ../include)
+nnd_warm_targets(nnd_onnx_writer)
+target_link_libraries(nnd_driver_sdk PUBLIC nnd_onnx_writer)
+target_sources(nnd-driver-sdk PRIVATE $<TARGET_OBJECTS:nnd_onnx_writer>)

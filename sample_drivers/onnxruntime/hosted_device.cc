@@ -1,0 +1,116 @@
+#include "hosted_device.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "claims.h"
+#include "model.h"
+#include "traits.h"
+
+namespace nnd::ort {
+namespace {
+
+bool HasFloat32(const Graph& graph, const Subgraph& subgraph, const Operation& operation) {
+  const auto is_float32 = [](const Operand& operand) { return operand.type == OperandType::kTensorFloat32; };
+  const auto involves = [&](uint32_t index) {
+    const Operand& operand = subgraph.operands[index];
+    if (operand.lifetime != Lifetime::kSubgraph) return is_float32(operand);
+    return std::ranges::any_of(graph.subgraphs.begin() + 1, graph.subgraphs.end(), [&](const Subgraph& inner) {
+      return std::ranges::any_of(inner.operands, is_float32);
+    });
+  };
+  return std::ranges::any_of(operation.inputs, involves) || std::ranges::any_of(operation.outputs, involves);
+}
+
+/// A file that cannot be written is left empty, and is then a miss.
+void SaveContext(int file, std::string_view context) {
+  for (size_t done = 0; done < context.size();) {
+    const ssize_t count = pwrite(file, context.data() + done, context.size() - done, static_cast<off_t>(done));
+    if (count <= 0) {
+      std::ignore = ftruncate(file, 0);
+      return;
+    }
+    done += count;
+  }
+}
+
+Result<std::string> ReadContext(int file) {
+  const Status missing(Code::kOpFailed, "the cache holds no compiled context");
+  struct stat about{};
+  if (fstat(file, &about) != 0 || about.st_size <= 0 || about.st_size > INT32_MAX) return missing;
+  std::string context(about.st_size, '\0');
+  for (size_t done = 0; done < context.size();) {
+    const ssize_t count = pread(file, context.data() + done, context.size() - done, static_cast<off_t>(done));
+    if (count <= 0) return missing;
+    done += count;
+  }
+  return context;
+}
+
+class HostedDevice final : public Device {
+ public:
+  HostedDevice(std::shared_ptr<const Provider> provider, const Traits& traits, const DeviceOptions& options)
+      : provider_(std::move(provider)), traits_(traits), options_(options), claims_(provider_) {}
+
+  DeviceInfo Describe() const override {
+    std::ostringstream version;
+    version << provider_->name() << ' ' << provider_->runtime().version() << ' ' << std::hex
+            << (std::hash<std::string>()(provider_->Identity()) ^ traits_.writer_hash);
+    return {.name = "onnxruntime",
+            .version = version.str(),
+            .type = provider_->type(),
+            .feature_level = FeatureLevel::k10,
+            .capabilities = Capabilities::Uniform({options_.exec_time, options_.exec_time}),
+            .model_cache_files = traits_.saves_context ? 1U : 0U,
+            .max_concurrency = options_.concurrency,
+            .takes_open_shapes = traits_.takes_open_shapes};
+  }
+
+  Result<std::vector<Support>> GetSupportedOperations(const Graph& graph) override {
+    std::vector<Support> answers = GetOnnxSupport(graph);
+    for (size_t index = 0; traits_.rounds_float32 && !graph.relaxed && index < answers.size(); ++index) {
+      if (!HasFloat32(graph, graph.main(), graph.main().operations[index])) continue;
+      answers[index] = {false, provider_->name() + " computes float32 with fewer bits, and the model is not relaxed"};
+    }
+    claims_.Narrow(graph, answers);
+    return answers;
+  }
+
+  Result<std::shared_ptr<PreparedModel>> Prepare(std::shared_ptr<const Graph> graph, const PrepareOptions& options) override {
+    NND_ASSIGN(const OnnxModel model, WriteOnnx(*graph, WriterOptions()));
+    if (!options.cache.model.empty()) {
+      if (Result<std::string> context = Session::Compile(*provider_, model); context.ok()) {
+        const OnnxModel compiled{*std::move(context), model.inputs, model.outputs};
+        if (auto prepared = LoadModel(provider_, graph, compiled, options); prepared.ok()) {
+          SaveContext(options.cache.model[0], compiled.proto);
+          return prepared;
+        }
+      }
+    }
+    return LoadModel(provider_, std::move(graph), model, options);
+  }
+
+  Result<std::shared_ptr<PreparedModel>> PrepareFromCache(std::shared_ptr<const Graph> graph, const PrepareOptions& options) override {
+    NND_ASSIGN(std::string context, ReadContext(options.cache.model.at(0)));
+    NND_ASSIGN(const OnnxModel model, WriteOnnx(*graph, WriterOptions()));
+    return LoadModel(provider_, std::move(graph), {std::move(context), model.inputs, model.outputs}, options);
+  }
+
+ private:
+  const std::shared_ptr<const Provider> provider_;
+  const Traits traits_;
+  const DeviceOptions options_;
+  Claims claims_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Device>> CreateHostedDevice(std::shared_ptr<const Provider> provider, const DeviceOptions& options) {
+  NND_ASSIGN(const Traits traits, FindTraits(provider));
+  return std::make_shared<HostedDevice>(std::move(provider), traits, options);
+}
+
+}  // namespace nnd::ort

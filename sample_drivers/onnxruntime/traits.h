@@ -1,0 +1,21 @@
+// What a provider can do in general. ONNX Runtime does not say, so small models find it out.
+#pragma once
+
+#include "provider.h"
+
+namespace nnd::ort {
+
+struct Traits {
+  bool takes_open_shapes = false;
+  /// Whether it compiles models to a context that can be saved.
+  bool saves_context = false;
+  /// Whether it computes float32 with fewer bits.
+  bool rounds_float32 = false;
+  /// Differs between releases of the SDK that write ONNX differently.
+  size_t writer_hash = 0;
+};
+
+/// Fails if the provider runs nothing, as when it has no device.
+Result<Traits> FindTraits(const std::shared_ptr<const Provider>& provider);
+
+}  // namespace nnd::ort

@@ -1,0 +1,8 @@
+if(NOT NND_BUILD_TESTS)
+  return()
+endif()
+nnd_tests(nnd_onnx_writer LINK nnd_driver_sdk nnd_importers nnd_shapes)
+if(TARGET nnd_ort_host)
+  target_link_libraries(nnd_onnx_writer_test PRIVATE nnd_ort_host)
+  target_compile_definitions(nnd_onnx_writer_test PRIVATE NND_HAS_ONNXRUNTIME)
+endif()
