@@ -65,13 +65,11 @@ Value Draft::Constant(Element type, const Shape& shape, Bytes bytes, Longs order
     std::get<const std::byte*>(key) = bytes.data();
   }
   Value& value = constants_[std::move(key)];
-  if (!value) value = OwnConstant(type, shape, std::move(bytes), std::move(order));
+  if (!value) {
+    value = NewValue(type);
+    initializers_.push_back({value, std::move(bytes), shape, std::move(order)});
+  }
   return value;
-}
-
-Value Draft::OwnConstant(Element type, const Shape& shape, Bytes bytes, Longs order) {
-  initializers_.push_back({NewValue(type), std::move(bytes), shape, std::move(order)});
-  return initializers_.back().value;
 }
 
 Value Draft::Scalar(Element type, double number) {
@@ -106,6 +104,11 @@ std::vector<Value> Draft::EmitAll(const std::vector<Element>& outputs, std::stri
 
 Value Draft::Cast(Value x, Element type) {
   return x.type == type ? x : EmitAs(type, "Cast", {x}, {{"to", static_cast<int32_t>(type)}});
+}
+
+Value Draft::AsWeights(Value stored) {
+  if (!unsigned_weights_ || stored.type != Element::kInt8) return stored;
+  return With("BitwiseXor", Cast(stored, Element::kUint8), 128);
 }
 
 Value Draft::Reshape(Value x, std::span<const int64_t> dims) {

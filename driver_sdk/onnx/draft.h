@@ -92,7 +92,7 @@ struct Initializer {
 
 class Draft {
  public:
-  Draft() = default;
+  explicit Draft(bool unsigned_weights = false) : unsigned_weights_(unsigned_weights) {}
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
 
@@ -101,8 +101,6 @@ class Draft {
 
   /// Equal constants are written once.
   Value Constant(Element type, const Shape& shape, Bytes bytes, Longs order = {});
-  /// One that nothing else shares.
-  Value OwnConstant(Element type, const Shape& shape, Bytes bytes, Longs order = {});
   Value Scalar(Element type, double number);
   Value Vector(const Longs& values);
   Value Vector(const std::vector<float>& values);
@@ -116,6 +114,8 @@ class Draft {
 
   /// Adds nothing if `x` has that type.
   Value Cast(Value x, Element type);
+  /// Stored weights, or their zero point, in the type that OnnxOptions::unsigned_weights asks for.
+  Value AsWeights(Value stored);
   /// A size of 0 means 0, and -1 the rest.
   Value Reshape(Value x, std::span<const int64_t> dims);
   Value Clip(Value x, double min, double max);
@@ -156,6 +156,7 @@ class Draft {
   /// Small constants are told apart by their contents, and large ones by their address.
   using ConstantKey = std::tuple<Element, Longs, Longs, std::string, const std::byte*>;
 
+  const bool unsigned_weights_;
   Body main_;
   Body* current_ = &main_;
   std::vector<Initializer> initializers_;

@@ -123,7 +123,7 @@ Result<OnnxModel> WriteOnnx(const Graph& graph, const OnnxOptions& options) {
   const Subgraph& main = graph.main();
   NND_ASSIGN(const Part part,
              options.operations ? PartOf(main, *options.operations) : WholeOf(main));
-  Draft draft;
+  Draft draft(options.unsigned_weights);
   Scope scope(draft, graph, main);
   for (const uint32_t input : part.inputs) {
     scope.Set(input, draft.NewValue(ElementOf(main.operands[input].type)));

@@ -52,9 +52,16 @@ Value OpWriter::Wide(size_t index, Layout layout) const {
   return real.type == Element::kHalf ? draft().Cast(real, Element::kFloat) : real;
 }
 
-Value OpWriter::Transposed(size_t index, const Longs& order) const {
-  return Dequantized(draft(), scope_.Transposed(operation_.inputs[index], order),
-                     *input(index).operand, order);
+Value OpWriter::Factor(size_t index, const Longs& order) const {
+  const Value stored = order.empty() ? Stored(index) : scope_.Transposed(operation_.inputs[index], order);
+  return Dequantized(draft(), index == 1 ? draft().AsWeights(stored) : stored, *input(index).operand, order);
+}
+
+std::pair<Value, Value> OpWriter::StoredAsWeights(size_t index, size_t zero_point_index) const {
+  const Value stored = draft().AsWeights(Stored(index));
+  const bool shifted = stored.type != ElementOf(input(index).type());
+  if (shifted && !has_input(zero_point_index)) return {stored, draft().Scalar(stored.type, 128)};
+  return {stored, draft().AsWeights(Stored(zero_point_index))};
 }
 
 Value OpWriter::Bias() const {

@@ -39,8 +39,10 @@ class OpWriter : public OpContext {
   Value Real(size_t index, Layout layout = Layout::kDeclared) const;
   /// The same, but float32 in place of float16, for the inner values of several nodes.
   Value Wide(size_t index, Layout layout = Layout::kDeclared) const;
-  /// Real values with their axes in `order`.
-  Value Transposed(size_t index, const Longs& order) const;
+  /// Real values with their axes in `order`, unless that is empty. Input 1 counts as weights.
+  Value Factor(size_t index, const Longs& order = {}) const;
+  /// Draft::AsWeights of an input, and of the optional one that holds its zero point.
+  std::pair<Value, Value> StoredAsWeights(size_t index, size_t zero_point_index) const;
   /// The bias of an operation whose inputs 0 to 2 are data, weights and a bias.
   Value Bias() const;
   /// Integers as int64: in the input's own shape, as a vector, and as a scalar.

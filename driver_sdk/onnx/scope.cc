@@ -53,24 +53,20 @@ bool IsQuantized(const Operand& operand) {
 Value Dequantized(Draft& draft, Value stored, const Operand& operand, const Longs& order) {
   if (!stored || !IsQuantized(operand)) return stored;
   const Quantization& quantization = operand.quantization;
-  const bool per_channel = operand.type == OperandType::kTensorQuant8SymmPerChannel;
-  const Value scale = per_channel ? draft.Vector(quantization.channel_scales)
-                                  : draft.Scalar(Element::kFloat, quantization.scale);
-  Value zero;
-  if (per_channel || (stored.type == Element::kInt8 && operand.lifetime == Lifetime::kConstant)) {
-    // ONNX Runtime rewrites signed weights with their zero point, and fails if that is shared.
-    const std::vector<int8_t> zeros(per_channel ? quantization.channel_scales.size() : 1,
-                                    static_cast<int8_t>(quantization.zero_point));
-    zero = draft.OwnConstant(Element::kInt8, per_channel ? Shape{std::ssize(zeros)} : Shape(), Bytes::Of(zeros));
-  } else {
-    zero = draft.Scalar(stored.type, quantization.zero_point);
+  const Element declared = ElementOf(operand.type);
+  if (operand.lifetime == Lifetime::kConstant) stored = draft.AsWeights(stored);
+  const int32_t zero_point = quantization.zero_point + (stored.type != declared ? 128 : 0);
+  if (operand.type != OperandType::kTensorQuant8SymmPerChannel) {
+    return draft.EmitAs(Element::kFloat, "DequantizeLinear",
+                        {stored, draft.Scalar(Element::kFloat, quantization.scale), draft.Scalar(stored.type, zero_point)});
   }
-  Attributes attributes;
-  if (per_channel) {
-    const int64_t axis = quantization.channel_dim;
-    attributes.emplace_back("axis", order.empty() ? axis : std::ranges::find(order, axis) - order.begin());
-  }
-  return draft.EmitAs(Element::kFloat, "DequantizeLinear", {stored, scale, zero}, attributes);
+  int64_t axis = quantization.channel_dim;
+  if (!order.empty()) axis = std::ranges::find(order, axis) - order.begin();
+  const std::vector zeros(quantization.channel_scales.size(), static_cast<uint8_t>(zero_point));
+  return draft.EmitAs(Element::kFloat, "DequantizeLinear",
+                      {stored, draft.Vector(quantization.channel_scales),
+                       draft.Constant(stored.type, {std::ssize(zeros)}, Bytes::Of(zeros))},
+                      {{"axis", axis}});
 }
 
 Value Quantized(Draft& draft, Value real, const Operand& operand) {

@@ -48,7 +48,7 @@ void Claims::Narrow(const Graph& graph, std::vector<Support>& answers) {
 }
 
 Claims::Verdict Claims::Try(const Graph& graph, std::span<const uint32_t> operations) {
-  OnnxOptions options = WriterOptions();
+  OnnxOptions options = writer_;
   options.operations.emplace(operations.begin(), operations.end());
   const Result<OnnxModel> model = WriteOnnx(graph, options);
   if (!model.ok()) return {std::string(model.status().message())};

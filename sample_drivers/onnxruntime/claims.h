@@ -4,6 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "nnd/onnx_writer.h"
 #include "provider.h"
 
 namespace nnd::ort {
@@ -11,7 +12,7 @@ namespace nnd::ort {
 /// Thread-safe.
 class Claims {
  public:
-  explicit Claims(std::shared_ptr<const Provider> provider) : provider_(std::move(provider)) {}
+  Claims(std::shared_ptr<const Provider> provider, OnnxOptions writer) : provider_(std::move(provider)), writer_(std::move(writer)) {}
 
   /// Of the operations that `answers` supports, withdraws each that has a node which the provider
   /// leaves to the CPU, or cannot load. Requires: WriteOnnx can write them all.
@@ -27,6 +28,7 @@ class Claims {
   Verdict Try(const Graph& graph, std::span<const uint32_t> operations);
 
   const std::shared_ptr<const Provider> provider_;
+  const OnnxOptions writer_;
   std::mutex mutex_;
   /// By a hash of the model without its large weights. A graph is asked about several times before
   /// it is prepared. A wrong entry can only fail a compilation, which lets nothing fall back.

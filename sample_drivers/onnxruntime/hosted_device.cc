@@ -53,7 +53,7 @@ Result<std::string> ReadContext(int file) {
 class HostedDevice final : public Device {
  public:
   HostedDevice(std::shared_ptr<const Provider> provider, const Traits& traits, const DeviceOptions& options)
-      : provider_(std::move(provider)), traits_(traits), options_(options), claims_(provider_) {}
+      : provider_(std::move(provider)), traits_(traits), options_(options), claims_(provider_, traits.writer) {}
 
   DeviceInfo Describe() const override {
     std::ostringstream version;
@@ -80,7 +80,7 @@ class HostedDevice final : public Device {
   }
 
   Result<std::shared_ptr<PreparedModel>> Prepare(std::shared_ptr<const Graph> graph, const PrepareOptions& options) override {
-    NND_ASSIGN(const OnnxModel model, WriteOnnx(*graph, WriterOptions()));
+    NND_ASSIGN(const OnnxModel model, WriteOnnx(*graph, traits_.writer));
     if (!options.cache.model.empty()) {
       if (Result<std::string> context = Session::Compile(*provider_, model); context.ok()) {
         const OnnxModel compiled{*std::move(context), model.inputs, model.outputs};
@@ -95,7 +95,7 @@ class HostedDevice final : public Device {
 
   Result<std::shared_ptr<PreparedModel>> PrepareFromCache(std::shared_ptr<const Graph> graph, const PrepareOptions& options) override {
     NND_ASSIGN(std::string context, ReadContext(options.cache.model.at(0)));
-    NND_ASSIGN(const OnnxModel model, WriteOnnx(*graph, WriterOptions()));
+    NND_ASSIGN(const OnnxModel model, WriteOnnx(*graph, traits_.writer));
     return LoadModel(provider_, std::move(graph), {std::move(context), model.inputs, model.outputs}, options);
   }
 

@@ -26,8 +26,6 @@ std::map<std::string, std::string> DefaultOptions(const std::string& short_name)
 }
 
 const std::map<std::string, std::string> kSessionSettings = {
-    // Without VNNI, the CPU's 8-bit products would saturate.
-    {"session.x64quantprecision", "1"},
     // It would round once, on a scale of its own, where the graph rounds twice.
     {"session.disable_double_qdq_remover", "1"},
     // The client needs the cores as soon as a run ends.

@@ -6,9 +6,6 @@
 
 namespace nnd::ort {
 
-/// How the driver has models written. Weights then reach ONNX Runtime without a copy in protobuf.
-inline OnnxOptions WriterOptions() { return {.external_bytes = 4096}; }
-
 class Session {
  public:
   /// Fails if any node would run on ONNX Runtime's CPU in the provider's stead.

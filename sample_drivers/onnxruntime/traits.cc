@@ -36,26 +36,51 @@ Result<std::shared_ptr<PreparedModel>> LoadLayer(const std::shared_ptr<const Pro
   return LoadModel(provider, graph, model, {.threads = 1});
 }
 
-Result<bool> RoundsFloat32(const PreparedModel& layer) {
-  // Too many bits for float16, bfloat16 and TF32, and few enough for any order of summing.
-  constexpr float kFine = 1 + 0x1p-18F;
-  std::vector<float> x(kSide * kSide, kFine);
-  std::vector<float> y(x.size());
-  const auto argument = [](std::vector<float>& values) {
-    return Argument{reinterpret_cast<std::byte*>(values.data()), values.size() * sizeof(float), {kSide, kSide}};
+/// Runs a layer from one square matrix to another.
+template <typename T>
+Result<std::vector<T>> RunLayer(const PreparedModel& layer, std::vector<T> values) {
+  const auto argument = [](std::vector<T>& matrix) {
+    return Argument{reinterpret_cast<std::byte*>(matrix.data()), matrix.size() * sizeof(T), {kSide, kSide}};
   };
-  const Argument input = argument(x);
-  const Argument output = argument(y);
+  const Argument input = argument(values);
+  std::vector<T> result(kSide * kSide);
+  const Argument output = argument(result);
   OutputShape shape{output.shape};
   Outcome outcome{.output_shapes = {&shape, 1}};
   NND_TRY(layer.Execute({.inputs = {&input, 1}, .outputs = {&output, 1}}, outcome));
+  return result;
+}
+
+Result<bool> RoundsFloat32(const PreparedModel& layer) {
+  // Too many bits for float16, bfloat16 and TF32, and few enough for any order of summing.
+  const std::vector<float> x(kSide * kSide, 1 + 0x1p-18F);
+  NND_ASSIGN(const std::vector<float> y, RunLayer<float>(layer, x));
   return x != y;
+}
+
+/// On x86 without VNNI, pairs of products of unsigned and signed bytes are summed in 16 bits.
+bool SaturatesProducts(const std::shared_ptr<const Provider>& provider) {
+  constexpr int kExpected = 200;
+  constexpr OperandType kBytes = OperandType::kTensorQuant8Asymm;
+  GraphBuilder builder;
+  const uint32_t y = builder.Temporary(kBytes, {kSide, kSide}, {kSide * 255.0F * 127 / kExpected});
+  builder.AddOperation(OpType::kFullyConnected,
+                       {builder.Input(kBytes, {kSide, kSide}, {1}),
+                        builder.Constant(OperandType::kTensorQuant8Symm, {kSide, kSide}, Bytes::Of(std::vector<int8_t>(kSide * kSide, 127)), {1}),
+                        builder.Omitted(OperandType::kTensorInt32), builder.Int32(0)},
+                       {y});
+  builder.MarkOutput(y);
+  const auto layer = LoadLayer(provider, std::make_shared<const Graph>(builder.Build()));
+  if (!layer.ok()) return false;
+  const auto sums = RunLayer<uint8_t>(**layer, std::vector<uint8_t>(kSide * kSide, 255));
+  return sums.ok() && sums->front() < kExpected - 2;
 }
 
 }  // namespace
 
 Result<Traits> FindTraits(const std::shared_ptr<const Provider>& provider) {
-  Traits traits;
+  // Weights reach ONNX Runtime without a copy in protobuf.
+  Traits traits{.writer = {.external_bytes = 4096, .unsigned_weights = SaturatesProducts(provider)}};
   auto make_layer = IdentityLayer<float>;
   if (const auto real = LoadLayer(provider, make_layer(kSide)); real.ok()) {
     NND_ASSIGN(traits.rounds_float32, RoundsFloat32(**real));

@@ -1,6 +1,7 @@
 // What a provider can do in general. ONNX Runtime does not say, so small models find it out.
 #pragma once
 
+#include "nnd/onnx_writer.h"
 #include "provider.h"
 
 namespace nnd::ort {
@@ -11,6 +12,8 @@ struct Traits {
   bool saves_context = false;
   /// Whether it computes float32 with fewer bits.
   bool rounds_float32 = false;
+  /// How models are to be written for it.
+  OnnxOptions writer;
   /// Differs between releases of the SDK that write ONNX differently.
   size_t writer_hash = 0;
 };

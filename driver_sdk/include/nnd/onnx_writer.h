@@ -22,6 +22,9 @@ inline constexpr int64_t kOnnxOpset = 21;
 struct OnnxOptions {
   /// Constants of at least this size are left out of the model, as external data.
   size_t external_bytes = SIZE_MAX;
+  /// Adds 128 to signed 8-bit weights and their zero points, for kernels whose products of unsigned
+  /// and signed bytes saturate.
+  bool unsigned_weights = false;
   /// Writes only these operations of the main subgraph, in ascending order. The model's inputs are
   /// then what they read from the rest, and its outputs what they give to the rest.
   std::optional<std::vector<uint32_t>> operations;

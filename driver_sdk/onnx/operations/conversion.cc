@@ -57,11 +57,14 @@ Status WriteLinearQuantization(const OpWriter& op, Draft& draft) {
     }
   }
   const Layout layout = uniform ? op.CommonLayout(1) : Layout::kDeclared;
-  std::vector<Value> inputs{op.Stored(0, layout)};
+  std::vector<Value> inputs{op.Stored(0, layout), op.Stored(1), op.Stored(2)};
+  if (!quantizes && op.constant(0) && (uniform || inputs[2])) {
+    std::tie(inputs[0], inputs[2]) = op.StoredAsWeights(0, 2);
+  }
   for (const size_t index : {1, 2}) {
-    const Value value = op.Stored(index);
-    const bool reshapes = value && uniform && op.input(index).shape != Shape();
-    inputs.push_back(reshapes ? draft.Reshape(value, {}) : value);
+    if (uniform && op.has_input(index) && op.input(index).shape != Shape()) {
+      inputs[index] = draft.Reshape(inputs[index], {});
+    }
   }
   Attributes attributes;
   if (!uniform) attributes = {{"axis", axis}, {"block_size", block_size}};

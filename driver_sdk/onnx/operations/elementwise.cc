@@ -42,10 +42,20 @@ Result<Value> FunctionOf(const OpWriter& op, Draft& draft, Value x) {
   }
 }
 
+/// A quantized result is 0 where the function has no value, and QuantizeLinear leaves that open.
+Value Defined(const OpWriter& op, Draft& draft, Value y) {
+  if (!op.quantized()) return y;
+  const bool negative = op.input(0).zero_point() > StoredRange(op.input(0).type()).min;
+  const OpType type = op.type();
+  const bool partial = type == kAcos || type == kAcosh || type == kAsin || type == kAtanh || type == kDiv ||
+                       (negative && (type == kLog || type == kPow || type == kRsqrt || type == kSqrt));
+  return partial ? draft.Where(draft.Test("Equal", y, y), y, draft.Scalar(y.type, 0)) : y;
+}
+
 Status WriteFunctionOfEach(const OpWriter& op, Draft& draft) {
   const Layout layout = op.CommonLayout(1);
   NND_ASSIGN(const Value y, FunctionOf(op, draft, op.Real(0, layout)));
-  return op.Set(y, layout);
+  return op.Set(Defined(op, draft, y), layout);
 }
 
 /// A runtime may trap on the other integer divisions.
@@ -119,7 +129,7 @@ Status WriteArithmetic(const OpWriter& op, Draft& draft) {
   const Layout layout = op.CommonLayout(2);
   const Value a = op.Real(0, layout);
   NND_ASSIGN(const Value y, ArithmeticOf(op, draft, a, op.Real(1, layout)));
-  return op.Set(y, layout, activation);
+  return op.Set(Defined(op, draft, y), layout, activation);
 }
 
 Status WriteBitwise(const OpWriter& op, Draft& draft) {

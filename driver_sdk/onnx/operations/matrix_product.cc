@@ -23,7 +23,7 @@ Result<Value> AsRows(const OpWriter& op, Draft& draft, Value x) {
 Status WriteFullyConnected(const OpWriter& op, Draft& draft) {
   NND_ASSIGN(const Activation activation, ParseActivation(op, 3));
   NND_ASSIGN(const Value x, AsRows(op, draft, op.Real(0)));
-  return op.Set(draft.Emit("Gemm", {x, op.Real(1), op.Bias()}, {{"transB", 1}}), Layout::kDeclared, activation);
+  return op.Set(draft.Emit("Gemm", {x, op.Factor(1), op.Bias()}, {{"transB", 1}}), Layout::kDeclared, activation);
 }
 
 /// Round takes halves to the even neighbour.
@@ -58,20 +58,20 @@ Status WriteHybridFullyConnected(const OpWriter& op, Draft& draft) {
                 Layout::kDeclared, activation);
 }
 
-Result<Value> Factor(const OpWriter& op, size_t index) {
+Result<Value> Matrix(const OpWriter& op, size_t index) {
   NND_ASSIGN(const bool transposed, op.type() == kBatchMatmul ? op.Bool(2 + index) : false);
-  if (!transposed) return op.Real(index);
+  if (!transposed) return op.Factor(index);
   NND_ASSIGN(const size_t rank, op.Rank(index));
   NND_TRY(op.ExpectRank(index, 2, kMaxRank));
   Longs order(rank);
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[rank - 1], order[rank - 2]);
-  return op.Transposed(index, order);
+  return op.Factor(index, order);
 }
 
 Status WriteMatMul(const OpWriter& op, Draft& draft) {
-  NND_ASSIGN(const Value a, Factor(op, 0));
-  NND_ASSIGN(const Value b, Factor(op, 1));
+  NND_ASSIGN(const Value a, Matrix(op, 0));
+  NND_ASSIGN(const Value b, Matrix(op, 1));
   return op.Set(draft.Emit("MatMul", {a, b}));
 }
 
@@ -79,8 +79,11 @@ Status WriteMatMulInteger(const OpWriter& op, Draft& draft) {
   if (!op.has_input(1)) return BadData("input 1 is omitted, but is required");
   const Shape& rows = op.input(2).shape;
   if (!op.has_input(2) || (rows.known() && rows.elements() == 1)) {
-    return op.Set(draft.EmitAs(Element::kInt32, "MatMulInteger",
-                               {op.Stored(0), op.Stored(1), op.Stored(2), op.Stored(3)}));
+    std::vector<Value> inputs(4);
+    for (const size_t index : {0, 1}) {
+      std::tie(inputs[index], inputs[index + 2]) = op.StoredAsWeights(index, index + 2);
+    }
+    return op.Set(draft.EmitAs(Element::kInt32, "MatMulInteger", inputs));
   }
   // Runtimes lack a zero point for each row.
   const auto centered = [&](size_t index, const Longs& dims) {

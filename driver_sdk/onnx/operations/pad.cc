@@ -81,6 +81,8 @@ Status WritePad(const OpWriter& op, Draft& draft) {
     if (NeedsGathering(margins)) return WriteGatheredPad(op, draft, margins);
   }
   NND_ASSIGN(const std::string_view mode, PadModeName(op));
+  // Margins that are not known might crop, or repeat the input.
+  if (op.type() == kPadMode && mode != "constant" && !op.constant(1)) return op.RequireSized();
   const Layout layout = op.constant(1) ? op.CommonLayout(1) : Layout::kDeclared;
   NND_ASSIGN(const Value pads, PadList(op, draft, layout, op.type() == kPadMode && mode == "constant"));
   Value filler;

@@ -210,11 +210,26 @@ Status AddCellFunctions(const OpWriter& op, Attributes& attributes) {
   return {};
 }
 
+/// ONNX Runtime aborts on a sequence with no steps or no batch. A reshape that has to divide by
+/// both sizes makes that an error.
+Result<Value> NotEmpty(const OpWriter& op, Draft& draft, Value x) {
+  NND_TRY(op.ExpectRank(0, 3));
+  const Shape shape = op.input(0).shape.FilledFrom(Shape::UnknownDims(3));
+  if (std::ranges::count(shape, 0) > 0) return Unsupported("ONNX has no recurrence over nothing");
+  if (shape[0] == kUnknownDim || shape[1] == kUnknownDim) {
+    x = draft.Emit("Reshape", {x, draft.Vector(Longs{0, 0, -1})});
+  }
+  return x;
+}
+
 Status WriteSequence(const OpWriter& op, Draft& draft) {
   using Input = SequenceInput;
   const Shape& recurrent = op.input(Input::kRecurrentWeights).shape;
   if (!op.has_input(Input::kWeights) || !op.has_input(Input::kRecurrentWeights) || recurrent.rank() != 3 || !recurrent.known()) {
     return op.RequireSized();
+  }
+  if (op.input(0).type() == OperandType::kTensorFloat64) {
+    return Unsupported("runtimes load recurrent layers of float64, but fail to run them");
   }
   constexpr std::string_view kDirections[] = {"forward", "reverse", "bidirectional"};
   NND_ASSIGN(const int64_t direction, op.IntInRange(Input::kDirection, 0, 2));
@@ -233,6 +248,7 @@ Status WriteSequence(const OpWriter& op, Draft& draft) {
                              Input::kInitialHidden, Input::kInitialCell, Input::kPeepholes}) {
     inputs.push_back(op.Wide(index));
   }
+  NND_ASSIGN(inputs[0], NotEmpty(op, draft, inputs[0]));
   const std::vector<Value> results = draft.EmitAll(std::vector(op.outputs().size(), inputs[0].type), type, inputs, attributes);
   for (size_t index = 0; index < results.size(); ++index) {
     op.scope().Refine(op.operation().outputs[index], Shape::UnknownDims(index == 0 ? 4 : 3));

@@ -61,8 +61,8 @@ Status WriteResize(const OpWriter& op, Draft& draft) {
     scales = draft.Vector(std::vector<float>{1, 1, height, width});
   } else {
     if (nearest || (corners && centers)) return op.RequireSized();
-    sizes = draft.Emit("Concat", {op.IndexList(2), op.IndexList(1)}, {{"axis", 0}});
-    attributes.emplace_back("axes", Longs{2, 3});
+    const Value leading = draft.EmitAs(Element::kInt64, "Shape", {op.Stored(0, ImageLayout(nchw))}, {{"end", 2}});
+    sizes = draft.Emit("Concat", {leading, op.IndexList(2), op.IndexList(1)}, {{"axis", 0}});
   }
   op.scope().Refine(op.operation().outputs[0], Shape::UnknownDims(4));
   const Layout layout = ImageLayout(nchw);

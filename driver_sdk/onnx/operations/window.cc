@@ -135,7 +135,7 @@ Status WriteConvolution(const OpWriter& op, Draft& draft) {
   const Layout layout = ImageLayout(params.input.nchw);
   const bool depth_first = op.type() == kDepthwiseConv2d || op.type() == kTransposeConv2d;
   const std::vector<Value> inputs{op.Real(0, layout),
-                                  op.Transposed(1, depth_first ? Longs{3, 0, 1, 2} : kToChannelsFirst), op.Bias()};
+                                  op.Factor(1, depth_first ? Longs{3, 0, 1, 2} : kToChannelsFirst), op.Bias()};
   NND_ASSIGN(Attributes attributes, op.type() == kTransposeConv2d ? lists.ForTransposed() : lists.attributes());
   attributes.emplace_back("group", params.groups);
   op.scope().Refine(op.operation().outputs[0],
