@@ -55,7 +55,8 @@ Result<CompiledGraph::Choice> CompiledGraph::Rebind(std::span<const Tensor> inpu
   lock.unlock();
   for (const std::shared_ptr<Variant>& variant : variants) {
     if (variant->schedule == nullptr) continue;
-    Formulas::Signature signature = variant->formulas.SignatureOf(inputs);
+    Formulas::Signature signature;
+    variant->formulas.ReadSignature(inputs, signature);
     std::optional<Valuation> valuation = variant->formulas.Bind(signature);
     if (!valuation) continue;
     lock.lock();
@@ -81,11 +82,12 @@ Result<CompiledGraph::Choice> CompiledGraph::Rebind(std::span<const Tensor> inpu
   return Choice();
 }
 
-Result<CompiledGraph::Choice> CompiledGraph::MakeVariant(std::span<const Tensor> inputs, bool varies,
-                                                         const Target& target) const {
+Result<CompiledGraph::Choice> CompiledGraph::MakeVariant(std::span<const Tensor> inputs,
+                                                         bool varies, const Target& target) const {
   const auto variant = std::make_shared<Variant>(varies, context_);
   Formulas& formulas = variant->formulas;
-  NND_ASSIGN(const Reservation working, ReserveForGraph(*graph_, kCompilerBytesPerItem, target.account));
+  NND_ASSIGN(const Reservation working,
+             ReserveForGraph(*graph_, kCompilerBytesPerItem, target.account));
   NND_ASSIGN(Segment segment, Compile(*graph_, position_.origins, inputs, formulas, target));
   NND_ASSIGN(Program program, segment.schedule->Bind(formulas.sample(), target));
   const auto bound = std::make_shared<const Bound>(
@@ -95,8 +97,9 @@ Result<CompiledGraph::Choice> CompiledGraph::MakeVariant(std::span<const Tensor>
   uint64_t kept_items = bound->program.places.size() * (variant->schedule != nullptr ? 8 : 2);
   for (const Sequel& sequel : segment.alone) kept_items += ItemCount(sequel.graph);
   if (segment.later) kept_items += ItemCount(segment.later->graph);
-  NND_ASSIGN(variant->description,
-             Reservation::Make(target.account, kept_items * kGraphBytesPerItem, "a compiled graph"));
+  NND_ASSIGN(
+      variant->description,
+      Reservation::Make(target.account, kept_items * kGraphBytesPerItem, "a compiled graph"));
   variant->outputs = std::move(segment.outputs);
   for (Sequel& sequel : segment.alone) {
     variant->sequels.push_back(RunAlone(std::move(sequel), context_, position_.depth + 1));
@@ -130,18 +133,35 @@ Result<CompiledGraph::Choice> CompiledGraph::AddVariant(std::span<const Tensor> 
   return choice;
 }
 
-Result<CompiledGraph::Choice> CompiledGraph::Choose(std::span<const Tensor> inputs,
-                                                    Supervision supervision) const {
-  std::unique_lock lock(mutex_);
+CompiledGraph::Choice CompiledGraph::FindLocked(std::span<const Tensor> inputs) const {
   for (const std::shared_ptr<Variant>& variant : variants_) {
     std::vector<std::shared_ptr<const Bound>>& programs = variant->programs;
-    const auto found =
-        std::ranges::find(programs, variant->formulas.SignatureOf(inputs), &Bound::signature);
+    variant->formulas.ReadSignature(inputs, sought_signature_);
+    const auto found = std::ranges::find(programs, sought_signature_, &Bound::signature);
     if (found == programs.end()) continue;
     std::rotate(programs.begin(), found, found + 1);
     variant->last_use = ++uses_;
-    return Choice{variant, programs.front()};
+    return {variant, programs.front()};
   }
+  return {};
+}
+
+std::shared_ptr<const Program> CompiledGraph::FindWhole(std::span<const Argument> inputs) const {
+  const std::scoped_lock lock(mutex_);
+  sought_inputs_.clear();
+  for (const Argument& input : inputs) {
+    const Operand& operand = graph_->main().input(sought_inputs_.size());
+    sought_inputs_.push_back({&operand, input.shape, input.data, input.omitted});
+  }
+  const Choice choice = FindLocked(sought_inputs_);
+  if (choice.variant == nullptr || !choice.variant->sequels.empty()) return nullptr;
+  return {choice.bound, &choice.bound->program};
+}
+
+Result<CompiledGraph::Choice> CompiledGraph::Choose(std::span<const Tensor> inputs,
+                                                    Supervision supervision) const {
+  std::unique_lock lock(mutex_);
+  if (Choice found = FindLocked(inputs); found.variant != nullptr) return found;
   lock.unlock();
   Target target = context_.target;
   target.supervision = supervision;
@@ -173,7 +193,8 @@ Result<std::shared_ptr<const Program>> CompiledGraph::CompileDeclared(
 }
 
 Status CompiledGraph::PackAhead(Supervision supervision) const {
-  alignas(kTensorAlignment) static constexpr std::byte kZeros[kMaxSmallElements * sizeof(int64_t)]{};
+  alignas(
+      kTensorAlignment) static constexpr std::byte kZeros[kMaxSmallElements * sizeof(int64_t)]{};
   Target target = context_.target;
   target.supervision = supervision;
   const Subgraph& main = graph_->main();
@@ -252,7 +273,8 @@ Result<std::vector<Value>> CompiledGraph::Run(std::vector<Value> inputs,
         if (index < targets.size()) targets[index] = destinations[i];
       }
     }
-    NND_ASSIGN(std::vector<Value> results, sequel->Run(std::move(arguments), targets, team, observer));
+    NND_ASSIGN(std::vector<Value> results,
+               sequel->Run(std::move(arguments), targets, team, observer));
     std::ranges::move(results, std::back_inserter(values));
   }
   std::vector<Value> outputs;

@@ -52,6 +52,9 @@ class CompiledGraph {
   /// first run. Fails only if it is interrupted.
   Status PackAhead(Supervision supervision) const;
 
+  /// A program that does it all for these inputs, if one was used lately. Allocates nothing.
+  std::shared_ptr<const Program> FindWhole(std::span<const Argument> inputs) const;
+
   /// Values with no storage are in the client's memory, and results may be left in `destinations`.
   /// Those are either none, or one for each output that overlaps nothing else; null stands for no
   /// memory. If one is too small, the results may be only shapes.
@@ -68,9 +71,11 @@ class CompiledGraph {
   };
 
   Result<Choice> Choose(std::span<const Tensor> inputs, Supervision supervision) const;
-  /// Has no variant if none fits.
+  /// These have no variant if none fits.
+  Choice FindLocked(std::span<const Tensor> inputs) const;
   Result<Choice> Rebind(std::span<const Tensor> inputs, const Target& target) const;
-  Result<Choice> MakeVariant(std::span<const Tensor> inputs, bool varies, const Target& target) const;
+  Result<Choice> MakeVariant(std::span<const Tensor> inputs, bool varies,
+                             const Target& target) const;
   Result<Choice> AddVariant(std::span<const Tensor> inputs, const Target& target) const;
   Status RunProgram(const Choice& choice, std::span<const Argument* const> destinations, Team& team,
                     ExecutionObserver* observer, std::vector<Value>& values) const;
@@ -84,6 +89,9 @@ class CompiledGraph {
   mutable std::vector<std::shared_ptr<Variant>> variants_;
   mutable uint64_t uses_ = 0;
   mutable std::shared_ptr<const Bound> packed_ahead_;
+  // Kept for their capacity.
+  mutable std::vector<Tensor> sought_inputs_;
+  mutable Formulas::Signature sought_signature_;
 };
 
 }  // namespace nnd::tuned

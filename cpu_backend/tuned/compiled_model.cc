@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/tuned/compiled_graph.h"
 
 namespace nnd::tuned {
@@ -62,17 +63,19 @@ class CompiledModel final : public PreparedModel {
     const uint64_t start_ns = request.measure_timing ? NowNs() : 0;
     Team team(request, context_.target.threads);
     const bool separate = HasSeparateOutputs(request);
-    NND_TRY(separate && declared_ != nullptr && TakesDirectly(*declared_, request)
-                ? RunDeclared(team, outcome)
+    const std::shared_ptr<const Program> recent =
+        declared_ == nullptr ? graph_.FindWhole(request.inputs) : nullptr;
+    const Program* whole = declared_ != nullptr ? declared_.get() : recent.get();
+    NND_TRY(separate && whole != nullptr && TakesDirectly(*whole, request)
+                ? RunWhole(*whole, team, outcome)
                 : RunGraph(separate, team, outcome));
     if (request.measure_timing) outcome.timing.hardware_ns = NowNs() - start_ns;
     return {};
   }
 
  private:
-  Status RunDeclared(Team& team, Outcome& outcome) const {
+  Status RunWhole(const Program& program, Team& team, Outcome& outcome) const {
     const Request& request = team.request();
-    const Program& program = *declared_;
     return context_.arenas->Lend(program.arena_bytes, [&](std::byte* arena) {
       for (size_t i = 0; i < request.inputs.size(); ++i) {
         program.BindInput(arena, i, request.inputs[i].data);
@@ -99,12 +102,16 @@ class CompiledModel final : public PreparedModel {
     NND_ASSIGN(std::vector<Value> results,
                graph_.Run(std::move(inputs), destinations, team, request.observer));
     // A loop that never turns passes on its input, which another output may overlap.
-    for (Value& result : results) {
-      const Tensor& tensor = result.tensor;
-      if (separate || result.storage != nullptr) continue;
-      NND_ASSIGN(result, CopyArgument(*tensor.operand, {tensor.data, 0, tensor.shape},
-                                      context_.target.account));
-    }
+    const auto copy_borrowed = [&]() -> Status {
+      for (Value& result : results) {
+        const Tensor& tensor = result.tensor;
+        if (result.storage != nullptr) continue;
+        NND_ASSIGN(result, CopyArgument(*tensor.operand, {tensor.data, 0, tensor.shape},
+                                        context_.target.account));
+      }
+      return {};
+    };
+    if (!separate) NND_TRY(RunPaced([&] { return team.Checkpoint(); }, copy_borrowed));
     return DeliverOutputs(results, request, outcome);
   }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/graph/extract.h"
+#include "cpu_backend/reference/pacer.h"
 #include "cpu_backend/tuned/sequel_runner.h"
 
 namespace nnd::tuned {
@@ -12,7 +13,14 @@ class Collection {
  public:
   explicit Collection(const Operand& operand) : whole_{.operand = &operand} {}
 
-  Status Append(const Tensor& piece, const std::shared_ptr<MemoryAccount>& account) {
+  Status Append(const Tensor& piece, const std::shared_ptr<MemoryAccount>& account, Team& team) {
+    return RunPaced([&] { return team.Checkpoint(); }, [&] { return Copy(piece, account); });
+  }
+
+  Value Finish() && { return {whole_, std::make_shared<const Buffer>(std::move(storage_))}; }
+
+ private:
+  Status Copy(const Tensor& piece, const std::shared_ptr<MemoryAccount>& account) {
     Shape shape = piece.shape;
     const uint64_t used_bytes = whole_.data != nullptr ? whole_.size_bytes() : 0;
     if (whole_.data != nullptr) {
@@ -28,18 +36,15 @@ class Collection {
     if (whole_.data == nullptr || needed_bytes > storage_.size()) {
       NND_ASSIGN(Buffer larger, Buffer::Allocate(std::max(needed_bytes, 2 * used_bytes), account,
                                                  "the results of a loop"));
-      std::copy_n(whole_.data, used_bytes, larger.data());
+      CopyPaced(whole_.data, used_bytes, larger.data());
       storage_ = std::move(larger);
       whole_.data = storage_.data();
     }
-    std::copy_n(piece.data, needed_bytes - used_bytes, whole_.data + used_bytes);
+    CopyPaced(piece.data, needed_bytes - used_bytes, whole_.data + used_bytes);
     whole_.shape = shape;
     return {};
   }
 
-  Value Finish() && { return {whole_, std::make_shared<const Buffer>(std::move(storage_))}; }
-
- private:
   Tensor whole_;
   Buffer storage_;
 };
@@ -144,7 +149,8 @@ class LoopRunner final : public SequelRunner {
     for (const size_t index : collected_) {
       const Tensor& first = state[index].tensor;
       if (first.omitted || first.rank() == 0) return BadData("input {} has no axis", 2 + index);
-      NND_TRY(collections.emplace_back(body_->graph().main().input(index)).Append(first, account_));
+      NND_TRY(collections.emplace_back(body_->graph().main().input(index))
+                  .Append(first, account_, team));
     }
     while (true) {
       NND_TRY(team.Checkpoint());
@@ -153,7 +159,7 @@ class LoopRunner final : public SequelRunner {
       if (!more) break;
       NND_ASSIGN(std::vector<Value> next, body_->Run(state, {}, team, nullptr));
       for (size_t i = 0; i < collected_.size(); ++i) {
-        NND_TRY(collections[i].Append(next[collected_[i]].tensor, account_));
+        NND_TRY(collections[i].Append(next[collected_[i]].tensor, account_, team));
         next[collected_[i]] = state[collected_[i]];
       }
       std::ranges::move(next, state.begin());

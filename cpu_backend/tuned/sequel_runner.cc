@@ -1,5 +1,7 @@
 #include "cpu_backend/tuned/sequel_runner.h"
 
+#include "cpu_backend/reference/pacer.h"
+
 namespace nnd::tuned {
 namespace {
 
@@ -21,7 +23,11 @@ class InterpretedSequel final : public SequelRunner {
       Value& value = values[main.inputs[i]] = std::move(inputs[i]);
       const Tensor& given = value.tensor;
       if (value.storage == nullptr) {
-        NND_ASSIGN(value, CopyArgument(main.input(i), {given.data, 0, given.shape}, account_));
+        const auto copy = [&]() -> Status {
+          NND_ASSIGN(value, CopyArgument(main.input(i), {given.data, 0, given.shape}, account_));
+          return {};
+        };
+        NND_TRY(RunPaced([&] { return team.Checkpoint(); }, copy));
       }
       value.tensor.operand = &main.input(i);
     }
@@ -79,7 +85,8 @@ std::unique_ptr<SequelRunner> RunAlone(Sequel sequel, ModelContext& context, int
 
 std::unique_ptr<SequelRunner> RunLater(Sequel sequel, ModelContext& context, int depth,
                                        bool varies) {
-  if (depth > kMaxSequelDepth) return std::make_unique<InterpretedSequel>(std::move(sequel), context);
+  if (depth > kMaxSequelDepth)
+    return std::make_unique<InterpretedSequel>(std::move(sequel), context);
   return std::make_unique<CompiledSequel>(std::move(sequel), context, depth, varies);
 }
 

@@ -130,7 +130,7 @@ TEST(CompilationTest, DevicesOfOpenShapesShareOnePlan) {
 TEST(CompilationTest, CompilingWaitsForItsTurnOnTheCpu) {
   Gate gate(1, Gate::Preemption::kAtCheckpoints);
   Machine machine;
-  machine.request.cpu_gate = &gate;
+  machine.request.cpu.gate = &gate;
   machine.request.options.deadline = Deadline::After(20'000'000);
   {
     Turn urgent(gate, Priority::kHigh, 0, {}, nullptr);
@@ -139,7 +139,9 @@ TEST(CompilationTest, CompilingWaitsForItsTurnOnTheCpu) {
     EXPECT_EQ(machine.cpu->compilations, 0);
   }
   machine.request.options.deadline = {};
-  machine.cpu->on_prepare = [&](const Graph&) { return gate.running() == 1 ? Status() : OpFailed("no turn"); };
+  machine.cpu->on_prepare = [&](const Graph&) {
+    return gate.running() == 1 ? Status() : OpFailed("no turn");
+  };
   EXPECT_OK(machine.Compile(Chain({kAdd}, {4})));
   EXPECT_EQ(machine.cpu->compilations, 1);
 }

@@ -78,6 +78,7 @@ class ByteMatrix {
 
     /// If so, the kernel multiplies the stored input. Otherwise that is first centered.
     bool quads() const { return arithmetic != gemm::Arithmetic::kPairs; }
+    bool narrow() const { return arithmetic == gemm::Arithmetic::kNarrowQuads; }
     /// In the scratch, where a staged row is followed by the sum of its bytes.
     int64_t row_bytes() const { return (words + 1) * gemm::kWordBytes; }
   };
@@ -86,7 +87,8 @@ class ByteMatrix {
   void StageRow(const ByteProduct& product, int64_t row) const;
   /// For the band that begins at row `first`.
   void MultiplyBand(const ByteProduct& product, int64_t first, const gemm::Panel& panel) const;
-  void CorrectBand(const ByteProduct& product, int64_t first, int64_t column, int64_t columns) const;
+  void CorrectBand(const ByteProduct& product, int64_t first, int64_t column,
+                   int64_t columns) const;
 
   int64_t columns_ = 0;
   int64_t depth_ = 0;

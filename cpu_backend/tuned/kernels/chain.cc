@@ -5,6 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "cpu_backend/tuned/kernels/uncached.h"
+
 namespace nnd::tuned {
 namespace {
 
@@ -59,7 +61,8 @@ class TiledChain final : public ChainKernel {
   uint64_t scratch_bytes() const override { return threads_ * thread_bytes_; }
 
   Status Run(const Frame& frame) const override {
-    frame.team().For((elements_ + tile_ - 1) / tile_, element_ns_ * tile_,
+    const int64_t tiles = (elements_ + tile_ - 1) / tile_;
+    frame.team().For(tiles, StreamingItemNs(tiles, element_ns_ * tile_),
                      [&](int64_t begin, int64_t end, int thread) {
                        RunTiles(frame, frame.scratch() + thread * thread_bytes_, begin * tile_,
                                 std::min(end * tile_, elements_), 0);

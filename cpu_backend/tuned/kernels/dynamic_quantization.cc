@@ -50,7 +50,9 @@ class HybridProductKernel final : public PreparedKernel {
         factors_(std::move(factors)) {}
 
   std::string_view name() const override { return "hybrid product"; }
-  uint64_t scratch_bytes() const override { return matrix_offset_ + matrix_.ScratchBytes(params_.rows); }
+  uint64_t scratch_bytes() const override {
+    return matrix_offset_ + matrix_.ScratchBytes(params_.rows);
+  }
 
   Status Run(const Frame& frame) const override {
     auto* const terms = frame.scratch<ByteRow>();
@@ -114,7 +116,9 @@ class IntegerProductKernel final : public PreparedKernel {
         matrix_(std::move(matrix)) {}
 
   std::string_view name() const override { return "integer product"; }
-  uint64_t scratch_bytes() const override { return matrix_.ScratchBytes(rows_) + rows_ * sizeof(ByteRow); }
+  uint64_t scratch_bytes() const override {
+    return matrix_.ScratchBytes(rows_) + rows_ * sizeof(ByteRow);
+  }
 
   Status Run(const Frame& frame) const override {
     auto* const terms = reinterpret_cast<ByteRow*>(frame.scratch() + matrix_.ScratchBytes(rows_));
@@ -126,8 +130,8 @@ class IntegerProductKernel final : public PreparedKernel {
                       .input = frame.input<uint8_t>(0),
                       .flip = flip_,
                       .row_terms = terms,
- .scratch = frame.scratch(),
- .output = frame.output(0)},
+                      .scratch = frame.scratch(),
+                      .output = frame.output(0)},
                      frame.team());
     return {};
   }
@@ -213,7 +217,10 @@ MadeKernel MakeIntegerProductKernel(const KernelRequest& request) {
                             .depth_stride = params->columns,
                             .flip = flip};
   if (op->has_input(3)) {
-    for (const uint8_t stored : op->input(3).view<uint8_t>()) {
+    std::span<const uint8_t> all = op->input(3).view<uint8_t>();
+    // Most files repeat one value, and each new shape looks the weights up by these.
+    if (all.size() > 1 && std::equal(all.begin() + 1, all.end(), all.begin())) all = all.first(1);
+    for (const uint8_t stored : all) {
       source.zero_points.push_back((stored ^ flip) - flip);
     }
   } else {
