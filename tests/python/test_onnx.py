@@ -248,3 +248,21 @@ def test_a_long_chain_loads(load_onnx):
     nodes = [node("Neg", f"v{n}", f"v{n + 1}") for n in range(20_001)]
     chain = load_onnx(model(nodes[::-1], [value("v0", X.shape)], [value("v20001")]))
     np.testing.assert_array_equal(chain.run(X)[0], -X)
+
+
+def test_a_branch_reads_an_outer_number_that_it_also_has_itself(check_onnx):
+    def branch():
+        nodes = [
+            ox.node("Add", "x own", "a"),
+            ox.node("Mul", "a outer", "b"),
+            ox.node("Add", "b outer", "c"),
+        ]
+        return ox.graph(nodes, [], [ox.value("c")], [ox.tensor("own", np.float32(3))])
+
+    content = ox.model(
+        [ox.node("If", "go", "y", then_branch=branch(), else_branch=branch())],
+        [ox.value("go", [], "bool"), ox.value("x", [2])],
+        [ox.value("y")],
+        [ox.tensor("outer", np.float32(3))],
+    )
+    check_onnx(content, [np.array(True), np.float32([1, 2])], [15, 18])

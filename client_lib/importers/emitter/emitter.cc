@@ -302,11 +302,14 @@ std::vector<Shape> Emitter::ShapesGiven(List<Value> inputs, List<Value> examples
 Value Emitter::Adopt(Value value) {
   if (&value.emitter() == this) return value;
   const Value outer = parent_->Adopt(value);
-  const auto [entry, is_new] = adopted_.try_emplace(outer.index(), operands_.size());
-  if (!is_new) return {*this, entry->second};
-  if (outer.constant() || outer.omitted()) return Add(outer.operand());
-  captures_.push_back(outer);
-  return Add(outer.Like(), Lifetime::kInput);
+  if (const auto found = adopted_.find(outer.index()); found != adopted_.end()) {
+    return {*this, found->second};
+  }
+  const bool captured = !outer.constant() && !outer.omitted();
+  if (captured) captures_.push_back(outer);
+  const Value inner = captured ? Add(outer.Like(), Lifetime::kInput) : Add(outer.operand());
+  adopted_[outer.index()] = inner.index();
+  return inner;
 }
 
 Subgraph Emitter::Finish(List<Value> inputs, List<Value> outputs) {
