@@ -47,6 +47,7 @@ endif()
 if(TARGET nnd-driver-onnxruntime)
   add_dependencies(products nnd-driver-onnxruntime)
   install(TARGETS nnd-driver-onnxruntime COMPONENT runtime)
+  install(FILES deploy/onnxruntime.env DESTINATION ${CMAKE_INSTALL_DATADIR}/nnd COMPONENT runtime)
 endif()
 install(DIRECTORY core/include/ client_lib/include/ driver_sdk/include/ TYPE INCLUDE
         COMPONENT development)

@@ -7,8 +7,6 @@
 namespace nnd::onnx_writer {
 namespace {
 
-constexpr size_t kMostBytesCompared = 256;
-
 template <typename T>
 Bytes BytesOfOne(double number) {
   return Bytes::Of(std::vector<T>{static_cast<T>(number)});
@@ -58,8 +56,10 @@ Element ElementOf(OperandType type) {
 }
 
 Value Draft::Constant(Element type, const Shape& shape, Bytes bytes, Longs order) {
-  ConstantKey key{type, Longs(shape.begin(), shape.end()), order, {}, nullptr};
-  if (bytes.size() <= kMostBytesCompared) {
+  const bool small = bytes.size() <= kMostSmallBytes;
+  Body* const body = small ? current_ : &main_;
+  ConstantKey key{body, type, Longs(shape.begin(), shape.end()), order, {}, nullptr};
+  if (small) {
     std::get<std::string>(key).assign(bytes.as<char>().begin(), bytes.as<char>().end());
   } else {
     std::get<const std::byte*>(key) = bytes.data();
@@ -67,7 +67,7 @@ Value Draft::Constant(Element type, const Shape& shape, Bytes bytes, Longs order
   Value& value = constants_[std::move(key)];
   if (!value) {
     value = NewValue(type);
-    initializers_.push_back({value, std::move(bytes), shape, std::move(order)});
+    body->initializers.push_back({value, std::move(bytes), shape, std::move(order)});
   }
   return value;
 }

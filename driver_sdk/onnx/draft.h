@@ -38,6 +38,9 @@ inline bool IsFloat(Element type) {
 
 using Longs = std::vector<int64_t>;
 
+/// Constants up to this size are small: parameters, rather than weights.
+inline constexpr size_t kMostSmallBytes = 256;
+
 /// A tensor of the model. The default stands for an optional input that is not given.
 struct Value {
   uint32_t id = 0;
@@ -75,19 +78,20 @@ struct Port {
   Shape shape = Shape::UnknownRank();
 };
 
-/// The main graph, a branch or a loop's body. The inner ones can read the values of the outer.
-struct Body {
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
-  std::vector<Node> nodes;
-};
-
 /// `bytes` holds a tensor of `shape`, whose axes the model has in `order`, unless that is empty.
 struct Initializer {
   Value value;
   Bytes bytes;
   Shape shape;
   Longs order;
+};
+
+/// The main graph, a branch or a loop's body. The inner ones can read the values of the outer.
+struct Body {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Node> nodes;
+  std::vector<Initializer> initializers;
 };
 
 class Draft {
@@ -99,7 +103,8 @@ class Draft {
   /// A value that is yet to become a port or a node's output.
   Value NewValue(Element type) { return {++value_count_, type}; }
 
-  /// Equal constants are written once.
+  /// A large constant is written once, in the main graph. A small one is written once in each body
+  /// that uses it, where optimizers expect it.
   Value Constant(Element type, const Shape& shape, Bytes bytes, Longs order = {});
   Value Scalar(Element type, double number);
   Value Vector(const Longs& values);
@@ -121,7 +126,9 @@ class Draft {
   Value Clip(Value x, double min, double max);
   /// Of `x` and a scalar of its type.
   Value With(std::string_view type, Value x, double number);
-  Value Test(std::string_view type, Value a, Value b) { return EmitAs(Element::kBool, type, {a, b}); }
+  Value Test(std::string_view type, Value a, Value b) {
+    return EmitAs(Element::kBool, type, {a, b});
+  }
   Value Where(Value condition, Value a, Value b) {
     return EmitAs(a.type, "Where", {condition, a, b});
   }
@@ -150,16 +157,14 @@ class Draft {
   uint32_t value_count() const { return value_count_; }
   Body& main() { return main_; }
   const Body& main() const { return main_; }
-  const std::vector<Initializer>& initializers() const { return initializers_; }
 
  private:
   /// Small constants are told apart by their contents, and large ones by their address.
-  using ConstantKey = std::tuple<Element, Longs, Longs, std::string, const std::byte*>;
+  using ConstantKey = std::tuple<const Body*, Element, Longs, Longs, std::string, const std::byte*>;
 
   const bool unsigned_weights_;
   Body main_;
   Body* current_ = &main_;
-  std::vector<Initializer> initializers_;
   std::map<ConstantKey, Value> constants_;
   uint32_t value_count_ = 0;
   uint32_t origin_ = 0;

@@ -1,8 +1,9 @@
 #include "driver_sdk/onnx/encoder.h"
 
+#include <protozero/pbf_writer.hpp>
+
 #include <algorithm>
 #include <cstring>
-#include <protozero/pbf_writer.hpp>
 
 #include "core/base/errors.h"
 #include "core/base/version.h"
@@ -18,9 +19,21 @@ constexpr int64_t kIrVersion = 10;
 constexpr uint64_t kMostInlineBytes = uint64_t{15} << 27;
 
 // Field numbers, by message.
-enum ModelField { kModelIrVersion = 1, kModelProducer, kModelRelease, kModelGraph = 7, kModelOpset };
+enum ModelField {
+  kModelIrVersion = 1,
+  kModelProducer,
+  kModelRelease,
+  kModelGraph = 7,
+  kModelOpset
+};
 enum OpsetField { kOpsetVersion = 2 };
-enum GraphField { kGraphNode = 1, kGraphName, kGraphInitializer = 5, kGraphInput = 11, kGraphOutput };
+enum GraphField {
+  kGraphNode = 1,
+  kGraphName,
+  kGraphInitializer = 5,
+  kGraphInput = 11,
+  kGraphOutput
+};
 enum NodeField { kNodeInput = 1, kNodeOutput, kNodeName, kNodeType, kNodeAttribute };
 enum AttributeField {
   kAttributeName = 1,
@@ -79,11 +92,13 @@ Bytes AsBooleans(const Bytes& bytes) {
 class Encoder {
  public:
   Encoder(const std::map<uint32_t, std::string>& names, size_t external_bytes, OnnxModel& model)
-      : names_(names), external_bytes_(std::max<size_t>(external_bytes, 1)), model_(model) {}
+      : names_(names),
+        external_bytes_(std::max(external_bytes, kMostSmallBytes + 1)),
+        model_(model) {}
 
   Status AddModel(const Draft& draft) {
     uint64_t inline_bytes = 0;
-    for (const Initializer& constant : draft.initializers()) {
+    for (const Initializer& constant : draft.main().initializers) {
       if (constant.bytes.size() < external_bytes_) inline_bytes += constant.bytes.size();
     }
     if (inline_bytes > kMostInlineBytes) {
@@ -97,9 +112,6 @@ class Encoder {
     Message(model, kModelOpset).add_int64(kOpsetVersion, kOnnxOpset);
     Message graph(model, kModelGraph);
     AddBody(graph, draft.main());
-    for (const Initializer& constant : draft.initializers()) {
-      AddInitializer({graph, kGraphInitializer}, constant);
-    }
     return {};
   }
 
@@ -113,6 +125,9 @@ class Encoder {
   void AddBody(Message& graph, const Body& body) {
     graph.add_string(kGraphName, fmt::format("graph{}", serial_++));
     for (const Node& node : body.nodes) AddNode({graph, kGraphNode}, node);
+    for (const Initializer& constant : body.initializers) {
+      AddInitializer({graph, kGraphInitializer}, constant);
+    }
     for (const Port& port : body.inputs) AddPort({graph, kGraphInput}, port);
     for (const Port& port : body.outputs) AddPort({graph, kGraphOutput}, port);
   }

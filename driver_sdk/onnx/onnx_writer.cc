@@ -93,7 +93,8 @@ void AddOutputs(const Part& part, Scope& scope) {
   }
   for (size_t index = 0; index < values.size(); ++index) {
     draft.set_origin(origins[part.outputs[index]]);
-    if (unclaimed.erase(values[index].id) == 0) values[index] = draft.Emit("Identity", {values[index]});
+    if (unclaimed.erase(values[index].id) == 0)
+      values[index] = draft.Emit("Identity", {values[index]});
     draft.main().outputs.push_back({values[index], scope.shape(part.outputs[index])});
   }
 }

@@ -53,8 +53,10 @@ Value OpWriter::Wide(size_t index, Layout layout) const {
 }
 
 Value OpWriter::Factor(size_t index, const Longs& order) const {
-  const Value stored = order.empty() ? Stored(index) : scope_.Transposed(operation_.inputs[index], order);
-  return Dequantized(draft(), index == 1 ? draft().AsWeights(stored) : stored, *input(index).operand, order);
+  const Value stored =
+      order.empty() ? Stored(index) : scope_.Transposed(operation_.inputs[index], order);
+  return Dequantized(draft(), index == 1 ? draft().AsWeights(stored) : stored,
+                     *input(index).operand, order);
 }
 
 std::pair<Value, Value> OpWriter::StoredAsWeights(size_t index, size_t zero_point_index) const {
@@ -122,7 +124,14 @@ Result<Value> OpWriter::Filler(size_t index) const {
     return Dequantized(draft(), draft().Scalar(type, static_cast<double>(stored)), result);
   }
   const Value stored = draft().Cast(Stored(index), type);
-  return Dequantized(draft(), filler.shape == Shape() ? stored : draft().Reshape(stored, {}), result);
+  return Dequantized(draft(), filler.shape == Shape() ? stored : draft().Reshape(stored, {}),
+                     result);
+}
+
+Value OpWriter::QuantizedZero() const {
+  if (!quantized()) return {};
+  const Value zero = draft().Scalar(ElementOf(input(0).type()), input(0).zero_point());
+  return Dequantized(draft(), zero, *output(0).operand);
 }
 
 Layout OpWriter::CommonLayout(size_t count) const {
@@ -165,16 +174,19 @@ Status OpWriter::Set(Value real, size_t index, Layout layout) const {
 Status OpWriter::Set(Value real, Layout layout, Activation activation) const {
   const Operand& result = *output(0).operand;
   if (!IsQuantized(result)) return Set(Activated(draft(), real, activation), 0, layout);
-  const Value stored = Quantized(draft(), real, result);
+  Value stored = Quantized(draft(), real, result);
+  // Not a Clip, which compilers drop between equal scales, trusting saturation to do its work.
+  const auto bound = [&](std::string_view type, int32_t limit) {
+    const Value x = Dequantized(draft(), stored, result);
+    const Value y = Dequantized(draft(), draft().Scalar(stored.type, limit), result);
+    stored = Quantized(draft(), draft().Emit(type, {x, y}), result);
+  };
   // Quantizing saturates, which is usually all that the activation asks for.
   const Range<int32_t> allowed = QuantizedRange(activation, output(0));
   const Range<int64_t> range = StoredRange(result.type);
-  if (allowed.min <= range.min && allowed.max >= range.max) return SetStored(stored, 0, layout);
-  const auto real_of = [&](int32_t value) {
-    return double{result.quantization.scale} * (value - result.quantization.zero_point);
-  };
-  const Value again = Dequantized(draft(), stored, result);
-  return Set(draft().Clip(again, real_of(allowed.min), real_of(allowed.max)), 0, layout);
+  if (allowed.min > range.min) bound("Max", allowed.min);
+  if (allowed.max < range.max) bound("Min", allowed.max);
+  return SetStored(stored, 0, layout);
 }
 
 }  // namespace nnd::onnx_writer

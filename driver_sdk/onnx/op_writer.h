@@ -52,6 +52,9 @@ class OpWriter : public OpContext {
   /// The real value, of rank 0, of an input that holds one element for output 0.
   Result<Value> Filler(size_t index) const;
 
+  /// The real 0 of a quantized input 0, which some compilers' Pad does not find by itself.
+  Value QuantizedZero() const;
+
   /// The layout in which the first `count` inputs, which broadcast, are cheapest to read.
   Layout CommonLayout(size_t count) const;
 

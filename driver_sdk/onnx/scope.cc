@@ -58,7 +58,8 @@ Value Dequantized(Draft& draft, Value stored, const Operand& operand, const Long
   const int32_t zero_point = quantization.zero_point + (stored.type != declared ? 128 : 0);
   if (operand.type != OperandType::kTensorQuant8SymmPerChannel) {
     return draft.EmitAs(Element::kFloat, "DequantizeLinear",
-                        {stored, draft.Scalar(Element::kFloat, quantization.scale), draft.Scalar(stored.type, zero_point)});
+                        {stored, draft.Scalar(Element::kFloat, quantization.scale),
+                         draft.Scalar(stored.type, zero_point)});
   }
   int64_t axis = quantization.channel_dim;
   if (!order.empty()) axis = std::ranges::find(order, axis) - order.begin();

@@ -7,10 +7,13 @@
 namespace nnd::ort {
 namespace {
 
-bool IsBoolean(OperandType type) { return type == OperandType::kBool || type == OperandType::kTensorBool8; }
+bool IsBoolean(OperandType type) {
+  return type == OperandType::kBool || type == OperandType::kTensorBool8;
+}
 
 bool MaySteerKernels(OperandType type) {
-  return IsBoolean(type) || IsScalar(type) || type == OperandType::kTensorInt32 || type == OperandType::kTensorInt64;
+  return IsBoolean(type) || IsScalar(type) || type == OperandType::kTensorInt32 ||
+         type == OperandType::kTensorInt64;
 }
 
 }  // namespace
@@ -24,11 +27,13 @@ Status Binding::Bind(const PortNames& names, const OrtMemoryInfo* memory) {
   for (size_t index = 0; index < names.inputs.size(); ++index) {
     if (names.inputs[index].empty()) continue;
     const Argument& input = request_.inputs[index];
-    if (input.omitted) return {Code::kBadData, "input " + std::to_string(index) + " is omitted, but is read"};
+    if (input.omitted)
+      return {Code::kBadData, "input " + std::to_string(index) + " is omitted, but is read"};
     const OperandType type = main_.input(index).type;
     std::byte* data = input.data;
     if (MaySteerKernels(type)) {
-      std::vector<std::byte>& copy = copies_.emplace_back(data, data + SizeBytes(type, input.shape));
+      std::vector<std::byte>& copy =
+          copies_.emplace_back(data, data + SizeBytes(type, input.shape));
       if (IsBoolean(type)) {
         for (std::byte& value : copy) value = std::min(value, std::byte{1});
       }
@@ -50,8 +55,9 @@ Status Binding::Bind(const PortNames& names, const OrtMemoryInfo* memory) {
 }
 
 Status Binding::Run(OrtSession* session, const OrtRunOptions* options) {
-  return runtime_.Check(runtime_.api().Run(session, options, input_names_.data(), inputs_.data(), inputs_.size(),
-                                           output_names_.data(), outputs_.size(), outputs_.data()));
+  return runtime_.Check(runtime_.api().Run(session, options, input_names_.data(), inputs_.data(),
+                                           inputs_.size(), output_names_.data(), outputs_.size(),
+                                           outputs_.data()));
 }
 
 Status Binding::Deliver(Outcome& outcome) const {
@@ -62,13 +68,15 @@ Status Binding::Deliver(Outcome& outcome) const {
     const std::string subject = "output " + std::to_string(index);
     NND_ASSIGN(const Shape shape, ShapeOf(outputs_[index]));
     if (!shape.CompatibleWith(output.shape)) {
-      return {Code::kOpFailed, subject + " has shape " + ToString(shape) + ", expected " + ToString(output.shape)};
+      return {Code::kOpFailed,
+              subject + " has shape " + ToString(shape) + ", expected " + ToString(output.shape)};
     }
     const uint64_t size_bytes = SizeBytes(main_.output(index).type, shape);
     const bool fits = output.omitted || size_bytes <= output.size_bytes;
     outcome.output_shapes[index] = {shape, fits};
     if (!fits) {
-      status = {Code::kOutputInsufficientSize, subject + " needs " + std::to_string(size_bytes) + " bytes"};
+      status = {Code::kOutputInsufficientSize,
+                subject + " needs " + std::to_string(size_bytes) + " bytes"};
     } else if (!output.omitted) {
       void* data = nullptr;
       NND_TRY(runtime_.Check(runtime_.api().GetTensorMutableData(outputs_[index], &data)));
@@ -78,7 +86,8 @@ Status Binding::Deliver(Outcome& outcome) const {
   return status;
 }
 
-Status Binding::Wrap(const OrtMemoryInfo* memory, OperandType type, const Shape& shape, void* data, OrtValue*& value) const {
+Status Binding::Wrap(const OrtMemoryInfo* memory, OperandType type, const Shape& shape, void* data,
+                     OrtValue*& value) const {
   return runtime_.Check(runtime_.api().CreateTensorWithDataAsOrtValue(
       memory, data, SizeBytes(type, shape), shape.begin(), shape.rank(),
       static_cast<ONNXTensorElementDataType>(OnnxElementType(type)), &value));

@@ -31,7 +31,8 @@ class Binding {
   Status Deliver(Outcome& outcome) const;
 
  private:
-  Status Wrap(const OrtMemoryInfo* memory, OperandType type, const Shape& shape, void* data, OrtValue*& value) const;
+  Status Wrap(const OrtMemoryInfo* memory, OperandType type, const Shape& shape, void* data,
+              OrtValue*& value) const;
   Result<Shape> ShapeOf(const OrtValue* value) const;
 
   const Runtime& runtime_;

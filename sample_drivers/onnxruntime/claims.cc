@@ -9,7 +9,6 @@ namespace {
 
 /// No new model is tried after this, well within the daemon's usual timeout.
 constexpr uint64_t kSearchNs = 12'000'000'000;
-constexpr size_t kMostVerdicts = 4096;
 
 }  // namespace
 
@@ -47,16 +46,12 @@ void Claims::Narrow(const Graph& graph, std::vector<Support>& answers) {
   }
 }
 
-Claims::Verdict Claims::Try(const Graph& graph, std::span<const uint32_t> operations) {
+Verdict Claims::Try(const Graph& graph, std::span<const uint32_t> operations) {
   OnnxOptions options = writer_;
   options.operations.emplace(operations.begin(), operations.end());
   const Result<OnnxModel> model = WriteOnnx(graph, options);
   if (!model.ok()) return {std::string(model.status().message())};
-  const size_t key = std::hash<std::string>()(model->proto);
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto found = verdicts_.find(key); found != verdicts_.end()) return found->second;
-  }
+  if (auto known = verdicts_.Find(model->proto)) return *std::move(known);
   Verdict verdict;
   const auto blame = [&](std::string_view text) {
     if (const auto origin = FindOnnxOrigin(text)) verdict.blamed.push_back(*origin);
@@ -64,16 +59,15 @@ Claims::Verdict Claims::Try(const Graph& graph, std::span<const uint32_t> operat
   const Result<std::vector<std::string>> refused = Session::FindRefusedNodes(provider_, *model);
   if (!refused.ok()) {
     // Not kept, since the device may only be out of memory for now.
-    verdict.problem = provider_->name() + " cannot load it: " + std::string(refused.status().message());
+    verdict.problem =
+        provider_->name() + " cannot load it: " + std::string(refused.status().message());
     blame(refused.status().message());
     return verdict;
   }
   if (!refused->empty()) verdict.problem = provider_->name() + " would leave it to the CPU";
   std::ranges::for_each(*refused, blame);
   std::ranges::sort(verdict.blamed);
-  const std::scoped_lock lock(mutex_);
-  if (verdicts_.size() == kMostVerdicts) verdicts_.clear();
-  verdicts_[key] = verdict;
+  verdicts_.Add(model->proto, verdict);
   return verdict;
 }
 

@@ -3,32 +3,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <sstream>
 
 #include "claims.h"
+#include "exclusions.h"
 #include "model.h"
 #include "traits.h"
 
 namespace nnd::ort {
 namespace {
 
-bool HasFloat32(const Graph& graph, const Subgraph& subgraph, const Operation& operation) {
-  const auto is_float32 = [](const Operand& operand) { return operand.type == OperandType::kTensorFloat32; };
-  const auto involves = [&](uint32_t index) {
-    const Operand& operand = subgraph.operands[index];
-    if (operand.lifetime != Lifetime::kSubgraph) return is_float32(operand);
-    return std::ranges::any_of(graph.subgraphs.begin() + 1, graph.subgraphs.end(), [&](const Subgraph& inner) {
-      return std::ranges::any_of(inner.operands, is_float32);
-    });
-  };
-  return std::ranges::any_of(operation.inputs, involves) || std::ranges::any_of(operation.outputs, involves);
-}
-
 /// A file that cannot be written is left empty, and is then a miss.
 void SaveContext(int file, std::string_view context) {
   for (size_t done = 0; done < context.size();) {
-    const ssize_t count = pwrite(file, context.data() + done, context.size() - done, static_cast<off_t>(done));
+    const ssize_t count =
+        pwrite(file, context.data() + done, context.size() - done, static_cast<off_t>(done));
     if (count <= 0) {
       std::ignore = ftruncate(file, 0);
       return;
@@ -43,24 +32,34 @@ Result<std::string> ReadContext(int file) {
   if (fstat(file, &about) != 0 || about.st_size <= 0 || about.st_size > INT32_MAX) return missing;
   std::string context(about.st_size, '\0');
   for (size_t done = 0; done < context.size();) {
-    const ssize_t count = pread(file, context.data() + done, context.size() - done, static_cast<off_t>(done));
+    const ssize_t count =
+        pread(file, context.data() + done, context.size() - done, static_cast<off_t>(done));
     if (count <= 0) return missing;
     done += count;
   }
   return context;
 }
 
+std::string VersionOf(const Provider& provider, const Traits& traits) {
+  std::ostringstream version;
+  version << provider.name() << ' ' << provider.runtime().version() << ' ' << std::hex
+          << (std::hash<std::string>()(provider.Identity()) ^ traits.writer_hash);
+  return version.str();
+}
+
 class HostedDevice final : public Device {
  public:
-  HostedDevice(std::shared_ptr<const Provider> provider, const Traits& traits, const DeviceOptions& options)
-      : provider_(std::move(provider)), traits_(traits), options_(options), claims_(provider_, traits.writer) {}
+  HostedDevice(std::shared_ptr<const Provider> provider, const Traits& traits,
+               Exclusions exclusions, DeviceOptions options)
+      : provider_(std::move(provider)),
+        traits_(traits),
+        exclusions_(std::move(exclusions)),
+        options_(std::move(options)),
+        claims_(provider_, traits, VersionOf(*provider_, traits)) {}
 
   DeviceInfo Describe() const override {
-    std::ostringstream version;
-    version << provider_->name() << ' ' << provider_->runtime().version() << ' ' << std::hex
-            << (std::hash<std::string>()(provider_->Identity()) ^ traits_.writer_hash);
     return {.name = "onnxruntime",
-            .version = version.str(),
+            .version = VersionOf(*provider_, traits_),
             .type = provider_->type(),
             .feature_level = FeatureLevel::k10,
             .capabilities = Capabilities::Uniform({options_.exec_time, options_.exec_time}),
@@ -71,15 +70,13 @@ class HostedDevice final : public Device {
 
   Result<std::vector<Support>> GetSupportedOperations(const Graph& graph) override {
     std::vector<Support> answers = GetOnnxSupport(graph);
-    for (size_t index = 0; traits_.rounds_float32 && !graph.relaxed && index < answers.size(); ++index) {
-      if (!HasFloat32(graph, graph.main(), graph.main().operations[index])) continue;
-      answers[index] = {false, provider_->name() + " computes float32 with fewer bits, and the model is not relaxed"};
-    }
+    exclusions_.Apply(graph, answers);
     claims_.Narrow(graph, answers);
     return answers;
   }
 
-  Result<std::shared_ptr<PreparedModel>> Prepare(std::shared_ptr<const Graph> graph, const PrepareOptions& options) override {
+  Result<std::shared_ptr<PreparedModel>> Prepare(std::shared_ptr<const Graph> graph,
+                                                 const PrepareOptions& options) override {
     NND_ASSIGN(const OnnxModel model, WriteOnnx(*graph, traits_.writer));
     if (!options.cache.model.empty()) {
       if (Result<std::string> context = Session::Compile(*provider_, model); context.ok()) {
@@ -93,24 +90,38 @@ class HostedDevice final : public Device {
     return LoadModel(provider_, std::move(graph), model, options);
   }
 
-  Result<std::shared_ptr<PreparedModel>> PrepareFromCache(std::shared_ptr<const Graph> graph, const PrepareOptions& options) override {
+  Result<std::shared_ptr<PreparedModel>> PrepareFromCache(std::shared_ptr<const Graph> graph,
+                                                          const PrepareOptions& options) override {
     NND_ASSIGN(std::string context, ReadContext(options.cache.model.at(0)));
     NND_ASSIGN(const OnnxModel model, WriteOnnx(*graph, traits_.writer));
-    return LoadModel(provider_, std::move(graph), {std::move(context), model.inputs, model.outputs}, options);
+    return LoadModel(provider_, std::move(graph), {std::move(context), model.inputs, model.outputs},
+                     options);
   }
 
  private:
   const std::shared_ptr<const Provider> provider_;
   const Traits traits_;
+  const Exclusions exclusions_;
   const DeviceOptions options_;
   Claims claims_;
 };
 
 }  // namespace
 
-Result<std::shared_ptr<Device>> CreateHostedDevice(std::shared_ptr<const Provider> provider, const DeviceOptions& options) {
+Result<std::shared_ptr<Device>> CreateHostedDevice(std::shared_ptr<const Provider> provider,
+                                                   const DeviceOptions& options) {
+  Exclusions exclusions;
+  for (const std::string& text : options.excluded)
+    NND_TRY(exclusions.Add(text, "--exclude leaves it out"));
+  for (const std::string& text : provider->KnownFaults()) {
+    NND_TRY(exclusions.Add(text, provider->name() + " is known to get it wrong"));
+  }
   NND_ASSIGN(const Traits traits, FindTraits(provider));
-  return std::make_shared<HostedDevice>(std::move(provider), traits, options);
+  if (traits.rounds_float32)
+    exclusions.RequireRelaxed(provider->name() +
+                              " computes float32 with fewer bits, and the model is not relaxed");
+  return std::make_shared<HostedDevice>(std::move(provider), traits, std::move(exclusions),
+                                        options);
 }
 
 }  // namespace nnd::ort

@@ -9,6 +9,8 @@ struct DeviceOptions {
   /// What it declares, relative to the CPU.
   float exec_time = 0.5F;
   uint32_t concurrency = 1;
+  /// See Exclusions::Add.
+  std::vector<std::string> excluded;
 };
 
 Result<std::shared_ptr<Device>> CreateHostedDevice(std::shared_ptr<const Provider> provider,

@@ -30,16 +30,21 @@ uint64_t CountLoops(const Graph& graph) {
 uint64_t InputBytes(const Subgraph& main, const Request& request) {
   uint64_t total = 0;
   for (size_t index = 0; index < request.inputs.size(); ++index) {
-    if (!request.inputs[index].omitted) total += SizeBytes(main.input(index).type, request.inputs[index].shape);
+    if (!request.inputs[index].omitted)
+      total += SizeBytes(main.input(index).type, request.inputs[index].shape);
   }
   return total;
 }
 
 class Model final : public PreparedModel {
  public:
-  Model(std::shared_ptr<const Graph> graph, std::unique_ptr<Session> session, PortNames names, Owned<OrtMemoryInfo> memory)
-      : graph_(std::move(graph)), session_(std::move(session)), names_(std::move(names)),
-        memory_(std::move(memory)), loops_(CountLoops(*graph_)) {}
+  Model(std::shared_ptr<const Graph> graph, std::unique_ptr<Session> session, PortNames names,
+        Owned<OrtMemoryInfo> memory)
+      : graph_(std::move(graph)),
+        session_(std::move(session)),
+        names_(std::move(names)),
+        memory_(std::move(memory)),
+        loops_(CountLoops(*graph_)) {}
 
   Status Execute(const Request& request, Outcome& outcome) const override {
     NND_TRY(request.Checkpoint());
@@ -47,7 +52,8 @@ class Model final : public PreparedModel {
     NND_TRY(binding.Bind(names_, memory_.get()));
     const uint64_t size = InputBytes(graph_->main(), request);
     const uint64_t start_ns = NowNs();
-    const Status status = size < short_below_bytes_ ? Run(binding, nullptr) : RunWatched(binding, request);
+    const Status status =
+        size < short_below_bytes_ ? Run(binding, nullptr) : RunWatched(binding, request);
     if (NowNs() - start_ns >= kLongRunNs) {
       short_below_bytes_ = std::min<uint64_t>(short_below_bytes_, size);
     } else if (status.ok() && loops_ == 0) {
@@ -84,11 +90,13 @@ class Model final : public PreparedModel {
     const Owned<OrtRunOptions> owned(options, api.ReleaseRunOptions);
     // Loops cannot be timed one by one, so they share their allowances.
     const Deadline loop_deadline =
-        loops_ > 0 ? Deadline::After(loops_ * std::min(request.loop_timeout_ns, kMaxLoopTimeoutNs)) : Deadline();
+        loops_ > 0 ? Deadline::After(loops_ * std::min(request.loop_timeout_ns, kMaxLoopTimeoutNs))
+                   : Deadline();
     std::future<Status> run = std::async(std::launch::async, [&] { return Run(binding, options); });
     while (run.wait_for(kCheckInterval) != std::future_status::ready) {
       Status stop = request.Checkpoint();
-      if (stop.ok() && loop_deadline.passed()) stop = {Code::kMissedDeadlineTransient, "a WHILE loop timed out"};
+      if (stop.ok() && loop_deadline.passed())
+        stop = {Code::kMissedDeadlineTransient, "a WHILE loop timed out"};
       if (stop.ok()) continue;
       NND_TRY(runtime().Check(api.RunOptionsSetTerminate(options)));
       run.wait();
@@ -110,13 +118,15 @@ class Model final : public PreparedModel {
       const Result<Shape> shape = Shape::Checked(dims);
       if (!shape.ok() || !declared.has_rank()) return true;
       is_open |= !declared.known();
-      inputs.push_back({.size_bytes = SizeBytes(main.operands[operand].type, *shape), .shape = *shape});
+      inputs.push_back(
+          {.size_bytes = SizeBytes(main.operands[operand].type, *shape), .shape = *shape});
       most_bytes = std::max(most_bytes, inputs.back().size_bytes);
     }
     if (most_bytes > kMostWarmUpBytes) return true;
     std::vector<std::byte> zeros(most_bytes);
     for (Argument& input : inputs) input.data = zeros.data();
-    const std::vector<Argument> outputs(main.outputs.size(), {.shape = Shape::UnknownRank(), .omitted = true});
+    const std::vector<Argument> outputs(main.outputs.size(),
+                                        {.shape = Shape::UnknownRank(), .omitted = true});
     std::vector<OutputShape> shapes(outputs.size());
     request.inputs = inputs;
     request.outputs = outputs;
@@ -137,14 +147,17 @@ class Model final : public PreparedModel {
 
 Result<std::shared_ptr<PreparedModel>> LoadModel(std::shared_ptr<const Provider> provider,
                                                  std::shared_ptr<const Graph> graph,
-                                                 const OnnxModel& model, const PrepareOptions& options) {
+                                                 const OnnxModel& model,
+                                                 const PrepareOptions& options) {
   const Runtime& runtime = provider->runtime();
   OrtMemoryInfo* memory = nullptr;
-  NND_TRY(runtime.Check(runtime.api().CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &memory)));
+  NND_TRY(runtime.Check(
+      runtime.api().CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &memory)));
   Owned<OrtMemoryInfo> owned(memory, runtime.api().ReleaseMemoryInfo);
   NND_ASSIGN(std::unique_ptr<Session> session, Session::Create(provider, model, options.threads));
-  const auto prepared = std::make_shared<Model>(std::move(graph), std::move(session),
-                                                PortNames{model.inputs, model.outputs}, std::move(owned));
+  const auto prepared =
+      std::make_shared<Model>(std::move(graph), std::move(session),
+                              PortNames{model.inputs, model.outputs}, std::move(owned));
   NND_TRY(prepared->WarmUp(options));
   return prepared;
 }

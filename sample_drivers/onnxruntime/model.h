@@ -9,6 +9,7 @@ namespace nnd::ort {
 /// their compiling to the first run.
 Result<std::shared_ptr<PreparedModel>> LoadModel(std::shared_ptr<const Provider> provider,
                                                  std::shared_ptr<const Graph> graph,
-                                                 const OnnxModel& model, const PrepareOptions& options);
+                                                 const OnnxModel& model,
+                                                 const PrepareOptions& options);
 
 }  // namespace nnd::ort

@@ -10,7 +10,8 @@ namespace {
 /// "QNNExecutionProvider" gives "qnn".
 std::string ShortName(std::string name) {
   constexpr std::string_view kSuffix = "executionprovider";
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  for (char& letter : name)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
   return name;
 }
@@ -20,8 +21,9 @@ std::map<std::string, std::string> DefaultOptions(const std::string& short_name)
   if (short_name == "qnn") return {{"offload_graph_io_quantization", "0"}};
   // It would multiply float32 with 10 bits of mantissa.
   if (short_name == "cuda") return {{"use_tf32", "0"}};
-  // It would close the device, and forget its shaders, whenever no model is loaded.
-  if (short_name == "webgpu") return {{"preserveDevice", "1"}};
+  // It would close the device, and forget its shaders, whenever no model is loaded. And its NHWC
+  // convolution is wrong for 6, 9, 15 and other such numbers of input channels.
+  if (short_name == "webgpu") return {{"preserveDevice", "1"}, {"preferredLayout", "NCHW"}};
   return {};
 }
 
@@ -34,15 +36,18 @@ const std::map<std::string, std::string> kSessionSettings = {
 
 std::string Describe(const ProviderDevice& device) {
   std::string kind = "CPU";
-  if (device.type != OrtHardwareDeviceType_CPU) kind = device.type == OrtHardwareDeviceType_GPU ? "GPU" : "NPU";
-  return "on the " + kind + ", by " + device.vendor + (device.version.empty() ? "" : ", version " + device.version);
+  if (device.type != OrtHardwareDeviceType_CPU)
+    kind = device.type == OrtHardwareDeviceType_GPU ? "GPU" : "NPU";
+  return "on the " + kind + ", by " + device.vendor +
+         (device.version.empty() ? "" : ", version " + device.version);
 }
 
 /// CUDA and TensorRT take their options in an object of their own.
 template <typename T, typename Update, typename Append>
 Status AppendWithObject(const Runtime& runtime, OrtSessionOptions* session,
-                        const std::vector<const char*>& keys, const std::vector<const char*>& values,
-                        OrtStatus* (*create)(T**), void (*release)(T*), Update update, Append append) {
+                        const std::vector<const char*>& keys,
+                        const std::vector<const char*>& values, OrtStatus* (*create)(T**),
+                        void (*release)(T*), Update update, Append append) {
   T* object = nullptr;
   NND_TRY(runtime.Check(create(&object)));
   const Owned<T> owned(object, release);
@@ -58,7 +63,8 @@ std::string ListProviders(const Runtime& runtime) {
   std::map<std::string, int> counts;
   for (const ProviderDevice& device : runtime.devices()) {
     if (!device.from_plugin) continue;
-    text += device.provider + ": plugin, device " + std::to_string(counts[device.provider]++) + ", " + Describe(device) + "\n";
+    text += device.provider + ": plugin, device " + std::to_string(counts[device.provider]++) +
+            ", " + Describe(device) + "\n";
   }
   return text;
 }
@@ -75,9 +81,11 @@ Result<std::shared_ptr<const Provider>> Provider::Choose(Runtime runtime, const 
     }
     const bool of_session = option.starts_with("session.") || option.starts_with("optimization.");
     if (!of_session && provider->is_cpu()) {
-      return Status(Code::kBadData, "--option is '" + option + "', but the CPU provider has no options");
+      return Status(Code::kBadData,
+                    "--option is '" + option + "', but the CPU provider has no options");
     }
-    (of_session ? provider->session_settings_ : provider->options_)[option.substr(0, equals)] = option.substr(equals + 1);
+    (of_session ? provider->session_settings_ : provider->options_)[option.substr(0, equals)] =
+        option.substr(equals + 1);
   }
   provider->threads_ = options.threads;
   NND_TRY(provider->MakeSessionOptions(0).status().Within("cannot start " + provider->name_));
@@ -99,8 +107,9 @@ Status Provider::Find(const Options& options) {
     return {};
   }
   if (!matches.empty()) {
-    return {Code::kUnavailableDevice, matches[0].provider + " has no device " + std::to_string(options.device) +
-                                          "; it has " + std::to_string(matches.size())};
+    return {Code::kUnavailableDevice, matches[0].provider + " has no device " +
+                                          std::to_string(options.device) + "; it has " +
+                                          std::to_string(matches.size())};
   }
   std::string known;
   for (const std::string& name : names) {
@@ -108,8 +117,9 @@ Status Provider::Find(const Options& options) {
     known += (known.empty() ? "" : ", ") + name;
   }
   if (name_.empty()) {
-    return {Code::kUnavailableDevice, "ONNX Runtime " + runtime_.version() + " has no provider '" + options.name +
-                                          "'; it has " + known + ". One that is a plugin needs --plugin"};
+    return {Code::kUnavailableDevice, "ONNX Runtime " + runtime_.version() + " has no provider '" +
+                                          options.name + "'; it has " + known +
+                                          ". One that is a plugin needs --plugin"};
   }
   if (options.device == 0) return {};
   return {Code::kBadData, name_ + " is built in, so its own options choose the device"};
@@ -121,11 +131,17 @@ DeviceType Provider::type() const {
   if (on_gpu || name == "cuda" || name == "tensorrt" || name == "migraphx") return DeviceType::kGpu;
   if (is_cpu()) return DeviceType::kCpu;
   // A simulator attaches to the CPU, and a built-in provider does not say where it runs.
-  return device_ && device_->type == OrtHardwareDeviceType_NPU ? DeviceType::kAccelerator : DeviceType::kOther;
+  return device_ && device_->type == OrtHardwareDeviceType_NPU ? DeviceType::kAccelerator
+                                                               : DeviceType::kOther;
 }
 
 // WebGPU has none to give, and aborts in a session that only compiles.
 bool Provider::may_compile() const { return !is_cpu() && ShortName(name_) != "webgpu"; }
+
+std::vector<std::string> Provider::KnownFaults() const {
+  if (ShortName(name_) != "qnn") return {};
+  return {"MAX_POOL_2D:TENSOR_FLOAT16", "SPACE_TO_DEPTH:TENSOR_FLOAT32"};
+}
 
 std::string Provider::Identity() const {
   std::string text = runtime_.version() + " " + name_ + " " + std::to_string(threads_);
@@ -142,7 +158,8 @@ Result<Owned<OrtSessionOptions>> Provider::MakeSessionOptions(uint32_t threads) 
   NND_TRY(runtime_.Check(api.CreateSessionOptions(&options)));
   Owned<OrtSessionOptions> owned(options, api.ReleaseSessionOptions);
   if (threads == 0 || (threads_ != 0 && threads_ < threads)) threads = threads_;
-  NND_TRY(runtime_.Check(api.SetIntraOpNumThreads(options, is_cpu() ? static_cast<int>(threads) : 1)));
+  NND_TRY(
+      runtime_.Check(api.SetIntraOpNumThreads(options, is_cpu() ? static_cast<int>(threads) : 1)));
   for (const auto& [key, value] : session_settings_) {
     NND_TRY(runtime_.Check(api.AddSessionConfigEntry(options, key.c_str(), value.c_str())));
   }
@@ -173,7 +190,8 @@ Status Provider::Append(OrtSessionOptions* session) const {
                             api.ReleaseTensorRTProviderOptions, api.UpdateTensorRTProviderOptions,
                             api.SessionOptionsAppendExecutionProvider_TensorRT_V2);
   }
-  return runtime_.Check(api.SessionOptionsAppendExecutionProvider(session, name_.c_str(), keys.data(), values.data(), keys.size()));
+  return runtime_.Check(api.SessionOptionsAppendExecutionProvider(
+      session, name_.c_str(), keys.data(), values.data(), keys.size()));
 }
 
 std::unique_lock<std::mutex> Provider::Lock() const {

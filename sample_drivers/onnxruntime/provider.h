@@ -33,6 +33,8 @@ class Provider {
   DeviceType type() const;
   /// Whether it is safe to ask it for a compiled context.
   bool may_compile() const;
+  /// What it takes but was seen to get wrong, as Exclusions::Add reads it.
+  std::vector<std::string> KnownFaults() const;
   /// Changes with the library's version, the provider's, and the options.
   std::string Identity() const;
 

@@ -18,7 +18,8 @@ constexpr uint32_t kApiVersion = 24;
 
 std::string LibraryIn(const std::string& path) {
   std::error_code error;
-  for (const std::filesystem::path& folder : {std::filesystem::path(path), std::filesystem::path(path) / "capi"}) {
+  for (const std::filesystem::path& folder :
+       {std::filesystem::path(path), std::filesystem::path(path) / "capi"}) {
     for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
       if (entry.path().filename().string().starts_with("libonnxruntime.so")) return entry.path();
     }
@@ -43,9 +44,10 @@ Result<Runtime> Runtime::Load(const Options& options) {
   const std::string path = LibraryIn(options.library);
   void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
-    return Status(Code::kUnavailableDevice,
-                  std::string("cannot load ONNX Runtime: ") + dlerror() +
-                      ". Install it with 'pip install onnxruntime', and give --library the package's folder");
+    return Status(
+        Code::kUnavailableDevice,
+        std::string("cannot load ONNX Runtime: ") + dlerror() +
+            ". Install it with 'pip install onnxruntime', and give --library the package's folder");
   }
   const auto get_base = reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(library, "OrtGetApiBase"));
   if (get_base == nullptr) {
@@ -78,13 +80,15 @@ Status Runtime::FindProviders(const std::string& plugin) {
   // The library would look for a relative path beside itself.
   const std::filesystem::path path = std::filesystem::absolute(plugin);
   if (std::error_code error; !std::filesystem::is_regular_file(path, error)) {
-    return {Code::kUnavailableDevice, "cannot load the plugin " + plugin + ": there is no such file"};
+    return {Code::kUnavailableDevice,
+            "cannot load the plugin " + plugin + ": there is no such file"};
   }
   // Some plugins name their provider as they are registered, so libonnxruntime_providers_qnn.so
   // is QNNExecutionProvider.
   std::string name = path.stem();
   name.erase(0, name.rfind('_') + 1);
-  for (char& letter : name) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  for (char& letter : name)
+    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
   name += "ExecutionProvider";
   NND_TRY(Check(api_->RegisterExecutionProviderLibrary(env_, name.c_str(), path.c_str()))
               .Within("cannot load the plugin " + plugin));

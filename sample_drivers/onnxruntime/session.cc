@@ -17,7 +17,8 @@ Result<Owned<OrtSessionOptions>> OptionsFor(const Provider& provider, const Onnx
     const char* const name = data.location.c_str();
     char* const bytes = const_cast<char*>(data.contents.as<char>().data());
     const size_t size = data.contents.size();
-    NND_TRY(runtime.Check(runtime.api().AddExternalInitializersFromFilesInMemory(options.get(), &name, &bytes, &size, 1)));
+    NND_TRY(runtime.Check(runtime.api().AddExternalInitializersFromFilesInMemory(
+        options.get(), &name, &bytes, &size, 1)));
   }
   return options;
 }
@@ -66,19 +67,25 @@ Result<std::vector<std::string>> Session::FindRefusedNodes(std::shared_ptr<const
 Result<std::string> Session::Compile(const Provider& provider, const OnnxModel& model) {
   const Runtime& runtime = provider.runtime();
   const OrtCompileApi* const api = runtime.api().GetCompileApi();
-  if (api == nullptr || !provider.may_compile()) return Status(Code::kUnsupported, provider.name() + " compiles no context");
+  if (api == nullptr || !provider.may_compile())
+    return Status(Code::kUnsupported, provider.name() + " compiles no context");
   const auto lock = provider.Lock();
   NND_ASSIGN(const Owned<OrtSessionOptions> session, OptionsFor(provider, model, 1, nullptr));
   OrtModelCompilationOptions* options = nullptr;
-  NND_TRY(runtime.Check(api->CreateModelCompilationOptionsFromSessionOptions(runtime.env(), session.get(), &options)));
+  NND_TRY(runtime.Check(api->CreateModelCompilationOptionsFromSessionOptions(
+      runtime.env(), session.get(), &options)));
   const Owned<OrtModelCompilationOptions> owned(options, api->ReleaseModelCompilationOptions);
   std::string compiled;
-  NND_TRY(runtime.Check(api->ModelCompilationOptions_SetInputModelFromBuffer(options, model.proto.data(), model.proto.size())));
-  NND_TRY(runtime.Check(api->ModelCompilationOptions_SetOutputModelWriteFunc(options, AppendToText, &compiled)));
+  NND_TRY(runtime.Check(api->ModelCompilationOptions_SetInputModelFromBuffer(
+      options, model.proto.data(), model.proto.size())));
+  NND_TRY(runtime.Check(
+      api->ModelCompilationOptions_SetOutputModelWriteFunc(options, AppendToText, &compiled)));
   NND_TRY(runtime.Check(api->ModelCompilationOptions_SetEpContextEmbedMode(options, true)));
   // As a session's, so that the provider is offered the nodes that it was asked about.
-  NND_TRY(runtime.Check(api->ModelCompilationOptions_SetGraphOptimizationLevel(options, ORT_ENABLE_ALL)));
-  NND_TRY(runtime.Check(api->ModelCompilationOptions_SetFlags(options, OrtCompileApiFlags_ERROR_IF_NO_NODES_COMPILED)));
+  NND_TRY(runtime.Check(
+      api->ModelCompilationOptions_SetGraphOptimizationLevel(options, ORT_ENABLE_ALL)));
+  NND_TRY(runtime.Check(api->ModelCompilationOptions_SetFlags(
+      options, OrtCompileApiFlags_ERROR_IF_NO_NODES_COMPILED)));
   NND_TRY(runtime.Check(api->CompileModel(runtime.env(), options)));
   return compiled;
 }
@@ -91,8 +98,10 @@ Session::~Session() {
 Status Session::Open(const OnnxModel& model, uint32_t threads, const char* setting) {
   const Runtime& runtime = provider_->runtime();
   const auto lock = provider_->Lock();
-  NND_ASSIGN(const Owned<OrtSessionOptions> options, OptionsFor(*provider_, model, threads, setting));
-  return runtime.Check(runtime.api().CreateSessionFromArray(runtime.env(), model.proto.data(), model.proto.size(), options.get(), &session_));
+  NND_ASSIGN(const Owned<OrtSessionOptions> options,
+             OptionsFor(*provider_, model, threads, setting));
+  return runtime.Check(runtime.api().CreateSessionFromArray(
+      runtime.env(), model.proto.data(), model.proto.size(), options.get(), &session_));
 }
 
 }  // namespace nnd::ort

@@ -21,12 +21,14 @@ std::shared_ptr<const Graph> IdentityLayer(int64_t rows) {
   for (int64_t at = 0; at < kSide; ++at) weights[at * kSide + at] = 1;
   GraphBuilder builder;
   const Shape shape{rows, kSide};
-  builder.MarkOutput(builder.Apply(
-      OpType::kFullyConnected,
-      {builder.Input(type, shape, quantization), builder.Constant(type, {kSide, kSide}, Bytes::Of(weights), quantization),
-       builder.Constant(kReal ? type : OperandType::kTensorInt32, {kSide}, Bytes::Of(std::vector<Bias>(kSide)), quantization),
-       builder.Int32(0)},
-      shape));
+  builder.MarkOutput(
+      builder.Apply(OpType::kFullyConnected,
+                    {builder.Input(type, shape, quantization),
+                     builder.Constant(type, {kSide, kSide}, Bytes::Of(weights), quantization),
+                     builder.Constant(kReal ? type : OperandType::kTensorInt32, {kSide},
+                                      Bytes::Of(std::vector<Bias>(kSide)), quantization),
+                     builder.Int32(0)},
+                    shape));
   return std::make_shared<const Graph>(builder.Build());
 }
 
@@ -40,7 +42,8 @@ Result<std::shared_ptr<PreparedModel>> LoadLayer(const std::shared_ptr<const Pro
 template <typename T>
 Result<std::vector<T>> RunLayer(const PreparedModel& layer, std::vector<T> values) {
   const auto argument = [](std::vector<T>& matrix) {
-    return Argument{reinterpret_cast<std::byte*>(matrix.data()), matrix.size() * sizeof(T), {kSide, kSide}};
+    return Argument{
+        reinterpret_cast<std::byte*>(matrix.data()), matrix.size() * sizeof(T), {kSide, kSide}};
   };
   const Argument input = argument(values);
   std::vector<T> result(kSide * kSide);
@@ -66,7 +69,8 @@ bool SaturatesProducts(const std::shared_ptr<const Provider>& provider) {
   const uint32_t y = builder.Temporary(kBytes, {kSide, kSide}, {kSide * 255.0F * 127 / kExpected});
   builder.AddOperation(OpType::kFullyConnected,
                        {builder.Input(kBytes, {kSide, kSide}, {1}),
-                        builder.Constant(OperandType::kTensorQuant8Symm, {kSide, kSide}, Bytes::Of(std::vector<int8_t>(kSide * kSide, 127)), {1}),
+                        builder.Constant(OperandType::kTensorQuant8Symm, {kSide, kSide},
+                                         Bytes::Of(std::vector<int8_t>(kSide * kSide, 127)), {1}),
                         builder.Omitted(OperandType::kTensorInt32), builder.Int32(0)},
                        {y});
   builder.MarkOutput(y);
@@ -80,16 +84,18 @@ bool SaturatesProducts(const std::shared_ptr<const Provider>& provider) {
 
 Result<Traits> FindTraits(const std::shared_ptr<const Provider>& provider) {
   // Weights reach ONNX Runtime without a copy in protobuf.
-  Traits traits{.writer = {.external_bytes = 4096, .unsigned_weights = SaturatesProducts(provider)}};
+  Traits traits{
+      .writer = {.external_bytes = 4096, .unsigned_weights = SaturatesProducts(provider)}};
   auto make_layer = IdentityLayer<float>;
   if (const auto real = LoadLayer(provider, make_layer(kSide)); real.ok()) {
     NND_ASSIGN(traits.rounds_float32, RoundsFloat32(**real));
   } else {
     make_layer = IdentityLayer<uint8_t>;
     if (!LoadLayer(provider, make_layer(kSide)).ok()) {
-      return real.status().Within(provider->name() +
-                                  " runs neither a float nor an 8-bit layer, so it seems to have no "
-                                  "device; --verbose shows its log");
+      return real.status().Within(
+          provider->name() +
+          " runs neither a float nor an 8-bit layer, so it seems to have no "
+          "device; --verbose shows its log");
     }
   }
   traits.takes_open_shapes = LoadLayer(provider, make_layer(kUnknownDim)).ok();

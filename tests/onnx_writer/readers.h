@@ -20,13 +20,15 @@ class OnnxReader {
  public:
   virtual ~OnnxReader() = default;
   /// Writes `graph`, reads it and runs it. kUnsupported if the reader lacks an operator or a type.
-  virtual Result<std::vector<TestTensor>> Run(const Graph& graph, const std::vector<TestTensor>& inputs) = 0;
+  virtual Result<std::vector<TestTensor>> Run(const Graph& graph,
+                                              const std::vector<TestTensor>& inputs) = 0;
 };
 
 /// nnd's importer, and then nnapi-reference.
 class ImporterReader final : public OnnxReader {
  public:
-  Result<std::vector<TestTensor>> Run(const Graph& graph, const std::vector<TestTensor>& inputs) override {
+  Result<std::vector<TestTensor>> Run(const Graph& graph,
+                                      const std::vector<TestTensor>& inputs) override {
     NND_ASSIGN(const OnnxModel model, WriteOnnx(graph));
     NND_ASSIGN(ImportedModel imported, ImportModelBytes(std::as_bytes(std::span(model.proto))));
     if (!imported.unsupported.empty()) return Status(Code::kUnsupported, imported.unsupported[0]);
@@ -52,7 +54,8 @@ class RuntimeReader final : public OnnxReader {
     const std::string pattern = std::string(cache != nullptr ? cache : "~/.cache") +
                                 "/nnd-dev/venv/lib/python*/site-packages/onnxruntime";
     glob_t found{};
-    const std::string folder = glob(pattern.c_str(), GLOB_TILDE, nullptr, &found) == 0 ? found.gl_pathv[0] : pattern;
+    const std::string folder =
+        glob(pattern.c_str(), GLOB_TILDE, nullptr, &found) == 0 ? found.gl_pathv[0] : pattern;
     globfree(&found);
     NND_ASSIGN(ort::Runtime runtime, ort::Runtime::Load({.library = folder}));
     NND_ASSIGN(auto provider, ort::Provider::Choose(std::move(runtime), {.threads = 1}));
@@ -65,12 +68,14 @@ class RuntimeReader final : public OnnxReader {
 
   explicit RuntimeReader(std::shared_ptr<Device> device) : device_(std::move(device)) {}
 
-  Result<std::vector<TestTensor>> Run(const Graph& graph, const std::vector<TestTensor>& inputs) override {
+  Result<std::vector<TestTensor>> Run(const Graph& graph,
+                                      const std::vector<TestTensor>& inputs) override {
     NND_ASSIGN(const std::vector<Support> answers, device_->GetSupportedOperations(graph));
     for (const Support& answer : answers) {
       if (answer.supported) continue;
       // Any other refusal means that the model is not valid ONNX.
-      const bool lacks_kernel = answer.reason.find("Could not find an implementation") != std::string::npos;
+      const bool lacks_kernel =
+          answer.reason.find("Could not find an implementation") != std::string::npos;
       return Status(lacks_kernel ? Code::kUnsupported : Code::kOpFailed, answer.reason);
     }
     return RunGraph(*device_, graph, inputs);

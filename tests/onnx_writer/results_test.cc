@@ -17,10 +17,22 @@ namespace {
 using enum OpType;
 
 /// The operations of which ONNX can say no form.
-const std::set<OpType> kNeverWritten = {
-    kAtan2, kAxisAlignedBboxTransform, kBoxWithNmsLimit, kDetectionPostprocessing, kGenerateProposals,
-    kHashtableLookup, kHeatmapMaxKeypoint, kIntegerSequenceLstm, kLshProjection, kQuantized16bitLstm,
-    kQuantizedLstm, kRandomMultinomial, kRoiAlign, kRoiPooling, kShiftLeft, kShiftRight};
+const std::set<OpType> kNeverWritten = {kAtan2,
+                                        kAxisAlignedBboxTransform,
+                                        kBoxWithNmsLimit,
+                                        kDetectionPostprocessing,
+                                        kGenerateProposals,
+                                        kHashtableLookup,
+                                        kHeatmapMaxKeypoint,
+                                        kIntegerSequenceLstm,
+                                        kLshProjection,
+                                        kQuantized16bitLstm,
+                                        kQuantizedLstm,
+                                        kRandomMultinomial,
+                                        kRoiAlign,
+                                        kRoiPooling,
+                                        kShiftLeft,
+                                        kShiftRight};
 
 /// How an example's operands reach the model.
 enum class Arrival : uint8_t { kFirstAtRunTime, kFirstOfOpenShape, kAllTensorsAtRunTime };
@@ -33,7 +45,8 @@ GraphCase CaseOf(const Example& example, Arrival arrival) {
     if (operand.lifetime != Lifetime::kConstant || IsScalar(operand.type)) continue;
     result.inputs.push_back({operand.shape, std::exchange(operand.value, {})});
     operand.lifetime = Lifetime::kInput;
-    if (arrival == Arrival::kFirstOfOpenShape) operand.shape = Shape::UnknownDims(operand.shape.rank());
+    if (arrival == Arrival::kFirstOfOpenShape)
+      operand.shape = Shape::UnknownDims(operand.shape.rank());
     main.inputs.push_back(index);
     if (arrival != Arrival::kAllTensorsAtRunTime) break;
   }
@@ -80,15 +93,16 @@ class WrittenModel : public testing::TestWithParam<std::string_view> {
     // Convolutions, pools and recurrent layers may fail on an open shape that turns out empty.
     const auto is_empty = [](const TestTensor& tensor) { return tensor.shape.elements() == 0; };
     if (!actual.ok()) {
- const Result<Operands> all = RunGraph(ExposeResults(graph), InputsOf(graph_case));
- if (all.ok() && std::ranges::any_of(*all, is_empty)) return false;
-}
+      const Result<Operands> all = RunGraph(ExposeResults(graph), InputsOf(graph_case));
+      if (all.ok() && std::ranges::any_of(*all, is_empty)) return false;
+    }
     size_t operations = 0;
     for (const Subgraph& subgraph : graph.subgraphs) operations += subgraph.operations.size();
     const auto count = static_cast<double>(operations);
     const Tolerance one;
     const Tolerance tolerance{one.float32 * count, one.float16 * count, one.quantized * count};
-    EXPECT_OK(actual.ok() ? CompareOutputs(graph, ValuesOf(*expected), ValuesOf(*actual), tolerance) : actual.status())
+    EXPECT_OK(actual.ok() ? CompareOutputs(graph, ValuesOf(*expected), ValuesOf(*actual), tolerance)
+                          : actual.status())
         << Listing(graph_case);
     return true;
   }
@@ -137,9 +151,11 @@ TEST_P(WrittenModel, MatchesWhenWeightsAndParametersArriveAtRunTime) {
 TEST_P(WrittenModel, MatchesOnSequencesTooLongToUnroll) {
   for (const auto& [type, operands] : std::initializer_list<std::pair<OpType, const char*>>{
            {kUnidirectionalSequenceLstm,
-            "T[2,40,3] T- T[4,3]*3 T- T[4,4]*3 T-*4 T[4]*3 T-*2 T[2,4]*2 4 0.5 0.0 false T-*4 > T*3"},
+            "T[2,40,3] T- T[4,3]*3 T- T[4,4]*3 T-*4 T[4]*3 T-*2 T[2,4]*2 4 0.5 0.0 false T-*4 > "
+            "T*3"},
            {kBidirectionalSequenceRnn,
-            "T[40,2,3] T[4,3]=0.1,-0.2 T[4,4]=-0.3,0.1,0.2 T[4]=0.1 T[2,4] T[6,3]=0.1,-0.1 T[6,6]=0.1,-0.2 "
+            "T[40,2,3] T[4,3]=0.1,-0.2 T[4,4]=-0.3,0.1,0.2 T[4]=0.1 T[2,4] T[6,3]=0.1,-0.1 "
+            "T[6,6]=0.1,-0.2 "
             "T[6]=0 T[2,6] T[40,2,1] T[4,1]=0.1 T[6,1]=0.2 4 true true > T*3"}}) {
     const Example example = ParseExample(type, operands, OperandType::kTensorFloat32);
     EXPECT_TRUE(Compare(CaseOf(example, Arrival::kFirstAtRunTime))) << Name(type);
@@ -158,7 +174,8 @@ TEST_P(WrittenModel, MatchesOnGraphsThatComputeTheirShapes) {
   CompareSeeds(100, 0.8, [](uint64_t seed) {
     GraphCase open = RandomOpenGraph(seed);
     const Operand& input = open.graph.main().input(0);
-    const Shape shape{1 + static_cast<int64_t>(seed % 2), 6, 4 + static_cast<int64_t>(seed % 5), input.shape[3]};
+    const Shape shape{1 + static_cast<int64_t>(seed % 2), 6, 4 + static_cast<int64_t>(seed % 5),
+                      input.shape[3]};
     const std::span<const float> values = open.inputs[0].bytes.as<float>();
     open.inputs[0] = {shape, Repeating(input, shape, {values.begin(), values.end()}).value};
     return open;

@@ -21,11 +21,14 @@ Counts NodesOf(const OnnxModel& model) {
 /// Two pointwise NHWC convolutions with RELU6, and the sum of their results.
 Graph Residual(OperandType type, const Quantization& quantization) {
   GraphBuilder g;
-  const Operand bias = type == kTensorFloat32 ? OutputOf(type) : OutputOf(kTensorInt32, {quantization.scale * quantization.scale});
+  const Operand bias = type == kTensorFloat32
+                           ? OutputOf(type)
+                           : OutputOf(kTensorInt32, {quantization.scale * quantization.scale});
   const auto convolve = [&](uint32_t x, double weight) {
-    return g.Apply(OpType::kConv2d,
-                   {x, g.Add(Repeating(OutputOf(type, quantization), {32, 1, 1, 32}, {weight})),
-                    g.Add(Repeating(bias, {32}, {0})), g.Int32(1), g.Int32(1), g.Int32(1), g.Int32(3)});
+    return g.Apply(
+        OpType::kConv2d,
+        {x, g.Add(Repeating(OutputOf(type, quantization), {32, 1, 1, 32}, {weight})),
+         g.Add(Repeating(bias, {32}, {0})), g.Int32(1), g.Int32(1), g.Int32(1), g.Int32(3)});
   };
   const uint32_t first = convolve(g.Input(type, {1, 4, 4, 32}, quantization), 1);
   g.MarkOutput(g.Apply(OpType::kAdd, {first, convolve(first, 2), g.Int32(0)}));
@@ -39,7 +42,11 @@ TEST(OnnxWriter, TransposesImagesOnlyAtTheEdges) {
 
 TEST(OnnxWriter, MakesEachQuantizedNodeAGroupAndLeavesSaturationToIt) {
   ASSERT_ASSIGN(const OnnxModel model, WriteOnnx(Residual(kTensorQuant8Asymm, {6.0F / 255})));
-  EXPECT_EQ(NodesOf(model), (Counts{{"Add", 1}, {"Conv", 2}, {"DequantizeLinear", 10}, {"QuantizeLinear", 5}, {"Transpose", 2}}));
+  EXPECT_EQ(NodesOf(model), (Counts{{"Add", 1},
+                                    {"Conv", 2},
+                                    {"DequantizeLinear", 10},
+                                    {"QuantizeLinear", 5},
+                                    {"Transpose", 2}}));
 }
 
 TEST(OnnxWriter, SharesExternalWeightsWithTheGraph) {
@@ -48,7 +55,8 @@ TEST(OnnxWriter, SharesExternalWeightsWithTheGraph) {
   EXPECT_LT(model.proto.size(), 4096U);
   ASSERT_EQ(model.external_data.size(), 2U);
   const Subgraph& main = graph.main();
-  EXPECT_EQ(model.external_data[0].contents.data(), main.operands[main.operations[0].inputs[1]].value.data());
+  EXPECT_EQ(model.external_data[0].contents.data(),
+            main.operands[main.operations[0].inputs[1]].value.data());
 }
 
 TEST(OnnxWriter, WritesAPartWithItsOwnEdges) {
@@ -77,10 +85,11 @@ TEST(OnnxWriter, RefusesWhatIsWrongOrCouldTrap) {
     const char* operands;
     const char* words;
   };
-  for (const Case& each : {Case{OpType::kDiv, "i[2] i=3,0 0 > i", "integer division"},
-                           Case{OpType::kMod, "l[2] l=-1 true > l", "integer division"},
-                           Case{OpType::kConv2d, "T[1,4,4,2] T[3,1,1,2] T[3] 1 0 1 0", "input 4 is 0"},
-                           Case{OpType::kTranspose, "T[2,3] i=0,7", "permutation"}}) {
+  for (const Case& each :
+       {Case{OpType::kDiv, "i[2] i=3,0 0 > i", "integer division"},
+        Case{OpType::kMod, "l[2] l=-1 true > l", "integer division"},
+        Case{OpType::kConv2d, "T[1,4,4,2] T[3,1,1,2] T[3] 1 0 1 0", "input 4 is 0"},
+        Case{OpType::kTranspose, "T[2,3] i=0,7", "permutation"}}) {
     const Example example = ParseExample(each.type, each.operands, kTensorFloat32);
     const Graph graph = SingleOperation(each.type, example.inputs, example.outputs);
     const Support answer = GetOnnxSupport(graph).at(0);

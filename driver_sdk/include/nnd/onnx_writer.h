@@ -20,7 +20,8 @@ namespace nnd {
 inline constexpr int64_t kOnnxOpset = 21;
 
 struct OnnxOptions {
-  /// Constants of at least this size are left out of the model, as external data.
+  /// Constants of at least this size, and above 256 bytes, are left out of the model, as external
+  /// data.
   size_t external_bytes = SIZE_MAX;
   /// Adds 128 to signed 8-bit weights and their zero points, for kernels whose products of unsigned
   /// and signed bytes saturate.

@@ -8,7 +8,8 @@ namespace {
 using enum OpType;
 
 /// Writes the subgraph that input `index` refers to into the current body, and returns its outputs.
-Result<std::vector<Port>> WriteSubgraph(const OpWriter& op, size_t index, std::span<const Value> arguments) {
+Result<std::vector<Port>> WriteSubgraph(const OpWriter& op, size_t index,
+                                        std::span<const Value> arguments) {
   if (!op.has_input(index)) return BadData("input {} is omitted, but is required", index);
   const Graph& graph = op.scope().graph();
   const Subgraph& subgraph = graph.subgraphs[op.input(index).operand->subgraph];
@@ -18,7 +19,8 @@ Result<std::vector<Port>> WriteSubgraph(const OpWriter& op, size_t index, std::s
     NND_TRY(scope.Write(operation).Within(Name(operation.type)));
   }
   std::vector<Port> results;
-  for (const uint32_t output : subgraph.outputs) results.push_back({scope.Stored(output), scope.shape(output)});
+  for (const uint32_t output : subgraph.outputs)
+    results.push_back({scope.Stored(output), scope.shape(output)});
   return results;
 }
 
@@ -34,7 +36,8 @@ Result<std::vector<Value>> ArgumentsFrom(const OpWriter& op, size_t first) {
 }
 
 Status SetResults(const OpWriter& op, const std::vector<Value>& results) {
-  for (size_t index = 0; index < op.outputs().size(); ++index) NND_TRY(op.SetStored(results[index], index));
+  for (size_t index = 0; index < op.outputs().size(); ++index)
+    NND_TRY(op.SetStored(results[index], index));
   return {};
 }
 

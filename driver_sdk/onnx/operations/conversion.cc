@@ -77,7 +77,8 @@ Status WriteLinearQuantization(const OpWriter& op, Draft& draft) {
 Status WriteDynamicQuantize(const OpWriter& op, Draft& draft) {
   const std::vector<Value> results = draft.EmitAll(
       {Element::kUint8, Element::kFloat, Element::kUint8}, "DynamicQuantizeLinear", {op.Stored(0)});
-  for (size_t index = 0; index < results.size(); ++index) NND_TRY(op.SetStored(results[index], index));
+  for (size_t index = 0; index < results.size(); ++index)
+    NND_TRY(op.SetStored(results[index], index));
   return {};
 }
 

@@ -10,25 +10,54 @@ using enum OpType;
 
 /// The operator that means the same, where there is one.
 std::string_view OperatorOf(OpType type) {
-  static const std::map<OpType, std::string_view> kOperators = {
-      {kAbs, "Abs"}, {kAcos, "Acos"}, {kAcosh, "Acosh"}, {kAdd, "Add"}, {kAsin, "Asin"},
-      {kAsinh, "Asinh"}, {kAtan, "Atan"}, {kAtanh, "Atanh"}, {kBitwiseAnd, "BitwiseAnd"},
-      {kBitwiseOr, "BitwiseOr"}, {kBitwiseXor, "BitwiseXor"}, {kCeil, "Ceil"}, {kCos, "Cos"},
-      {kCosh, "Cosh"}, {kDiv, "Div"}, {kEqual, "Equal"}, {kErf, "Erf"}, {kExp, "Exp"},
-      {kFloor, "Floor"}, {kGreater, "Greater"}, {kGreaterEqual, "GreaterOrEqual"},
-      {kHardSwish, "HardSwish"}, {kLess, "Less"}, {kLessEqual, "LessOrEqual"}, {kLog, "Log"},
-      {kLogicalAnd, "And"}, {kLogicalNot, "Not"}, {kLogicalOr, "Or"}, {kLogistic, "Sigmoid"},
-      {kMaximum, "Max"}, {kMinimum, "Min"}, {kMul, "Mul"}, {kNeg, "Neg"}, {kPow, "Pow"},
-      {kRound, "Round"}, {kSign, "Sign"}, {kSin, "Sin"}, {kSinh, "Sinh"}, {kSoftplus, "Softplus"},
-      {kSqrt, "Sqrt"}, {kSub, "Sub"}, {kTan, "Tan"}, {kTanh, "Tanh"}};
+  static const std::map<OpType, std::string_view> kOperators = {{kAbs, "Abs"},
+                                                                {kAcos, "Acos"},
+                                                                {kAcosh, "Acosh"},
+                                                                {kAdd, "Add"},
+                                                                {kAsin, "Asin"},
+                                                                {kAsinh, "Asinh"},
+                                                                {kAtan, "Atan"},
+                                                                {kAtanh, "Atanh"},
+                                                                {kBitwiseAnd, "BitwiseAnd"},
+                                                                {kBitwiseOr, "BitwiseOr"},
+                                                                {kBitwiseXor, "BitwiseXor"},
+                                                                {kCeil, "Ceil"},
+                                                                {kCos, "Cos"},
+                                                                {kCosh, "Cosh"},
+                                                                {kDiv, "Div"},
+                                                                {kEqual, "Equal"},
+                                                                {kErf, "Erf"},
+                                                                {kExp, "Exp"},
+                                                                {kFloor, "Floor"},
+                                                                {kGreater, "Greater"},
+                                                                {kGreaterEqual, "GreaterOrEqual"},
+                                                                {kHardSwish, "HardSwish"},
+                                                                {kLess, "Less"},
+                                                                {kLessEqual, "LessOrEqual"},
+                                                                {kLog, "Log"},
+                                                                {kLogicalAnd, "And"},
+                                                                {kLogicalNot, "Not"},
+                                                                {kLogicalOr, "Or"},
+                                                                {kLogistic, "Sigmoid"},
+                                                                {kMaximum, "Max"},
+                                                                {kMinimum, "Min"},
+                                                                {kMul, "Mul"},
+                                                                {kNeg, "Neg"},
+                                                                {kPow, "Pow"},
+                                                                {kRound, "Round"},
+                                                                {kSign, "Sign"},
+                                                                {kSin, "Sin"},
+                                                                {kSinh, "Sinh"},
+                                                                {kSoftplus, "Softplus"},
+                                                                {kSqrt, "Sqrt"},
+                                                                {kSub, "Sub"},
+                                                                {kTan, "Tan"},
+                                                                {kTanh, "Tanh"}};
   return kOperators.at(type);
 }
 
 Result<Value> FunctionOf(const OpWriter& op, Draft& draft, Value x) {
   switch (op.type()) {
-    case kRelu: return Activated(draft, x, Activation::kRelu);
-    case kRelu1: return Activated(draft, x, Activation::kRelu1);
-    case kRelu6: return Activated(draft, x, Activation::kRelu6);
     case kRsqrt: return draft.Emit("Reciprocal", {draft.Emit("Sqrt", {x})});
     case kElu: {
       NND_ASSIGN(const float alpha, op.Float(1));
@@ -47,8 +76,9 @@ Value Defined(const OpWriter& op, Draft& draft, Value y) {
   if (!op.quantized()) return y;
   const bool negative = op.input(0).zero_point() > StoredRange(op.input(0).type()).min;
   const OpType type = op.type();
-  const bool partial = type == kAcos || type == kAcosh || type == kAsin || type == kAtanh || type == kDiv ||
-                       (negative && (type == kLog || type == kPow || type == kRsqrt || type == kSqrt));
+  const bool partial =
+      type == kAcos || type == kAcosh || type == kAsin || type == kAtanh || type == kDiv ||
+      (negative && (type == kLog || type == kPow || type == kRsqrt || type == kSqrt));
   return partial ? draft.Where(draft.Test("Equal", y, y), y, draft.Scalar(y.type, 0)) : y;
 }
 
@@ -56,6 +86,14 @@ Status WriteFunctionOfEach(const OpWriter& op, Draft& draft) {
   const Layout layout = op.CommonLayout(1);
   NND_ASSIGN(const Value y, FunctionOf(op, draft, op.Real(0, layout)));
   return op.Set(Defined(op, draft, y), layout);
+}
+
+Status WriteActivation(const OpWriter& op, Draft& /*draft*/) {
+  Activation activation = Activation::kRelu;
+  if (op.type() != kRelu)
+    activation = op.type() == kRelu1 ? Activation::kRelu1 : Activation::kRelu6;
+  const Layout layout = op.CommonLayout(1);
+  return op.Set(op.Real(0, layout), layout, activation);
 }
 
 /// A runtime may trap on the other integer divisions.
@@ -87,7 +125,8 @@ Result<Value> RealDivision(const OpWriter& op, Draft& draft, Value a, Value b) {
   const Value zero = draft.Scalar(a.type, 0);
   if (op.type() == kTruncateDiv) {
     const Value q = draft.Emit("Div", {a, b});
-    return draft.Where(draft.Test("Less", q, zero), draft.Emit("Ceil", {q}), draft.Emit("Floor", {q}));
+    return draft.Where(draft.Test("Less", q, zero), draft.Emit("Ceil", {q}),
+                       draft.Emit("Floor", {q}));
   }
   NND_ASSIGN(const bool like_divisor, op.Bool(2));
   const Value rest = draft.Emit("Mod", {a, b}, {{"fmod", 1}});
@@ -107,7 +146,8 @@ Result<Value> ArithmeticOf(const OpWriter& op, Draft& draft, Value a, Value b) {
   switch (op.type()) {
     case kDiv:
     case kTruncateDiv:
-    case kMod: return IsFloat(a.type) ? RealDivision(op, draft, a, b) : IntegerDivision(op, draft, a, b);
+    case kMod:
+      return IsFloat(a.type) ? RealDivision(op, draft, a, b) : IntegerDivision(op, draft, a, b);
     case kPow:
       if (!IsFloat(a.type)) return Unsupported("ONNX leaves integer powers that overflow open");
       break;
@@ -115,7 +155,8 @@ Result<Value> ArithmeticOf(const OpWriter& op, Draft& draft, Value a, Value b) {
       if (IsFloat(a.type) && SlopeFits(op.input(0).shape, op.input(1).shape)) {
         return draft.Emit("PRelu", {a, b});
       }
-      return draft.Where(draft.Test("Less", a, draft.Scalar(a.type, 0)), draft.Emit("Mul", {a, b}), a);
+      return draft.Where(draft.Test("Less", a, draft.Scalar(a.type, 0)), draft.Emit("Mul", {a, b}),
+                         a);
     default: break;
   }
   return draft.Emit(OperatorOf(op.type()), {a, b});
@@ -155,25 +196,33 @@ Status WriteSelect(const OpWriter& op, Draft& draft) {
 }
 
 constexpr Writer kElementwiseWriters[] = {
-    {kAbs, WriteFunctionOfEach}, {kAcos, WriteFunctionOfEach}, {kAcosh, WriteFunctionOfEach},
-    {kAsin, WriteFunctionOfEach}, {kAsinh, WriteFunctionOfEach}, {kAtan, WriteFunctionOfEach},
-    {kAtanh, WriteFunctionOfEach}, {kCeil, WriteFunctionOfEach}, {kCos, WriteFunctionOfEach},
-    {kCosh, WriteFunctionOfEach}, {kElu, WriteFunctionOfEach}, {kErf, WriteFunctionOfEach},
-    {kExp, WriteFunctionOfEach}, {kFloor, WriteFunctionOfEach}, {kGelu, WriteFunctionOfEach},
-    {kHardSwish, WriteFunctionOfEach}, {kLog, WriteFunctionOfEach},
-    {kLogicalNot, WriteFunctionOfEach}, {kLogistic, WriteFunctionOfEach},
-    {kNeg, WriteFunctionOfEach}, {kRelu, WriteFunctionOfEach}, {kRelu1, WriteFunctionOfEach},
-    {kRelu6, WriteFunctionOfEach}, {kRound, WriteFunctionOfEach}, {kRsqrt, WriteFunctionOfEach},
-    {kSign, WriteFunctionOfEach}, {kSin, WriteFunctionOfEach}, {kSinh, WriteFunctionOfEach},
-    {kSoftplus, WriteFunctionOfEach}, {kSqrt, WriteFunctionOfEach}, {kTan, WriteFunctionOfEach},
-    {kTanh, WriteFunctionOfEach}, {kAdd, WriteArithmetic}, {kDiv, WriteArithmetic},
-    {kLogicalAnd, WriteArithmetic}, {kLogicalOr, WriteArithmetic}, {kMaximum, WriteArithmetic},
-    {kMinimum, WriteArithmetic}, {kMod, WriteArithmetic}, {kMul, WriteArithmetic},
-    {kPow, WriteArithmetic}, {kPrelu, WriteArithmetic}, {kSub, WriteArithmetic},
-    {kTruncateDiv, WriteArithmetic}, {kBitwiseAnd, WriteBitwise}, {kBitwiseOr, WriteBitwise},
-    {kBitwiseXor, WriteBitwise}, {kEqual, WriteComparison}, {kGreater, WriteComparison},
-    {kGreaterEqual, WriteComparison}, {kLess, WriteComparison}, {kLessEqual, WriteComparison},
-    {kNotEqual, WriteComparison}, {kSelect, WriteSelect},
+    {kAbs, WriteFunctionOfEach},      {kAcos, WriteFunctionOfEach},
+    {kAcosh, WriteFunctionOfEach},    {kAsin, WriteFunctionOfEach},
+    {kAsinh, WriteFunctionOfEach},    {kAtan, WriteFunctionOfEach},
+    {kAtanh, WriteFunctionOfEach},    {kCeil, WriteFunctionOfEach},
+    {kCos, WriteFunctionOfEach},      {kCosh, WriteFunctionOfEach},
+    {kElu, WriteFunctionOfEach},      {kErf, WriteFunctionOfEach},
+    {kExp, WriteFunctionOfEach},      {kFloor, WriteFunctionOfEach},
+    {kGelu, WriteFunctionOfEach},     {kHardSwish, WriteFunctionOfEach},
+    {kLog, WriteFunctionOfEach},      {kLogicalNot, WriteFunctionOfEach},
+    {kLogistic, WriteFunctionOfEach}, {kNeg, WriteFunctionOfEach},
+    {kRelu, WriteActivation},         {kRelu1, WriteActivation},
+    {kRelu6, WriteActivation},        {kRound, WriteFunctionOfEach},
+    {kRsqrt, WriteFunctionOfEach},    {kSign, WriteFunctionOfEach},
+    {kSin, WriteFunctionOfEach},      {kSinh, WriteFunctionOfEach},
+    {kSoftplus, WriteFunctionOfEach}, {kSqrt, WriteFunctionOfEach},
+    {kTan, WriteFunctionOfEach},      {kTanh, WriteFunctionOfEach},
+    {kAdd, WriteArithmetic},          {kDiv, WriteArithmetic},
+    {kLogicalAnd, WriteArithmetic},   {kLogicalOr, WriteArithmetic},
+    {kMaximum, WriteArithmetic},      {kMinimum, WriteArithmetic},
+    {kMod, WriteArithmetic},          {kMul, WriteArithmetic},
+    {kPow, WriteArithmetic},          {kPrelu, WriteArithmetic},
+    {kSub, WriteArithmetic},          {kTruncateDiv, WriteArithmetic},
+    {kBitwiseAnd, WriteBitwise},      {kBitwiseOr, WriteBitwise},
+    {kBitwiseXor, WriteBitwise},      {kEqual, WriteComparison},
+    {kGreater, WriteComparison},      {kGreaterEqual, WriteComparison},
+    {kLess, WriteComparison},         {kLessEqual, WriteComparison},
+    {kNotEqual, WriteComparison},     {kSelect, WriteSelect},
 };
 
 }  // namespace

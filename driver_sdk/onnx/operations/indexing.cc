@@ -68,9 +68,14 @@ Status WriteReverseSequence(const OpWriter& op, Draft& draft) {
 }
 
 constexpr Writer kIndexingWriters[] = {
-    {kGather, WriteGather}, {kTake, WriteGather}, {kEmbeddingLookup, WriteGather},
-    {kGatherElements, WriteGatherElements}, {kGatherNd, WriteGatherNd},
-    {kScatterElements, WriteScatter}, {kScatterNd, WriteScatter}, {kNonZero, WriteNonZero},
+    {kGather, WriteGather},
+    {kTake, WriteGather},
+    {kEmbeddingLookup, WriteGather},
+    {kGatherElements, WriteGatherElements},
+    {kGatherNd, WriteGatherNd},
+    {kScatterElements, WriteScatter},
+    {kScatterNd, WriteScatter},
+    {kNonZero, WriteNonZero},
     {kReverseSequence, WriteReverseSequence},
 };
 

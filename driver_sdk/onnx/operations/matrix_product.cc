@@ -23,7 +23,8 @@ Result<Value> AsRows(const OpWriter& op, Draft& draft, Value x) {
 Status WriteFullyConnected(const OpWriter& op, Draft& draft) {
   NND_ASSIGN(const Activation activation, ParseActivation(op, 3));
   NND_ASSIGN(const Value x, AsRows(op, draft, op.Real(0)));
-  return op.Set(draft.Emit("Gemm", {x, op.Factor(1), op.Bias()}, {{"transB", 1}}), Layout::kDeclared, activation);
+  return op.Set(draft.Emit("Gemm", {x, op.Factor(1), op.Bias()}, {{"transB", 1}}),
+                Layout::kDeclared, activation);
 }
 
 /// Round takes halves to the even neighbour.
@@ -39,14 +40,17 @@ Value RoundRows(Draft& draft, Value x, bool asymmetric) {
   };
   const Value min = draft.With("Min", reduce("ReduceMin", x), 0);
   const Value max = draft.With("Max", reduce("ReduceMax", x), 0);
-  Value scale = asymmetric ? draft.With("Div", draft.Emit("Sub", {max, min}), 255)
-                           : draft.With("Div", draft.Emit("Max", {draft.Emit("Neg", {min}), max}), 127);
+  Value scale = asymmetric
+                    ? draft.With("Div", draft.Emit("Sub", {max, min}), 255)
+                    : draft.With("Div", draft.Emit("Max", {draft.Emit("Neg", {min}), max}), 127);
   const Value is_empty = draft.Test("Equal", scale, draft.Scalar(x.type, 0));
   scale = draft.Where(is_empty, draft.Scalar(x.type, 1), scale);
   const Value steps = draft.Emit("Div", {x, scale});
   if (!asymmetric) return draft.Emit("Mul", {RoundAway(draft, steps), scale});
-  const Value zero = RoundAway(draft, draft.Emit("Sub", {draft.Scalar(x.type, INT8_MIN), draft.Emit("Div", {min, scale})}));
-  const Value stored = draft.Clip(RoundAway(draft, draft.Emit("Add", {steps, zero})), INT8_MIN, INT8_MAX);
+  const Value zero = RoundAway(
+      draft, draft.Emit("Sub", {draft.Scalar(x.type, INT8_MIN), draft.Emit("Div", {min, scale})}));
+  const Value stored =
+      draft.Clip(RoundAway(draft, draft.Emit("Add", {steps, zero})), INT8_MIN, INT8_MAX);
   return draft.Emit("Mul", {draft.Emit("Sub", {stored, zero}), scale});
 }
 
@@ -54,7 +58,8 @@ Status WriteHybridFullyConnected(const OpWriter& op, Draft& draft) {
   NND_ASSIGN(const Activation activation, ParseActivation(op, 3));
   NND_ASSIGN(const bool asymmetric, op.Bool(4));
   NND_ASSIGN(const Value x, AsRows(op, draft, op.Wide(0)));
-  return op.Set(draft.Emit("Gemm", {RoundRows(draft, x, asymmetric), op.Real(1), op.Wide(2)}, {{"transB", 1}}),
+  return op.Set(draft.Emit("Gemm", {RoundRows(draft, x, asymmetric), op.Real(1), op.Wide(2)},
+                           {{"transB", 1}}),
                 Layout::kDeclared, activation);
 }
 
@@ -89,14 +94,18 @@ Status WriteMatMulInteger(const OpWriter& op, Draft& draft) {
   const auto centered = [&](size_t index, const Longs& dims) {
     const Value values = draft.Cast(op.Stored(index), Element::kInt32);
     if (!op.has_input(index + 2)) return values;
-    return draft.Emit("Sub", {values, draft.Reshape(draft.Cast(op.Stored(index + 2), Element::kInt32), dims)});
+    return draft.Emit(
+        "Sub", {values, draft.Reshape(draft.Cast(op.Stored(index + 2), Element::kInt32), dims)});
   };
   return op.Set(draft.Emit("MatMul", {centered(0, {-1, 1}), centered(1, {-1})}));
 }
 
 constexpr Writer kMatrixProductWriters[] = {
-    {kFullyConnected, WriteFullyConnected}, {kHybridFullyConnected, WriteHybridFullyConnected},
-    {kBatchMatmul, WriteMatMul}, {kMatMul, WriteMatMul}, {kMatMulInteger, WriteMatMulInteger},
+    {kFullyConnected, WriteFullyConnected},
+    {kHybridFullyConnected, WriteHybridFullyConnected},
+    {kBatchMatmul, WriteMatMul},
+    {kMatMul, WriteMatMul},
+    {kMatMulInteger, WriteMatMulInteger},
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
 // Softmax and the normalizations.
+#include "core/ops/normalization.h"
+
 #include <numeric>
 
-#include "core/ops/normalization.h"
 #include "core/ops/real_parameters.h"
 #include "driver_sdk/onnx/op_writer.h"
 
@@ -40,11 +41,14 @@ Status WriteLocalResponse(const OpWriter& op, Draft& draft) {
   }
   const Lanes& lanes = params.lanes;
   const int64_t size = 2 * std::min(params.radius, lanes.size) + 1;
-  const Attributes attributes{{"size", size}, {"alpha", params.alpha * static_cast<float>(size)},
-                              {"beta", params.beta}, {"bias", params.bias}};
+  const Attributes attributes{{"size", size},
+                              {"alpha", params.alpha * static_cast<float>(size)},
+                              {"beta", params.beta},
+                              {"bias", params.bias}};
   const Shape& shape = op.input(0).shape;
   if (shape.rank() == 4 && lanes.size == shape[3] && lanes.inner == 1) {
-    return op.Set(draft.Emit("LRN", {op.Wide(0, Layout::kChannelsFirst)}, attributes), Layout::kChannelsFirst);
+    return op.Set(draft.Emit("LRN", {op.Wide(0, Layout::kChannelsFirst)}, attributes),
+                  Layout::kChannelsFirst);
   }
   const Value image = draft.Reshape(op.Wide(0), Longs{lanes.outer, lanes.size, lanes.inner, 1});
   return op.Set(draft.Reshape(draft.Emit("LRN", {image}, attributes), shape.dims()));
@@ -65,10 +69,11 @@ Status WriteInstanceNormalization(const OpWriter& op, Draft& draft) {
   const int64_t channels = op.input(0).shape[nchw ? 1 : 3];
   if (channels == kUnknownDim) return op.RequireSized();
   const Value x = op.Real(0, ImageLayout(nchw));
-  return op.Set(draft.Emit("InstanceNormalization",
-                           {x, Repeated(draft, x, gamma, {channels}), Repeated(draft, x, beta, {channels})},
-                           {{"epsilon", epsilon}}),
-                ImageLayout(nchw));
+  return op.Set(
+      draft.Emit("InstanceNormalization",
+                 {x, Repeated(draft, x, gamma, {channels}), Repeated(draft, x, beta, {channels})},
+                 {{"epsilon", epsilon}}),
+      ImageLayout(nchw));
 }
 
 Status WriteLayerNorm(const OpWriter& op, Draft& draft) {
@@ -89,7 +94,8 @@ Status WriteLayerNorm(const OpWriter& op, Draft& draft) {
   };
   const Value scale = per_element(1);
   if (op.type() == kLayerNorm) {
-    return op.Set(draft.Emit("LayerNormalization", {x, scale ? scale : Repeated(draft, x, 1, block), per_element(2)},
+    return op.Set(draft.Emit("LayerNormalization",
+                             {x, scale ? scale : Repeated(draft, x, 1, block), per_element(2)},
                              {{"axis", axis}, {"epsilon", epsilon}}));
   }
   Longs axes(block.size());
@@ -100,9 +106,12 @@ Status WriteLayerNorm(const OpWriter& op, Draft& draft) {
 }
 
 constexpr Writer kNormalizationWriters[] = {
-    {kSoftmax, WriteSoftmax}, {kLogSoftmax, WriteSoftmax}, {kL2Normalization, WriteL2Normalization},
+    {kSoftmax, WriteSoftmax},
+    {kLogSoftmax, WriteSoftmax},
+    {kL2Normalization, WriteL2Normalization},
     {kLocalResponseNormalization, WriteLocalResponse},
-    {kInstanceNormalization, WriteInstanceNormalization}, {kLayerNorm, WriteLayerNorm},
+    {kInstanceNormalization, WriteInstanceNormalization},
+    {kLayerNorm, WriteLayerNorm},
     {kRmsNorm, WriteLayerNorm},
 };
 

@@ -1,7 +1,8 @@
 // Operations that add margins to a tensor.
+#include "core/ops/pad.h"
+
 #include <algorithm>
 
-#include "core/ops/pad.h"
 #include "driver_sdk/onnx/op_writer.h"
 
 namespace nnd::onnx_writer {
@@ -15,7 +16,8 @@ constexpr int64_t kMostGatheredPositions = 1 << 20;
 /// The element that position `at` repeats, of an axis of `size` that begins at position 0.
 int64_t RepeatedPosition(PadMode mode, int64_t at, int64_t size) {
   if (mode == PadMode::kEdge || size == 1) return std::clamp<int64_t>(at, 0, size - 1);
-  const int64_t period = mode == PadMode::kWrap ? size : 2 * size - (mode == PadMode::kReflect ? 2 : 0);
+  const int64_t period =
+      mode == PadMode::kWrap ? size : 2 * size - (mode == PadMode::kReflect ? 2 : 0);
   const int64_t phase = (at % period + period) % period;
   return phase < size ? phase : period - phase - (mode == PadMode::kSymmetric ? 1 : 0);
 }
@@ -40,8 +42,9 @@ Status WriteGatheredPad(const OpWriter& op, Draft& draft, const Margins& margins
     }
     Longs positions;
     for (int64_t at = 0; at < margins.padded[axis]; ++at) {
-      positions.push_back(std::max<int64_t>(-before, 0) +
-                          RepeatedPosition(margins.mode, at - std::max<int64_t>(before, 0), margins.kept(axis)));
+      positions.push_back(
+          std::max<int64_t>(-before, 0) +
+          RepeatedPosition(margins.mode, at - std::max<int64_t>(before, 0), margins.kept(axis)));
     }
     x = op.Moved(draft.Emit("Gather", {x, draft.Vector(positions)}, {{"axis", axis}}));
   }
@@ -84,10 +87,13 @@ Status WritePad(const OpWriter& op, Draft& draft) {
   // Margins that are not known might crop, or repeat the input.
   if (op.type() == kPadMode && mode != "constant" && !op.constant(1)) return op.RequireSized();
   const Layout layout = op.constant(1) ? op.CommonLayout(1) : Layout::kDeclared;
-  NND_ASSIGN(const Value pads, PadList(op, draft, layout, op.type() == kPadMode && mode == "constant"));
+  NND_ASSIGN(const Value pads,
+             PadList(op, draft, layout, op.type() == kPadMode && mode == "constant"));
   Value filler;
   if (mode == "constant" && op.has_input(2)) {
     NND_ASSIGN(filler, op.Filler(2));
+  } else if (mode == "constant") {
+    filler = op.QuantizedZero();
   }
   return op.Set(draft.Emit("Pad", {op.Real(0, layout), pads, filler}, {{"mode", mode}}), layout);
 }

@@ -39,7 +39,8 @@ Status WriteOneHot(const OpWriter& op, Draft& draft) {
   indices = draft.Emit("Unsqueeze", {indices, draft.Vector(Longs{static_cast<int64_t>(axis)})});
   Longs column(rank + 1 - axis, 1);
   column[0] = -1;
-  const Value positions = draft.Reshape(draft.Emit("Range", {zero, depth, draft.Scalar(Element::kInt64, 1)}), column);
+  const Value positions =
+      draft.Reshape(draft.Emit("Range", {zero, depth, draft.Scalar(Element::kInt64, 1)}), column);
   return op.Set(draft.Where(draft.Test("Equal", indices, positions), on, off));
 }
 

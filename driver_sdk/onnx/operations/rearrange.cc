@@ -30,12 +30,14 @@ Status WriteReshape(const OpWriter& op, Draft& draft) {
     NND_ASSIGN(const Longs dims, op.Ints(1));
     return op.Set(draft.Reshape(op.Real(0), dims));
   }
-  return op.Set(draft.Emit("Reshape", {op.Real(0), op.IndexList(1)}, {{"allowzero", op.type() == kReshape}}));
+  return op.Set(
+      draft.Emit("Reshape", {op.Real(0), op.IndexList(1)}, {{"allowzero", op.type() == kReshape}}));
 }
 
 Status WriteSqueeze(const OpWriter& op, Draft& draft) {
   if (op.sized()) return WriteKnownShape(op, draft);
-  if (!op.has_input(1) && op.type() == kSqueezeAxes) return op.Set(draft.Emit("Squeeze", {op.Real(0)}));
+  if (!op.has_input(1) && op.type() == kSqueezeAxes)
+    return op.Set(draft.Emit("Squeeze", {op.Real(0)}));
   NND_ASSIGN(const size_t rank, op.Rank());
   NND_ASSIGN(const Longs listed, op.Ints(1));
   if (listed.empty()) return op.type() == kSqueezeAxes ? op.Set(op.Real(0)) : op.RequireSized();
@@ -76,6 +78,7 @@ Status WriteTranspose(const OpWriter& op, Draft& draft) {
   if (order.size() > kMaxRank || !std::ranges::is_permutation(order, plain)) {
     return BadData("input 1 is no permutation of the axes");
   }
+  if (order == plain) return op.SetStored(op.Stored(0));
   // An importer's way into NHWC, and out of it, needs no node.
   if (order == Longs{0, 2, 3, 1}) return op.SetStored(op.Stored(0), 0, Layout::kChannelsFirst);
   if (order == kToChannelsFirst) return op.SetStored(op.Stored(0, Layout::kChannelsFirst));
@@ -107,7 +110,8 @@ Status WritePermutation(const OpWriter& op, Draft& draft) {
     NND_ASSIGN(const Margins margins, ParseBlockMargins(op));
     Longs pads(margins.before.begin(), margins.before.begin() + op.input(0).rank());
     pads.insert(pads.end(), margins.after.begin(), margins.after.begin() + op.input(0).rank());
-    if (margins.padded != op.input(0).shape) x = op.Moved(draft.Emit("Pad", {x, draft.Vector(pads)}));
+    if (margins.padded != op.input(0).shape)
+      x = op.Moved(draft.Emit("Pad", {x, draft.Vector(pads), op.QuantizedZero()}));
   }
   std::vector<View::Loop> loops;
   for (const View::Axis& axis : view.axes) {
@@ -119,7 +123,8 @@ Status WritePermutation(const OpWriter& op, Draft& draft) {
     Longs dims(loops.size());
     Longs order;
     for (const View::Loop& loop : loops) {
-      order.push_back(std::ranges::count_if(loops, [&](const View::Loop& other) { return other.stride > loop.stride; }));
+      order.push_back(std::ranges::count_if(
+          loops, [&](const View::Loop& other) { return other.stride > loop.stride; }));
       dims[order.back()] = loop.count;
     }
     x = op.Moved(draft.Emit("Transpose", {op.Moved(draft.Reshape(x, dims))}, {{"perm", order}}));
@@ -146,7 +151,8 @@ Status WritePack(const OpWriter& op, Draft& draft) {
   NND_ASSIGN(const int64_t axis, op.Int(0));
   std::vector<Value> parts;
   for (size_t index = 1; index < op.inputs().size(); ++index) {
-    parts.push_back(op.Moved(draft.Emit("Unsqueeze", {op.Real(index), draft.Vector(Longs{axis})}), index));
+    parts.push_back(
+        op.Moved(draft.Emit("Unsqueeze", {op.Real(index), draft.Vector(Longs{axis})}), index));
   }
   return op.Set(draft.Emit("Concat", parts, {{"axis", axis}}));
 }
@@ -166,20 +172,34 @@ Status WriteSplit(const OpWriter& op, Draft& draft) {
     if (sizes.empty() || std::ranges::min(sizes) < 0) return op.RequireSized();
   }
   const Value x = op.Real(0, layout);
-  const std::vector<Value> parts = draft.EmitAll(std::vector(op.outputs().size(), x.type), "Split",
-                                                 {x, sizes.empty() ? Value() : draft.Vector(sizes)}, attributes);
-  for (size_t index = 0; index < parts.size(); ++index) NND_TRY(op.Set(parts[index], index, layout));
+  const std::vector<Value> parts =
+      draft.EmitAll(std::vector(op.outputs().size(), x.type), "Split",
+                    {x, sizes.empty() ? Value() : draft.Vector(sizes)}, attributes);
+  for (size_t index = 0; index < parts.size(); ++index)
+    NND_TRY(op.Set(parts[index], index, layout));
   return {};
 }
 
 constexpr Writer kRearrangeWriters[] = {
-    {kReshape, WriteReshape}, {kReshapeInherit, WriteReshape}, {kSqueeze, WriteSqueeze},
-    {kSqueezeAxes, WriteSqueeze}, {kExpandDims, WriteUnsqueeze}, {kUnsqueeze, WriteUnsqueeze},
-    {kShape, WriteShape}, {kRank, WriteShape}, {kTranspose, WriteTranspose},
-    {kTile, WriteRepetition}, {kBroadcastTo, WriteRepetition}, {kSpaceToDepth, WriteDepthBlocks},
-    {kDepthToSpace, WriteDepthBlocks}, {kChannelShuffle, WritePermutation},
-    {kSpaceToBatchNd, WritePermutation}, {kBatchToSpaceNd, WritePermutation},
-    {kConcatenation, WriteConcatenation}, {kPack, WritePack}, {kSplit, WriteSplit},
+    {kReshape, WriteReshape},
+    {kReshapeInherit, WriteReshape},
+    {kSqueeze, WriteSqueeze},
+    {kSqueezeAxes, WriteSqueeze},
+    {kExpandDims, WriteUnsqueeze},
+    {kUnsqueeze, WriteUnsqueeze},
+    {kShape, WriteShape},
+    {kRank, WriteShape},
+    {kTranspose, WriteTranspose},
+    {kTile, WriteRepetition},
+    {kBroadcastTo, WriteRepetition},
+    {kSpaceToDepth, WriteDepthBlocks},
+    {kDepthToSpace, WriteDepthBlocks},
+    {kChannelShuffle, WritePermutation},
+    {kSpaceToBatchNd, WritePermutation},
+    {kBatchToSpaceNd, WritePermutation},
+    {kConcatenation, WriteConcatenation},
+    {kPack, WritePack},
+    {kSplit, WriteSplit},
     {kSplitSizes, WriteSplit},
 };
 

@@ -1,8 +1,9 @@
 // Recurrent layers. ONNX's LSTM has no projection, layer norm or clipped cell, so NNAPI's cells are
 // spelled out.
+#include "core/ops/recurrent.h"
+
 #include <algorithm>
 
-#include "core/ops/recurrent.h"
 #include "core/ops/sequence_cell.h"
 #include "core/ops/svdf.h"
 #include "driver_sdk/onnx/op_writer.h"
@@ -29,14 +30,17 @@ struct CellState {
 /// Reads a layer's weights once, and writes any number of steps with them.
 class CellWriter {
  public:
-  CellWriter(const OpWriter& op, Draft& draft, const RecurrentParams& params, const RecurrentLayer& layer)
+  CellWriter(const OpWriter& op, Draft& draft, const RecurrentParams& params,
+             const RecurrentLayer& layer)
       : draft_(draft), params_(params), layer_(layer) {
     for (const RecurrentGate& gate : layer.gates) {
-      for (const size_t index : {gate.weights, gate.aux_weights, gate.recurrent_weights, gate.peephole, gate.bias, gate.norm_weights}) {
+      for (const size_t index : {gate.weights, gate.aux_weights, gate.recurrent_weights,
+                                 gate.peephole, gate.bias, gate.norm_weights}) {
         weights_[index] = op.Wide(index);
       }
     }
-    for (const size_t index : {layer.projection_weights, layer.projection_bias}) weights_[index] = op.Wide(index);
+    for (const size_t index : {layer.projection_weights, layer.projection_bias})
+      weights_[index] = op.Wide(index);
   }
 
   /// `inputs` are one step of the input, and of the auxiliary input if there is one.
@@ -52,11 +56,15 @@ class CellWriter {
     const Value hidden = draft_.Emit("Mul", {Gate(kOutputGate, inputs, {state.hidden, cell}),
                                              ActivatedInCell(draft_, cell, params_.activation)});
     if (!weights_.at(layer_.projection_weights)) return {hidden, cell};
-    return {Clipped(Product(hidden, layer_.projection_weights, weights_.at(layer_.projection_bias)), params_.projection_clip), cell};
+    return {Clipped(Product(hidden, layer_.projection_weights, weights_.at(layer_.projection_bias)),
+                    params_.projection_clip),
+            cell};
   }
 
  private:
-  Value Clipped(Value x, float limit) const { return limit > 0 ? draft_.Clip(x, -limit, limit) : x; }
+  Value Clipped(Value x, float limit) const {
+    return limit > 0 ? draft_.Clip(x, -limit, limit) : x;
+  }
 
   Value Product(Value x, size_t weights, Value addend = {}) const {
     return draft_.Emit("Gemm", {x, weights_.at(weights), addend}, {{"transB", 1}});
@@ -71,9 +79,11 @@ class CellWriter {
     const auto add = [&](Value term) { sum = draft_.Emit("Add", {sum, term}); };
     if (weights_.at(gate.aux_weights)) add(Product(inputs[1], gate.aux_weights));
     add(Product(state.hidden, gate.recurrent_weights));
-    if (const Value peephole = weights_.at(gate.peephole)) add(draft_.Emit("Mul", {peephole, state.cell}));
+    if (const Value peephole = weights_.at(gate.peephole))
+      add(draft_.Emit("Mul", {peephole, state.cell}));
     if (norm) sum = draft_.Emit("LayerNormalization", {sum, norm, bias}, {{"epsilon", kEpsilon}});
-    return ActivatedInCell(draft_, sum, index == kCellGate ? params_.activation : RecurrentActivation::kSigmoid);
+    return ActivatedInCell(draft_, sum,
+                           index == kCellGate ? params_.activation : RecurrentActivation::kSigmoid);
   }
 
   Draft& draft_;
@@ -90,7 +100,8 @@ Value Unrolled(Draft& draft, const CellWriter& cell, const std::vector<Value>& i
     const int64_t step = reversed ? steps - 1 - count : count;
     const Value position = draft.Scalar(Element::kInt64, static_cast<double>(step));
     std::vector<Value> rows;
-    for (const Value input : inputs) rows.push_back(draft.Emit("Gather", {input, position}, {{"axis", time}}));
+    for (const Value input : inputs)
+      rows.push_back(draft.Emit("Gather", {input, position}, {{"axis", time}}));
     state = cell.Step(rows, state);
     results[step] = draft.Emit("Unsqueeze", {state.hidden, draft.Vector(Longs{time})});
   }
@@ -118,11 +129,14 @@ Value Scanned(Draft& draft, const CellWriter& cell, const std::vector<Value>& in
   }
   arguments.insert(arguments.end(), inputs.begin(), inputs.end());
   const int64_t direction = reversed ? 1 : 0;
-  const std::vector<Value> results = draft.EmitAll(
-      types, "Scan", arguments,
-      {{"body", body}, {"num_scan_inputs", inputs.size()}, {"scan_input_axes", Longs(inputs.size(), time)},
-       {"scan_input_directions", Longs(inputs.size(), direction)}, {"scan_output_axes", Longs{time}},
-       {"scan_output_directions", Longs{direction}}});
+  const std::vector<Value> results =
+      draft.EmitAll(types, "Scan", arguments,
+                    {{"body", body},
+                     {"num_scan_inputs", inputs.size()},
+                     {"scan_input_axes", Longs(inputs.size(), time)},
+                     {"scan_input_directions", Longs(inputs.size(), direction)},
+                     {"scan_output_axes", Longs{time}},
+                     {"scan_output_directions", Longs{direction}}});
   state = {results[0], state.cell ? results[1] : Value()};
   return results.back();
 }
@@ -151,12 +165,14 @@ Status WriteRecurrentLayers(const OpWriter& op, Draft& draft) {
     if (layer.cell_output != kNoOperand) NND_TRY(op.Set(state.cell, layer.cell_output));
   }
   for (const auto& [output, parts] : sequences) {
-    NND_TRY(op.Set(parts.size() == 1 ? parts[0] : draft.Emit("Concat", parts, {{"axis", 2}}), output));
+    NND_TRY(
+        op.Set(parts.size() == 1 ? parts[0] : draft.Emit("Concat", parts, {{"axis", 2}}), output));
   }
   if (op.type() != kLstm) return {};
   // That output is working memory, which is not needed.
   const Shape& scratch = op.output(0).shape;
-  return op.Set(draft.Emit("Expand", {draft.Scalar(ElementOf(op.output(0).type()), 0), draft.Vector(Longs(scratch.begin(), scratch.end()))}));
+  return op.Set(draft.Emit("Expand", {draft.Scalar(ElementOf(op.output(0).type()), 0),
+                                      draft.Vector(Longs(scratch.begin(), scratch.end()))}));
 }
 
 Status WriteSvdf(const OpWriter& op, Draft& draft) {
@@ -164,15 +180,19 @@ Status WriteSvdf(const OpWriter& op, Draft& draft) {
   NND_ASSIGN(const SvdfParams params, ParseSvdf(op));
   const int64_t filters = params.units * params.rank;
   const auto columns = [&](Value x, int64_t begin, int64_t end) {
-    return draft.Emit("Slice", {x, draft.Vector(Longs{begin}), draft.Vector(Longs{end}), draft.Vector(Longs{2})});
+    return draft.Emit(
+        "Slice", {x, draft.Vector(Longs{begin}), draft.Vector(Longs{end}), draft.Vector(Longs{2})});
   };
-  const Value state = draft.Reshape(op.Wide(4), Longs{params.batches, filters, params.state_stride});
+  const Value state =
+      draft.Reshape(op.Wide(4), Longs{params.batches, filters, params.state_stride});
   const Value projected = draft.Emit("Gemm", {op.Wide(0), op.Wide(1)}, {{"transB", 1}});
-  const Value history = draft.Emit(
-      "Concat", {columns(state, 0, params.memory - 1), draft.Reshape(projected, Longs{params.batches, filters, 1})},
-      {{"axis", 2}});
-  const Value terms = draft.Reshape(draft.Emit("Mul", {history, op.Wide(2)}),
-                                    Longs{params.batches, params.units, params.rank * params.memory});
+  const Value history = draft.Emit("Concat",
+                                   {columns(state, 0, params.memory - 1),
+                                    draft.Reshape(projected, Longs{params.batches, filters, 1})},
+                                   {{"axis", 2}});
+  const Value terms =
+      draft.Reshape(draft.Emit("Mul", {history, op.Wide(2)}),
+                    Longs{params.batches, params.units, params.rank * params.memory});
   Value y = draft.Emit("ReduceSum", {terms, draft.Vector(Longs{2})}, {{"keepdims", 0}});
   if (op.has_input(3)) y = draft.Emit("Add", {y, op.Wide(3)});
   const Longs spare{0, 0, 0, 0, 0, params.state_stride - params.memory + 1};
@@ -187,9 +207,10 @@ Status AddCellFunctions(const OpWriter& op, Attributes& attributes) {
     std::string_view name;
     int coefficients = 0;
   };
-  constexpr Function kFunctions[] = {
-      {"Sigmoid"}, {"Tanh"}, {"Relu"}, {"Affine", 2}, {"LeakyRelu", 1}, {"ThresholdedRelu", 1},
-      {"ScaledTanh", 2}, {"HardSigmoid", 2}, {"Elu", 1}, {"Softsign"}, {"Softplus"}};
+  constexpr Function kFunctions[] = {{"Sigmoid"},       {"Tanh"},           {"Relu"},
+                                     {"Affine", 2},     {"LeakyRelu", 1},   {"ThresholdedRelu", 1},
+                                     {"ScaledTanh", 2}, {"HardSigmoid", 2}, {"Elu", 1},
+                                     {"Softsign"},      {"Softplus"}};
   NND_ASSIGN(const Longs codes, op.Ints(SequenceInput::kActivations));
   if (!op.constant(SequenceInput::kCoefficients)) return op.RequireSized();
   NND_TRY(op.ExpectShape(SequenceInput::kCoefficients, {2 * std::ssize(codes)}));
@@ -198,7 +219,8 @@ Status AddCellFunctions(const OpWriter& op, Attributes& attributes) {
   std::vector<float> alphas;
   std::vector<float> betas;
   for (const int64_t code : codes) {
-    if (code < 0 || code >= std::ssize(kFunctions)) return BadData("input 8 holds {}, which is no function", code);
+    if (code < 0 || code >= std::ssize(kFunctions))
+      return BadData("input 8 holds {}, which is no function", code);
     names.push_back(kFunctions[code].name);
     if (kFunctions[code].coefficients > 0) alphas.push_back(coefficients[0]);
     if (kFunctions[code].coefficients > 1) betas.push_back(coefficients[1]);
@@ -225,7 +247,8 @@ Result<Value> NotEmpty(const OpWriter& op, Draft& draft, Value x) {
 Status WriteSequence(const OpWriter& op, Draft& draft) {
   using Input = SequenceInput;
   const Shape& recurrent = op.input(Input::kRecurrentWeights).shape;
-  if (!op.has_input(Input::kWeights) || !op.has_input(Input::kRecurrentWeights) || recurrent.rank() != 3 || !recurrent.known()) {
+  if (!op.has_input(Input::kWeights) || !op.has_input(Input::kRecurrentWeights) ||
+      recurrent.rank() != 3 || !recurrent.known()) {
     return op.RequireSized();
   }
   if (op.input(0).type() == OperandType::kTensorFloat64) {
@@ -241,15 +264,18 @@ Status WriteSequence(const OpWriter& op, Draft& draft) {
   std::string_view type = "RNN";
   if (op.type() != kSequenceRnn) {
     type = op.type() == kSequenceGru ? "GRU" : "LSTM";
-    attributes.emplace_back(op.type() == kSequenceGru ? "linear_before_reset" : "input_forget", variant);
+    attributes.emplace_back(op.type() == kSequenceGru ? "linear_before_reset" : "input_forget",
+                            variant);
   }
   std::vector<Value> inputs;
-  for (const size_t index : {Input::kX, Input::kWeights, Input::kRecurrentWeights, Input::kBias, Input::kLengths,
-                             Input::kInitialHidden, Input::kInitialCell, Input::kPeepholes}) {
+  for (const size_t index :
+       {Input::kX, Input::kWeights, Input::kRecurrentWeights, Input::kBias, Input::kLengths,
+        Input::kInitialHidden, Input::kInitialCell, Input::kPeepholes}) {
     inputs.push_back(op.Wide(index));
   }
   NND_ASSIGN(inputs[0], NotEmpty(op, draft, inputs[0]));
-  const std::vector<Value> results = draft.EmitAll(std::vector(op.outputs().size(), inputs[0].type), type, inputs, attributes);
+  const std::vector<Value> results =
+      draft.EmitAll(std::vector(op.outputs().size(), inputs[0].type), type, inputs, attributes);
   for (size_t index = 0; index < results.size(); ++index) {
     op.scope().Refine(op.operation().outputs[index], Shape::UnknownDims(index == 0 ? 4 : 3));
     NND_TRY(op.Set(results[index], index));
@@ -258,11 +284,16 @@ Status WriteSequence(const OpWriter& op, Draft& draft) {
 }
 
 constexpr Writer kRecurrentWriters[] = {
-    {kRnn, WriteRecurrentLayers}, {kUnidirectionalSequenceRnn, WriteRecurrentLayers},
-    {kBidirectionalSequenceRnn, WriteRecurrentLayers}, {kLstm, WriteRecurrentLayers},
+    {kRnn, WriteRecurrentLayers},
+    {kUnidirectionalSequenceRnn, WriteRecurrentLayers},
+    {kBidirectionalSequenceRnn, WriteRecurrentLayers},
+    {kLstm, WriteRecurrentLayers},
     {kUnidirectionalSequenceLstm, WriteRecurrentLayers},
-    {kBidirectionalSequenceLstm, WriteRecurrentLayers}, {kSvdf, WriteSvdf},
-    {kSequenceRnn, WriteSequence}, {kSequenceGru, WriteSequence}, {kSequenceLstm, WriteSequence},
+    {kBidirectionalSequenceLstm, WriteRecurrentLayers},
+    {kSvdf, WriteSvdf},
+    {kSequenceRnn, WriteSequence},
+    {kSequenceGru, WriteSequence},
+    {kSequenceLstm, WriteSequence},
 };
 
 }  // namespace

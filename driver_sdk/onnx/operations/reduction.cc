@@ -17,10 +17,12 @@ Value Reduce(const OpWriter& op, Draft& draft, Value x, const Longs& axes, bool 
     const Value best = emit(least ? "ReduceMin" : "ReduceMax", draft.Cast(x, Element::kInt32));
     return draft.Test("Greater", best, draft.Scalar(Element::kInt32, 0));
   }
+  // Runtimes saturate where int32 should wrap.
+  const auto wide = [&] { return x.type == Element::kInt32 ? draft.Cast(x, Element::kInt64) : x; };
   switch (op.type()) {
     case kMean: return emit("ReduceMean", x);
-    case kReduceSum: return emit("ReduceSum", x);
-    case kReduceProd: return emit("ReduceProd", x);
+    case kReduceSum: return emit("ReduceSum", wide());
+    case kReduceProd: return emit("ReduceProd", wide());
     default: return emit(least ? "ReduceMin" : "ReduceMax", x);
   }
 }
@@ -67,8 +69,9 @@ Status WriteTopKAxis(const OpWriter& op, Draft& draft) {
   NND_ASSIGN(const int64_t axis, op.SignedAxis(2));
   NND_ASSIGN(const bool largest, op.Bool(3));
   const Value x = op.Real(0);
-  const std::vector<Value> top = draft.EmitAll({x.type, Element::kInt64}, "TopK", {x, op.IndexList(1)},
-                                               {{"axis", axis}, {"largest", largest}});
+  const std::vector<Value> top =
+      draft.EmitAll({x.type, Element::kInt64}, "TopK", {x, op.IndexList(1)},
+                    {{"axis", axis}, {"largest", largest}});
   NND_TRY(op.Set(top[0]));
   return op.Set(top[1], 1);
 }
@@ -76,9 +79,10 @@ Status WriteTopKAxis(const OpWriter& op, Draft& draft) {
 /// TopK prefers the first of equal elements and TOPK_V2 the last, so it searches backwards.
 Status WriteTopK(const OpWriter& op, Draft& draft) {
   const Value back = draft.Vector(Longs{-1});
-  const Value x = op.Moved(
-      draft.Emit("Slice", {op.Real(0), back, draft.Vector(Longs{INT64_MIN}), back, back}));
-  const std::vector<Value> top = draft.EmitAll({x.type, Element::kInt64}, "TopK", {x, op.IndexList(1)});
+  const Value x =
+      op.Moved(draft.Emit("Slice", {op.Real(0), back, draft.Vector(Longs{INT64_MIN}), back, back}));
+  const std::vector<Value> top =
+      draft.EmitAll({x.type, Element::kInt64}, "TopK", {x, op.IndexList(1)});
   const Value size = draft.EmitAs(Element::kInt64, "Shape", {op.Stored(0)}, {{"start", -1}});
   NND_TRY(op.Set(top[0]));
   return op.Set(draft.Emit("Sub", {draft.With("Sub", size, 1), top[1]}), 1);
@@ -93,10 +97,18 @@ Status WriteSuppression(const OpWriter& op, Draft& draft) {
 }
 
 constexpr Writer kReductionWriters[] = {
-    {kMean, WriteReduction}, {kReduceSum, WriteReduction}, {kReduceProd, WriteReduction},
-    {kReduceMax, WriteReduction}, {kReduceMin, WriteReduction}, {kReduceAll, WriteReduction},
-    {kReduceAny, WriteReduction}, {kCumulativeSum, WriteCumulativeSum}, {kArgmax, WriteBestIndex},
-    {kArgmin, WriteBestIndex}, {kTopKAxis, WriteTopKAxis}, {kTopkV2, WriteTopK},
+    {kMean, WriteReduction},
+    {kReduceSum, WriteReduction},
+    {kReduceProd, WriteReduction},
+    {kReduceMax, WriteReduction},
+    {kReduceMin, WriteReduction},
+    {kReduceAll, WriteReduction},
+    {kReduceAny, WriteReduction},
+    {kCumulativeSum, WriteCumulativeSum},
+    {kArgmax, WriteBestIndex},
+    {kArgmin, WriteBestIndex},
+    {kTopKAxis, WriteTopKAxis},
+    {kTopkV2, WriteTopK},
     {kNonMaxSuppression, WriteSuppression},
 };
 

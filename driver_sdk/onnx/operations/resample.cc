@@ -1,7 +1,8 @@
 // Resizing, sampling on a grid, and the Fourier transform.
+#include "core/ops/resample.h"
+
 #include <cmath>
 
-#include "core/ops/resample.h"
 #include "core/ops/resize.h"
 #include "driver_sdk/onnx/op_writer.h"
 
@@ -40,8 +41,9 @@ Status WriteResize(const OpWriter& op, Draft& draft) {
   const bool nearest = op.type() == kResizeNearestNeighbor;
   Attributes attributes{{"mode", nearest ? "nearest" : "linear"}};
   // For the whole factors that are left to it, both ways of placing pixels find the same nearest.
-  attributes.emplace_back("coordinate_transformation_mode",
-                          corners ? "align_corners" : (centers && !nearest ? "half_pixel" : "asymmetric"));
+  attributes.emplace_back(
+      "coordinate_transformation_mode",
+      corners ? "align_corners" : (centers && !nearest ? "half_pixel" : "asymmetric"));
   if (nearest) attributes.emplace_back("nearest_mode", "floor");
   Value scales;
   Value sizes;
@@ -49,8 +51,10 @@ Status WriteResize(const OpWriter& op, Draft& draft) {
     NND_ASSIGN(const ResizeParams params, ParseResize(op));
     const ImageDims& from = params.input;
     const ImageDims& to = params.output;
-    const bool exact = !corners && IsPowerOfTwo(static_cast<double>(to.height) / static_cast<double>(from.height)) &&
-                       IsPowerOfTwo(static_cast<double>(to.width) / static_cast<double>(from.width));
+    const bool exact =
+        !corners &&
+        IsPowerOfTwo(static_cast<double>(to.height) / static_cast<double>(from.height)) &&
+        IsPowerOfTwo(static_cast<double>(to.width) / static_cast<double>(from.width));
     if (nearest && !exact) return WriteNearestPixels(op, draft, params);
     sizes = draft.Vector(Longs{to.batches, to.channels, to.height, to.width});
   } else if (IsFloat(ElementOf(op.input(1).type()))) {
@@ -61,7 +65,8 @@ Status WriteResize(const OpWriter& op, Draft& draft) {
     scales = draft.Vector(std::vector<float>{1, 1, height, width});
   } else {
     if (nearest || (corners && centers)) return op.RequireSized();
-    const Value leading = draft.EmitAs(Element::kInt64, "Shape", {op.Stored(0, ImageLayout(nchw))}, {{"end", 2}});
+    const Value leading =
+        draft.EmitAs(Element::kInt64, "Shape", {op.Stored(0, ImageLayout(nchw))}, {{"end", 2}});
     sizes = draft.Emit("Concat", {leading, op.IndexList(2), op.IndexList(1)}, {{"axis", 0}});
   }
   op.scope().Refine(op.operation().outputs[0], Shape::UnknownDims(4));
@@ -79,33 +84,43 @@ Status AddChoice(const OpWriter& op, size_t index, std::string_view attribute,
 
 Status WriteResizeNd(const OpWriter& op, Draft& draft) {
   Attributes attributes;
-  NND_TRY(AddChoice(op, ResizeInput::kInterpolation, "mode", {"nearest", "linear", "cubic"}, attributes));
+  NND_TRY(AddChoice(op, ResizeInput::kInterpolation, "mode", {"nearest", "linear", "cubic"},
+                    attributes));
   NND_TRY(AddChoice(op, ResizeInput::kCoordinates, "coordinate_transformation_mode",
-                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric", "", "tf_crop_and_resize"}, attributes));
+                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                     "asymmetric", "", "tf_crop_and_resize"},
+                    attributes));
   if (std::get<std::string_view>(attributes.back().value).empty()) {
     return Unsupported("ONNX no longer has this way of placing pixels");
   }
-  NND_TRY(AddChoice(op, ResizeInput::kRounding, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}, attributes));
-  NND_TRY(AddChoice(op, ResizeInput::kAspect, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}, attributes));
+  NND_TRY(AddChoice(op, ResizeInput::kRounding, "nearest_mode",
+                    {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}, attributes));
+  NND_TRY(AddChoice(op, ResizeInput::kAspect, "keep_aspect_ratio_policy",
+                    {"stretch", "not_larger", "not_smaller"}, attributes));
   NND_ASSIGN(const float cubic_a, op.Float(ResizeInput::kCubicA));
   NND_ASSIGN(const float outside, op.Float(ResizeInput::kExtrapolation));
   NND_ASSIGN(const bool exclude, op.Bool(ResizeInput::kExcludeOutside));
   NND_ASSIGN(const bool antialias, op.Bool(ResizeInput::kAntialias));
-  attributes.insert(attributes.end(), {{"cubic_coeff_a", cubic_a}, {"extrapolation_value", outside},
-                                       {"exclude_outside", exclude}, {"antialias", antialias}});
+  attributes.insert(attributes.end(), {{"cubic_coeff_a", cubic_a},
+                                       {"extrapolation_value", outside},
+                                       {"exclude_outside", exclude},
+                                       {"antialias", antialias}});
   if (op.has_input(ResizeInput::kAxes)) {
     NND_ASSIGN(const Longs axes, op.Ints(ResizeInput::kAxes));
     attributes.emplace_back("axes", axes);
   }
-  const auto given = [&](size_t index) { return op.has_input(index) && op.input(index).shape != Shape{0}; };
+  const auto given = [&](size_t index) {
+    return op.has_input(index) && op.input(index).shape != Shape{0};
+  };
   if (op.input(0).shape.has_rank()) {
     op.scope().Refine(op.operation().outputs[0], Shape::UnknownDims(op.input(0).rank()));
   }
-  return op.Set(draft.Emit("Resize",
-                           {op.Real(0), given(ResizeInput::kRegion) ? op.Real(ResizeInput::kRegion) : Value(),
-                            given(ResizeInput::kScales) ? op.Real(ResizeInput::kScales) : Value(),
-                            given(ResizeInput::kSizes) ? op.IndexList(ResizeInput::kSizes) : Value()},
-                           attributes));
+  return op.Set(
+      draft.Emit("Resize",
+                 {op.Real(0), given(ResizeInput::kRegion) ? op.Real(ResizeInput::kRegion) : Value(),
+                  given(ResizeInput::kScales) ? op.Real(ResizeInput::kScales) : Value(),
+                  given(ResizeInput::kSizes) ? op.IndexList(ResizeInput::kSizes) : Value()},
+                 attributes));
 }
 
 Status WriteGridSample(const OpWriter& op, Draft& draft) {
@@ -127,8 +142,11 @@ Status WriteDft(const OpWriter& op, Draft& draft) {
 }
 
 constexpr Writer kResampleWriters[] = {
-    {kResizeBilinear, WriteResize}, {kResizeNearestNeighbor, WriteResize},
-    {kResizeNd, WriteResizeNd}, {kGridSample, WriteGridSample}, {kDft, WriteDft},
+    {kResizeBilinear, WriteResize},
+    {kResizeNearestNeighbor, WriteResize},
+    {kResizeNd, WriteResizeNd},
+    {kGridSample, WriteGridSample},
+    {kDft, WriteDft},
 };
 
 }  // namespace

@@ -1,5 +1,8 @@
 // Operations that take an evenly spaced range along each axis.
 
+#include <algorithm>
+#include <utility>
+
 #include "core/ops/view.h"
 #include "driver_sdk/onnx/op_writer.h"
 
@@ -23,7 +26,8 @@ struct SliceLists {
 
   Value Apply(Draft& draft, Value x) const {
     if (axes.empty()) return x;
-    return draft.Emit("Slice", {x, draft.Vector(starts), draft.Vector(ends), draft.Vector(axes), draft.Vector(steps)});
+    return draft.Emit("Slice", {x, draft.Vector(starts), draft.Vector(ends), draft.Vector(axes),
+                                draft.Vector(steps)});
   }
 };
 
@@ -31,21 +35,29 @@ Status WriteSizedSlice(const OpWriter& op, Draft& draft) {
   NND_ASSIGN(const std::vector<AxisRange> ranges, ParseSliceRanges(op));
   const bool drops = op.output(0).rank() != ranges.size();
   const Layout layout = drops ? Layout::kDeclared : op.CommonLayout(1);
-  SliceLists lists;
+  // A backward slice is a forward one, reversed: runtimes differ on where the former ends.
+  SliceLists forwards;
+  SliceLists reversal;
   for (int64_t axis = 0; axis < std::ssize(ranges); ++axis) {
     const AxisRange& range = ranges[axis];
     const int64_t count = range.drops_axis ? 1 : range.count;
-    if (count == op.input(0).shape[axis] && range.step == 1) continue;
+    const int64_t last = range.start + (count - 1) * range.step;
     if (count == 0) {
-      lists.Add(AxisIn(layout, axis), 0, 0, 1);
-      continue;
+      forwards.Add(AxisIn(layout, axis), 0, 0, 1);
+    } else if (count != op.input(0).shape[axis]) {
+      forwards.Add(AxisIn(layout, axis), std::min(range.start, last),
+                   std::max(range.start, last) + 1, std::abs(range.step));
     }
-    const int64_t end = range.start + (count - 1) * range.step + (range.step > 0 ? 1 : -1);
-    lists.Add(AxisIn(layout, axis), range.start, end < 0 ? INT64_MIN : end, range.step);
+    if (count > 1 && range.step < 0) reversal.Add(AxisIn(layout, axis), count - 1, -count - 1, -1);
   }
-  const Value y = lists.Apply(draft, op.Real(0, layout));
+  Value y = op.Real(0, layout);
+  bool moved = false;
+  for (const SliceLists* lists : {&forwards, &reversal}) {
+    if (lists->axes.empty()) continue;
+    y = lists->Apply(draft, std::exchange(moved, true) ? op.Moved(y) : y);
+  }
   if (!drops) return op.Set(y, layout);
-  return op.Set(draft.Reshape(lists.axes.empty() ? y : op.Moved(y), op.output(0).shape.dims()));
+  return op.Set(draft.Reshape(moved ? op.Moved(y) : y, op.output(0).shape.dims()));
 }
 
 Status WriteSliceBySizes(const OpWriter& op, Draft& draft) {
@@ -79,11 +91,13 @@ Status WriteSliceByMasks(const OpWriter& op, Draft& draft) {
       dropped.push_back(axis);
       end = start == -1 ? INT64_MAX : start + 1;
     }
-    if (start != 0 || end != INT64_MAX || steps[axis] != 1) lists.Add(axis, start, end, steps[axis]);
+    if (start != 0 || end != INT64_MAX || steps[axis] != 1)
+      lists.Add(axis, start, end, steps[axis]);
   }
   const Value y = lists.Apply(draft, op.Real(0));
   if (dropped.empty()) return op.Set(y);
-  return op.Set(op.Shrunk(draft.Emit("Squeeze", {op.Moved(y), draft.Vector(dropped)}), rank - dropped.size()));
+  return op.Set(op.Shrunk(draft.Emit("Squeeze", {op.Moved(y), draft.Vector(dropped)}),
+                          rank - dropped.size()));
 }
 
 Status WriteSlice(const OpWriter& op, Draft& draft) {
@@ -95,7 +109,8 @@ Status WriteSlice(const OpWriter& op, Draft& draft) {
   if (op.type() == kSlice) return WriteSliceBySizes(op, draft);
   if (op.type() == kSliceAxes) {
     if (!op.has_input(1) || !op.has_input(2)) return BadData("inputs 1 and 2 may not be omitted");
-    return op.Set(draft.Emit("Slice", {op.Real(0), op.IndexList(1), op.IndexList(2), op.IndexList(3), op.IndexList(4)}));
+    return op.Set(draft.Emit(
+        "Slice", {op.Real(0), op.IndexList(1), op.IndexList(2), op.IndexList(3), op.IndexList(4)}));
   }
   NND_ASSIGN(const Longs axes, op.Ints(1));
   SliceLists lists;

@@ -85,7 +85,8 @@ struct WindowLists {
     if (std::ranges::max(dilations) > 1) all.emplace_back("dilations", dilations);
     Longs pads = begins;
     pads.insert(pads.end(), ends.begin(), ends.end());
-    all.push_back(auto_pad.empty() ? NodeAttribute("pads", pads) : NodeAttribute("auto_pad", auto_pad));
+    all.push_back(auto_pad.empty() ? NodeAttribute("pads", pads)
+                                   : NodeAttribute("auto_pad", auto_pad));
     return all;
   }
 };
@@ -105,7 +106,8 @@ bool HasKnownPixels(const OpWriter& op, bool nchw) {
 /// Where a convolution's activation is: the last INT32 before the BOOL of its layout, if any.
 size_t FindActivation(const OpWriter& op) {
   size_t index = 3;
-  while (index + 1 < op.inputs().size() && op.input(index + 1).type() != OperandType::kBool) ++index;
+  while (index + 1 < op.inputs().size() && op.input(index + 1).type() != OperandType::kBool)
+    ++index;
   return index;
 }
 
@@ -135,13 +137,17 @@ Status WriteConvolution(const OpWriter& op, Draft& draft) {
   const Layout layout = ImageLayout(params.input.nchw);
   const bool depth_first = op.type() == kDepthwiseConv2d || op.type() == kTransposeConv2d;
   const std::vector<Value> inputs{op.Real(0, layout),
-                                  op.Factor(1, depth_first ? Longs{3, 0, 1, 2} : kToChannelsFirst), op.Bias()};
-  NND_ASSIGN(Attributes attributes, op.type() == kTransposeConv2d ? lists.ForTransposed() : lists.attributes());
+                                  op.Factor(1, depth_first ? Longs{3, 0, 1, 2} : kToChannelsFirst),
+                                  op.Bias()};
+  NND_ASSIGN(Attributes attributes,
+             op.type() == kTransposeConv2d ? lists.ForTransposed() : lists.attributes());
   attributes.emplace_back("group", params.groups);
-  op.scope().Refine(op.operation().outputs[0],
-                    ImageDims{kUnknownDim, kUnknownDim, kUnknownDim, params.output.channels, params.input.nchw}.shape());
-  return op.Set(draft.Emit(op.type() == kTransposeConv2d ? "ConvTranspose" : "Conv", inputs, attributes),
-                layout, params.activation);
+  op.scope().Refine(op.operation().outputs[0], ImageDims{kUnknownDim, kUnknownDim, kUnknownDim,
+                                                         params.output.channels, params.input.nchw}
+                                                   .shape());
+  return op.Set(
+      draft.Emit(op.type() == kTransposeConv2d ? "ConvTranspose" : "Conv", inputs, attributes),
+      layout, params.activation);
 }
 
 Status WritePool(const OpWriter& op, Draft& draft) {
@@ -154,14 +160,16 @@ Status WritePool(const OpWriter& op, Draft& draft) {
     NND_ASSIGN(const int64_t scheme, op.Int(1));
     if (static_cast<PaddingScheme>(scheme) == PaddingScheme::kSame) {
       // Runtimes shift a window that is narrower than its stride, as if padding could be negative.
-      if (lists.kernel[0] < lists.strides[0] || lists.kernel[1] < lists.strides[1]) return op.RequireSized();
+      if (lists.kernel[0] < lists.strides[0] || lists.kernel[1] < lists.strides[1])
+        return op.RequireSized();
       NND_TRY(lists.PadAutomatically(op, "SAME_UPPER"));
     }
   }
   const bool global = known && lists.kernel == Longs{params.input.height, params.input.width} &&
                       lists.begins == Longs(2) && lists.ends == Longs(2);
   const auto average = [&](Value x) {
-    return global ? draft.Emit("GlobalAveragePool", {x}) : draft.Emit("AveragePool", {x}, lists.attributes());
+    return global ? draft.Emit("GlobalAveragePool", {x})
+                  : draft.Emit("AveragePool", {x}, lists.attributes());
   };
   const Layout layout = ImageLayout(params.input.nchw);
   Value y;
@@ -213,13 +221,15 @@ Result<WindowLists> ParseListsNd(const OpWriter& op, WindowNdParams& params) {
 }
 
 Status WriteConvolutionNd(const OpWriter& op, Draft& draft) {
-  if (op.input(0).type() == OperandType::kTensorInt32) return Unsupported("ONNX has no convolution of int32");
+  if (op.input(0).type() == OperandType::kTensorInt32)
+    return Unsupported("ONNX has no convolution of int32");
   WindowNdParams params;
   NND_ASSIGN(WindowLists lists, ParseListsNd(op, params));
   const bool plain = op.type() == kConvNd;
   NND_ASSIGN(Attributes attributes, plain ? lists.attributes() : lists.ForTransposed());
   attributes.emplace_back("group", params.groups);
-  return op.Set(draft.Emit(plain ? "Conv" : "ConvTranspose", {op.Real(0), op.Real(1), op.Real(2)}, attributes));
+  return op.Set(draft.Emit(plain ? "Conv" : "ConvTranspose", {op.Real(0), op.Real(1), op.Real(2)},
+                           attributes));
 }
 
 Status WritePoolNd(const OpWriter& op, Draft& draft) {
@@ -234,7 +244,8 @@ Status WritePoolNd(const OpWriter& op, Draft& draft) {
   if (params.kind == PoolKind::kMax || params.kind == PoolKind::kMaxColumnMajor) {
     if (op.outputs().size() == 1) return op.Set(draft.Emit("MaxPool", {x}, attributes));
     attributes.emplace_back("storage_order", params.kind == PoolKind::kMaxColumnMajor);
-    const std::vector<Value> best = draft.EmitAll({x.type, Element::kInt64}, "MaxPool", {x}, attributes);
+    const std::vector<Value> best =
+        draft.EmitAll({x.type, Element::kInt64}, "MaxPool", {x}, attributes);
     NND_TRY(op.Set(best[0]));
     return op.Set(best[1], 1);
   }
@@ -250,10 +261,16 @@ Status WritePoolNd(const OpWriter& op, Draft& draft) {
 }
 
 constexpr Writer kWindowWriters[] = {
-    {kConv2d, WriteConvolution}, {kDepthwiseConv2d, WriteConvolution},
-    {kGroupedConv2d, WriteConvolution}, {kTransposeConv2d, WriteConvolution},
-    {kAveragePool2d, WritePool}, {kL2Pool2d, WritePool}, {kMaxPool2d, WritePool},
-    {kConvNd, WriteConvolutionNd}, {kTransposeConvNd, WriteConvolutionNd}, {kPoolNd, WritePoolNd},
+    {kConv2d, WriteConvolution},
+    {kDepthwiseConv2d, WriteConvolution},
+    {kGroupedConv2d, WriteConvolution},
+    {kTransposeConv2d, WriteConvolution},
+    {kAveragePool2d, WritePool},
+    {kL2Pool2d, WritePool},
+    {kMaxPool2d, WritePool},
+    {kConvNd, WriteConvolutionNd},
+    {kTransposeConvNd, WriteConvolutionNd},
+    {kPoolNd, WritePoolNd},
 };
 
 }  // namespace
