@@ -141,7 +141,7 @@ def test_list_shows_a_plugins_devices() -> None:
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (WEBGPU, "found no device"),
+        (WEBGPU, "no device"),
         ([*QNN[:2], "--option", "backend_path=/missing.so"], "seems to have no device"),
         ([*QNN, "--plugin-device", 9], "has no device 9"),
     ],

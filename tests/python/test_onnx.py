@@ -253,16 +253,16 @@ def test_a_long_chain_loads(load_onnx):
 def test_a_branch_reads_an_outer_number_that_it_also_has_itself(check_onnx):
     def branch():
         nodes = [
-            ox.node("Add", "x own", "a"),
-            ox.node("Mul", "a outer", "b"),
-            ox.node("Add", "b outer", "c"),
+            node("Add", "x own", "a"),
+            node("Mul", "a outer", "b"),
+            node("Add", "b outer", "c"),
         ]
-        return ox.graph(nodes, [], [ox.value("c")], [ox.tensor("own", np.float32(3))])
+        return graph(nodes, [], [value("c")], [tensor("own", np.float32(3))])
 
-    content = ox.model(
-        [ox.node("If", "go", "y", then_branch=branch(), else_branch=branch())],
-        [ox.value("go", [], "bool"), ox.value("x", [2])],
-        [ox.value("y")],
-        [ox.tensor("outer", np.float32(3))],
+    content = model(
+        [node("If", "go", "y", then_branch=branch(), else_branch=branch())],
+        [value("go", [], "bool"), value("x", [2])],
+        [value("y")],
+        [tensor("outer", np.float32(3))],
     )
     check_onnx(content, [np.array(True), np.float32([1, 2])], [15, 18])
