@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <sstream>
 
 #include "claims.h"
@@ -38,6 +39,15 @@ Result<std::string> ReadContext(int file) {
     done += count;
   }
   return context;
+}
+
+/// For a vendor's tools, or a bug report. Equal models get equal names.
+Status SaveModel(const std::string& folder, const Graph& graph, OnnxOptions options) {
+  options.external_bytes = SIZE_MAX;
+  NND_ASSIGN(const OnnxModel model, WriteOnnx(graph, options));
+  const std::string path = folder + "/" + std::to_string(std::hash<std::string>()(model.proto)) + ".onnx";
+  std::ofstream file(path, std::ios::binary);
+  return file << model.proto << std::flush ? Status() : Status(Code::kOpFailed, "cannot write " + path);
 }
 
 std::string VersionOf(const Provider& provider, const Traits& traits) {
@@ -78,6 +88,7 @@ class HostedDevice final : public Device {
   Result<std::shared_ptr<PreparedModel>> Prepare(std::shared_ptr<const Graph> graph,
                                                  const PrepareOptions& options) override {
     NND_ASSIGN(const OnnxModel model, WriteOnnx(*graph, traits_.writer));
+    if (!options_.save_folder.empty()) NND_TRY(SaveModel(options_.save_folder, *graph, traits_.writer));
     if (!options.cache.model.empty()) {
       if (Result<std::string> context = Session::Compile(*provider_, model); context.ok()) {
         const OnnxModel compiled{*std::move(context), model.inputs, model.outputs};

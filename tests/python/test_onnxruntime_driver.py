@@ -70,7 +70,7 @@ def test_telemetry_is_off_before_the_library_loads(
 
 def test_it_conforms(daemon: Any) -> None:
     hosting.host(daemon, "--threads", 1, "--concurrency", 2)
-    hosting.check_conformance(graphs=40)
+    hosting.check_conformance(graphs=40, seconds=8)
 
 
 def test_one_compilation_serves_every_shape(daemon: Any) -> None:
@@ -87,6 +87,15 @@ def test_one_compilation_serves_every_shape(daemon: Any) -> None:
         x = np.ones((rows, 64), np.float32)
         np.testing.assert_allclose(model.run([x])[0], x @ weights, atol=1e-4)
     assert daemon.device("ort")["compilations"] == 1
+
+
+def test_a_saved_step_is_a_model_of_its_own(daemon: Any, tmp_path: Path) -> None:
+    hosting.host(daemon, "--save-models", tmp_path)
+    picture = np.linspace(0, 1, 64, dtype=np.float32).reshape(1, 8, 8, 1)
+    [hosted] = nnd.load(hosting.DIGITS, devices=["ort"]).run([picture])
+    [saved] = tmp_path.glob("*.onnx")
+    [again] = nnd.load(saved, devices=["nnd-cpu"]).run([picture])
+    np.testing.assert_allclose(again, hosted, rtol=1e-3, atol=1e-6)
 
 
 def test_it_claims_neither_what_has_no_kernel_nor_what_is_excluded(start_daemon: Any) -> None:

@@ -50,8 +50,9 @@ def host(daemon: Any, *flags: object) -> Any:
     return daemon.start_driver("ort", *own, *flags, kind="onnxruntime")
 
 
-def check_conformance(graphs: int) -> None:
-    untyped.nnctl("conform", "--device", "ort", "--graphs", graphs, "--seconds", 3000, timeout=3600)
+def check_conformance(graphs: int, seconds: int = 3000) -> None:
+    flags = ["--graphs", graphs, "--seconds", seconds]
+    untyped.nnctl("conform", "--device", "ort", *flags, timeout=seconds + 1800)
 
 
 def check_sharing_and_a_kill(daemon: Any, driver: Any) -> None:
