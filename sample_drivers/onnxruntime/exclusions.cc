@@ -36,31 +36,26 @@ Status Exclusions::Add(const std::string& text, std::string reason) {
   return {};
 }
 
-void Exclusions::RequireRelaxed(std::string reason) {
-  rules_.push_back(
-      {.type = OperandType::kTensorFloat32, .reason = std::move(reason), .spares_relaxed = true});
-}
-
 void Exclusions::Apply(const Graph& graph, std::vector<Support>& answers) const {
   const Rule* nested = nullptr;
   for (const Subgraph& subgraph : std::span(graph.subgraphs).subspan(1)) {
     for (const Operation& operation : subgraph.operations) {
-      if (nested == nullptr) nested = Find(graph, subgraph, operation);
+      if (nested == nullptr) nested = Find(subgraph, operation);
     }
   }
   for (size_t index = 0; index < answers.size(); ++index) {
     const Operation& operation = graph.main().operations[index];
-    const Rule* rule = Find(graph, graph.main(), operation);
+    const Rule* rule = Find(graph.main(), operation);
     if (rule == nullptr && (operation.type == OpType::kIf || operation.type == OpType::kWhile))
       rule = nested;
     if (rule != nullptr) answers[index] = {false, rule->reason};
   }
 }
 
-const Exclusions::Rule* Exclusions::Find(const Graph& graph, const Subgraph& subgraph,
+const Exclusions::Rule* Exclusions::Find(const Subgraph& subgraph,
                                          const Operation& operation) const {
   for (const Rule& rule : rules_) {
-    if ((rule.spares_relaxed && graph.relaxed) ||
+    if (
         rule.operation.value_or(operation.type) != operation.type)
       continue;
     const auto has_type = [&](uint32_t index) {

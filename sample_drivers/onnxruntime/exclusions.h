@@ -12,8 +12,6 @@ class Exclusions {
   /// `text` is an operation such as "CONV_2D", a type such as "TENSOR_FLOAT16", or both with a
   /// colon between. The type is that of any tensor which the operation reads or writes.
   Status Add(const std::string& text, std::string reason);
-  /// Withholds float32, unless the graph is relaxed.
-  void RequireRelaxed(std::string reason);
 
   /// Changes the answers for the main subgraph. IF and WHILE are withheld if any operation of
   /// another subgraph is.
@@ -24,11 +22,10 @@ class Exclusions {
     std::optional<OpType> operation;
     std::optional<OperandType> type;
     std::string reason;
-    bool spares_relaxed = false;
   };
 
   /// Null if no rule applies.
-  const Rule* Find(const Graph& graph, const Subgraph& subgraph, const Operation& operation) const;
+  const Rule* Find(const Subgraph& subgraph, const Operation& operation) const;
 
   std::vector<Rule> rules_;
 };

@@ -75,7 +75,8 @@ class HostedDevice final : public Device {
             .capabilities = Capabilities::Uniform({options_.exec_time, options_.exec_time}),
             .model_cache_files = traits_.saves_context ? 1U : 0U,
             .max_concurrency = options_.concurrency,
-            .takes_open_shapes = traits_.takes_open_shapes};
+            .takes_open_shapes = traits_.takes_open_shapes,
+.float32_error = traits_.float32_error};
   }
 
   Result<std::vector<Support>> GetSupportedOperations(const Graph& graph) override {
@@ -128,9 +129,6 @@ Result<std::shared_ptr<Device>> CreateHostedDevice(std::shared_ptr<const Provide
     NND_TRY(exclusions.Add(text, provider->name() + " is known to get it wrong"));
   }
   NND_ASSIGN(const Traits traits, FindTraits(provider));
-  if (traits.rounds_float32)
-    exclusions.RequireRelaxed(provider->name() +
-                              " computes float32 with fewer bits, and the model is not relaxed");
   return std::make_shared<HostedDevice>(std::move(provider), traits, std::move(exclusions),
                                         options);
 }

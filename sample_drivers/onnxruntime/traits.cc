@@ -54,11 +54,13 @@ Result<std::vector<T>> RunLayer(const PreparedModel& layer, std::vector<T> value
   return result;
 }
 
-Result<bool> RoundsFloat32(const PreparedModel& layer) {
-  // Too many bits for float16, bfloat16 and TF32, and few enough for any order of summing.
-  const std::vector<float> x(kSide * kSide, 1 + 0x1p-18F);
+Result<float> Float32Error(const PreparedModel& layer) {
+  // Bits that only float32 keeps, and then bits that float16 and TF32 keep but bfloat16 loses.
+  std::vector<float> x(kSide * kSide, 1 + 0x1p-18F);
+  x.back() = 1 + 0x1p-10F;
   NND_ASSIGN(const std::vector<float> y, RunLayer<float>(layer, x));
-  return x != y;
+  if (x == y) return 0.0F;
+  return x.back() == y.back() ? 0.005F : 0.04F;
 }
 
 /// On x86 without VNNI, pairs of products of unsigned and signed bytes are summed in 16 bits.
@@ -88,7 +90,7 @@ Result<Traits> FindTraits(const std::shared_ptr<const Provider>& provider) {
       .writer = {.external_bytes = 4096, .unsigned_weights = SaturatesProducts(provider)}};
   auto make_layer = IdentityLayer<float>;
   if (const auto real = LoadLayer(provider, make_layer(kSide)); real.ok()) {
-    NND_ASSIGN(traits.rounds_float32, RoundsFloat32(**real));
+    NND_ASSIGN(traits.float32_error, Float32Error(**real));
   } else {
     make_layer = IdentityLayer<uint8_t>;
     if (!LoadLayer(provider, make_layer(kSide)).ok()) {

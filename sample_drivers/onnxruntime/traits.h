@@ -10,8 +10,8 @@ struct Traits {
   bool takes_open_shapes = false;
   /// Whether it compiles models to a context that can be saved.
   bool saves_context = false;
-  /// Whether it computes float32 with fewer bits.
-  bool rounds_float32 = false;
+  /// See DeviceInfo.
+  float float32_error = 0;
   /// How models are to be written for it.
   OnnxOptions writer;
   /// Differs between releases of the SDK that write ONNX differently.
