@@ -64,6 +64,15 @@ nnd_error* nnd_options_set_input_shape(nnd_options* options, const char* name,
   });
 }
 
+nnd_error* nnd_options_tie_state(nnd_options* options, const char* inputs, const char* outputs) {
+  return Call({NND_REQUIRED(options)}, [&]() -> Status {
+    const bool usual = inputs == nullptr && outputs == nullptr;
+    if (!usual) NND_TRY(CheckPresent({NND_REQUIRED(inputs), NND_REQUIRED(outputs)}));
+    options->value.state_ties.push_back(usual ? StateTie() : StateTie{inputs, outputs});
+    return {};
+  });
+}
+
 void nnd_options_free(nnd_options* options) { delete options; }
 
 nnd_error* nnd_model_load(const char* path, const nnd_options* options, nnd_model** model) {

@@ -121,6 +121,17 @@ nnd_error* nnd_runner_reset_state(nnd_runner* runner) {
   return Call({NND_REQUIRED(runner)}, [&] { return runner->value.ResetState(); });
 }
 
+nnd_error* nnd_runner_state_length(const nnd_runner* runner, uint64_t* length) {
+  return Call({NND_REQUIRED(runner), NND_REQUIRED(length)}, [&]() -> Status {
+    NND_ASSIGN(*length, runner->value.StateLength());
+    return {};
+  });
+}
+
+nnd_error* nnd_runner_truncate_state(nnd_runner* runner, uint64_t length) {
+  return Call({NND_REQUIRED(runner)}, [&] { return runner->value.TruncateState(length); });
+}
+
 void nnd_runner_free(nnd_runner* runner) { delete runner; }
 
 }  // extern "C"

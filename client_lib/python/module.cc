@@ -44,9 +44,10 @@ Result<Shape> ShapeOf(PyObject* dims) {
 bool ReadOptions(PyObject* tuple, LoadOptions& options) {
   PyObject* devices = nullptr;
   PyObject* shapes = nullptr;
+  PyObject* ties = nullptr;
   const char* text = nullptr;
-  if (PyArg_ParseTuple(tuple, "O!IisO!", &PyTuple_Type, &devices, &options.compile.threads,
-                       &options.compile.priority, &text, &PyTuple_Type, &shapes) == 0) {
+  if (PyArg_ParseTuple(tuple, "O!IisO!O!", &PyTuple_Type, &devices, &options.compile.threads,
+                       &options.compile.priority, &text, &PyTuple_Type, &shapes, &PyTuple_Type, &ties) == 0) {
     return false;
   }
   options.signature = text;
@@ -61,6 +62,11 @@ bool ReadOptions(PyObject* tuple, LoadOptions& options) {
     if (!shape.ok())
       return Raise(shape.status().Within(fmt::format("input '{}'", text))) != nullptr;
     options.input_shapes[text] = *shape;
+  }
+  for (Py_ssize_t index = 0; index < PyTuple_Size(ties); ++index) {
+    const char* outputs = nullptr;
+    if (PyArg_ParseTuple(PyTuple_GetItem(ties, index), "ss", &text, &outputs) == 0) return false;
+    options.state_ties.push_back({text, outputs});
   }
   return true;
 }
@@ -85,7 +91,7 @@ PyObject* Load(PyObject* /*module*/, PyObject* arguments) {
   if (!model.ok()) return Raise(model.status());
   return Py_BuildValue("NNNNN", Wrap(Runners{*model}), ToPython(model->inputs()),
                        ToPython(model->outputs()), ToPython(model->metadata()),
-                       PyBool_FromLong(model->initial_state().empty() ? 0 : 1));
+                       PyBool_FromLong(model->has_state() ? 1 : 0));
 }
 
 PyObject* Afresh(PyObject* /*module*/, PyObject* capsule) {
@@ -93,13 +99,27 @@ PyObject* Afresh(PyObject* /*module*/, PyObject* capsule) {
   return runners != nullptr ? Wrap(Runners{runners->model}) : nullptr;
 }
 
-PyObject* ResetState(PyObject* /*module*/, PyObject* capsule) {
+// A model with state has one runner, since its runs take turns.
+
+PyObject* StateLength(PyObject* /*module*/, PyObject* capsule) {
   Runners* const runners = OpenRunners(capsule);
   if (runners == nullptr) return nullptr;
-  for (Runner& runner : runners->idle.TakeAll()) {
-    if (runner.ResetState().ok()) runners->idle.Put(std::move(runner));
-  }
-  return Py_BuildValue("");
+  Runner runner = runners->Take();
+  const Result<uint64_t> length = runner.StateLength();
+  runners->idle.Put(std::move(runner));
+  return length.ok() ? PyLong_FromUnsignedLongLong(*length) : Raise(length.status());
+}
+
+PyObject* TruncateState(PyObject* /*module*/, PyObject* arguments) {
+  PyObject* capsule = nullptr;
+  long long length = 0;
+  if (PyArg_ParseTuple(arguments, "OL", &capsule, &length) == 0) return nullptr;
+  Runners* const runners = OpenRunners(capsule);
+  if (runners == nullptr) return nullptr;
+  Runner runner = runners->Take();
+  const Status status = runner.TruncateState(length);
+  runners->idle.Put(std::move(runner));
+  return status.ok() ? Py_BuildValue("") : Raise(status);
 }
 
 /// Fails as Hold does.
@@ -264,7 +284,8 @@ PyObject* IsShared(PyObject* /*module*/, PyObject* array) {
 PyMethodDef methods[] = {
     {"load", Load, METH_VARARGS},
     {"afresh", Afresh, METH_O},
-    {"reset_state", ResetState, METH_O},
+    {"state_length", StateLength, METH_O},
+    {"truncate_state", TruncateState, METH_VARARGS},
     {"run", Run, METH_VARARGS},
     {"report", Report, METH_VARARGS},
     {"new_stop", NewStop, METH_NOARGS},

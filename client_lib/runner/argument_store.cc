@@ -45,11 +45,11 @@ ArgumentStore::ArgumentStore(const LoadedModel& model, Execution& execution)
       output_ports_(model.outputs()),
       execution_(execution) {
   const Subgraph& main = MainOf(model_);
-  for (size_t i = 0; i < main.inputs.size(); ++i) {
+  for (size_t i = 0; i < input_ports_.size() + model.initial_state().size(); ++i) {
     inputs_.push_back({.size_bytes = FirstSize(main.input(i), 0)});
   }
   const std::span<const Port> ports = output_ports_;
-  for (size_t i = 0; i < main.outputs.size(); ++i) {
+  for (size_t i = 0; i < ports.size() + model.initial_state().size(); ++i) {
     const Operand& operand = main.output(i);
     const bool expected = i < ports.size() && ports[i].shape.known();
     const uint64_t guess = expected ? SizeBytes(operand.type, ports[i].shape) : 0;
@@ -360,7 +360,7 @@ Status ArgumentStore::BindAll() {
 Status ArgumentStore::GrowOutputs(Status insufficient) {
   const std::vector<Region> before = outputs_;
   const std::span<const OutputShape> shapes = execution_.output_shapes();
-  for (size_t i = 0; i < shapes.size(); ++i) {
+  for (size_t i = 0; i < std::min(shapes.size(), outputs_.size()); ++i) {
     const Operand& operand = MainOf(model_).output(i);
     if (shapes[i].sufficient || operand.shape.known()) continue;
     Region& region = outputs_[i];

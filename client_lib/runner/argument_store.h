@@ -1,4 +1,4 @@
-// Where a runner's inputs, outputs and state lie.
+// Where a runner's inputs, outputs and state of fixed shape lie.
 #pragma once
 
 #include <cstddef>
@@ -35,6 +35,9 @@ class ArgumentStore {
   bool AbandonOutputs();
   /// After a run that succeeded: notes its results, and advances the state.
   void Accept();
+
+  /// The first dimension of the first input, or else 1.
+  int64_t batch() const { return !input_ports_.empty() && inputs_[0].shape.rank() > 0 ? inputs_[0].shape[0] : 1; }
 
   std::span<const ArrayView> results() const { return results_; }
   std::shared_ptr<const Loan> Lend(size_t index);

@@ -116,11 +116,12 @@ ImportOptions ImportOptionsOf(const LoadOptions& options) {
           options.input_shapes};
 }
 
-Result<LoadedModel> CompileImported(ImportedModel imported, const CompileOptions& options) {
+Result<LoadedModel> CompileImported(ImportedModel imported, const CompileOptions& options, std::span<const StateTie> ties) {
   NND_ASSIGN(const std::vector<std::string> unsupported, UnsupportedOperations(imported));
   if (!unsupported.empty()) {
     return Unsupported("unsupported operations: {}", fmt::to_string(fmt::join(unsupported, ", ")));
   }
+  NND_ASSIGN(PastLayout past, TieState(imported, ties));
   NND_ASSIGN(ModelPorts ports, ModelPorts::Of(imported));
   // A view would keep the whole file mapped.
   for (Bytes& state : imported.initial_state) state = Bytes::Copy(state.view());
@@ -128,7 +129,7 @@ Result<LoadedModel> CompileImported(ImportedModel imported, const CompileOptions
   NND_ASSIGN(Compilation compilation, CompileOnDevices(model, options));
   return LoadedModel(std::make_shared<const LoadedModel::Impl>(
       LoadedModel::Impl{std::move(ports), std::move(compilation), std::move(imported.initial_state),
-                        std::move(imported.metadata)}));
+                        std::move(imported.metadata), std::move(past)}));
 }
 
 Result<std::vector<std::string>> UnsupportedOperations(const ImportedModel& imported) {

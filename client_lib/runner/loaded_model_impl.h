@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client_lib/runner/imported_model.h"
+#include "client_lib/runner/state_ties.h"
 
 namespace nnd {
 
@@ -14,6 +15,7 @@ class LoadedModel::Impl {
   Compilation compilation;
   std::vector<Bytes> initial_state;
   std::map<std::string, std::string> metadata;
+  PastLayout past;
 };
 
 }  // namespace nnd

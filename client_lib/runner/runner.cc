@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "client_lib/runner/argument_store.h"
+#include "client_lib/runner/loaded_model_impl.h"
+#include "client_lib/runner/past_store.h"
 #include "client_lib/runner/started_run.h"
 #include "client_lib/runtime/timeouts.h"
 #include "core/base/errors.h"
@@ -15,7 +17,8 @@ class Runner::Impl {
   explicit Impl(LoadedModel source)
       : model(std::move(source)),
         execution(model.compilation(), {.loop_timeout_ns = kNoLoopTimeout}),
-        arguments(model, execution) {}
+        arguments(model, execution),
+ past(model.impl().past, execution) {}
 
   /// Its parts may be half changed, so it must not even be destroyed.
   bool lost() const { return started && started->lost(); }
@@ -36,30 +39,42 @@ class Runner::Impl {
     return model.OutputIndex(output);
   }
 
-  Status Run(Deadline deadline) {
+  Status Bind() {
+    NND_TRY(arguments.Bind());
+    return past.Bind(arguments.batch());
+  }
+
+  Status Compute(Deadline deadline) {
     bool may_retry = model.compilation().options().devices.empty();
     while (true) {
-      NND_TRY(arguments.Bind());
+      NND_TRY(Bind());
       execution.options().timeout_ns =
           deadline.never() ? 0 : std::max<uint64_t>(deadline.remaining_ns(), 1);
       Status status = execution.Compute();
-      if (status.ok()) break;
+      if (status.ok()) return past.Accept();
+      if (execution.outputs_abandoned()) past.Abandon();
       if (execution.outputs_abandoned() && arguments.AbandonOutputs()) {
         // The driver is now known to have hung, so the CPU takes over.
         const bool wanted = !IsMissedDeadline(status.code()) && status.code() != Code::kCancelled;
         if (wanted && std::exchange(may_retry, false)) continue;
       }
       if (status.code() != Code::kOutputInsufficientSize) return status;
-      NND_TRY(arguments.GrowOutputs(std::move(status)));
+      NND_ASSIGN(const bool grown, past.Grow());
+      NND_TRY(arguments.GrowOutputs(grown ? Status() : std::move(status)));
     }
-    arguments.Accept();
-    succeeded = true;
-    return {};
+  }
+
+  Status Run(Deadline deadline) {
+    Status status = Compute(deadline);
+    succeeded = status.ok();
+    succeeded ? arguments.Accept() : past.Reject();
+    return status;
   }
 
   const LoadedModel model;
   Execution execution;
   ArgumentStore arguments;
+  PastStore past;
   bool succeeded = false;
   /// Last, since its thread uses the rest.
   std::unique_ptr<StartedRun> started;
@@ -165,7 +180,22 @@ std::shared_ptr<std::byte> Runner::LendOutput(size_t index) {
 Status Runner::ResetState() {
   NND_TRY(impl_->CheckIdle());
   impl_->arguments.ResetState();
+  impl_->past.Reset();
   return {};
+}
+
+Result<uint64_t> Runner::StateLength() const {
+  NND_TRY(impl_->CheckIdle());
+  return impl_->past.length();
+}
+
+Status Runner::TruncateState(uint64_t length) {
+  if (length == 0) return ResetState();
+  NND_ASSIGN(const uint64_t now, StateLength());
+  if (length < now && !model().initial_state().empty()) {
+    return BadState("the state cannot be cut, as part of it has a fixed shape");
+  }
+  return impl_->past.Truncate(length);
 }
 
 }  // namespace nnd

@@ -71,7 +71,8 @@ Status ParseKeys(const OpContext& op, AttentionParams& p) {
   }
   p.room = p.past_room + p.new_tokens;
   if (p.appends && op.has_input(In::kRoom)) {
-    NND_ASSIGN(p.room, op.IntInRange(In::kRoom, p.past_room, kMaxDim));
+    NND_ASSIGN(const int64_t wanted, op.IntInRange(In::kRoom, 0, kMaxDim));
+    p.room = std::max(wanted, p.past_room);
   }
   return {};
 }

@@ -14,9 +14,10 @@
 //   past_*       [batch, groups, past room, size]
 //   lengths      int32 [batch]: how many keys count, new ones included. Those before the new ones
 //                are the first of the past. Without it, all count.
-//   room         int32 [1]: the present is the past, padded with zeros to this many positions, with
+//   room         int32 [1]: the present is the past, padded with zeros to at least this many positions, with
 //                the new keys written after those that count. Without it, past room + new tokens.
-//   held         int32 [1]: the most past keys that `lengths` must give any sequence.
+//   held         int32 [1]: the most past keys that `lengths` must give any sequence. With it, a present
+//                that is as large as the past may be bound to the same memory.
 //   bias         Added to the scores. It broadcasts to [batch, heads, tokens, keys].
 //   sinks        [heads]: a score that takes part in the softmax, and has no value.
 //   A score is scale * query . key, and with a `soft_cap` above 0, soft_cap * tanh(that / soft_cap).

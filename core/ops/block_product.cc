@@ -1,7 +1,5 @@
 #include "core/ops/block_product.h"
 
-#include <bit>
-
 #include "core/ops/forms.h"
 
 namespace nnd {
@@ -48,11 +46,11 @@ Result<BlockProductParams> ParseBlockProduct(const OpContext& op) {
   const Shape& shape = op.input(0).shape;
   BlockProductParams params{shape.elements(0, shape.rank() - 1), shape.back(), op.input(1).shape[0]};
   NND_ASSIGN(params.bits, op.Int(5));
-  NND_ASSIGN(params.block_size, op.IntInRange(6, 16, 1 << 16));
+  NND_ASSIGN(params.block_size, op.Int(6));
   NND_ASSIGN(params.rounds_input, op.Bool(7));
   if (params.bits != 4 && params.bits != 8) return BadData("input 5 is {} bits, expected 4 or 8", params.bits);
-  if (!std::has_single_bit(static_cast<uint64_t>(params.block_size))) {
-    return BadData("input 6 is a block size of {}, expected a power of two", params.block_size);
+  if (!BlockProductParams::IsBlockSize(params.block_size)) {
+    return BadData("input 6 is a block size of {}, expected a power of two from 16 to 65536", params.block_size);
   }
   if (params.depth == 0) return BadData("input 0 has a depth of 0");
   NND_TRY(op.ExpectShape(1, {params.units, params.row_bytes()}));

@@ -39,10 +39,10 @@ void WritePresent(const KernelContext& op, const AttentionParams& p, std::span<c
   for (int64_t index = 0; index < p.batches * p.groups; ++index) {
     const int64_t batch = index / p.groups;
     float* const present = op.output(1 + which).as<float>() + index * p.room * size;
-    FillPaced(present, p.room * size, 0);
-    if (p.past_room > 0) {
-      CopyPaced(op.input(In::kPastKey + which).as<float>() + index * p.past_room * size, p.past_room * size, present);
-    }
+    const int64_t kept = p.past_room * size;
+    const float* const past = kept > 0 ? op.input(In::kPastKey + which).as<float>() + index * kept : present;
+    if (past != present) CopyPaced(past, kept, present);
+    FillPaced(present + kept, p.room * size - kept, 0);
     for (int64_t token = 0; token < p.new_tokens; ++token) {
       const int64_t row = (batch * p.new_tokens + token) * p.groups + index % p.groups;
       CopyPaced(op.input(In::kKey + which).as<float>() + row * size, size, present + (sequences[batch].past + token) * size);

@@ -48,6 +48,14 @@ def tensor(name, array):
     return tensor_header(name, array.shape, array.dtype.name) + field(9, array.tobytes())
 
 
+def nibble_tensor(name, array):
+    """An int8 or uint8 array as int4 or uint4."""
+    halves = np.append(array.ravel().view(np.uint8) & 15, [0] * (array.size % 2)).astype(np.uint8)
+    packed = (halves[::2] | halves[1::2] << 4).tobytes()
+    kind = {"uint8": 21, "int8": 22}[array.dtype.name]
+    return field(1, *array.shape) + field(2, kind) + field(8, name) + field(9, packed)
+
+
 def external_tensor(name, shape, **entries):
     pairs = [field(1, key) + field(2, str(text)) for key, text in entries.items()]
     return tensor_header(name, shape) + field(13, *pairs) + field(14, 1)

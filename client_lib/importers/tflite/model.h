@@ -46,6 +46,12 @@ struct Sparsity {
   std::vector<SparseLevel> levels;  ///< None for a dense tensor.
 };
 
+/// A scale for each block of a row, in a tensor of their own.
+struct Blocks {
+  int32_t size = 0;
+  int32_t scales = 0;
+};
+
 struct TensorDef {
   std::string name;
   TensorType type = TensorType::kFloat32;
@@ -55,6 +61,7 @@ struct TensorDef {
   std::vector<float> scales;
   std::vector<int64_t> zero_points;
   int32_t quantized_axis = 0;
+  std::optional<Blocks> blocks;
   Bytes data;  ///< Of a constant.
   Sparsity sparsity;
   bool is_variable = false;

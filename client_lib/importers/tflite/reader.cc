@@ -152,7 +152,12 @@ class Reader {
       tensor.scales = Copy(quantization->scales());
       tensor.zero_points = Copy(quantization->zero_points());
       tensor.quantized_axis = quantization->axis();
-      if (quantization->details_type() != 0) tensor.unsupported = "blockwise quantization";
+      if (const schema::Blocks* blocks = quantization->details_as_Blocks()) {
+        tensor.blocks = {blocks->size(), blocks->scales()};
+        if (blocks->zero_points() != kNoTensor) tensor.unsupported = "blocks with zero points";
+      } else if (quantization->details_type() != schema::QuantizationDetails::NONE) {
+        tensor.unsupported = "custom quantization";
+      }
     }
     if (const schema::Sparsity* sparsity = table.sparsity()) {
       tensor.sparsity = {Copy(sparsity->traversal_order()), Copy(sparsity->block_axes())};
@@ -191,6 +196,10 @@ class Reader {
     subgraph.inputs = Copy(table.inputs());
     subgraph.outputs = Copy(table.outputs());
     NND_TRY(ReadAll(table.tensors(), "tensor", kMaxOperands, subgraph.tensors));
+    for (const TensorDef& tensor : subgraph.tensors) {
+      if (!tensor.blocks || static_cast<uint32_t>(tensor.blocks->scales) < subgraph.tensors.size()) continue;
+      return BadData("the scales of '{}' are tensor {} of {}", tensor.name, tensor.blocks->scales, subgraph.tensors.size());
+    }
     return ReadAll(table.operators(), "operator", kMaxOperations, subgraph.nodes);
   }
 

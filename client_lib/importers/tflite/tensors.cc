@@ -187,6 +187,7 @@ Result<Operand> OperandOf(const TensorDef& tensor) {
 
 bool HasForeignQuantization(const TensorDef& tensor) {
   using enum TensorType;
+  if (tensor.blocks) return true;
   if (tensor.scales.size() <= 1) {
     return tensor.type == kInt16 && UniformQuantization(tensor).zero_point != 0;
   }

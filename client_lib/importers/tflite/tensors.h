@@ -10,7 +10,7 @@ namespace nnd::tflite {
 Result<Operand> OperandOf(const TensorDef& tensor);
 
 /// Whether no operand type can carry the quantization of a narrow `tensor`: it is int16 with a zero
-/// point, or has a scale for each channel without being symmetric int8 weights. Its operand then
+/// point, has blocks, or has a scale for each channel without being symmetric int8 weights. Its operand then
 /// has only the right stored values.
 bool HasForeignQuantization(const TensorDef& tensor);
 

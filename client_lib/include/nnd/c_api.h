@@ -106,6 +106,9 @@ nnd_error* nnd_options_set_signature(nnd_options* options, const char* name);
 /* Replaces the shape that the file gives an input. "" names a model's only input. */
 nnd_error* nnd_options_set_input_shape(nnd_options* options, const char* name,
                                        const nnd_shape* shape);
+/* Feeds outputs back to inputs, as the model's state. A '*' in both names stands for the same text.
+ * NULL for both is "past_key_values.*" and "present.*". */
+nnd_error* nnd_options_tie_state(nnd_options* options, const char* inputs, const char* outputs);
 void nnd_options_free(nnd_options* options);
 
 /* These block until the model is compiled, and read nothing after that. `options` may be NULL. */
@@ -161,6 +164,10 @@ void nnd_runner_cancel(nnd_runner* runner);
 nnd_error* nnd_runner_output(const nnd_runner* runner, size_t index, nnd_array* array);
 /* Makes the next run start from the model's initial state. */
 nnd_error* nnd_runner_reset_state(nnd_runner* runner);
+/* How many positions, such as tokens, a state that grows holds. */
+nnd_error* nnd_runner_state_length(const nnd_runner* runner, uint64_t* length);
+/* Forgets all but the first `length` of those. */
+nnd_error* nnd_runner_truncate_state(nnd_runner* runner, uint64_t length);
 /* Cancels a run that has been started, and waits for that. */
 void nnd_runner_free(nnd_runner* runner);
 

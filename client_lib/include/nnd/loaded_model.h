@@ -8,12 +8,19 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "nnd/array.h"
 #include "nnd/compilation.h"
 
 namespace nnd {
 inline namespace api {
+
+/// Feeds outputs back to inputs. A `*` in both names stands for the same text.
+struct StateTie {
+  std::string inputs = "past_key_values.*";
+  std::string outputs = "present.*";
+};
 
 struct LoadOptions {
   CompileOptions compile;
@@ -25,6 +32,9 @@ struct LoadOptions {
   /// Reads the file instead of mapping it, so that nothing worse than an error comes of someone
   /// writing it meanwhile.
   bool file_may_change = false;
+  /// The ports that these name become state. One of fixed shape starts as zeros. Otherwise its last
+  /// open dimension is its length, which starts at 0, and one before that, or a first one, is the batch.
+  std::vector<StateTie> state_ties;
 };
 
 /// An input or output, by position or by name. It borrows the name.
@@ -63,7 +73,9 @@ class LoadedModel {
   /// ONNX's metadata_props, or TFLite's named metadata, whose values may be binary.
   const std::map<std::string, std::string>& metadata() const;
 
-  /// The values that the state starts with. Empty if runs are independent of each other.
+  /// Whether a run depends on the one before.
+  bool has_state() const;
+  /// The values that the state starts with, where its shapes are fixed.
   std::span<const Bytes> initial_state() const;
   /// Its inputs and outputs are the ports, and then the state.
   const Compilation& compilation() const;
@@ -71,6 +83,7 @@ class LoadedModel {
   class Impl;
   /// For the library's own use.
   explicit LoadedModel(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+  const Impl& impl() const { return *impl_; }
 
  private:
   std::shared_ptr<const Impl> impl_;

@@ -76,6 +76,10 @@ class Runner {
 
   /// Makes the next run start from the model's initial state.
   Status ResetState();
+  /// How many positions, such as tokens, a state that grows holds; see LoadOptions::state_ties.
+  Result<uint64_t> StateLength() const;
+  /// Forgets all but the first `length` of those.
+  Status TruncateState(uint64_t length);
 
  private:
   class Impl;

@@ -6,9 +6,9 @@ import math
 import os
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Union
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Union
 
 import numpy as np
 import numpy.typing as npt
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 Inputs = Union[Sequence[npt.ArrayLike], Mapping[str, npt.ArrayLike], Array]
 
+_Result = TypeVar("_Result")
+
+_USUAL_TIES = {"past_key_values.*": "present.*"}
 _PRIORITIES = {"low": 90, "medium": 100, "high": 110}
 _LONGEST_TIMEOUT = 1e9
 
@@ -149,13 +152,30 @@ class Model:
 
         def reset(_: object = None) -> Outputs:
             with here.turn:
-                _native.reset_state(here.runners)
+                _native.truncate_state(here.runners, 0)
             return Outputs()
 
         if self._stateful and here.starter and here.starter.busy():
             here.starter.start(reset)
         else:
             reset()
+
+    @property
+    def state_length(self) -> int:
+        """How many positions, such as tokens, a state that grows holds."""
+        return self._in_turn(_native.state_length)
+
+    def truncate_state(self, length: int) -> None:
+        """Forget all but the first `length` of those."""
+        if not 0 <= length < 2**63:
+            raise Error(f"length is {length}, expected 0 to {self.state_length}")
+        self._in_turn(lambda runners: _native.truncate_state(runners, length))
+
+    def conversation(self) -> Model:
+        """The same compiled model with a state of its own, which starts afresh."""
+        other = object.__new__(Model)
+        vars(other).update(vars(self), _runners=_native.afresh(self._runners), _processes={})
+        return other
 
     def plan(self, inputs: Inputs | None = None) -> dict[str, Any]:
         """Which device runs which operation, and why, as `nnctl explain --json` gives it.
@@ -216,6 +236,14 @@ class Model:
                 outputs[index] = target if fits else target.ravel()[: math.prod(dims)].reshape(dims)
         outputs._positions = self._positions
         return outputs
+
+    def _in_turn(self, action: Callable[[object], _Result]) -> _Result:
+        """Act on the state, after the runs that have been started."""
+        here = self._here()
+        if self._stateful and here.starter and here.starter.busy():
+            here.starter.start(lambda _: Outputs()).result()
+        with here.turn:
+            return action(here.runners)
 
     def _run_after_started(
         self, values: list[Any], timeout: float | None, out: Mapping[str, Array] | None
@@ -280,6 +308,7 @@ def load(
     priority: Literal["low", "medium", "high"] = "medium",
     signature: str | None = None,
     shapes: Mapping[str, Sequence[int | None] | None] | None = None,
+    state: bool | Mapping[str, str] = False,
 ) -> Model:
     """Import and compile a .tflite or .onnx file, given its path or its bytes.
 
@@ -287,6 +316,7 @@ def load(
     `priority` ranks its runs among the daemon's other work.
     `signature` names the TFLite signature to run; by default it is the first.
     `shapes` replaces those of the inputs that it names; None leaves a dimension open.
+    `state` maps inputs to the outputs that feed them; True is `{"past_key_values.*": "present.*"}`.
     """
     if threads is not None and not 0 < threads < 2**32:
         raise Error(f"threads is {threads}, expected 1 to {2**32 - 1}")
@@ -297,7 +327,10 @@ def load(
         (name, None if dims is None else tuple(-1 if dim is None else dim for dim in dims))
         for name, dims in (shapes or {}).items()
     )
-    options = (names, threads or 0, _PRIORITIES[priority], signature or "", reshaped)
+    if not isinstance(state, (bool, Mapping)):
+        raise Error(f"state is a {type(state).__name__}, expected True or a dict of names")
+    ties = tuple((_USUAL_TIES if state is True else state or {}).items())
+    options = (names, threads or 0, _PRIORITIES[priority], signature or "", reshaped, ties)
     if isinstance(path, (bytes, bytearray, memoryview)):
         return Model(bytes(path), False, options)
     if not isinstance(path, (str, os.PathLike)):

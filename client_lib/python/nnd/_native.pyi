@@ -11,9 +11,14 @@ version: str
 # Name, second name, dtype, dimensions (-1 if unknown; None if the rank is), scale (0 if none) and
 # zero point.
 _Port: TypeAlias = tuple[str, str, str, list[int] | None, float, int]
-# Devices, threads, priority, signature, and the new shapes of inputs.
+# Devices, threads, priority, signature, the new shapes of inputs, and the ties of the state.
 _Options: TypeAlias = tuple[
-    tuple[str, ...], int, int, str, tuple[tuple[str, tuple[int, ...] | None], ...]
+    tuple[str, ...],
+    int,
+    int,
+    str,
+    tuple[tuple[str, tuple[int, ...] | None], ...],
+    tuple[tuple[str, str], ...],
 ]
 
 def load(
@@ -28,7 +33,8 @@ def load(
 def afresh(runners: object, /) -> object:
     """Separate runners for the same model."""
 
-def reset_state(runners: object, /) -> None: ...
+def state_length(runners: object, /) -> int: ...
+def truncate_state(runners: object, length: int, /) -> None: ...
 def run(
     runners: object,
     inputs: list[Any],

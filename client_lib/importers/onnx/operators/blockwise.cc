@@ -1,17 +1,10 @@
 // ONNX Runtime's operators on weights that have a scale for each block.
+#include "client_lib/importers/emitter/blocks.h"
+#include "client_lib/importers/onnx/scope.h"
 #include "client_lib/importers/onnx/node.h"
 
 namespace nnd::onnx {
 namespace {
-
-/// The values of `bits` bits in each of the `bytes`, the low ones first, along the last axis.
-Value Unpacked(Value bytes, int64_t bits) {
-  const Value all = Cast(bytes, kTensorFloat32);
-  if (bits == 8) return all;
-  const Value high = Unary(kFloor, all * (1.0 / 16));
-  const Value pairs = Concat({Unsqueeze(all - high * 16, {-1}), Unsqueeze(high, {-1})}, -1);
-  return Reshape(pairs, Concat({Dims(all, 0, -1), Dim(all, -1) * 2}));
-}
 
 Result<int64_t> BitsOf(const Node& n) {
   const int64_t bits = n.Int("bits", 4);
@@ -20,7 +13,6 @@ Result<int64_t> BitsOf(const Node& n) {
 }
 
 Status LowerMatMulNBits(Node& n) {
-  Emitter& g = n.g();
   NND_ASSIGN(const int64_t bits, BitsOf(n));
   const int64_t depth = n.RequiredInt("K");
   const int64_t units = n.RequiredInt("N");
@@ -30,8 +22,6 @@ Status LowerMatMulNBits(Node& n) {
   }
   if (n.Has(4)) return Unsupported("reordered groups, in g_idx");
   if (n.Flag("weight_prepacked")) return Unsupported("weights that are packed for a GPU");
-  Value x = n.In(0);
-  if (x.dim(-1) != depth) x = Reshape(x, Concat({Dims(x, 0, -1), Int64s(g, {depth})}));
   const int64_t blocks = (depth + block_size - 1) / block_size;
   Value zero_points = n.Optional(3, kTensorFloat32);
   if (n.Has(3) && !IsFloat(zero_points.type()) && bits == 4) {
@@ -40,14 +30,9 @@ Status LowerMatMulNBits(Node& n) {
   } else if (n.Has(3)) {
     zero_points = Reshape(zero_points, {units, blocks});
   }
-  Shape shape = x.shape();
-  if (shape.rank() > 0) shape[shape.rank() - 1] = units;
+  const BlockWeights weights{Reshape(n.In(1), {units, blocks * block_size * bits / 8}), Reshape(n.In(2), {units, blocks}), zero_points, bits, block_size, depth};
   constexpr int64_t kInt8Accuracy = 4;
-  return n.Return(Emit(kBlockFullyConnected,
-                       {x, Reshape(n.In(1), {units, blocks * block_size * bits / 8}), Reshape(n.In(2), {units, blocks}),
-                        zero_points, n.Optional(5, kTensorFloat32), IntParameter(g, bits), IntParameter(g, block_size),
-                        BoolParameter(g, n.Int("accuracy_level", 0) == kInt8Accuracy)},
-                       x.Like(shape)));
+  return n.Return(weights.Multiply(n.In(0), n.Optional(5, kTensorFloat32), n.Int("accuracy_level", 0) == kInt8Accuracy));
 }
 
 /// Only the rows that are asked for are dequantized.

@@ -1,6 +1,7 @@
 // ONNX Runtime's operators for attention, on tensors of [batch, tokens, heads, size].
 #include <cmath>
 
+#include "client_lib/importers/onnx/scope.h"
 #include "client_lib/importers/onnx/weights.h"
 
 namespace nnd::onnx {
@@ -135,7 +136,6 @@ Status LowerGroupQueryAttention(Node& n) {
     call.query = prepare(call.query, 14, "q_norm_epsilon");
     call.key = prepare(*call.key, 15, "k_norm_epsilon");
   }
-  if (n.Has(3)) call.room = Binary(kMaximum, Dim(n.In(3), 2), *call.room);
   if (!call.sinks && n.Int("smooth_softmax", 0) == 1) call.sinks = Zeros(g, kTensorFloat32, heads);
   return n.ReturnAll(call.Emit(n));
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "client_lib/importers/emitter/blocks.h"
 #include "client_lib/importers/onnx/weights.h"
 
 namespace nnd::onnx {
@@ -27,9 +28,16 @@ bool IsWeightMatrix(Value x) {
   return IsWeight(x) && x.rank() == 2 && x.elements() > 0 && x.type() == kTensorFloat32;
 }
 
+std::optional<Value> ProductWithBlocks(Value x, Value weights, int64_t depth_axis) {
+  const auto blocks = BlockWeights::Of(weights, depth_axis);
+  if (!blocks) return {};
+  return blocks->Multiply(x, Omitted(x.emitter(), kTensorFloat32), false);
+}
+
 Status LowerMatMul(Node& n) {
   const Value a = n.In(0);
   const Value b = n.In(1);
+  if (const auto product = ProductWithBlocks(a, b, 0)) return n.Return(*product);
   if (!IsWeightMatrix(b) || a.rank() < 2) return n.Return(MatMul(a, b));
   const Value rows = FullyConnected(a, Rearrange(b, {1, 0}), {});
   if (a.rank() == 2) return n.Return(rows);
@@ -50,17 +58,16 @@ Status LowerGemm(Node& n) {
     if (IsFloat(x.type()) || factor == std::floor(factor)) return x * factor;
     return Cast(AsFloat(x) * factor, x.type());
   };
-  std::optional<Value> product;
-  if (IsWeightMatrix(b) && (a.rank() == 2 || n.opset() < 29)) {
+  std::optional<Value> product = ProductWithBlocks(a, b, transposed ? 1 : 0);
+  if (!product && IsWeightMatrix(b) && (a.rank() == 2 || n.opset() < 29)) {
     const Value weights = transposed ? b : Rearrange(b, {1, 0});
     const int64_t units = weights.dim(0);
     if (alpha == 1 && beta == 1 && n.In(2).elements() == units && n.In(2).dim(-1) == units) {
       return n.Return(FullyConnected(a, weights, Reshape(n.In(2), {units})));
     }
     product = FullyConnected(a, weights, {});
-  } else {
-    product = MatMul(a, transposed ? Transpose(b, {1, 0}) : b);
   }
+  if (!product) product = MatMul(a, transposed ? Transpose(b, {1, 0}) : b);
   const Value result = scaled(*product, alpha);
   return n.Return(beta == 0 ? result : result + scaled(n.In(2), beta));
 }

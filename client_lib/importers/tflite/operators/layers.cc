@@ -6,6 +6,7 @@
 #include <cfloat>
 #include <cstring>
 
+#include "client_lib/importers/emitter/blocks.h"
 #include "client_lib/importers/tflite/node.h"
 #include "client_lib/importers/tflite/tensors.h"
 #include "core/ops/window_nd.h"
@@ -146,19 +147,29 @@ Value Unshuffled(const Node& n) {
   return Cast(rows, kTensorFloat32) * stored.Like().scale;
 }
 
-Results Dense(const Node& n) {
-  const Options& options = n.options();
+/// As [rows, units].
+Value DenseRows(const Node& n) {
   const Value x = n.in(0);
-  const bool hybrid = IsHybrid(n);
-  const Value weights = options.shuffled_weights ? Unshuffled(n)
-                        : hybrid                 ? n.symmetric(1)
-                                                 : Weights(n, x);
-  const int64_t units = n.fixed_dim(1, 0);
-  Values inputs{x, weights, Bias(n, 0, x, weights, units), n.Activation()};
-  if (hybrid) inputs.push_back(n.Bool(options.asymmetric_inputs));
-  const Value rows = Emit(hybrid ? kHybridFullyConnected : kFullyConnected, inputs, n.out(2));
-  if (!options.keep_dims || x.rank() == 2) return rows;
-  return Reshape(rows, Concat({Dims(x, 0, -1), Dim(weights, 0)}));
+  const bool in_blocks = n.tensor(1).blocks.has_value();
+  const bool hybrid = !in_blocks && IsHybrid(n);
+  const Value weights = n.options().shuffled_weights ? Unshuffled(n)
+                        : hybrid                     ? n.symmetric(1)
+                                                     : Weights(n, x);
+  const Value bias = Bias(n, 0, x, weights, n.fixed_dim(1, 0));
+  if (const auto blocks = BlockWeights::Of(weights, 1)) {
+    // LiteRT rounds the input, unless a DEQUANTIZE comes between.
+    return n.Activated(blocks->Multiply(Reshape(x, {-1, blocks->depth}), bias, in_blocks));
+  }
+  Values inputs{x, weights, bias, n.Activation()};
+  if (hybrid) inputs.push_back(n.Bool(n.options().asymmetric_inputs));
+  return Emit(hybrid ? kHybridFullyConnected : kFullyConnected, inputs, n.out(2));
+}
+
+Results Dense(const Node& n) {
+  const Value x = n.in(0);
+  const Value rows = DenseRows(n);
+  if (!n.options().keep_dims || x.rank() == 2) return rows;
+  return Reshape(rows, Concat({Dims(x, 0, -1), Dim(n.stored(1), 0)}));
 }
 
 Results FullyConnected(const Node& n) {

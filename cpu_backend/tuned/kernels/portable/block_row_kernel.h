@@ -41,7 +41,7 @@ inline void StageLoneRow(const BlockProduct& p, const float* from, std::byte* to
     return;
   }
   auto* const steps = reinterpret_cast<ByteStep*>(to);
-  steps[StepCount(p) - 1] = {};
+  steps[StepCount(p) - 1] = ByteStep();
   RoundBlocks(p, from, [&](int64_t k, Vector<int8_t, 16> bytes, float scale) {
     const int64_t offset = p.bits == 4 ? k / 2 : k;
     std::byte* const low = reinterpret_cast<std::byte*>(steps + offset / kVectorBytes) + offset % kVectorBytes;
