@@ -47,7 +47,8 @@ bool ReadOptions(PyObject* tuple, LoadOptions& options) {
   PyObject* ties = nullptr;
   const char* text = nullptr;
   if (PyArg_ParseTuple(tuple, "O!IisO!O!", &PyTuple_Type, &devices, &options.compile.threads,
-                       &options.compile.priority, &text, &PyTuple_Type, &shapes, &PyTuple_Type, &ties) == 0) {
+                       &options.compile.priority, &text, &PyTuple_Type, &shapes, &PyTuple_Type,
+                       &ties) == 0) {
     return false;
   }
   options.signature = text;

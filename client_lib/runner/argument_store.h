@@ -37,7 +37,9 @@ class ArgumentStore {
   void Accept();
 
   /// The first dimension of the first input, or else 1.
-  int64_t batch() const { return !input_ports_.empty() && inputs_[0].shape.rank() > 0 ? inputs_[0].shape[0] : 1; }
+  int64_t batch() const {
+    return !input_ports_.empty() && inputs_[0].shape.rank() > 0 ? inputs_[0].shape[0] : 1;
+  }
 
   std::span<const ArrayView> results() const { return results_; }
   std::shared_ptr<const Loan> Lend(size_t index);

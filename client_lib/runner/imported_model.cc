@@ -116,7 +116,8 @@ ImportOptions ImportOptionsOf(const LoadOptions& options) {
           options.input_shapes};
 }
 
-Result<LoadedModel> CompileImported(ImportedModel imported, const CompileOptions& options, std::span<const StateTie> ties) {
+Result<LoadedModel> CompileImported(ImportedModel imported, const CompileOptions& options,
+                                    std::span<const StateTie> ties) {
   NND_ASSIGN(const std::vector<std::string> unsupported, UnsupportedOperations(imported));
   if (!unsupported.empty()) {
     return Unsupported("unsupported operations: {}", fmt::to_string(fmt::join(unsupported, ", ")));

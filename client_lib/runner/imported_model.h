@@ -27,6 +27,7 @@ ImportOptions ImportOptionsOf(const LoadOptions& options);
 /// only if there are custom operations.
 Result<std::vector<std::string>> UnsupportedOperations(const ImportedModel& imported);
 
-Result<LoadedModel> CompileImported(ImportedModel imported, const CompileOptions& options, std::span<const StateTie> ties = {});
+Result<LoadedModel> CompileImported(ImportedModel imported, const CompileOptions& options,
+                                    std::span<const StateTie> ties = {});
 
 }  // namespace nnd

@@ -4,7 +4,8 @@ namespace nnd {
 
 Result<LoadedModel> LoadedModel::Load(const std::string& path, const LoadOptions& options) {
   NND_ASSIGN(ImportedModel imported, ImportModelFile(path, ImportOptionsOf(options)));
-  Result<LoadedModel> loaded = CompileImported(std::move(imported), options.compile, options.state_ties);
+  Result<LoadedModel> loaded =
+      CompileImported(std::move(imported), options.compile, options.state_ties);
   if (!loaded.ok()) return loaded.status().Within(path);
   return loaded;
 }
@@ -35,7 +36,9 @@ Result<size_t> LoadedModel::OutputIndex(PortKey output) const {
 
 const std::map<std::string, std::string>& LoadedModel::metadata() const { return impl_->metadata; }
 
-bool LoadedModel::has_state() const { return !initial_state().empty() || !impl_->past.tensors.empty(); }
+bool LoadedModel::has_state() const {
+  return !initial_state().empty() || !impl_->past.tensors.empty();
+}
 
 std::span<const Bytes> LoadedModel::initial_state() const { return impl_->initial_state; }
 

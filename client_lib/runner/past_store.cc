@@ -13,7 +13,9 @@ namespace {
 /// Room grows by half, in whole multiples of this. Pages that are never touched cost nothing.
 constexpr int64_t kRoomStep = 256;
 
-int64_t RoomFor(int64_t length) { return static_cast<int64_t>(RoundUp(length + length / 2, kRoomStep)); }
+int64_t RoomFor(int64_t length) {
+  return static_cast<int64_t>(RoundUp(length + length / 2, kRoomStep));
+}
 
 uint64_t BytesOf(const PastLayout::Tensor& tensor, const Shape& shape) {
   return tensor.element_bytes * static_cast<uint64_t>(shape.elements());
@@ -36,12 +38,14 @@ void PastStore::Reset() {
 }
 
 Status PastStore::Truncate(uint64_t length) {
-  if (std::cmp_greater(length, length_)) return BadData("the state cannot be cut to {}, as its length is {}", length, length_);
+  if (std::cmp_greater(length, length_))
+    return BadData("the state cannot be cut to {}, as its length is {}", length, length_);
   if (std::cmp_equal(length, length_)) return {};
   for (size_t i = 0; !layout_.in_place && i < layout_.tensors.size(); ++i) {
     const PastLayout::Tensor& tensor = layout_.tensors[i];
     if (tensor.length_axis && now_->shapes[i][*tensor.length_axis] == length_) continue;
-    return BadState("the state cannot be cut, as '{}' does not keep each of its {} positions", tensor.name, length_);
+    return BadState("the state cannot be cut, as '{}' does not keep each of its {} positions",
+                    tensor.name, length_);
   }
   if (!layout_.in_place) NND_TRY(Move(length));
   length_ = static_cast<int64_t>(length);
@@ -52,30 +56,36 @@ Result<PastStore::Area> PastStore::Allocate(std::vector<Shape> shapes) const {
   std::vector<uint64_t> offsets{0};
   for (size_t i = 0; i < shapes.size(); ++i) {
     NND_TRY(Shape::Checked(shapes[i].dims()).status().Within(layout_.tensors[i].name));
-    const uint64_t size_bytes = RoundUp(BytesOf(layout_.tensors[i], shapes[i]) + 1, kTensorAlignment);
+    const uint64_t size_bytes =
+        RoundUp(BytesOf(layout_.tensors[i], shapes[i]) + 1, kTensorAlignment);
     uint64_t end = 0;
-    if (__builtin_add_overflow(offsets.back(), size_bytes, &end)) return Fail(Code::kOutOfMemory, "the state is too large");
+    if (__builtin_add_overflow(offsets.back(), size_bytes, &end))
+      return Fail(Code::kOutOfMemory, "the state is too large");
     offsets.push_back(end);
   }
   NND_ASSIGN(const Memory memory, Memory::Allocate(offsets.back()));
   Area area{.shapes = std::move(shapes)};
-  for (size_t i = 0; i < area.shapes.size(); ++i) area.places.push_back({memory, offsets[i], offsets[i + 1] - offsets[i]});
+  for (size_t i = 0; i < area.shapes.size(); ++i)
+    area.places.push_back({memory, offsets[i], offsets[i + 1] - offsets[i]});
   return area;
 }
 
 Status PastStore::Move(std::optional<int64_t> room) {
   std::vector<Shape> shapes = now_->shapes;
-  for (size_t i = 0; room && i < shapes.size(); ++i) shapes[i][*layout_.tensors[i].length_axis] = *room;
+  for (size_t i = 0; room && i < shapes.size(); ++i)
+    shapes[i][*layout_.tensors[i].length_axis] = *room;
   NND_ASSIGN(Area area, Allocate(std::move(shapes)));
   for (size_t i = 0; i < area.shapes.size(); ++i) {
     const PastLayout::Tensor& tensor = layout_.tensors[i];
     const Shape& from = now_->shapes[i];
     const Shape& to = area.shapes[i];
     const size_t axis = tensor.length_axis.value_or(0);
-    const int64_t step = from.elements(axis + 1, from.rank()) * static_cast<int64_t>(tensor.element_bytes);
+    const int64_t step =
+        from.elements(axis + 1, from.rank()) * static_cast<int64_t>(tensor.element_bytes);
     const int64_t kept = layout_.in_place ? length_ : to[axis];
     for (int64_t row = 0; row < from.elements(0, axis); ++row) {
-      std::copy_n(StartOf(now_->places[i]) + row * from[axis] * step, kept * step, StartOf(area.places[i]) + row * to[axis] * step);
+      std::copy_n(StartOf(now_->places[i]) + row * from[axis] * step, kept * step,
+                  StartOf(area.places[i]) + row * to[axis] * step);
     }
   }
   now_ = std::move(area);
@@ -110,34 +120,43 @@ Status PastStore::Bind(int64_t batch) {
   }
   const size_t count = layout_.tensors.size();
   for (size_t i = 0; i < count; ++i) {
-    const MemoryRegion input = Fitted(now_->places[i], BytesOf(layout_.tensors[i], now_->shapes[i]));
+    const MemoryRegion input =
+        Fitted(now_->places[i], BytesOf(layout_.tensors[i], now_->shapes[i]));
     NND_TRY(execution_.SetInput(layout_.first_input + i, input, now_->shapes[i]));
-    NND_TRY(execution_.SetOutput(layout_.first_output + i, layout_.in_place ? input : next_->places[i]));
+    NND_TRY(execution_.SetOutput(layout_.first_output + i,
+                                 layout_.in_place ? input : next_->places[i]));
   }
   if (layout_.in_place) {
     NND_TRY(execution_.SetInput(layout_.first_input + count, std::as_bytes(std::span(&held_, 1))));
-    NND_TRY(execution_.SetOutput(layout_.first_output + count, std::as_writable_bytes(std::span(lengths_))));
+    NND_TRY(execution_.SetOutput(layout_.first_output + count,
+                                 std::as_writable_bytes(std::span(lengths_))));
   }
   bound_ = true;
   return {};
 }
 
 Result<bool> PastStore::Grow() {
-  const auto outputs = execution_.output_shapes().subspan(layout_.first_output, layout_.tensors.size());
+  const auto outputs =
+      execution_.output_shapes().subspan(layout_.first_output, layout_.tensors.size());
   if (std::ranges::all_of(outputs, &OutputShape::sufficient)) return false;
   std::vector<Shape> shapes;
   for (const OutputShape& output : outputs) {
     const size_t i = shapes.size();
     // A run that stopped early may not know the shape.
-    Shape& shape = shapes.emplace_back(output.shape.known() && output.shape.CompatibleWith(layout_.tensors[i].shape) ? output.shape : (next_ ? next_ : now_)->shapes[i]);
-    if (const auto axis = layout_.tensors[i].length_axis) shape[*axis] = RoomFor(std::max<int64_t>(shape[*axis], 1));
+    Shape& shape = shapes.emplace_back(output.shape.known() &&
+                                               output.shape.CompatibleWith(layout_.tensors[i].shape)
+                                           ? output.shape
+                                           : (next_ ? next_ : now_)->shapes[i]);
+    if (const auto axis = layout_.tensors[i].length_axis)
+      shape[*axis] = RoomFor(std::max<int64_t>(shape[*axis], 1));
   }
   if (layout_.in_place) {
     NND_TRY(Move(std::max(shapes[0][*layout_.tensors[0].length_axis], room() + kRoomStep)));
     return true;
   }
   NND_ASSIGN(Area area, Allocate(std::move(shapes)));
-  const bool larger = !std::ranges::equal(area.places, next_->places, std::less_equal(), &MemoryRegion::size_bytes, &MemoryRegion::size_bytes);
+  const bool larger = !std::ranges::equal(area.places, next_->places, std::less_equal(),
+                                          &MemoryRegion::size_bytes, &MemoryRegion::size_bytes);
   next_ = std::move(area);
   bound_ = false;
   return larger;
@@ -155,9 +174,12 @@ Status PastStore::Accept() {
   std::optional<int64_t> length;
   for (size_t i = 0; i < layout_.tensors.size(); ++i) {
     const PastLayout::Tensor& tensor = layout_.tensors[i];
-    const Shape& shape = next_->shapes[i] = execution_.output_shapes()[layout_.first_output + i].shape;
-    if (!shape.CompatibleWith(tensor.shape) || (tensor.batch_axis && shape[*tensor.batch_axis] != now_->shapes[i][*tensor.batch_axis])) {
-      return BadData("the state '{}' went in as {}, and cannot come out as {}", tensor.name, ToString(now_->shapes[i]), ToString(shape));
+    const Shape& shape = next_->shapes[i] =
+        execution_.output_shapes()[layout_.first_output + i].shape;
+    if (!shape.CompatibleWith(tensor.shape) ||
+        (tensor.batch_axis && shape[*tensor.batch_axis] != now_->shapes[i][*tensor.batch_axis])) {
+      return BadData("the state '{}' went in as {}, and cannot come out as {}", tensor.name,
+                     ToString(now_->shapes[i]), ToString(shape));
     }
     if (!length && tensor.length_axis) length = shape[*tensor.length_axis];
   }

@@ -9,12 +9,14 @@
 
 namespace nnd {
 
-/// A past that is appended to in place has one area, with spare room along its length. Any other has
-/// two, which trade places at each run. A run writes nothing that counts, so a failed one loses nothing.
+/// A past that is appended to in place has one area, with spare room along its length. Any other
+/// has two, which trade places at each run. A run writes nothing that counts, so a failed one loses
+/// nothing.
 class PastStore {
  public:
   /// Both must outlive it.
-  PastStore(const PastLayout& layout, Execution& execution) : layout_(layout), execution_(execution) {}
+  PastStore(const PastLayout& layout, Execution& execution)
+      : layout_(layout), execution_(execution) {}
 
   int64_t length() const { return length_; }
   void Reset();

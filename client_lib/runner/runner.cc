@@ -18,7 +18,7 @@ class Runner::Impl {
       : model(std::move(source)),
         execution(model.compilation(), {.loop_timeout_ns = kNoLoopTimeout}),
         arguments(model, execution),
- past(model.impl().past, execution) {}
+        past(model.impl().past, execution) {}
 
   /// Its parts may be half changed, so it must not even be destroyed.
   bool lost() const { return started && started->lost(); }

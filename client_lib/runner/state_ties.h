@@ -25,8 +25,8 @@ struct PastLayout {
   std::vector<Tensor> tensors;
   size_t first_input = 0;
   size_t first_output = 0;
-  /// Whether ATTENTION appends to them all, so that they may have spare room and stay where they are.
-  /// One more input is then their length, and one more output the new length of each sequence.
+  /// Whether ATTENTION appends to them all, so that they may have spare room and stay where they
+  /// are. One more input is then their length, and one more output the new length of each sequence.
   bool in_place = false;
 };
 

@@ -12,7 +12,8 @@ int32_t ReadOnce(const int32_t& value) { return *static_cast<const volatile int3
 
 Result<FeatureLevel> ValidateRotary(const OpContext& op) {
   NND_TRY(op.ExpectCounts({6}, 1));
-  NND_TRY(op.ExpectInputs({kTensorFloat32, kTensorInt32, kTensorFloat32, kTensorFloat32, kInt32, kBool}));
+  NND_TRY(op.ExpectInputs(
+      {kTensorFloat32, kTensorInt32, kTensorFloat32, kTensorFloat32, kInt32, kBool}));
   NND_TRY(op.ExpectOutput(0, kTensorFloat32));
   return FeatureLevel::k10;
 }
@@ -27,7 +28,8 @@ Result<FeatureLevel> ValidateAttention(const OpContext& op) {
   NND_TRY(op.ExpectCounts({In::kWindow + 1}, outputs));
   NND_TRY(ExpectInputRange(op, In::kQuery, In::kPastValue, kTensorFloat32));
   NND_TRY(ExpectInputRange(op, In::kLengths, In::kHeld, kTensorInt32));
-  NND_TRY(op.ExpectInputs({kTensorFloat32, kTensorFloat32, kFloat32, kFloat32, kBool, kInt32}, In::kBias));
+  NND_TRY(op.ExpectInputs({kTensorFloat32, kTensorFloat32, kFloat32, kFloat32, kBool, kInt32},
+                          In::kBias));
   for (size_t index = 0; index < outputs; ++index) NND_TRY(op.ExpectOutput(index, kTensorFloat32));
   return FeatureLevel::k10;
 }
@@ -48,14 +50,16 @@ double AttentionCost(const OpContext& op) {
 
 Status ParseKeys(const OpContext& op, AttentionParams& p) {
   p.appends = op.outputs().size() == 3;
-  if (p.appends != op.has_input(In::kKey)) return BadData("it has present keys exactly if it has new ones");
+  if (p.appends != op.has_input(In::kKey))
+    return BadData("it has present keys exactly if it has new ones");
   const size_t key = p.appends ? In::kKey : In::kPastKey;
   NND_TRY(RequireInputs(op, {key, key + 1}));
   NND_TRY(op.ExpectRank(key, 4));
   NND_TRY(op.ExpectRank(key + 1, 4));
   p.groups = op.input(key).shape[p.appends ? 2 : 1];
   p.value_size = op.input(key + 1).shape[3];
-  if (p.groups == 0 || p.heads % p.groups != 0) return BadData("{} heads cannot share {} groups", p.heads, p.groups);
+  if (p.groups == 0 || p.heads % p.groups != 0)
+    return BadData("{} heads cannot share {} groups", p.heads, p.groups);
   if (p.key_size == 0 || p.value_size == 0) return BadData("its heads are empty");
   if (p.appends) {
     p.new_tokens = op.input(key).shape[1];
@@ -83,14 +87,16 @@ Status ParseBias(const OpContext& op, AttentionParams& p) {
   const int64_t whole[] = {p.batches, p.heads, p.tokens};
   for (size_t axis = 0; axis < 3; ++axis) {
     if (p.bias_shape[axis] == 1 || p.bias_shape[axis] == whole[axis]) continue;
-    return BadData("the bias has shape {}, expected one that fits {} sequences, {} heads and {} tokens",
-                   ToString(p.bias_shape), p.batches, p.heads, p.tokens);
+    return BadData(
+        "the bias has shape {}, expected one that fits {} sequences, {} heads and {} tokens",
+        ToString(p.bias_shape), p.batches, p.heads, p.tokens);
   }
   return {};
 }
 
 constexpr OpSpec kAttentionOps[] = {
-    TensorOp(OpType::kRotaryEmbedding, "ROTARY_EMBEDDING", FeatureLevel::k10, kTensorFloat32, ValidateRotary, InferRotary),
+    TensorOp(OpType::kRotaryEmbedding, "ROTARY_EMBEDDING", FeatureLevel::k10, kTensorFloat32,
+             ValidateRotary, InferRotary),
     {.type = OpType::kAttention,
      .name = "ATTENTION",
      .level = FeatureLevel::k10,
@@ -104,11 +110,14 @@ constexpr OpSpec kAttentionOps[] = {
 
 }  // namespace
 
-Result<int64_t> RotaryParams::PositionOf(const int32_t* positions, int64_t batch, int64_t token) const {
-  const int64_t position = by_lengths ? std::max<int64_t>(ReadOnce(positions[batch]) - tokens, 0) + token
-                                      : ReadOnce(positions[batch * tokens + token]);
+Result<int64_t> RotaryParams::PositionOf(const int32_t* positions, int64_t batch,
+                                         int64_t token) const {
+  const int64_t position = by_lengths
+                               ? std::max<int64_t>(ReadOnce(positions[batch]) - tokens, 0) + token
+                               : ReadOnce(positions[batch * tokens + token]);
   if (position >= 0 && position < position_limit) return position;
-  return BadData("position {} is outside the model's context of {} tokens", position, position_limit);
+  return BadData("position {} is outside the model's context of {} tokens", position,
+                 position_limit);
 }
 
 Result<RotaryParams> ParseRotary(const OpContext& op) {
@@ -121,13 +130,15 @@ Result<RotaryParams> ParseRotary(const OpContext& op) {
   params.pairs = op.input(2).shape[1];
   params.by_lengths = op.input(1).rank() == 1;
   NND_TRY(op.ExpectShape(1, Shape(shape.dims().first(params.by_lengths ? 1 : 2))));
-  if (2 * params.pairs > params.size) return BadData("a head of {} has no {} pairs", params.size, params.pairs);
+  if (2 * params.pairs > params.size)
+    return BadData("a head of {} has no {} pairs", params.size, params.pairs);
   NND_ASSIGN(params.turned_heads, op.IntInRange(4, 0, params.heads));
   NND_ASSIGN(params.interleaved, op.Bool(5));
   return params;
 }
 
-Status AttentionParams::ReadSequences(const int32_t* lengths, const int32_t* held, std::span<Sequence> all) const {
+Status AttentionParams::ReadSequences(const int32_t* lengths, const int32_t* held,
+                                      std::span<Sequence> all) const {
   int64_t longest = 0;
   for (size_t batch = 0; batch < all.size(); ++batch) {
     const int64_t total = lengths != nullptr ? ReadOnce(lengths[batch]) : past_room + new_tokens;
@@ -137,9 +148,11 @@ Status AttentionParams::ReadSequences(const int32_t* lengths, const int32_t* hel
   }
   const int64_t cached = held != nullptr ? ReadOnce(*held) : past_room;
   if (longest > past_room || (held != nullptr && longest != cached)) {
-    return BadData("the mask or length says that {} tokens came before, but the cache holds {}", longest, cached);
+    return BadData("the mask or length says that {} tokens came before, but the cache holds {}",
+                   longest, cached);
   }
-  if (longest + new_tokens > room) return BadData("{} keys do not fit a total length of {}", longest + new_tokens, room);
+  if (longest + new_tokens > room)
+    return BadData("{} keys do not fit a total length of {}", longest + new_tokens, room);
   for (const Sequence& sequence : all) {
     if (bias_shape.rank() == 0 || sequence.total <= bias_shape[3]) continue;
     return BadData("the bias has {} keys, expected {}", bias_shape[3], sequence.total);
@@ -151,7 +164,8 @@ Result<AttentionParams> ParseAttention(const OpContext& op) {
   NND_TRY(RequireInputs(op, {In::kQuery}));
   NND_TRY(op.ExpectRank(In::kQuery, 4));
   const Shape& query = op.input(In::kQuery).shape;
-  AttentionParams p{.batches = query[0], .tokens = query[1], .heads = query[2], .key_size = query[3]};
+  AttentionParams p{
+      .batches = query[0], .tokens = query[1], .heads = query[2], .key_size = query[3]};
   NND_TRY(ParseKeys(op, p));
   if (op.has_input(In::kLengths)) NND_TRY(op.ExpectShape(In::kLengths, {p.batches}));
   if (op.has_input(In::kHeld)) NND_TRY(op.ExpectShape(In::kHeld, {1}));

@@ -1,10 +1,10 @@
 // The operations of a transformer's attention, on float32.
 //
 // ROTARY_EMBEDDING(x, positions, cosines, sines, INT32 heads, BOOL interleaved)
-//   Turns pairs of the first `heads` heads of x [batch, tokens, heads or more, size]. The tables are
-//   [positions, pairs]; the rest of a head is kept. A pair is two neighbours if `interleaved`, and
-//   otherwise `pairs` apart. int32 `positions` are [batch, tokens], or else [batch] lengths: the
-//   tokens are the last of so many, or the first if there are fewer.
+//   Turns pairs of the first `heads` heads of x [batch, tokens, heads or more, size]. The tables
+//   are [positions, pairs]; the rest of a head is kept. A pair is two neighbours if `interleaved`,
+//   and otherwise `pairs` apart. int32 `positions` are [batch, tokens], or else [batch] lengths:
+//   the tokens are the last of so many, or the first if there are fewer.
 //
 // ATTENTION(query, key?, value?, past_key?, past_value?, lengths?, room?, held?, bias?, sinks?,
 //           FLOAT32 scale, FLOAT32 soft_cap, BOOL causal, INT32 window)
@@ -14,16 +14,18 @@
 //   past_*       [batch, groups, past room, size]
 //   lengths      int32 [batch]: how many keys count, new ones included. Those before the new ones
 //                are the first of the past. Without it, all count.
-//   room         int32 [1]: the present is the past, padded with zeros to at least this many positions, with
+//   room         int32 [1]: the present is the past, padded with zeros to at least this many
+//   positions, with
 //                the new keys written after those that count. Without it, past room + new tokens.
-//   held         int32 [1]: the most past keys that `lengths` must give any sequence. With it, a present
+//   held         int32 [1]: the most past keys that `lengths` must give any sequence. With it, a
+//   present
 //                that is as large as the past may be bound to the same memory.
 //   bias         Added to the scores. It broadcasts to [batch, heads, tokens, keys].
 //   sinks        [heads]: a score that takes part in the softmax, and has no value.
-//   A score is scale * query . key, and with a `soft_cap` above 0, soft_cap * tanh(that / soft_cap).
-//   The first query has the position of the first new key; with none, the last query has that of
-//   the last key. If `causal`, a query sees no later key. With a `window` above 0, it sees none that
-//   many or more before it. A query that sees no key gives zeros.
+//   A score is scale * query . key, and with a `soft_cap` above 0, soft_cap * tanh(that /
+//   soft_cap). The first query has the position of the first new key; with none, the last query has
+//   that of the last key. If `causal`, a query sees no later key. With a `window` above 0, it sees
+//   none that many or more before it. A query that sees no key gives zeros.
 #pragma once
 
 #include <algorithm>
@@ -53,7 +55,20 @@ Result<RotaryParams> ParseRotary(const OpContext& op);
 
 struct AttentionParams {
   enum Input : uint8_t {
-    kQuery, kKey, kValue, kPastKey, kPastValue, kLengths, kRoom, kHeld, kBias, kSinks, kScale, kSoftCap, kCausal, kWindow,
+    kQuery,
+    kKey,
+    kValue,
+    kPastKey,
+    kPastValue,
+    kLengths,
+    kRoom,
+    kHeld,
+    kBias,
+    kSinks,
+    kScale,
+    kSoftCap,
+    kCausal,
+    kWindow,
   };
 
   /// The keys of one sequence.
@@ -94,7 +109,8 @@ struct AttentionParams {
   /// Of the bias for key 0.
   int64_t BiasOffset(int64_t batch, int64_t head, int64_t token) const {
     const Shape& shape = bias_shape;
-    return ((batch % shape[0] * shape[1] + head % shape[1]) * shape[2] + token % shape[2]) * shape[3];
+    return ((batch % shape[0] * shape[1] + head % shape[1]) * shape[2] + token % shape[2]) *
+           shape[3];
   }
 };
 

@@ -22,7 +22,9 @@ struct BlockProductParams {
   int64_t block_size = 0;
   bool rounds_input = false;
 
-  static bool IsBlockSize(int64_t size) { return size >= 16 && size <= 1 << 16 && (size & (size - 1)) == 0; }
+  static bool IsBlockSize(int64_t size) {
+    return size >= 16 && size <= 1 << 16 && (size & (size - 1)) == 0;
+  }
 
   int64_t blocks() const { return (depth + block_size - 1) / block_size; }
   int64_t row_bytes() const { return blocks() * block_size * bits / 8; }

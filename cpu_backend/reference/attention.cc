@@ -16,7 +16,8 @@ Status TurnPairs(const KernelContext& op) {
   NND_ASSIGN(const RotaryParams p, ParseRotary(op));
   CopyPaced(op.input(0).as<float>(), op.input(0).elements(), op.output(0).as<float>());
   for (int64_t row = 0; row < p.batches * p.tokens; ++row) {
-    NND_ASSIGN(const int64_t position, p.PositionOf(op.input(1).as<int32_t>(), row / p.tokens, row % p.tokens));
+    NND_ASSIGN(const int64_t position,
+               p.PositionOf(op.input(1).as<int32_t>(), row / p.tokens, row % p.tokens));
     Pace(1);
     ForPaced(p.turned_heads * p.pairs, [&](int64_t index) {
       const int64_t pair = index % p.pairs;
@@ -34,24 +35,28 @@ Status TurnPairs(const KernelContext& op) {
 }
 
 /// Writes the present keys (0) or values (1).
-void WritePresent(const KernelContext& op, const AttentionParams& p, std::span<const Sequence> sequences, size_t which) {
+void WritePresent(const KernelContext& op, const AttentionParams& p,
+                  std::span<const Sequence> sequences, size_t which) {
   const int64_t size = which == 0 ? p.key_size : p.value_size;
   for (int64_t index = 0; index < p.batches * p.groups; ++index) {
     const int64_t batch = index / p.groups;
     float* const present = op.output(1 + which).as<float>() + index * p.room * size;
     const int64_t kept = p.past_room * size;
-    const float* const past = kept > 0 ? op.input(In::kPastKey + which).as<float>() + index * kept : present;
+    const float* const past =
+        kept > 0 ? op.input(In::kPastKey + which).as<float>() + index * kept : present;
     if (past != present) CopyPaced(past, kept, present);
     FillPaced(present + kept, p.room * size - kept, 0);
     for (int64_t token = 0; token < p.new_tokens; ++token) {
       const int64_t row = (batch * p.new_tokens + token) * p.groups + index % p.groups;
-      CopyPaced(op.input(In::kKey + which).as<float>() + row * size, size, present + (sequences[batch].past + token) * size);
+      CopyPaced(op.input(In::kKey + which).as<float>() + row * size, size,
+                present + (sequences[batch].past + token) * size);
     }
   }
 }
 
 /// `row` counts the heads of all tokens. `sums` is working memory.
-void AttendWithRow(const KernelContext& op, const AttentionParams& p, const Sequence& sequence, int64_t row, std::span<double> sums) {
+void AttendWithRow(const KernelContext& op, const AttentionParams& p, const Sequence& sequence,
+                   int64_t row, std::span<double> sums) {
   const int64_t head = row % p.heads;
   const int64_t token = row / p.heads % p.tokens;
   const int64_t batch = row / p.heads / p.tokens;
@@ -61,10 +66,14 @@ void AttendWithRow(const KernelContext& op, const AttentionParams& p, const Sequ
   const float* const query = op.input(In::kQuery).as<float>() + row * p.key_size;
   const auto score_of = [&](int64_t key) {
     double score = 0;
-    ForPaced(p.key_size, [&](int64_t i) { score += double{query[i]} * keys[(first_key + key) * p.key_size + i]; });
+    ForPaced(p.key_size, [&](int64_t i) {
+      score += double{query[i]} * keys[(first_key + key) * p.key_size + i];
+    });
     score *= p.scale;
     if (p.soft_cap > 0) score = p.soft_cap * std::tanh(score / p.soft_cap);
-    return op.has_input(In::kBias) ? score + op.input(In::kBias).as<float>()[p.BiasOffset(batch, head, token) + key] : score;
+    return op.has_input(In::kBias)
+               ? score + op.input(In::kBias).as<float>()[p.BiasOffset(batch, head, token) + key]
+               : score;
   };
   const auto [first, end] = p.Visible(sequence, token);
   const double sink = op.has_input(In::kSinks) ? op.input(In::kSinks).as<float>()[head] : -INFINITY;
@@ -75,17 +84,21 @@ void AttendWithRow(const KernelContext& op, const AttentionParams& p, const Sequ
   for (int64_t key = first; key < end; ++key) {
     const double weight = std::exp(score_of(key) - largest);
     total += weight;
-    ForPaced(p.value_size, [&](int64_t i) { sums[i] += weight * values[(first_key + key) * p.value_size + i]; });
+    ForPaced(p.value_size,
+             [&](int64_t i) { sums[i] += weight * values[(first_key + key) * p.value_size + i]; });
   }
   float* const output = op.output(0).as<float>() + row * p.value_size;
-  ForPaced(p.value_size, [&](int64_t i) { output[i] = total == 0 ? 0 : static_cast<float>(sums[i] / total); });
+  ForPaced(p.value_size,
+           [&](int64_t i) { output[i] = total == 0 ? 0 : static_cast<float>(sums[i] / total); });
 }
 
 Status AttendToKeys(const KernelContext& op) {
   NND_ASSIGN(const AttentionParams p, ParseAttention(op));
   NND_ASSIGN(const std::span<Sequence> sequences, op.Scratch<Sequence>(p.batches));
   NND_ASSIGN(const std::span<double> sums, op.Scratch<double>(p.value_size));
-  const auto given = [&](size_t index) { return op.has_input(index) ? op.input(index).as<int32_t>() : nullptr; };
+  const auto given = [&](size_t index) {
+    return op.has_input(index) ? op.input(index).as<int32_t>() : nullptr;
+  };
   NND_TRY(p.ReadSequences(given(In::kLengths), given(In::kHeld), sequences));
   for (size_t which = 0; p.appends && which < 2; ++which) WritePresent(op, p, sequences, which);
   for (int64_t row = 0; row < p.batches * p.tokens * p.heads; ++row) {
@@ -94,7 +107,8 @@ Status AttendToKeys(const KernelContext& op) {
   return {};
 }
 
-constexpr Kernel kAttentionKernels[] = {{OpType::kRotaryEmbedding, TurnPairs}, {OpType::kAttention, AttendToKeys}};
+constexpr Kernel kAttentionKernels[] = {{OpType::kRotaryEmbedding, TurnPairs},
+                                        {OpType::kAttention, AttendToKeys}};
 
 }  // namespace
 

@@ -24,7 +24,8 @@ void RoundBlock(std::span<double> block) {
 double ZeroPointAt(const KernelContext& op, const BlockProductParams& params, int64_t index) {
   if (!op.has_input(3)) return 1 << (params.bits - 1);
   const Tensor& points = op.input(3);
-  return points.type() == OperandType::kTensorFloat32 ? points.as<float>()[index] : points.as<uint8_t>()[index];
+  return points.type() == OperandType::kTensorFloat32 ? points.as<float>()[index]
+                                                      : points.as<uint8_t>()[index];
 }
 
 Status MultiplyBlocks(const KernelContext& op) {
@@ -37,7 +38,8 @@ Status MultiplyBlocks(const KernelContext& op) {
   };
   for (int64_t row = 0; row < params.rows; ++row) {
     CopyPaced(op.input(0).as<float>() + row * params.depth, params.depth, values.data());
-    for (int64_t block = 0; params.rounds_input && block < params.blocks(); ++block) RoundBlock(block_of(block));
+    for (int64_t block = 0; params.rounds_input && block < params.blocks(); ++block)
+      RoundBlock(block_of(block));
     for (int64_t unit = 0; unit < params.units; ++unit) {
       const uint8_t* const weights = op.input(1).as<uint8_t>() + unit * params.row_bytes();
       double total = op.has_input(4) ? op.input(4).as<float>()[unit] : 0;
@@ -46,7 +48,8 @@ Status MultiplyBlocks(const KernelContext& op) {
         const double zero = ZeroPointAt(op, params, index);
         double sum = 0;
         for (const double value : block_of(block)) {
-          sum += value * ((params.bits == 8 ? weights[k] : (weights[k / 2] >> (k % 2 * 4)) & 15) - zero);
+          sum += value *
+                 ((params.bits == 8 ? weights[k] : (weights[k / 2] >> (k % 2 * 4)) & 15) - zero);
           ++k;
         }
         total += sum * op.input(2).as<float>()[index];

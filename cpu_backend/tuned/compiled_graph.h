@@ -52,8 +52,8 @@ class CompiledGraph {
   /// first run. Fails only if it is interrupted.
   Status PackAhead(Supervision supervision) const;
 
-  /// The program for these inputs, or null unless one does it all. One that was used lately is found
-  /// without allocating.
+  /// The program for these inputs, or null unless one does it all. One that was used lately is
+  /// found without allocating.
   Result<std::shared_ptr<const Program>> ChooseWhole(const Request& request) const;
 
   /// Values with no storage are in the client's memory, and results may be left in `destinations`.

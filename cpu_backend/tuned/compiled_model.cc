@@ -17,7 +17,9 @@ bool HasSeparateOutputs(const Request& request, const Program* program) {
     const Argument& output = request.outputs[i];
     const uint32_t allowed = program != nullptr ? program->overwritable[i] : Program::kNoInput;
     const auto overlaps = [&](const Argument& other) {
-      if (allowed != Program::kNoInput && &other == &request.inputs[allowed] && other.data == output.data) return false;
+      if (allowed != Program::kNoInput && &other == &request.inputs[allowed] &&
+          other.data == output.data)
+        return false;
       return std::less()(output.data, other.data + other.size_bytes) &&
              std::less()(other.data, output.data + output.size_bytes);
     };
@@ -43,9 +45,10 @@ bool TakesDirectly(const Program& program, const Request& request) {
 }
 
 bool HasShortOutput(const Program& program, const Request& request) {
-  return !std::ranges::equal(request.outputs, program.output_bytes, [](const Argument& output, uint64_t needed) {
-    return output.omitted || needed <= output.size_bytes;
-  });
+  return !std::ranges::equal(request.outputs, program.output_bytes,
+                             [](const Argument& output, uint64_t needed) {
+                               return output.omitted || needed <= output.size_bytes;
+                             });
 }
 
 class CompiledModel final : public PreparedModel {

@@ -234,7 +234,8 @@ void Schedule::FindOverwritable(Program& program) const {
       const uint32_t to = uses_[entry.first_output + output].base;
       if (from < Place::kFirstArgument || from >= first_output || to < first_output) continue;
       // Each has to be a whole argument, and no view of one.
-      if (readers[from] == 1 && network_.inputs[from - Place::kFirstArgument] == node.inputs[*input] &&
+      if (readers[from] == 1 &&
+          network_.inputs[from - Place::kFirstArgument] == node.inputs[*input] &&
           network_.outputs[to - first_output] == node.outputs[output]) {
         program.overwritable[to - first_output] = from - Place::kFirstArgument;
       }
@@ -294,9 +295,11 @@ Result<Program> Schedule::Bind(const Valuation& valuation, const Target& target,
     uintptr_t offset = valuation(use.offset);
     if (use.base == Place::kArena) offset += header_bytes + blocks[use.holder].offset;
     if (use.base == Place::kAbsolute && network_[use.holder].lifetime == Lifetime::kConstant) {
-      const Operand constant = valuation(network_[use.holder]);
-      offset += reinterpret_cast<uintptr_t>(Tensor::Declared(constant).data);
-      program.constants.push_back(constant.value);
+      const OpenOperand& constant = network_[use.holder];
+      const Bytes& value = program.constants.emplace_back(
+          constant.open_elements.empty() ? constant.value : valuation(constant).value);
+      offset += reinterpret_cast<uintptr_t>(value.size() > 0 ? value.data()
+                                                             : Tensor::Declared(constant).data);
     }
     program.places.push_back({use.base, offset});
   }

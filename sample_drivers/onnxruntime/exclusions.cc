@@ -55,9 +55,7 @@ void Exclusions::Apply(const Graph& graph, std::vector<Support>& answers) const 
 const Exclusions::Rule* Exclusions::Find(const Subgraph& subgraph,
                                          const Operation& operation) const {
   for (const Rule& rule : rules_) {
-    if (
-        rule.operation.value_or(operation.type) != operation.type)
-      continue;
+    if (rule.operation.value_or(operation.type) != operation.type) continue;
     const auto has_type = [&](uint32_t index) {
       return subgraph.operands[index].type == rule.type;
     };

@@ -45,9 +45,11 @@ Result<std::string> ReadContext(int file) {
 Status SaveModel(const std::string& folder, const Graph& graph, OnnxOptions options) {
   options.external_bytes = SIZE_MAX;
   NND_ASSIGN(const OnnxModel model, WriteOnnx(graph, options));
-  const std::string path = folder + "/" + std::to_string(std::hash<std::string>()(model.proto)) + ".onnx";
+  const std::string path =
+      folder + "/" + std::to_string(std::hash<std::string>()(model.proto)) + ".onnx";
   std::ofstream file(path, std::ios::binary);
-  return file << model.proto << std::flush ? Status() : Status(Code::kOpFailed, "cannot write " + path);
+  return file << model.proto << std::flush ? Status()
+                                           : Status(Code::kOpFailed, "cannot write " + path);
 }
 
 std::string VersionOf(const Provider& provider, const Traits& traits) {
@@ -76,7 +78,7 @@ class HostedDevice final : public Device {
             .model_cache_files = traits_.saves_context ? 1U : 0U,
             .max_concurrency = options_.concurrency,
             .takes_open_shapes = traits_.takes_open_shapes,
-.float32_error = traits_.float32_error};
+            .float32_error = traits_.float32_error};
   }
 
   Result<std::vector<Support>> GetSupportedOperations(const Graph& graph) override {
@@ -89,7 +91,8 @@ class HostedDevice final : public Device {
   Result<std::shared_ptr<PreparedModel>> Prepare(std::shared_ptr<const Graph> graph,
                                                  const PrepareOptions& options) override {
     NND_ASSIGN(const OnnxModel model, WriteOnnx(*graph, traits_.writer));
-    if (!options_.save_folder.empty()) NND_TRY(SaveModel(options_.save_folder, *graph, traits_.writer));
+    if (!options_.save_folder.empty())
+      NND_TRY(SaveModel(options_.save_folder, *graph, traits_.writer));
     if (!options.cache.model.empty()) {
       if (Result<std::string> context = Session::Compile(*provider_, model); context.ok()) {
         const OnnxModel compiled{*std::move(context), model.inputs, model.outputs};

@@ -45,6 +45,7 @@ int main(int argc, char** argv) {
        {"--concurrency", "How many executions may run at once", &device_options.concurrency},
        {"--exec-time", "The time and power that it declares, relative to the CPU",
         &device_options.exec_time},
-       {"--save-models", "A folder to write each prepared step to, as an ONNX file", &device_options.save_folder},
-{"--verbose", "Show ONNX Runtime's log", &runtime_options.verbose}});
+       {"--save-models", "A folder to write each prepared step to, as an ONNX file",
+        &device_options.save_folder},
+       {"--verbose", "Show ONNX Runtime's log", &runtime_options.verbose}});
 }

@@ -140,7 +140,8 @@ bool Provider::may_compile() const { return !is_cpu() && ShortName(name_) != "we
 
 std::vector<std::string> Provider::KnownFaults() const {
   if (ShortName(name_) != "qnn") return {};
-  return {"AVERAGE_POOL_2D:TENSOR_FLOAT32", "MAX_POOL_2D:TENSOR_FLOAT16", "SPACE_TO_DEPTH:TENSOR_FLOAT32"};
+  return {"AVERAGE_POOL_2D:TENSOR_FLOAT32", "MAX_POOL_2D:TENSOR_FLOAT16",
+          "SPACE_TO_DEPTH:TENSOR_FLOAT32"};
 }
 
 std::string Provider::Identity() const {

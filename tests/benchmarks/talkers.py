@@ -24,7 +24,9 @@ class Nnd:
     def __init__(self, folder: Path, threads: int, priority: Priority = "medium") -> None:
         import nnd
 
-        self.model = nnd.load(folder / "smollm2_int4.onnx", None, threads, priority=priority, state=True)
+        self.model = nnd.load(
+            folder / "smollm2_int4.onnx", None, threads, priority=priority, state=True
+        )
 
     def say(self, first: int, end: int) -> int:
         self.model.truncate_state(first)
@@ -46,7 +48,9 @@ class OnnxRuntime:
             past = np.zeros((1, port.shape[1], CONTEXT, 64), np.float32)
             value = onnxruntime.OrtValue.ortvalue_from_numpy(past)
             self.binding.bind_ortvalue_input(port.name, value)
-            self.binding.bind_ortvalue_output(port.name.replace("past_key_values", "present"), value)
+            self.binding.bind_ortvalue_output(
+                port.name.replace("past_key_values", "present"), value
+            )
             self.pasts.append(value)
         self.logits = np.empty((512, VOCABULARY), np.float32)
 

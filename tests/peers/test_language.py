@@ -1,6 +1,7 @@
 """SmolLM2 in 4 bits against ONNX Runtime. scripts/export-models makes it at its first use."""
 
 import sys
+from pathlib import Path
 
 import nnd
 import numpy as np
@@ -11,12 +12,8 @@ from tokenizers import Tokenizer
 
 MODEL = TOOLS / "models/smollm2_int4.onnx"
 TOKENIZER = MODEL.with_name("smollm2_tokenizer.json")
-TEXT = """The robot left its dock at dawn and rolled down the first aisle of the warehouse. Its
-camera found a pallet where the map showed none, so it stopped, waited for a moment, and chose the
-next aisle instead. By noon it had carried forty boxes to the loading bay, and its battery was
-nearly empty. A worker asked where the missing crate of bolts had gone. The robot answered that it
-had seen the crate on the top shelf, behind the paint, and offered to show the way. Then it returned
-to the dock to charge, while the rain began to fall on the metal roof."""
+# Rounded activations make noise, which in a short text moves the perplexity by 1%.
+TEXT = Path("/usr/share/common-licenses/GPL-3").read_text()[:4000]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -30,9 +27,9 @@ def perplexity(logits, tokens):
     return np.exp(np.mean(np.logaddexp.reduce(logits, 1) - right))
 
 
-@pytest.mark.parametrize("step", [1, 50, 1000])
+@pytest.mark.parametrize("step", [1, 300])
 def test_perplexity_is_onnx_runtimes(module_daemon, step):
-    tokens = np.array([Tokenizer.from_file(str(TOKENIZER)).encode(TEXT.replace("\n", " ")).ids])
+    tokens = np.array([Tokenizer.from_file(str(TOKENIZER)).encode(" ".join(TEXT.split())).ids])
     mask, peer = np.ones_like(tokens), session(MODEL)
     inputs = {port.name: np.zeros((1, 3, 0, 64), np.float32) for port in peer.get_inputs()}
     (expected,) = peer.run(["logits"], {**inputs, "input_ids": tokens, "attention_mask": mask})

@@ -14,8 +14,9 @@ int OffsetOf(Value stored, int64_t bits) {
 
 bool FitsNibbles(Value stored) {
   const int offset = OffsetOf(stored, 4);
-  return std::ranges::all_of(stored.operand().value.as<uint8_t>(),
-                             [&](uint8_t value) { return static_cast<uint8_t>(value + offset) < 16; });
+  return std::ranges::all_of(stored.operand().value.as<uint8_t>(), [&](uint8_t value) {
+    return static_cast<uint8_t>(value + offset) < 16;
+  });
 }
 
 Value PackRows(Value stored, int64_t depth_axis, const BlockProductParams& p) {
@@ -40,7 +41,8 @@ Value PackRows(Value stored, int64_t depth_axis, const BlockProductParams& p) {
   for (int64_t first = 0; first < p.depth; first += kTile) {
     for (int64_t unit = 0; unit < p.units; ++unit) {
       for (int64_t k = first; k < std::min(first + kTile, p.depth); ++k) {
-        const auto value = static_cast<uint8_t>(from[unit * unit_stride + k * depth_stride] + offset);
+        const auto value =
+            static_cast<uint8_t>(from[unit * unit_stride + k * depth_stride] + offset);
         (*rows)[unit * row_bytes + k * p.bits / 8] |= value << (k * p.bits % 8);
       }
     }
@@ -59,8 +61,9 @@ std::optional<BlockWeights> BlockWeights::Of(Value matrix, int64_t depth_axis) {
   const Value zero_points = (*inputs)[2];
   const int64_t axis = (*inputs)[3].ints()->front();
   const int64_t block_size = (*inputs)[4].ints()->front();
-  if (!stored.constant() || !kQuant8Tensors.contains(stored.type()) || (axis + 2) % 2 != depth_axis ||
-      !BlockProductParams::IsBlockSize(block_size) || (*inputs)[1].rank() != 2) {
+  if (!stored.constant() || !kQuant8Tensors.contains(stored.type()) ||
+      (axis + 2) % 2 != depth_axis || !BlockProductParams::IsBlockSize(block_size) ||
+      (*inputs)[1].rank() != 2) {
     return {};
   }
   const BlockProductParams p{.depth = stored.dim(depth_axis),
@@ -86,7 +89,8 @@ Value BlockWeights::Multiply(Value x, Value bias, bool rounds_input) const {
   Shape shape = x.shape();
   if (shape.rank() > 0) shape[shape.rank() - 1] = bytes.dim(0);
   return Emit(OpType::kBlockFullyConnected,
-              {x, bytes, scales, zero_points, bias, IntParameter(g, bits), IntParameter(g, block_size), BoolParameter(g, rounds_input)},
+              {x, bytes, scales, zero_points, bias, IntParameter(g, bits),
+               IntParameter(g, block_size), BoolParameter(g, rounds_input)},
               x.Like(shape));
 }
 

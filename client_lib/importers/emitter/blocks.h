@@ -9,8 +9,8 @@ namespace nnd::emit {
 
 /// The operands of BLOCK_FULLY_CONNECTED that describe its weights.
 struct BlockWeights {
-  /// Nothing, unless `matrix` dequantizes a constant in blocks along `depth_axis` that the operation
-  /// takes.
+  /// Nothing, unless `matrix` dequantizes a constant in blocks along `depth_axis` that the
+  /// operation takes.
   static std::optional<BlockWeights> Of(Value matrix, int64_t depth_axis);
 
   /// `x` [..., depth] times the weights, as [..., units]. `bias` may be omitted.
@@ -24,7 +24,8 @@ struct BlockWeights {
   int64_t depth = 0;
 };
 
-/// As floats, the values of `bits` bits in each of the `bytes`, the low ones first, along the last axis.
+/// As floats, the values of `bits` bits in each of the `bytes`, the low ones first, along the last
+/// axis.
 Value Unpacked(Value bytes, int64_t bits);
 
 }  // namespace nnd::emit

@@ -254,7 +254,8 @@ Value Take(Value x, int64_t axis, Value indices) {
   Emitter& g = x.emitter();
   Declaration output = x.Like(x.rank() + indices.rank() - 1);
   // The width of an embedding, from which a model's other sizes follow.
-  if (axis == 0 && x.rank() == 2 && output.shape.rank() > 0) output.shape[output.shape.rank() - 1] = x.dim(1);
+  if (axis == 0 && x.rank() == 2 && output.shape.rank() > 0)
+    output.shape[output.shape.rank() - 1] = x.dim(1);
   std::vector<int64_t> known = indices.ints().value_or(std::vector<int64_t>());
   for (int64_t& index : known) {
     if (index < 0 && x.dim(axis) != kUnknownDim) index += x.dim(axis);

@@ -87,7 +87,9 @@ Value Node::real(size_t input) const {
   if (const auto& blocks = tensor(input).blocks) {
     if (x.rank() != 2) return Refuse("blocks in other than a matrix");
     const Value scales = Reshape(Cast(scope_.Read(blocks->scales), kTensorFloat32), {x.dim(0), -1});
-    return Emit(OpType::kDequantizeLinear, {x, scales, Omitted(g(), x.type()), Int(1), Int(blocks->size)}, {kTensorFloat32, x.shape()});
+    return Emit(OpType::kDequantizeLinear,
+                {x, scales, Omitted(g(), x.type()), Int(1), Int(blocks->size)},
+                {kTensorFloat32, x.shape()});
   }
   if (HasForeignQuantization(tensor(input))) {
     return ConvertForeign(OpType::kDequantizeLinear, x, tensor(input), {kTensorFloat32, x.shape()});

@@ -197,8 +197,10 @@ class Reader {
     subgraph.outputs = Copy(table.outputs());
     NND_TRY(ReadAll(table.tensors(), "tensor", kMaxOperands, subgraph.tensors));
     for (const TensorDef& tensor : subgraph.tensors) {
-      if (!tensor.blocks || static_cast<uint32_t>(tensor.blocks->scales) < subgraph.tensors.size()) continue;
-      return BadData("the scales of '{}' are tensor {} of {}", tensor.name, tensor.blocks->scales, subgraph.tensors.size());
+      if (!tensor.blocks || static_cast<uint32_t>(tensor.blocks->scales) < subgraph.tensors.size())
+        continue;
+      return BadData("the scales of '{}' are tensor {} of {}", tensor.name, tensor.blocks->scales,
+                     subgraph.tensors.size());
     }
     return ReadAll(table.operators(), "operator", kMaxOperations, subgraph.nodes);
   }

@@ -10,8 +10,8 @@ namespace nnd::tflite {
 Result<Operand> OperandOf(const TensorDef& tensor);
 
 /// Whether no operand type can carry the quantization of a narrow `tensor`: it is int16 with a zero
-/// point, has blocks, or has a scale for each channel without being symmetric int8 weights. Its operand then
-/// has only the right stored values.
+/// point, has blocks, or has a scale for each channel without being symmetric int8 weights. Its
+/// operand then has only the right stored values.
 bool HasForeignQuantization(const TensorDef& tensor);
 
 /// The first scale and zero point; a scale of 1 if the file gives none.

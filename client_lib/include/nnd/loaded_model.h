@@ -33,7 +33,8 @@ struct LoadOptions {
   /// writing it meanwhile.
   bool file_may_change = false;
   /// The ports that these name become state. One of fixed shape starts as zeros. Otherwise its last
-  /// open dimension is its length, which starts at 0, and one before that, or a first one, is the batch.
+  /// open dimension is its length, which starts at 0, and one before that, or a first one, is the
+  /// batch.
   std::vector<StateTie> state_ties;
 };
 

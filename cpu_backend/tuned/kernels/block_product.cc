@@ -13,7 +13,9 @@ class BlockProductKernel final : public PreparedKernel {
  public:
   BlockProductKernel(const KernelRequest& request, const BlockProductParams& params)
       : kernels_(gemm::TransformerKernelsFor(request.target.isa)),
-        product_{params.rows, params.depth, params.units, params.bits, params.block_size, params.blocks(), params.rounds_input, params.rows >= kMinPanelRows},
+        product_{
+            params.rows,       params.depth,    params.units,        params.bits,
+            params.block_size, params.blocks(), params.rounds_input, params.rows >= kMinPanelRows},
         byte_zero_points_(request.input(3).type != OperandType::kTensorFloat32) {
     product_.staged_row_bytes = kernels_.staged_row_bytes(product_);
     const int64_t most_rows = std::max(kBandBytes / product_.staged_row_bytes, kMinBandRows);
@@ -24,7 +26,9 @@ class BlockProductKernel final : public PreparedKernel {
   std::string_view name() const override { return "block product"; }
   uint64_t scratch_bytes() const override { return band_rows_ * product_.staged_row_bytes; }
   uint64_t thread_scratch_bytes() const override {
-    return product_.in_panels ? product_.blocks * product_.block_size * panel_units() * sizeof(float) : 0;
+    return product_.in_panels
+               ? product_.blocks * product_.block_size * panel_units() * sizeof(float)
+               : 0;
   }
 
   Status Run(const Frame& frame) const override {
@@ -35,7 +39,8 @@ class BlockProductKernel final : public PreparedKernel {
     band.float_zero_points = byte_zero_points_ ? nullptr : frame.input<float>(3);
     band.bias = frame.input<float>(4);
     band.staged = frame.scratch();
-    for (int64_t first = 0; first < product_.rows && !frame.team().interrupted(); first += band_rows_) {
+    for (int64_t first = 0; first < product_.rows && !frame.team().interrupted();
+         first += band_rows_) {
       if (first > 0) NND_TRY(frame.team().Checkpoint());
       band.rows = std::min(band_rows_, product_.rows - first);
       band.output = frame.output<float>(0) + first * band.units;
@@ -56,15 +61,19 @@ class BlockProductKernel final : public PreparedKernel {
     const auto depth = static_cast<double>(band.depth);
     frame.team().For(band.rows, 0.5 * depth, [&](int64_t begin, int64_t end, int) {
       for (int64_t row = begin; row < end; ++row) {
-        kernels_.stage_row(band, input + row * band.depth, band.staged + row * band.staged_row_bytes);
+        kernels_.stage_row(band, input + row * band.depth,
+                           band.staged + row * band.staged_row_bytes);
       }
     });
     const int64_t units = panel_units();
-    const double weight_ns = 0.06 + (band.rounds_input ? 0.02 : 0.04) * static_cast<double>(band.rows);
-    frame.team().For((band.units + units - 1) / units, weight_ns * depth * static_cast<double>(units),
-                     [&](int64_t begin, int64_t end, int thread) {
-                       kernels_.multiply_blocks(band, begin * units, std::min(end * units, band.units), frame.thread_scratch().of(thread));
-                     });
+    const double weight_ns =
+        0.06 + (band.rounds_input ? 0.02 : 0.04) * static_cast<double>(band.rows);
+    frame.team().For(
+        (band.units + units - 1) / units, weight_ns * depth * static_cast<double>(units),
+        [&](int64_t begin, int64_t end, int thread) {
+          kernels_.multiply_blocks(band, begin * units, std::min(end * units, band.units),
+                                   frame.thread_scratch().of(thread));
+        });
   }
 
   const gemm::TransformerKernels& kernels_;

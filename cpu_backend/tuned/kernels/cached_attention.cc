@@ -12,7 +12,8 @@ namespace {
 
 class RotaryKernel final : public PreparedKernel {
  public:
-  RotaryKernel(const RotaryParams& params, Isa isa) : p_(params), kernels_(gemm::TransformerKernelsFor(isa)) {}
+  RotaryKernel(const RotaryParams& params, Isa isa)
+      : p_(params), kernels_(gemm::TransformerKernelsFor(isa)) {}
 
   std::string_view name() const override { return "rotary"; }
   uint64_t scratch_bytes() const override { return p_.batches * p_.tokens * sizeof(int64_t); }
@@ -21,23 +22,27 @@ class RotaryKernel final : public PreparedKernel {
     auto* const positions = frame.scratch<int64_t>();
     const int64_t rows = p_.batches * p_.tokens;
     for (int64_t row = 0; row < rows; ++row) {
-      NND_ASSIGN(positions[row], p_.PositionOf(frame.input<int32_t>(1), row / p_.tokens, row % p_.tokens));
+      NND_ASSIGN(positions[row],
+                 p_.PositionOf(frame.input<int32_t>(1), row / p_.tokens, row % p_.tokens));
     }
-    frame.team().For(rows * p_.heads, 10 + 0.5 * static_cast<double>(p_.size), [&](int64_t begin, int64_t end, int) {
-      for (int64_t head = begin; head < end; ++head) {
-        const float* const from = frame.input<float>(0) + head * p_.size;
-        float* const to = frame.output<float>(0) + head * p_.size;
-        const int64_t pairs = head % p_.heads < p_.turned_heads ? p_.pairs : 0;
-        const int64_t offset = positions[head / p_.heads] * p_.pairs;
-        Turn(from, frame.input<float>(2) + offset, frame.input<float>(3) + offset, pairs, to);
-        std::copy(from + 2 * pairs, from + p_.size, to + 2 * pairs);
-      }
-    });
+    frame.team().For(rows * p_.heads, 10 + 0.5 * static_cast<double>(p_.size),
+                     [&](int64_t begin, int64_t end, int) {
+                       for (int64_t head = begin; head < end; ++head) {
+                         const float* const from = frame.input<float>(0) + head * p_.size;
+                         float* const to = frame.output<float>(0) + head * p_.size;
+                         const int64_t pairs = head % p_.heads < p_.turned_heads ? p_.pairs : 0;
+                         const int64_t offset = positions[head / p_.heads] * p_.pairs;
+                         Turn(from, frame.input<float>(2) + offset, frame.input<float>(3) + offset,
+                              pairs, to);
+                         std::copy(from + 2 * pairs, from + p_.size, to + 2 * pairs);
+                       }
+                     });
     return {};
   }
 
  private:
-  void Turn(const float* from, const float* cosines, const float* sines, int64_t pairs, float* to) const {
+  void Turn(const float* from, const float* cosines, const float* sines, int64_t pairs,
+            float* to) const {
     if (!p_.interleaved) return kernels_.turn_halves(from, cosines, sines, pairs, to);
     for (int64_t i = 0; i < pairs; ++i) {
       to[2 * i] = from[2 * i] * cosines[i] - from[2 * i + 1] * sines[i];
@@ -51,7 +56,8 @@ class RotaryKernel final : public PreparedKernel {
 
 class CachedAttentionKernel final : public PreparedKernel {
  public:
-  CachedAttentionKernel(const AttentionParams& params, Isa isa) : p_(params), kernels_(gemm::TransformerKernelsFor(isa)) {}
+  CachedAttentionKernel(const AttentionParams& params, Isa isa)
+      : p_(params), kernels_(gemm::TransformerKernelsFor(isa)) {}
 
   std::string_view name() const override { return "cached attention"; }
   uint64_t scratch_bytes() const override { return p_.batches * sizeof(Sequence); }
@@ -65,19 +71,23 @@ class CachedAttentionKernel final : public PreparedKernel {
 
   Status Run(const Frame& frame) const override {
     const std::span<Sequence> sequences(frame.scratch<Sequence>(), p_.batches);
-    NND_TRY(p_.ReadSequences(frame.input<int32_t>(In::kLengths), frame.input<int32_t>(In::kHeld), sequences));
+    NND_TRY(p_.ReadSequences(frame.input<int32_t>(In::kLengths), frame.input<int32_t>(In::kHeld),
+                             sequences));
     for (size_t which = 0; p_.appends && which < 2; ++which) WritePresent(frame, sequences, which);
     int64_t keys = 0;
     for (const Sequence& sequence : sequences) keys = std::max(keys, sequence.total);
     const int64_t queries = p_.tokens * (p_.heads / p_.groups);
     const int64_t parts = (queries + group_size() - 1) / group_size();
-    const double key_ns = static_cast<double>(p_.key_size + p_.value_size) * (0.2 + 0.025 * static_cast<double>(std::min(queries, group_size())));
-    frame.team().For(p_.batches * p_.groups * parts, 200 + key_ns * static_cast<double>(keys), [&](int64_t begin, int64_t end, int thread) {
-      for (int64_t item = begin; item < end; ++item) {
-        const int64_t first = item % parts * group_size();
-        AttendWith(frame, sequences[item / parts / p_.groups], item / parts, first, std::min(group_size(), queries - first), thread);
-      }
-    });
+    const double key_ns = static_cast<double>(p_.key_size + p_.value_size) *
+                          (0.2 + 0.025 * static_cast<double>(std::min(queries, group_size())));
+    frame.team().For(p_.batches * p_.groups * parts, 200 + key_ns * static_cast<double>(keys),
+                     [&](int64_t begin, int64_t end, int thread) {
+                       for (int64_t item = begin; item < end; ++item) {
+                         const int64_t first = item % parts * group_size();
+                         AttendWith(frame, sequences[item / parts / p_.groups], item / parts, first,
+                                    std::min(group_size(), queries - first), thread);
+                       }
+                     });
     return {};
   }
 
@@ -100,7 +110,9 @@ class CachedAttentionKernel final : public PreparedKernel {
           const int64_t row = begin % p_.room;
           const int64_t count = std::min(end - begin, p_.room - row);
           const int64_t copied = std::clamp<int64_t>(p_.past_room - row, 0, count);
-          if (copied > 0) std::copy_n(past + (begin / p_.room * p_.past_room + row) * size, copied * size, present + begin * size);
+          if (copied > 0)
+            std::copy_n(past + (begin / p_.room * p_.past_room + row) * size, copied * size,
+                        present + begin * size);
           std::fill_n(present + (begin + copied) * size, (count - copied) * size, 0);
           begin += count;
         }
@@ -110,14 +122,17 @@ class CachedAttentionKernel final : public PreparedKernel {
       for (int64_t row = begin; row < end; ++row) {
         const int64_t token = row / p_.groups % p_.new_tokens;
         const int64_t batch = row / p_.groups / p_.new_tokens;
-        const int64_t place = (batch * p_.groups + row % p_.groups) * p_.room + sequences[batch].past + token;
-        std::copy_n(frame.input<float>(In::kKey + which) + row * size, size, present + place * size);
+        const int64_t place =
+            (batch * p_.groups + row % p_.groups) * p_.room + sequences[batch].past + token;
+        std::copy_n(frame.input<float>(In::kKey + which) + row * size, size,
+                    present + place * size);
       }
     });
   }
 
   /// `plane` counts the groups of all sequences. Its queries go token by token.
-  void AttendWith(const Frame& frame, const Sequence& sequence, int64_t plane, int64_t first, int64_t count, int thread) const {
+  void AttendWith(const Frame& frame, const Sequence& sequence, int64_t plane, int64_t first,
+                  int64_t count, int thread) const {
     const int64_t sharing = p_.heads / p_.groups;
     const int64_t batch = plane / p_.groups;
     const auto* const bias = frame.input<float>(In::kBias);
@@ -136,9 +151,12 @@ class CachedAttentionKernel final : public PreparedKernel {
                     .end = static_cast<int32_t>(seen.end)};
     }
     const auto cache = [&](size_t which, int64_t size) {
-      return (p_.appends ? frame.output<float>(1 + which) : frame.input<float>(In::kPastKey + which)) + plane * p_.room * size;
+      return (p_.appends ? frame.output<float>(1 + which)
+                         : frame.input<float>(In::kPastKey + which)) +
+             plane * p_.room * size;
     };
-    kernels_.attend({queries.data(), count, cache(0, p_.key_size), cache(1, p_.value_size), p_.key_size, p_.value_size, p_.scale, p_.soft_cap},
+    kernels_.attend({queries.data(), count, cache(0, p_.key_size), cache(1, p_.value_size),
+                     p_.key_size, p_.value_size, p_.scale, p_.soft_cap},
                     reinterpret_cast<float*>(frame.thread_scratch().of(thread)));
   }
 

@@ -1,5 +1,5 @@
-// The arithmetic of language models, compiled once for each instruction set. Weights, keys and values
-// are read where they lie, so that no second copy of them is kept.
+// The arithmetic of language models, compiled once for each instruction set. Weights, keys and
+// values are read where they lie, so that no second copy of them is kept.
 #pragma once
 
 #include <cstddef>
@@ -67,11 +67,13 @@ struct TransformerKernels {
   void (*stage_row)(const BlockProduct& product, const float* from, std::byte* to);
   /// Computes units [first, end) of all rows. `panel` has room for the rows' weights as floats, for
   /// two vectors of units.
-  void (*multiply_blocks)(const BlockProduct& product, int64_t first, int64_t end, std::byte* panel);
+  void (*multiply_blocks)(const BlockProduct& product, int64_t first, int64_t end,
+                          std::byte* panel);
 
   /// `scratch` has two vectors for each of kKeysPerTile, the key size and twice the value size.
   void (*attend)(const QueryGroup& group, float* scratch);
-  void (*turn_halves)(const float* from, const float* cosines, const float* sines, int64_t pairs, float* to);
+  void (*turn_halves)(const float* from, const float* cosines, const float* sines, int64_t pairs,
+                      float* to);
 };
 
 const TransformerKernels& TransformerKernelsFor(Isa isa);

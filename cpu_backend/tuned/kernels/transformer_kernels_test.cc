@@ -1,4 +1,5 @@
-// Block products, rotary embedding and attention against the reference, at sizes around their tiles.
+// Block products, rotary embedding and attention against the reference, at sizes around their
+// tiles.
 #include <random>
 
 #include "tests/support/trial.h"
@@ -10,10 +11,16 @@ class TransformerKernelsTest : public testing::TestWithParam<int> {
  protected:
   using enum OperandType;
 
-  int32_t Pick(std::initializer_list<int32_t> choices) { return choices.begin()[engine_() % choices.size()]; }
+  int32_t Pick(std::initializer_list<int32_t> choices) {
+    return choices.begin()[engine_() % choices.size()];
+  }
   bool Toss() { return Pick({0, 1}) == 1; }
-  uint32_t Ints(const Shape& shape, const std::vector<int32_t>& values) { return trial_.InputOf(kTensorInt32, shape, Bytes::Of(values)); }
-  uint32_t FloatsIf(bool given, const Shape& shape) { return given ? trial_.RandomInput(shape) : trial_.Omitted(kTensorFloat32); }
+  uint32_t Ints(const Shape& shape, const std::vector<int32_t>& values) {
+    return trial_.InputOf(kTensorInt32, shape, Bytes::Of(values));
+  }
+  uint32_t FloatsIf(bool given, const Shape& shape) {
+    return given ? trial_.RandomInput(shape) : trial_.Omitted(kTensorFloat32);
+  }
 
   std::mt19937 engine_{static_cast<uint32_t>(GetParam())};
   Trial trial_;
@@ -27,13 +34,16 @@ TEST_P(TransformerKernelsTest, BlockProduct) {
   const int32_t blocks = (depth + block_size - 1) / block_size;
   const Quantization plain{.scale = 1};
   const int32_t zeros = Pick({0, 1, 2});
-  trial_.Run(OpType::kBlockFullyConnected,
-             {trial_.RandomInput({Pick({1, 1, 2, 3, 4, 5, 13, 50}), depth}),
-              trial_.RandomConstant({units, blocks * block_size * bits / 8}, kTensorQuant8Asymm, plain),
-              trial_.RandomConstant({units, blocks}, kTensorFloat32, {}, 0.001F),
-              zeros == 0 ? trial_.RandomConstant({units, blocks}, kTensorQuant8Asymm, plain) : FloatsIf(zeros == 1, {units, blocks}),
-              FloatsIf(Toss(), {units}), trial_.Int32(bits), trial_.Int32(block_size), trial_.Bool(Toss())},
-             {{.type = kTensorFloat32}});
+  trial_.Run(
+      OpType::kBlockFullyConnected,
+      {trial_.RandomInput({Pick({1, 1, 2, 3, 4, 5, 13, 50}), depth}),
+       trial_.RandomConstant({units, blocks * block_size * bits / 8}, kTensorQuant8Asymm, plain),
+       trial_.RandomConstant({units, blocks}, kTensorFloat32, {}, 0.001F),
+       zeros == 0 ? trial_.RandomConstant({units, blocks}, kTensorQuant8Asymm, plain)
+                  : FloatsIf(zeros == 1, {units, blocks}),
+       FloatsIf(Toss(), {units}), trial_.Int32(bits), trial_.Int32(block_size),
+       trial_.Bool(Toss())},
+      {{.type = kTensorFloat32}});
   EXPECT_TRUE(trial_.MatchesFast());
 }
 
@@ -41,8 +51,9 @@ TEST_P(TransformerKernelsTest, RotaryEmbedding) {
   const int32_t pairs = Pick({1, 4, 17, 32});
   const uint32_t positions = Toss() ? Ints({2}, {3, 9}) : Ints({2, 3}, {8, 0, 1, 4, 4, 2});
   trial_.Run(OpType::kRotaryEmbedding,
-             {trial_.RandomInput({2, 3, 5, 2 * pairs + Pick({0, 3})}), positions, trial_.RandomConstant({9, pairs}),
-              trial_.RandomConstant({9, pairs}), trial_.Int32(Pick({2, 5})), trial_.Bool(Toss())},
+             {trial_.RandomInput({2, 3, 5, 2 * pairs + Pick({0, 3})}), positions,
+              trial_.RandomConstant({9, pairs}), trial_.RandomConstant({9, pairs}),
+              trial_.Int32(Pick({2, 5})), trial_.Bool(Toss())},
              {{.type = kTensorFloat32}});
   EXPECT_TRUE(trial_.MatchesFast());
 }
@@ -59,17 +70,23 @@ TEST_P(TransformerKernelsTest, Attention) {
   const bool has_past = past > 0;
   const Operand result{.type = kTensorFloat32};
   trial_.Run(OpType::kAttention,
-             {trial_.RandomInput({2, tokens, heads, key_size}), FloatsIf(appends, {2, tokens, groups, key_size}),
-              FloatsIf(appends, {2, tokens, groups, value_size}), FloatsIf(has_past, {2, groups, past, key_size}),
-              FloatsIf(has_past, {2, groups, past, value_size}), Toss() ? Ints({2}, {total / 2, total}) : trial_.Omitted(kTensorInt32),
-              Toss() ? trial_.Int32Vector({total + Pick({0, 7})}) : trial_.Omitted(kTensorInt32), trial_.Omitted(kTensorInt32),
-              FloatsIf(Toss(), {Pick({1, 2}), Pick({1, heads}), Pick({1, tokens}), total}), FloatsIf(Toss(), {heads}),
-              trial_.Float32(0.2F), trial_.Float32(Toss() ? 0 : 1.5F), trial_.Bool(Toss()), trial_.Int32(Pick({0, 0, 1, 30}))},
+             {trial_.RandomInput({2, tokens, heads, key_size}),
+              FloatsIf(appends, {2, tokens, groups, key_size}),
+              FloatsIf(appends, {2, tokens, groups, value_size}),
+              FloatsIf(has_past, {2, groups, past, key_size}),
+              FloatsIf(has_past, {2, groups, past, value_size}),
+              Toss() ? Ints({2}, {total / 2, total}) : trial_.Omitted(kTensorInt32),
+              Toss() ? trial_.Int32Vector({total + Pick({0, 7})}) : trial_.Omitted(kTensorInt32),
+              trial_.Omitted(kTensorInt32),
+              FloatsIf(Toss(), {Pick({1, 2}), Pick({1, heads}), Pick({1, tokens}), total}),
+              FloatsIf(Toss(), {heads}), trial_.Float32(0.2F), trial_.Float32(Toss() ? 0 : 1.5F),
+              trial_.Bool(Toss()), trial_.Int32(Pick({0, 0, 1, 30}))},
              std::vector(appends ? 3 : 1, result));
   EXPECT_TRUE(trial_.MatchesFast());
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeded, TransformerKernelsTest, testing::Range(0, static_cast<int>(Seeds(60))));
+INSTANTIATE_TEST_SUITE_P(Seeded, TransformerKernelsTest,
+                         testing::Range(0, static_cast<int>(Seeds(60))));
 
 }  // namespace
 }  // namespace nnd::tuned

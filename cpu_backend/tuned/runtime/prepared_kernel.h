@@ -31,8 +31,9 @@ struct ThreadScratch {
 /// The tensors of one kernel in one execution, numbered as in its Node.
 ///
 /// A tensor is aligned only for its elements. Up to kTensorTailBytes after it may be read, but not
-/// written. Outputs overlap no input, unless the kernel allows it. Any tensor may be shared with a client, who can change it at
-/// any moment: a value that decides an address is read once, checked, then used.
+/// written. Outputs overlap no input, unless the kernel allows it. Any tensor may be shared with a
+/// client, who can change it at any moment: a value that decides an address is read once, checked,
+/// then used.
 class Frame {
  public:
   Frame(const uintptr_t* bases, const Place* inputs, const Place* outputs, std::byte* scratch,

@@ -1,7 +1,7 @@
 // ONNX Runtime's operators on weights that have a scale for each block.
 #include "client_lib/importers/emitter/blocks.h"
-#include "client_lib/importers/onnx/scope.h"
 #include "client_lib/importers/onnx/node.h"
+#include "client_lib/importers/onnx/scope.h"
 
 namespace nnd::onnx {
 namespace {
@@ -30,9 +30,15 @@ Status LowerMatMulNBits(Node& n) {
   } else if (n.Has(3)) {
     zero_points = Reshape(zero_points, {units, blocks});
   }
-  const BlockWeights weights{Reshape(n.In(1), {units, blocks * block_size * bits / 8}), Reshape(n.In(2), {units, blocks}), zero_points, bits, block_size, depth};
+  const BlockWeights weights{Reshape(n.In(1), {units, blocks * block_size * bits / 8}),
+                             Reshape(n.In(2), {units, blocks}),
+                             zero_points,
+                             bits,
+                             block_size,
+                             depth};
   constexpr int64_t kInt8Accuracy = 4;
-  return n.Return(weights.Multiply(n.In(0), n.Optional(5, kTensorFloat32), n.Int("accuracy_level", 0) == kInt8Accuracy));
+  return n.Return(weights.Multiply(n.In(0), n.Optional(5, kTensorFloat32),
+                                   n.Int("accuracy_level", 0) == kInt8Accuracy));
 }
 
 /// Only the rows that are asked for are dequantized.
@@ -45,7 +51,9 @@ Status LowerGatherBlockQuantized(Node& n) {
   const int64_t block_size = n.Int("block_size", 128);
   if (block_size <= 0 || block_size > kMaxDim) return BadData("block_size is {}", block_size);
   // The file's own 4-bit types arrive one to a byte, and have no offset.
-  const bool packed = data.type() == kTensorQuant8Asymm && !n.scope().translation().four_bit.contains(n.Stored(0).operand().value.data());
+  const bool packed =
+      data.type() == kTensorQuant8Asymm &&
+      !n.scope().translation().four_bit.contains(n.Stored(0).operand().value.data());
   if (packed && (gathered != 0 || blocked != data.rank() - 1 || blocked == 0)) {
     return BadData("uint8 data is gathered along its first axis, and has blocks along its last");
   }
@@ -58,18 +66,25 @@ Status LowerGatherBlockQuantized(Node& n) {
   const Value stored = unpack(Take(data, gathered, indices));
   const int64_t axis = blocked > gathered ? blocked + index_rank - 1 : blocked;
   const auto for_each_value = [&](Value per_block, const auto& convert) {
-    if (blocked == gathered) return convert(Take(per_block, gathered, indices / Number(g, kTensorInt64, static_cast<double>(block_size))));
-    return Take(convert(Take(per_block, gathered, indices)), axis, Iota(Dim(stored, axis)) / Int64s(g, {block_size}));
+    if (blocked == gathered)
+      return convert(Take(per_block, gathered,
+                          indices / Number(g, kTensorInt64, static_cast<double>(block_size))));
+    return Take(convert(Take(per_block, gathered, indices)), axis,
+                Iota(Dim(stored, axis)) / Int64s(g, {block_size}));
   };
-  const Value centered = n.Has(3) ? stored - for_each_value(n.In(3), unpack) : stored + (packed ? -(1 << (bits - 1)) : 0);
+  const Value centered = n.Has(3) ? stored - for_each_value(n.In(3), unpack)
+                                  : stored + (packed ? -(1 << (bits - 1)) : 0);
   const Value real = centered * for_each_value(n.In(2), std::identity());
-  const Value inside = Unsqueeze(Binary(kEqual, indices, wrapped), AxisRange(index_rank, index_rank + data.rank() - gathered - 1));
+  const Value inside = Unsqueeze(Binary(kEqual, indices, wrapped),
+                                 AxisRange(index_rank, index_rank + data.rank() - gathered - 1));
   return n.Return(real * Cast(inside, kTensorFloat32));
 }
 
 constexpr Operator kBlockwiseOperators[] = {
-    {"com.microsoft.GatherBlockQuantized", LowerGatherBlockQuantized, "bits block_size gather_axis quantize_axis"},
-    {"com.microsoft.MatMulNBits", LowerMatMulNBits, "K N accuracy_level bits block_size weight_prepacked"},
+    {"com.microsoft.GatherBlockQuantized", LowerGatherBlockQuantized,
+     "bits block_size gather_axis quantize_axis"},
+    {"com.microsoft.MatMulNBits", LowerMatMulNBits,
+     "K N accuracy_level bits block_size weight_prepacked"},
 };
 
 }  // namespace

@@ -86,7 +86,8 @@ Status LowerSkipLayerNormalization(Node& n) {
   const Value mean = Reduce(kMean, sum, {-1}, true);
   const Value centered = n.type() == kLayerNorm ? sum - mean : sum;
   const Value variance = Reduce(kMean, centered * centered, {-1}, true);
-  return n.ReturnAll({y, n.type() == kLayerNorm ? mean : mean * 0, Unary(kRsqrt, variance + n.Float("epsilon", 1e-12F)), sum});
+  return n.ReturnAll({y, n.type() == kLayerNorm ? mean : mean * 0,
+                      Unary(kRsqrt, variance + n.Float("epsilon", 1e-12F)), sum});
 }
 
 Status LowerMeanVarianceNormalization(Node& n) {

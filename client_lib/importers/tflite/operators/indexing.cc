@@ -37,8 +37,10 @@ Results EmbeddingLookup(const Node& n) {
     const auto blocks = BlockWeights::Of(n.real(1), 1);
     if (!blocks || !blocks->zero_points.omitted()) return GatherAlong(n, n.real(1), 0, ids);
     const Value stored = Unpacked(GatherAlong(n, blocks->bytes, 0, ids), blocks->bits);
-    const Value block_of = Iota(Int64s(n.g(), {blocks->depth})) / Int64s(n.g(), {blocks->block_size});
-    return (Slice(stored, -1, 0, blocks->depth) + -(1 << (blocks->bits - 1))) * Take(GatherAlong(n, blocks->scales, 0, ids), ids.rank(), block_of);
+    const Value block_of =
+        Iota(Int64s(n.g(), {blocks->depth})) / Int64s(n.g(), {blocks->block_size});
+    return (Slice(stored, -1, 0, blocks->depth) + -(1 << (blocks->bits - 1))) *
+           Take(GatherAlong(n, blocks->scales, 0, ids), ids.rank(), block_of);
   }
   const Value table = n.symmetric(1);
   const Quantization& quantization = table.operand().quantization;

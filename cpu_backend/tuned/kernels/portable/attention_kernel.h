@@ -48,7 +48,8 @@ inline void AttendWithFew(const QueryGroup& group, float* scratch) {
   const Query all = SeenByAny(group);
   for (int64_t first = all.first; first < all.end; first += kKeysPerTile) {
     const int64_t count = Min<int64_t>(kKeysPerTile, all.end - first);
-    MultiplyThin({group.count, group.key_size, count, queries, group.keys + first * group.key_size, group.key_size, true, scores, kKeysPerTile});
+    MultiplyThin({group.count, group.key_size, count, queries, group.keys + first * group.key_size,
+                  group.key_size, true, scores, kKeysPerTile});
     float factors[kMost];
     for (int64_t i = 0; i < group.count; ++i) {
       const Query& query = group.queries[i];
@@ -73,17 +74,21 @@ inline void AttendWithFew(const QueryGroup& group, float* scratch) {
         StoreUpTo(weights, scores + i * count + key, count - key);
       }
     }
-    MultiplyThin({group.count, count, group.value_size, scores, group.values + first * group.value_size, group.value_size, false, added, group.value_size});
+    MultiplyThin({group.count, count, group.value_size, scores,
+                  group.values + first * group.value_size, group.value_size, false, added,
+                  group.value_size});
     for (int64_t i = 0; i < group.count; ++i) {
       for (int64_t at = i * group.value_size, end = at + group.value_size; at < end; at += kLanes) {
-        StoreUpTo(MultiplyAdd(Load(sums + at), Splat(factors[i]), Load(added + at)), sums + at, end - at);
+        StoreUpTo(MultiplyAdd(Load(sums + at), Splat(factors[i]), Load(added + at)), sums + at,
+                  end - at);
       }
     }
   }
   for (int64_t i = 0; i < group.count; ++i) {
     const float total = Fold<float>(totals[i], [](auto a, auto b) { return a + b; });
     for (int64_t at = 0; at < group.value_size; at += kLanes) {
-      StoreUpTo(Load(sums + i * group.value_size + at) * (total == 0 ? 0 : 1 / total), group.queries[i].output + at, group.value_size - at);
+      StoreUpTo(Load(sums + i * group.value_size + at) * (total == 0 ? 0 : 1 / total),
+                group.queries[i].output + at, group.value_size - at);
     }
   }
 }
@@ -113,12 +118,14 @@ inline void AttendWithMany(const QueryGroup& given, float* scratch) {
   const Query all = SeenByAny(group);
   for (int64_t first = all.first; first < all.end; first += kKeysPerTile) {
     const int64_t count = Min<int64_t>(kKeysPerTile, all.end - first);
-    SumOuterProducts({group.keys + first * group.key_size, group.key_size, 1}, count, queries, group.key_size,
-                     [&](int64_t key, const FloatPair& products) {
-                       scores[key] = {{ScoresOf(group, products.half[0]), ScoresOf(group, products.half[1])}};
-                     });
+    SumOuterProducts(
+        {group.keys + first * group.key_size, group.key_size, 1}, count, queries, group.key_size,
+        [&](int64_t key, const FloatPair& products) {
+          scores[key] = {{ScoresOf(group, products.half[0]), ScoresOf(group, products.half[1])}};
+        });
     for (int64_t lane = 0; all.bias != nullptr && lane < group.count; ++lane) {
-      for (int64_t key = 0; key < count; ++key) lane_of(scores, key, lane) += group.queries[lane].bias[first + key];
+      for (int64_t key = 0; key < count; ++key)
+        lane_of(scores, key, lane) += group.queries[lane].bias[first + key];
     }
     FloatPair factors;
     for (int half = 0; half < 2; ++half) {
@@ -139,25 +146,29 @@ inline void AttendWithMany(const QueryGroup& given, float* scratch) {
       }
       totals[half] = MultiplyAdd(totals[half], factors.half[half], total);
     }
-    SumOuterProducts({group.values + first * group.value_size, 1, group.value_size}, group.value_size, scores, count,
-                     [&](int64_t i, const FloatPair& added) {
+    SumOuterProducts({group.values + first * group.value_size, 1, group.value_size},
+                     group.value_size, scores, count, [&](int64_t i, const FloatPair& added) {
                        NND_UNROLL for (int half = 0; half < 2; ++half) {
-                         sums[i].half[half] = MultiplyAdd(sums[i].half[half], factors.half[half], added.half[half]);
+                         sums[i].half[half] =
+                             MultiplyAdd(sums[i].half[half], factors.half[half], added.half[half]);
                        }
                      });
   }
   for (int64_t lane = 0; lane < group.count; ++lane) {
     const float total = totals[lane / kLanes][lane % kLanes];
     const float inverse = total == 0 ? 0 : 1 / total;
-    for (int64_t i = 0; i < group.value_size; ++i) group.queries[lane].output[i] = lane_of(sums, i, lane) * inverse;
+    for (int64_t i = 0; i < group.value_size; ++i)
+      group.queries[lane].output[i] = lane_of(sums, i, lane) * inverse;
   }
 }
 
 inline void Attend(const QueryGroup& group, float* scratch) {
-  group.count <= ThinProduct::kMaxRows ? AttendWithFew(group, scratch) : AttendWithMany(group, scratch);
+  group.count <= ThinProduct::kMaxRows ? AttendWithFew(group, scratch)
+                                       : AttendWithMany(group, scratch);
 }
 
-inline void TurnHalves(const float* from, const float* cosines, const float* sines, int64_t pairs, float* to) {
+inline void TurnHalves(const float* from, const float* cosines, const float* sines, int64_t pairs,
+                       float* to) {
   for (int64_t i = 0; i < pairs; i += kLanes) {
     const Floats real = Load(from + i);
     const Floats imaginary = Load(from + pairs + i);

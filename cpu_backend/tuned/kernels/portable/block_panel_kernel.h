@@ -1,5 +1,5 @@
-// A BlockProduct of many rows. The weights of two vectors of units are unpacked into a panel, with a
-// lane for each unit, which all rows then meet. See x86/vector.h for the rules of this file.
+// A BlockProduct of many rows. The weights of two vectors of units are unpacked into a panel, with
+// a lane for each unit, which all rows then meet. See x86/vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/portable/block_rounding.h"
@@ -26,7 +26,8 @@ struct WeightChunk {
 
 inline int64_t PanelRowBytes(const BlockProduct& p) {
   if (!p.rounds_input) return p.depth * 4;
-  return p.block_size == 16 ? p.blocks * sizeof(InputChunk<4>) : PaddedDepth(p) / 32 * sizeof(InputChunk<8>);
+  return p.block_size == 16 ? p.blocks * sizeof(InputChunk<4>)
+                            : PaddedDepth(p) / 32 * sizeof(InputChunk<8>);
 }
 
 template <int kWords>
@@ -35,12 +36,18 @@ void StageChunks(const BlockProduct& p, const float* from, InputChunk<kWords>* c
     InputChunk<kWords>& chunk = chunks[k / (4 * kWords)];
     const int64_t word = k / 4 % kWords;
     // A word of weights gives its low halves, then its high ones.
-    Store(p.bits == 8 ? bytes : __builtin_shufflevector(bytes, bytes, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15), chunk.words + word);
+    Store(p.bits == 8 ? bytes
+                      : __builtin_shufflevector(bytes, bytes, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14,
+                                                9, 11, 13, 15),
+          chunk.words + word);
     const auto pairs = Bits<Vector<int16_t, 8> >(bytes);
-    const auto sums = Bits<Vector<int32_t, 4> >((Bits<Vector<int16_t, 8> >(Bits<Vector<uint16_t, 8> >(pairs) << 8) >> 8) + (pairs >> 8) + 256);
+    const auto sums = Bits<Vector<int32_t, 4> >(
+        (Bits<Vector<int16_t, 8> >(Bits<Vector<uint16_t, 8> >(pairs) << 8) >> 8) + (pairs >> 8) +
+        256);
     const int32_t total = Fold<int32_t, 4>(sums, [](auto a, auto b) { return a + b; });
     chunk.scale = scale;
-    chunk.sum = (word == 0 ? 0 : chunk.sum) + scale * static_cast<float>((total & 0xffff) + (total >> 16) - 8 * 256);
+    chunk.sum = (word == 0 ? 0 : chunk.sum) +
+                scale * static_cast<float>((total & 0xffff) + (total >> 16) - 8 * 256);
   });
 }
 
@@ -57,13 +64,15 @@ inline void StageForPanels(const BlockProduct& p, const float* from, std::byte* 
 /// Calls `use(index, words)` for each of the first `count` words of the rows, with a lane for each.
 /// The rows are those from `first` on, and the last stands in for any beyond it.
 template <typename Use>
-NND_INLINE void ForEachColumn(const void* rows, int64_t row_bytes, int64_t first, int64_t last, int64_t count, const Use& use) {
+NND_INLINE void ForEachColumn(const void* rows, int64_t row_bytes, int64_t first, int64_t last,
+                              int64_t count, const Use& use) {
   constexpr auto kAll = std::make_index_sequence<kLanes>();
   for (int64_t column = 0; column < count; column += kLanes) {
     Words square[kLanes];
 #pragma GCC unroll 16
     for (int lane = 0; lane < kLanes; ++lane) {
-      const char* const from = static_cast<const char*>(rows) + Min(first + lane, last) * row_bytes + column * 4;
+      const char* const from =
+          static_cast<const char*>(rows) + Min(first + lane, last) * row_bytes + column * 4;
       __builtin_prefetch(from + 2 * kLanes * row_bytes);
       square[lane] = Load<Words>(from);
     }
@@ -87,7 +96,8 @@ inline Floats ZeroPointsOf(const BlockProduct& p, int64_t unit, int64_t block) {
   if (p.byte_zero_points == nullptr && p.float_zero_points == nullptr) return zeros;
   for (int lane = 0; lane < kLanes; ++lane) {
     const int64_t index = Min(unit + lane, p.units - 1) * p.blocks + block;
-    zeros[lane] = p.byte_zero_points != nullptr ? static_cast<float>(p.byte_zero_points[index]) : p.float_zero_points[index];
+    zeros[lane] = p.byte_zero_points != nullptr ? static_cast<float>(p.byte_zero_points[index])
+                                                : p.float_zero_points[index];
   }
   return zeros;
 }
@@ -96,25 +106,27 @@ template <int kWords>
 void UnpackNibbles(const BlockProduct& p, int64_t unit, int half, WeightChunk<kWords>* chunks) {
   const int64_t row_bytes = WeightRowBytes(p);
   const bool narrow = p.bits == 4;
-  ForEachColumn(p.weights, row_bytes, unit, p.units - 1, row_bytes / 4, [&](uint64_t word, Words weights) {
-    if (narrow) {
-      chunks[2 * word / kWords].nibbles[2 * word % kWords][half] = LowNibbles(weights);
-      chunks[2 * word / kWords].nibbles[2 * word % kWords + 1][half] = HighNibbles(weights);
-    } else {
-      chunks[word / kWords * 2].nibbles[word % kWords][half] = LowNibbles(weights);
-      chunks[word / kWords * 2 + 1].nibbles[word % kWords][half] = HighNibbles(weights);
-    }
-  });
+  ForEachColumn(
+      p.weights, row_bytes, unit, p.units - 1, row_bytes / 4, [&](uint64_t word, Words weights) {
+        if (narrow) {
+          chunks[2 * word / kWords].nibbles[2 * word % kWords][half] = LowNibbles(weights);
+          chunks[2 * word / kWords].nibbles[2 * word % kWords + 1][half] = HighNibbles(weights);
+        } else {
+          chunks[word / kWords * 2].nibbles[word % kWords][half] = LowNibbles(weights);
+          chunks[word / kWords * 2 + 1].nibbles[word % kWords][half] = HighNibbles(weights);
+        }
+      });
   const int64_t per_block = p.block_size / (4 * kWords) * (narrow ? 1 : 2);
-  ForEachColumn(p.scales, p.blocks * 4, unit, p.units - 1, p.blocks, [&](int64_t block, Words words) {
-    const auto scales = Bits<Floats>(words);
-    const Floats offsets = -scales * ZeroPointsOf(p, unit, block);
-    for (int64_t i = 0; i < per_block; ++i) {
-      const bool high = !narrow && i % 2 == 1;
-      chunks[block * per_block + i].scales.half[half] = high ? scales * 16 : scales;
-      chunks[block * per_block + i].offsets.half[half] = high ? Floats{} : offsets;
-    }
-  });
+  ForEachColumn(p.scales, p.blocks * 4, unit, p.units - 1, p.blocks,
+                [&](int64_t block, Words words) {
+                  const auto scales = Bits<Floats>(words);
+                  const Floats offsets = -scales * ZeroPointsOf(p, unit, block);
+                  for (int64_t i = 0; i < per_block; ++i) {
+                    const bool high = !narrow && i % 2 == 1;
+                    chunks[block * per_block + i].scales.half[half] = high ? scales * 16 : scales;
+                    chunks[block * per_block + i].offsets.half[half] = high ? Floats{} : offsets;
+                  }
+                });
 }
 
 inline void UnpackFloats(const BlockProduct& p, int64_t unit, int half, FloatPair* panel) {
@@ -122,47 +134,56 @@ inline void UnpackFloats(const BlockProduct& p, int64_t unit, int half, FloatPai
   const int64_t per_word = 32 / p.bits;
   const uint32_t mask = (1U << p.bits) - 1;
   // Each block's scales wait in its first place.
-  ForEachColumn(p.scales, p.blocks * 4, unit, p.units - 1, p.blocks, [&](int64_t block, Words scales) {
-    panel[block * p.block_size].half[half] = Bits<Floats>(scales);
-  });
+  ForEachColumn(p.scales, p.blocks * 4, unit, p.units - 1, p.blocks,
+                [&](int64_t block, Words scales) {
+                  panel[block * p.block_size].half[half] = Bits<Floats>(scales);
+                });
   Floats scales{};
   Floats zeros{};
-  ForEachColumn(p.weights, row_bytes, unit, p.units - 1, row_bytes / 4, [&](int64_t word, Words weights) {
-    const int64_t k = word * per_word;
-    if ((k & (p.block_size - 1)) == 0) {
-      scales = panel[k].half[half];
-      zeros = ZeroPointsOf(p, unit, k / p.block_size);
-    }
-    for (int64_t i = 0; i < per_word; ++i, weights >>= p.bits) {
-      panel[k + i].half[half] = (ToFloats(Bits<Ints>(weights & mask)) - zeros) * scales;
-    }
-  });
+  ForEachColumn(
+      p.weights, row_bytes, unit, p.units - 1, row_bytes / 4, [&](int64_t word, Words weights) {
+        const int64_t k = word * per_word;
+        if ((k & (p.block_size - 1)) == 0) {
+          scales = panel[k].half[half];
+          zeros = ZeroPointsOf(p, unit, k / p.block_size);
+        }
+        for (int64_t i = 0; i < per_word; ++i, weights >>= p.bits) {
+          panel[k + i].half[half] = (ToFloats(Bits<Ints>(weights & mask)) - zeros) * scales;
+        }
+      });
 }
 
 inline void StorePanelRow(const BlockProduct& p, int64_t row, int64_t unit, const FloatPair& sums) {
   NND_UNROLL for (int half = 0; half < 2; ++half, unit += kLanes) {
     if (unit >= p.units) return;
-    StoreUpTo(p.bias != nullptr ? sums.half[half] + Load(p.bias + unit) : sums.half[half], p.output + row * p.units + unit, p.units - unit);
+    StoreUpTo(p.bias != nullptr ? sums.half[half] + Load(p.bias + unit) : sums.half[half],
+              p.output + row * p.units + unit, p.units - unit);
   }
 }
 
 template <int kWords, int kRows>
-void MultiplyChunks(const BlockProduct& p, int64_t unit, const WeightChunk<kWords>* chunks, int64_t row) {
+void MultiplyChunks(const BlockProduct& p, int64_t unit, const WeightChunk<kWords>* chunks,
+                    int64_t row) {
   const int planes_shift = p.bits == 8 ? 1 : 0;
   const int64_t count = PaddedDepth(p) / (4 * kWords) << planes_shift;
   const int64_t stride = p.staged_row_bytes;
   for (; row + kRows <= p.rows; row += kRows) {
-    FloatPair totals[kRows] = {};
+    Floats totals[kRows][2];
+    NND_UNROLL for (int r = 0; r < kRows; ++r) totals[r][0] = totals[r][1] = Floats{};
     for (int64_t index = 0; index < count; ++index) {
       const WeightChunk<kWords>& chunk = chunks[index];
-      const std::byte* const first = p.staged + row * stride + (index >> planes_shift) * sizeof(InputChunk<kWords>);
-      const auto input = [&](int r) NND_INLINE_LAMBDA { return reinterpret_cast<const InputChunk<kWords>*>(first + r * stride); };
+      const std::byte* const first =
+          p.staged + row * stride + (index >> planes_shift) * sizeof(InputChunk<kWords>);
+      const auto input = [&](int r) NND_INLINE_LAMBDA {
+        return reinterpret_cast<const InputChunk<kWords>*>(first + r * stride);
+      };
       NibbleSums sums[kRows][2];
       NND_UNROLL for (int word = 0; word < kWords; ++word) {
         const Words nibbles[2] = {chunk.nibbles[word][0], chunk.nibbles[word][1]};
         NND_UNROLL for (int r = 0; r < kRows; ++r) {
           const Words bytes = Words{} + input(r)->words[word];
           NND_UNROLL for (int half = 0; half < 2; ++half) {
+            if (word == 0) sums[r][half].Clear();
             sums[r][half].Add(nibbles[half], bytes);
             sums[r][half].Pin();
           }
@@ -170,13 +191,15 @@ void MultiplyChunks(const BlockProduct& p, int64_t unit, const WeightChunk<kWord
       }
       NND_UNROLL for (int r = 0; r < kRows; ++r) {
         NND_UNROLL for (int half = 0; half < 2; ++half) {
-          Floats& total = totals[r].half[half];
-          total = MultiplyAdd(ToFloats(sums[r][half].Total()), chunk.scales.half[half] * input(r)->scale,
+          Floats& total = totals[r][half];
+          total = MultiplyAdd(ToFloats(sums[r][half].Total()),
+                              chunk.scales.half[half] * input(r)->scale,
                               MultiplyAdd(chunk.offsets.half[half], Splat(input(r)->sum), total));
         }
       }
     }
-    for (int r = 0; r < kRows; ++r) StorePanelRow(p, row + r, unit, totals[r]);
+    NND_UNROLL for (int r = 0; r < kRows; ++r)
+        StorePanelRow(p, row + r, unit, {{totals[r][0], totals[r][1]}});
   }
   if constexpr (kRows > 1) MultiplyChunks<kWords, 1>(p, unit, chunks, row);
 }
@@ -188,17 +211,20 @@ NND_INLINE void MultiplyRoundedPanel(const BlockProduct& p, int64_t unit, std::b
   MultiplyChunks<kWords, 4>(p, unit, chunks, 0);
 }
 
-inline void MultiplyPanels(const BlockProduct& given, int64_t first, int64_t end, std::byte* panel) {
+inline void MultiplyPanels(const BlockProduct& given, int64_t first, int64_t end,
+                           std::byte* panel) {
   const BlockProduct p = given;  // So that no store can change it.
   for (int64_t unit = first; unit < end; unit += 2 * kLanes) {
     if (p.rounds_input) {
-      p.block_size == 16 ? MultiplyRoundedPanel<4>(p, unit, panel) : MultiplyRoundedPanel<8>(p, unit, panel);
+      p.block_size == 16 ? MultiplyRoundedPanel<4>(p, unit, panel)
+                         : MultiplyRoundedPanel<8>(p, unit, panel);
       continue;
     }
     auto* const floats = reinterpret_cast<FloatPair*>(panel);
     for (int half = 0; half < 2; ++half) UnpackFloats(p, unit + half * kLanes, half, floats);
-    SumOuterProducts({reinterpret_cast<const float*>(p.staged), p.staged_row_bytes / 4, 1}, p.rows, floats, p.depth,
-                     [&](int64_t row, const FloatPair& sums) { StorePanelRow(p, row, unit, sums); });
+    SumOuterProducts(
+        {reinterpret_cast<const float*>(p.staged), p.staged_row_bytes / 4, 1}, p.rows, floats,
+        p.depth, [&](int64_t row, const FloatPair& sums) { StorePanelRow(p, row, unit, sums); });
   }
 }
 

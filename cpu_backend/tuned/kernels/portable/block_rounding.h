@@ -25,7 +25,8 @@ NND_INLINE void RoundBlocks(const BlockProduct& p, const float* row, const Store
     for (int64_t k = first; k < first + p.block_size; k += kLanes) {
       magnitudes = Max(magnitudes, Bits<Ints>(Abs(LoadWithin(p, row, k))));
     }
-    const auto largest = Bits<float>(Fold<int32_t>(magnitudes, [](auto a, auto b) { return Max(a, b); }));
+    const auto largest =
+        Bits<float>(Fold<int32_t>(magnitudes, [](auto a, auto b) { return Max(a, b); }));
     const bool finite = largest <= __FLT_MAX__;
     const float inverse = finite && largest >= 1e-30F ? 127 / largest : 0;
     const float scale = finite ? largest / 127 : __builtin_nanf("");

@@ -1,8 +1,8 @@
 // A BlockProduct of a few rows, which is as fast as memory. See x86/vector.h for the rules of this
 // file.
 //
-// A vector of a unit's weights is a step. Each lane of it holds 8 or 4 neighbours, all of one block,
-// and the input is staged to match, lane for lane.
+// A vector of a unit's weights is a step. Each lane of it holds 8 or 4 neighbours, all of one
+// block, and the input is staged to match, lane for lane.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/portable/block_rounding.h"
@@ -18,7 +18,9 @@ struct ByteStep {
   Floats sums;
 };
 
-inline int64_t StepCount(const BlockProduct& p) { return (WeightRowBytes(p) + kVectorBytes - 1) / kVectorBytes; }
+inline int64_t StepCount(const BlockProduct& p) {
+  return (WeightRowBytes(p) + kVectorBytes - 1) / kVectorBytes;
+}
 
 inline int64_t LoneRowBytes(const BlockProduct& p) {
   return StepCount(p) * kVectorBytes * (p.rounds_input ? 4 : 32 / p.bits);
@@ -44,7 +46,8 @@ inline void StageLoneRow(const BlockProduct& p, const float* from, std::byte* to
   steps[StepCount(p) - 1] = ByteStep();
   RoundBlocks(p, from, [&](int64_t k, Vector<int8_t, 16> bytes, float scale) {
     const int64_t offset = p.bits == 4 ? k / 2 : k;
-    std::byte* const low = reinterpret_cast<std::byte*>(steps + offset / kVectorBytes) + offset % kVectorBytes;
+    std::byte* const low =
+        reinterpret_cast<std::byte*>(steps + offset / kVectorBytes) + offset % kVectorBytes;
     if (p.bits == 4) {
       Store(__builtin_shufflevector(bytes, bytes, 0, 2, 4, 6, 8, 10, 12, 14), low);
       Store(__builtin_shufflevector(bytes, bytes, 1, 3, 5, 7, 9, 11, 13, 15), low + kVectorBytes);
@@ -56,7 +59,7 @@ inline void StageLoneRow(const BlockProduct& p, const float* from, std::byte* to
     }
   });
   for (ByteStep* step = steps; step != steps + StepCount(p); ++step) {
-    NibbleSums sums;
+    NibbleSums sums{};
     sums.Add(Words{} + 0x01010101, step->low);
     if (p.bits == 4) sums.Add(Words{} + 0x01010101, step->high);
     step->sums = ToFloats(sums.Total());
@@ -68,8 +71,8 @@ template <int kBits, bool kRounded>
 NND_INLINE Floats StepSums(Words weights, Floats zeros, const std::byte* staged) {
   if constexpr (kRounded) {
     const auto& step = *reinterpret_cast<const ByteStep*>(staged);
-    NibbleSums low;
-    NibbleSums high;
+    NibbleSums low{};
+    NibbleSums high{};
     low.Add(LowNibbles(weights), step.low);
     (kBits == 4 ? low : high).Add(HighNibbles(weights), step.high);
     const Floats sums = ToFloats(kBits == 4 ? low.Total() : low.Total() + (high.Total() << 4));
@@ -77,14 +80,16 @@ NND_INLINE Floats StepSums(Words weights, Floats zeros, const std::byte* staged)
   } else {
     Floats sums[2] = {};
     NND_UNROLL for (int i = 0; i < 32 / kBits; ++i) {
-      const Floats weight = ToFloats(Bits<Ints>(weights >> (i * kBits) & ((1 << kBits) - 1))) - zeros;
+      const Floats weight =
+          ToFloats(Bits<Ints>(weights >> (i * kBits) & ((1 << kBits) - 1))) - zeros;
       sums[i % 2] = MultiplyAdd(weight, Load(staged + i * kVectorBytes), sums[i % 2]);
     }
     return sums[0] + sums[1];
   }
 }
 
-/// Memory serves several streams faster than one, so `kUnits` units are `apart` units from each other.
+/// Memory serves several streams faster than one, so `kUnits` units are `apart` units from each
+/// other.
 template <int kBits, bool kRounded, bool kZeroPoints, int kUnits>
 NND_INLINE void MultiplyUnits(const BlockProduct& p, int64_t row, int64_t unit, int64_t apart) {
   constexpr int64_t kPerLane = 32 / kBits;
@@ -105,9 +110,13 @@ NND_INLINE void MultiplyUnits(const BlockProduct& p, int64_t row, int64_t unit, 
       __builtin_prefetch(from + kAheadBytes);
       Floats zeros = Splat(1 << (kBits - 1));
       if constexpr (kZeroPoints) {
-        zeros = Permuted(p.byte_zero_points != nullptr ? ToFloats(LoadBytes(p.byte_zero_points + index)) : Load(p.float_zero_points + index), blocks);
+        zeros =
+            Permuted(p.byte_zero_points != nullptr ? ToFloats(LoadBytes(p.byte_zero_points + index))
+                                                   : Load(p.float_zero_points + index),
+                     blocks);
       }
-      totals[u] = MultiplyAdd(StepSums<kBits, kRounded>(Load<Words>(from), zeros, staged), Permuted(Load(p.scales + index), blocks), totals[u]);
+      totals[u] = MultiplyAdd(StepSums<kBits, kRounded>(Load<Words>(from), zeros, staged),
+                              Permuted(Load(p.scales + index), blocks), totals[u]);
     }
     staged += kStagedBytes;
   };
@@ -120,7 +129,8 @@ NND_INLINE void MultiplyUnits(const BlockProduct& p, int64_t row, int64_t unit, 
     const int64_t at = unit + u * apart;
     __builtin_prefetch(p.scales + at * p.blocks + kAheadBytes / 8);
     __builtin_prefetch(p.scales + at * p.blocks + kAheadBytes / 8 + 16);
-    p.output[row * p.units + at] = Fold<float>(totals[u], [](auto a, auto b) { return a + b; }) + (p.bias != nullptr ? p.bias[at] : 0);
+    p.output[row * p.units + at] = Fold<float>(totals[u], [](auto a, auto b) { return a + b; }) +
+                                   (p.bias != nullptr ? p.bias[at] : 0);
   }
 }
 
@@ -130,24 +140,29 @@ void MultiplyLoneRowsAs(const BlockProduct& given, int64_t first, int64_t end) {
   const BlockProduct p = given;  // So that no store can change it.
   const int64_t apart = (end - first) / kStreams;
   for (int64_t unit = first; unit < first + apart; ++unit) {
-    for (int64_t row = 0; row < p.rows; ++row) MultiplyUnits<kBits, kRounded, kZeroPoints, kStreams>(p, row, unit, apart);
+    for (int64_t row = 0; row < p.rows; ++row)
+      MultiplyUnits<kBits, kRounded, kZeroPoints, kStreams>(p, row, unit, apart);
   }
   for (int64_t unit = first + kStreams * apart; unit < end; ++unit) {
-    for (int64_t row = 0; row < p.rows; ++row) MultiplyUnits<kBits, kRounded, kZeroPoints, 1>(p, row, unit, 0);
+    for (int64_t row = 0; row < p.rows; ++row)
+      MultiplyUnits<kBits, kRounded, kZeroPoints, 1>(p, row, unit, 0);
   }
 }
 
 template <int kBits, bool kRounded>
 NND_INLINE void MultiplyLoneRowsOf(const BlockProduct& p, int64_t first, int64_t end) {
   const bool has_zero_points = p.byte_zero_points != nullptr || p.float_zero_points != nullptr;
-  (has_zero_points ? MultiplyLoneRowsAs<kBits, kRounded, true> : MultiplyLoneRowsAs<kBits, kRounded, false>)(p, first, end);
+  (has_zero_points ? MultiplyLoneRowsAs<kBits, kRounded, true>
+                   : MultiplyLoneRowsAs<kBits, kRounded, false>)(p, first, end);
 }
 
 inline void MultiplyLoneRows(const BlockProduct& p, int64_t first, int64_t end) {
   if (p.bits == 4) {
-    p.rounds_input ? MultiplyLoneRowsOf<4, true>(p, first, end) : MultiplyLoneRowsOf<4, false>(p, first, end);
+    p.rounds_input ? MultiplyLoneRowsOf<4, true>(p, first, end)
+                   : MultiplyLoneRowsOf<4, false>(p, first, end);
   } else {
-    p.rounds_input ? MultiplyLoneRowsOf<8, true>(p, first, end) : MultiplyLoneRowsOf<8, false>(p, first, end);
+    p.rounds_input ? MultiplyLoneRowsOf<8, true>(p, first, end)
+                   : MultiplyLoneRowsOf<8, false>(p, first, end);
   }
 }
 

@@ -19,8 +19,8 @@ struct StridedMatrix {
 
 /// Calls `finish(row, sums)` for each of `rows`, with the sum over k of `left(row, k) * right[k]`.
 template <int kRows = 6, typename Finisher>
-NND_INLINE void SumOuterProducts(StridedMatrix left, int64_t rows, const FloatPair* right, int64_t depth,
-                                 const Finisher& finish, int64_t row = 0) {
+NND_INLINE void SumOuterProducts(StridedMatrix left, int64_t rows, const FloatPair* right,
+                                 int64_t depth, const Finisher& finish, int64_t row = 0) {
   for (; row + kRows <= rows; row += kRows) {
     Floats sums[kRows][2] = {};
     const float* column = left.values + row * left.row_stride;
@@ -35,7 +35,8 @@ NND_INLINE void SumOuterProducts(StridedMatrix left, int64_t rows, const FloatPa
     }
     NND_UNROLL for (int r = 0; r < kRows; ++r) finish(row + r, FloatPair{{sums[r][0], sums[r][1]}});
   }
-  if constexpr (kRows > 1) SumOuterProducts<kRows == 6 ? 4 : 1>(left, rows, right, depth, finish, row);
+  if constexpr (kRows > 1)
+    SumOuterProducts<kRows == 6 ? 4 : 1>(left, rows, right, depth, finish, row);
 }
 
 }  // namespace

@@ -11,37 +11,49 @@ namespace {
 struct NibbleSums {
 #if defined(__AVX512VNNI__)
   NND_INLINE void Add(Words nibbles, Words bytes) {
-    sums = _mm512_dpbusd_epi32(sums, Bits<__m512i>(nibbles), Bits<__m512i>(bytes));
+    sums = Bits<Ints>(
+        _mm512_dpbusd_epi32(Bits<__m512i>(sums), Bits<__m512i>(nibbles), Bits<__m512i>(bytes)));
   }
-  NND_INLINE Ints Total() const { return Bits<Ints>(sums); }
-  __m512i sums{};
-#elif NND_VECTOR_BITS == 512
-  NND_INLINE void Add(Words nibbles, Words bytes) {
-    sums = _mm512_add_epi16(sums, _mm512_maddubs_epi16(Bits<__m512i>(nibbles), Bits<__m512i>(bytes)));
-  }
-  NND_INLINE Ints Total() const { return Bits<Ints>(_mm512_madd_epi16(sums, _mm512_set1_epi16(1))); }
-  __m512i sums{};
-#elif NND_VECTOR_BITS == 256
-  NND_INLINE void Add(Words nibbles, Words bytes) {
-    sums = _mm256_add_epi16(sums, _mm256_maddubs_epi16(Bits<__m256i>(nibbles), Bits<__m256i>(bytes)));
-  }
-  NND_INLINE Ints Total() const { return Bits<Ints>(_mm256_madd_epi16(sums, _mm256_set1_epi16(1))); }
-  __m256i sums{};
+  NND_INLINE Ints Total() const { return sums; }
+  Ints sums;
 #else
   using Shorts = Vector<int16_t>;
+#if NND_VECTOR_BITS == 512
+  NND_INLINE void Add(Words nibbles, Words bytes) {
+    sums += Bits<Shorts>(_mm512_maddubs_epi16(Bits<__m512i>(nibbles), Bits<__m512i>(bytes)));
+  }
+  NND_INLINE Ints Total() const {
+    return Bits<Ints>(_mm512_madd_epi16(Bits<__m512i>(sums), _mm512_set1_epi16(1)));
+  }
+#elif NND_VECTOR_BITS == 256
+  NND_INLINE void Add(Words nibbles, Words bytes) {
+    sums += Bits<Shorts>(_mm256_maddubs_epi16(Bits<__m256i>(nibbles), Bits<__m256i>(bytes)));
+  }
+  NND_INLINE Ints Total() const {
+    return Bits<Ints>(_mm256_madd_epi16(Bits<__m256i>(sums), _mm256_set1_epi16(1)));
+  }
+#else
   NND_INLINE void Add(Words nibbles, Words bytes) {
     const auto weights = Bits<Shorts>(nibbles);
     const auto low = Bits<Shorts>(Bits<Vector<uint16_t> >(bytes) << 8) >> 8;
     sums += (weights & 15) * low + (weights >> 8) * (Bits<Shorts>(bytes) >> 8);
   }
-  NND_INLINE Ints Total() const { return (Bits<Ints>(Bits<Words>(sums) << 16) >> 16) + (Bits<Ints>(sums) >> 16); }
-  Shorts sums{};
+  NND_INLINE Ints Total() const {
+    return (Bits<Ints>(Bits<Words>(sums) << 16) >> 16) + (Bits<Ints>(sums) >> 16);
+  }
 #endif
+  Shorts sums;
+#endif
+
+  /// An initializer would keep an array of these out of registers.
+  NND_INLINE void Clear() { sums = decltype(sums){}; }
 
   /// Keeps the compiler from regrouping the sums, which would spill them.
   NND_INLINE void Pin() {
-#if defined(__x86_64__)
-    asm("" : "+v"(sums));
+#if defined(__x86_64__) && !defined(__AVX512VNNI__)
+    auto pinned = sums;
+    asm("" : "+v"(pinned));
+    sums = pinned;
 #endif
   }
 };
