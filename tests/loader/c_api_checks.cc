@@ -40,6 +40,34 @@ class CApi : public testing::Test {
   nnd_runner* runner_ = nullptr;
 };
 
+TEST_F(CApi, ATiedPastGrowsAndIsCutBack) {
+  nnd_options* options = nullptr;
+  ASSERT_TRUE(Gives(nnd_options_create(&options)));
+  EXPECT_TRUE(
+      Gives(nnd_options_tie_state(options, "past", nullptr), NND_UNEXPECTED_NULL, "outputs"));
+  EXPECT_TRUE(Gives(nnd_options_tie_state(options, nullptr, nullptr)));
+  Load("talker.onnx", options);
+  nnd_options_free(options);
+  const auto say = [&](int64_t token) {
+    const int64_t ones[] = {1, 1, 1};
+    uint64_t length = 0;
+    EXPECT_TRUE(Gives(nnd_runner_state_length(runner_, &length)));
+    const nnd_array ids{NND_INT64, {2, {1, 1}}, &token, 8};
+    const nnd_array mask{
+        NND_INT64, {2, {1, static_cast<int64_t>(length) + 1}}, ones, 8 * (length + 1)};
+    EXPECT_TRUE(Gives(nnd_runner_set_input(runner_, 0, &ids)));
+    EXPECT_TRUE(Gives(nnd_runner_set_input(runner_, 1, &mask)));
+    EXPECT_TRUE(Gives(nnd_runner_run(runner_, 0)));
+    return First();
+  };
+  say(3);
+  const float second = say(5);
+  EXPECT_NE(say(5), second);
+  EXPECT_TRUE(Gives(nnd_runner_truncate_state(runner_, 4), NND_BAD_DATA, "its length is 3"));
+  EXPECT_TRUE(Gives(nnd_runner_truncate_state(runner_, 1)));
+  EXPECT_EQ(say(5), second);
+}
+
 TEST_F(CApi, OptionsPortsMemoryAndFences) {
   nnd_options* options = nullptr;
   const nnd_shape open{1, {NND_OPEN}};

@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+import tiny_language
 from harness import BUILD, ROOT, run
 from loader_models import counting_loop, doubler, running_sum
 
@@ -20,6 +21,7 @@ def samples(page, language):
 def test_the_checks_pass(tmp_path):
     (tmp_path / "doubler.onnx").write_bytes(doubler())
     (tmp_path / "loop.onnx").write_bytes(counting_loop())
+    (tmp_path / "talker.onnx").write_bytes(tiny_language.model(fused=True))
     running_sum(tmp_path)
     assert "[  PASSED  ]" in run(BUILD / "tests/loader_checks", cwd=tmp_path).stdout
 

@@ -1,7 +1,8 @@
 // Attention and RotaryEmbedding, on tensors of [batch, heads, tokens, size].
+#include <algorithm>
 #include <cmath>
 
-#include "client_lib/importers/onnx/node.h"
+#include "client_lib/importers/onnx/operators/attention_call.h"
 
 namespace nnd::onnx {
 namespace {
@@ -34,18 +35,21 @@ Value Blocked(Value allowed, Value like) {
   return Select(allowed, NumberLike(like, 0), NumberLike(like, -INFINITY));
 }
 
+/// Input 3 as what is added to the scores, for each of `keys`.
+Value MaskBias(const Node& n, Value query, Value keys) {
+  const Value given = n.In(3);
+  const Value mask =
+      given.type() == kTensorBool8 ? Blocked(given, query) : Cast(given, query.type());
+  const Value missing = Concat({Dims(mask, 0, -1), keys - Dim(mask, -1)});
+  return Concat({mask, BroadcastTo(NumberLike(mask, -INFINITY), missing)}, -1);
+}
+
 /// What is added to the scores: the mask, and minus infinity where a position rules a key out.
 std::optional<Value> ScoreBias(const Node& n, Value query, Value key) {
   std::optional<Value> bias;
   const auto add = [&](Value term) { bias = bias ? *bias + term : term; };
   const Value keys = Iota(Dim(key, 2));
-  if (n.Has(3)) {
-    const Value given = n.In(3);
-    const Value mask =
-        given.type() == kTensorBool8 ? Blocked(given, query) : Cast(given, query.type());
-    const Value missing = Concat({Dims(mask, 0, -1), Dim(key, 2) - Dim(mask, -1)});
-    add(Concat({mask, BroadcastTo(NumberLike(mask, -INFINITY), missing)}, -1));
-  }
+  if (n.Has(3)) add(MaskBias(n, query, Dim(key, 2)));
   Value positions = Unsqueeze(Iota(Dim(query, 2)), {1});
   if (n.Has(4)) positions = positions + Dim(n.In(4), 2);
   if (n.Has(6)) {
@@ -60,7 +64,54 @@ std::optional<Value> ScoreBias(const Node& n, Value query, Value key) {
   return bias;
 }
 
+/// Whether it is causal or has a cache, in a form that ATTENTION has. An encoder's stays in plain
+/// operations, which more drivers take, and which nnd-cpu fuses again.
+bool IsDecoder(const Node& n) {
+  const auto is_float32 = [&](size_t index) { return n.In(index).type() == kTensorFloat32; };
+  const bool causal = n.Flag("is_causal");
+  return (causal || n.Has(4) || n.Has(6)) && !(n.Has(4) && n.Has(6)) && n.output_count() <= 3 &&
+         is_float32(0) && is_float32(1) && is_float32(2) &&
+         (causal || n.Int("right_window_size", -1) < 0) && n.Float("scale", 1) != 0 &&
+         (!n.Has(3) || (n.In(3).rank() > 0 && n.In(3).rank() <= 4));
+}
+
+Status LowerDecoderAttention(Node& n) {
+  const auto by_token = [&](size_t index, std::string_view attribute) {
+    const Value x = Ranked(n, index, attribute);
+    if (x.rank() != 3) return Transpose(x, {0, 2, 1, 3});
+    return Reshape(x, Concat({Dims(x, 0, 2), Int64s(n.g(), {n.RequiredInt(attribute), -1})}));
+  };
+  AttentionCall call{
+      .query = by_token(0, "q_num_heads"),
+      .causal = n.Flag("is_causal"),
+      .window = std::clamp<int64_t>(n.Int("left_window_size", -1), -1, kMaxDim - 1) + 1};
+  if (n.Has(6)) {
+    call.past_key = SplitHeads(n, Ranked(n, 1, "kv_num_heads"), "kv_num_heads");
+    call.past_value = SplitHeads(n, Ranked(n, 2, "kv_num_heads"), "kv_num_heads");
+    call.lengths = n.In(6);
+  } else {
+    call.key = by_token(1, "kv_num_heads");
+    call.value = by_token(2, "kv_num_heads");
+  }
+  if (n.Has(4)) {
+    call.past_key = n.In(4);
+    call.past_value = n.In(5);
+  }
+  if (n.Has(3)) {
+    const Value mask = MaskBias(n, call.query, call.KeyCount());
+    call.bias = n.In(3).rank() == 4 ? mask : Unsqueeze(mask, AxisRange(0, 4 - n.In(3).rank()));
+  }
+  std::vector<Value> outputs = call.Emit(n);
+  if (!call.key) outputs.insert(outputs.end(), {*call.past_key, *call.past_value});
+  if (Ranked(n, 0, "q_num_heads").rank() != 3) {
+    outputs[0] = Transpose(
+        Reshape(outputs[0], Concat({Dims(call.query, 0, 3), Dim(outputs[2], 3)})), {0, 2, 1, 3});
+  }
+  return n.ReturnAll(outputs);
+}
+
 Status LowerAttention(Node& n) {
+  if (IsDecoder(n)) return LowerDecoderAttention(n);
   const Value given = Ranked(n, 0, "q_num_heads");
   const auto wide = [&](Value x) { return Cast(x, given.type()); };
   const auto present = [&](size_t index) {

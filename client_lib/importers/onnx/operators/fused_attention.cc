@@ -1,6 +1,5 @@
 // ONNX Runtime's operators for attention, on tensors of [batch, tokens, heads, size].
-#include <cmath>
-
+#include "client_lib/importers/onnx/operators/attention_call.h"
 #include "client_lib/importers/onnx/scope.h"
 #include "client_lib/importers/onnx/weights.h"
 
@@ -12,45 +11,6 @@ using Maybe = std::optional<Value>;
 Maybe Given(const Node& n, size_t index) {
   return n.Has(index) ? Maybe(n.In(index)) : std::nullopt;
 }
-
-/// See ATTENTION in core/ops/attention.h.
-struct AttentionCall {
-  Value query;
-  Maybe key, value, past_key, past_value, lengths, room, bias, sinks;
-  bool causal = false;
-  int64_t window = 0;
-
-  void AddBias(Value term) { bias = bias ? *bias + term : term; }
-
-  std::vector<Value> Emit(const Node& n) const {
-    Emitter& g = n.g();
-    const auto floats = [&](Maybe x) { return x ? *x : Omitted(g, kTensorFloat32); };
-    const auto ints = [&](Maybe x) {
-      return x ? Cast(*x, kTensorInt32) : Omitted(g, kTensorInt32);
-    };
-    float scale = n.Float("scale", 0);
-    Value scaled = query;
-    if (scale == 0 && query.dim(3) > 0) {
-      scale = 1 / std::sqrt(static_cast<float>(query.dim(3)));
-    } else if (scale == 0) {
-      scaled = query * Unary(kRsqrt, Cast(Dim(query, 3), kTensorFloat32));
-      scale = 1;
-    }
-    const int64_t size = (value ? *value : *past_value).dim(3);
-    const bool sized = size > 0 && query.dim(2) > 0 && size * query.dim(2) <= kMaxDim;
-    std::vector<Declaration> outputs{
-        query.Like(Shape{query.dim(0), query.dim(1), sized ? size * query.dim(2) : kUnknownDim})};
-    for (const Maybe& x : {key, value}) {
-      if (x) outputs.push_back(x->Like(Shape{x->dim(0), x->dim(2), kUnknownDim, x->dim(3)}));
-    }
-    return g.Emit(kAttention,
-                  {scaled, floats(key), floats(value), floats(past_key), floats(past_value),
-                   ints(lengths), ints(room), ints({}), floats(bias), floats(sinks),
-                   FloatParameter(g, scale), FloatParameter(g, n.Float("softcap", 0)),
-                   BoolParameter(g, causal), IntParameter(g, window)},
-                  outputs);
-  }
-};
 
 Result<int64_t> HeadCount(const Node& n, std::string_view attribute) {
   const int64_t heads = n.RequiredInt(attribute);
@@ -167,8 +127,7 @@ Status LowerGroupQueryAttention(Node& n) {
 /// Adds the bias that `mask` stands for: lengths, perhaps followed by starts, or 1 for each key
 /// seen.
 Status AddMask(const Node& n, Value mask, AttentionCall& call) {
-  Value keys = call.key ? Dim(*call.key, 1) : Int64s(n.g(), {0});
-  if (call.past_key) keys = keys + Dim(*call.past_key, 2);
+  const Value keys = call.KeyCount();
   NND_ASSIGN(const int64_t rank, KnownRank(mask));
   if (rank < 1 || rank > 3) return Unsupported("a mask of rank {}", rank);
   mask = Cast(mask, kTensorInt64);
