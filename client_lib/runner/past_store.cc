@@ -49,6 +49,7 @@ Status PastStore::Truncate(uint64_t length) {
   }
   if (!layout_.in_place) NND_TRY(Move(length));
   length_ = static_cast<int64_t>(length);
+  for (int32_t& held : held_) held = std::min(held, static_cast<int32_t>(length));
   return {};
 }
 
@@ -103,7 +104,7 @@ Status PastStore::Begin(int64_t batch) {
     if (tensor.length_axis) shape[*tensor.length_axis] = layout_.in_place ? kRoomStep : 0;
   }
   NND_ASSIGN(now_, Allocate(std::move(shapes)));
-  if (layout_.in_place) lengths_.assign(now_->shapes[0][0], 0);
+  if (layout_.in_place) held_ = lengths_ = std::vector<int32_t>(now_->shapes[0][0]);
   fork_generation_ = ipc::ForkGeneration();
   shared_ = bound_ = false;
   return {};
@@ -113,7 +114,6 @@ Status PastStore::Bind(int64_t batch) {
   if (layout_.tensors.empty()) return {};
   if (!now_) NND_TRY(Begin(batch));
   if (shared_ || fork_generation_ != ipc::ForkGeneration()) NND_TRY(Move(std::nullopt));
-  held_ = static_cast<int32_t>(length_);
   if (bound_) return {};
   if (!layout_.in_place && !next_) {
     NND_ASSIGN(next_, Allocate(now_->shapes));
@@ -127,7 +127,8 @@ Status PastStore::Bind(int64_t batch) {
                                  layout_.in_place ? input : next_->places[i]));
   }
   if (layout_.in_place) {
-    NND_TRY(execution_.SetInput(layout_.first_input + count, std::as_bytes(std::span(&held_, 1))));
+    NND_TRY(execution_.SetInput(layout_.first_input + count, std::as_bytes(std::span(held_)),
+                                {std::ssize(held_)}));
     NND_TRY(execution_.SetOutput(layout_.first_output + count,
                                  std::as_writable_bytes(std::span(lengths_))));
   }
@@ -167,6 +168,7 @@ Status PastStore::Accept() {
   if (layout_.in_place) {
     length_ = 0;
     for (const int64_t length : lengths_) length_ = std::max(length_, std::min(length, room()));
+    std::ranges::copy(lengths_, held_.begin());
     accepted_room_ = room();
     begun_ = true;
     return {};

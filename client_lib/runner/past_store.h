@@ -50,8 +50,8 @@ class PastStore {
   Execution& execution_;
   std::optional<Area> now_;
   std::optional<Area> next_;
-  /// In place: the length going in, and those coming out.
-  int32_t held_ = 0;
+  /// In place: the lengths of the sequences going in, and coming out.
+  std::vector<int32_t> held_;
   std::vector<int32_t> lengths_;
   int64_t length_ = 0;
   int64_t accepted_room_ = 0;

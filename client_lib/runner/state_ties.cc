@@ -132,7 +132,7 @@ bool AppendInPlace(Subgraph& main, const PastLayout& past) {
   if (appenders.empty()) return false;
   main.inputs.push_back(main.operands.size());
   main.operands.push_back(
-      {.type = OperandType::kTensorInt32, .shape = {1}, .lifetime = Lifetime::kInput});
+      {.type = OperandType::kTensorInt32, .shape = {kUnknownDim}, .lifetime = Lifetime::kInput});
   for (Operation* operation : appenders)
     operation->inputs[AttentionParams::kHeld] = main.inputs.back();
   main.outputs.push_back(appenders.front()->inputs[AttentionParams::kLengths]);

@@ -26,7 +26,7 @@ struct PastLayout {
   size_t first_input = 0;
   size_t first_output = 0;
   /// Whether ATTENTION appends to them all, so that they may have spare room and stay where they
-  /// are. One more input is then their length, and one more output the new length of each sequence.
+  /// are. One more input is then the length of each sequence, and one more output the new ones.
   bool in_place = false;
 };
 

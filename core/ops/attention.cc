@@ -51,7 +51,7 @@ double AttentionCost(const OpContext& op) {
 Status ParseKeys(const OpContext& op, AttentionParams& p) {
   p.appends = op.outputs().size() == 3;
   if (p.appends != op.has_input(In::kKey))
-    return BadData("it has present keys exactly if it has new ones");
+    return BadData("it has three outputs exactly if it has input 1");
   const size_t key = p.appends ? In::kKey : In::kPastKey;
   NND_TRY(RequireInputs(op, {key, key + 1}));
   NND_TRY(op.ExpectRank(key, 4));
@@ -59,8 +59,9 @@ Status ParseKeys(const OpContext& op, AttentionParams& p) {
   p.groups = op.input(key).shape[p.appends ? 2 : 1];
   p.value_size = op.input(key + 1).shape[3];
   if (p.groups == 0 || p.heads % p.groups != 0)
-    return BadData("{} heads cannot share {} groups", p.heads, p.groups);
-  if (p.key_size == 0 || p.value_size == 0) return BadData("its heads are empty");
+    return BadData("the {} heads of input 0 cannot share {} groups", p.heads, p.groups);
+  if (p.key_size == 0 || p.value_size == 0)
+    return BadData("the heads of input 0 or {} are empty", key + 1);
   if (p.appends) {
     p.new_tokens = op.input(key).shape[1];
     NND_TRY(op.ExpectShape(In::kKey, {p.batches, p.new_tokens, p.groups, p.key_size}));
@@ -76,6 +77,9 @@ Status ParseKeys(const OpContext& op, AttentionParams& p) {
   p.room = p.past_room + p.new_tokens;
   if (p.appends && op.has_input(In::kRoom)) {
     NND_ASSIGN(const int64_t wanted, op.IntInRange(In::kRoom, 0, kMaxDim));
+    if (wanted < p.new_tokens)
+      return BadData("input 6, the length of the mask, has {} tokens, but {} are new", wanted,
+                     p.new_tokens);
     p.room = std::max(wanted, p.past_room);
   }
   return {};
@@ -88,7 +92,7 @@ Status ParseBias(const OpContext& op, AttentionParams& p) {
   for (size_t axis = 0; axis < 3; ++axis) {
     if (p.bias_shape[axis] == 1 || p.bias_shape[axis] == whole[axis]) continue;
     return BadData(
-        "the bias has shape {}, expected one that fits {} sequences, {} heads and {} tokens",
+        "input 8 has shape {}, expected one that fits {} sequences, {} heads and {} tokens",
         ToString(p.bias_shape), p.batches, p.heads, p.tokens);
   }
   return {};
@@ -116,7 +120,7 @@ Result<int64_t> RotaryParams::PositionOf(const int32_t* positions, int64_t batch
                                ? std::max<int64_t>(ReadOnce(positions[batch]) - tokens, 0) + token
                                : ReadOnce(positions[batch * tokens + token]);
   if (position >= 0 && position < position_limit) return position;
-  return BadData("position {} is outside the model's context of {} tokens", position,
+  return BadData("input 1 gives position {}, outside the model's context of {} tokens", position,
                  position_limit);
 }
 
@@ -131,7 +135,7 @@ Result<RotaryParams> ParseRotary(const OpContext& op) {
   params.by_lengths = op.input(1).rank() == 1;
   NND_TRY(op.ExpectShape(1, Shape(shape.dims().first(params.by_lengths ? 1 : 2))));
   if (2 * params.pairs > params.size)
-    return BadData("a head of {} has no {} pairs", params.size, params.pairs);
+    return BadData("a head of {} in input 0 has no {} pairs", params.size, params.pairs);
   NND_ASSIGN(params.turned_heads, op.IntInRange(4, 0, params.heads));
   NND_ASSIGN(params.interleaved, op.Bool(5));
   return params;
@@ -142,20 +146,23 @@ Status AttentionParams::ReadSequences(const int32_t* lengths, const int32_t* hel
   int64_t longest = 0;
   for (size_t batch = 0; batch < all.size(); ++batch) {
     const int64_t total = lengths != nullptr ? ReadOnce(lengths[batch]) : past_room + new_tokens;
-    if (total < 0) return BadData("sequence {} has a length of {}", batch, total);
+    if (total < 0) return BadData("input 5 gives sequence {} a length of {}", batch, total);
     all[batch] = {std::max<int64_t>(total - new_tokens, 0), total};
-    longest = std::max(longest, all[batch].past);
-  }
-  const int64_t cached = held != nullptr ? ReadOnce(*held) : past_room;
-  if (longest > past_room || (held != nullptr && longest != cached)) {
-    return BadData("the mask or length says that {} tokens came before, but the cache holds {}",
-                   longest, cached);
+    const int64_t past = all[batch].past;
+    const int64_t cached =
+        held != nullptr ? std::min<int64_t>(ReadOnce(held[batch]), past_room) : past_room;
+    if (past > cached || (held != nullptr && past != cached)) {
+      return BadData(
+          "input 5, which counts the mask, says that {} tokens came before, but the cache holds {}",
+          past, cached);
+    }
+    longest = std::max(longest, past);
   }
   if (longest + new_tokens > room)
-    return BadData("{} keys do not fit a total length of {}", longest + new_tokens, room);
+    return BadData("{} keys do not fit input 6, a total length of {}", longest + new_tokens, room);
   for (const Sequence& sequence : all) {
     if (bias_shape.rank() == 0 || sequence.total <= bias_shape[3]) continue;
-    return BadData("the bias has {} keys, expected {}", bias_shape[3], sequence.total);
+    return BadData("input 8 has {} keys, expected {}", bias_shape[3], sequence.total);
   }
   return {};
 }
@@ -168,7 +175,7 @@ Result<AttentionParams> ParseAttention(const OpContext& op) {
       .batches = query[0], .tokens = query[1], .heads = query[2], .key_size = query[3]};
   NND_TRY(ParseKeys(op, p));
   if (op.has_input(In::kLengths)) NND_TRY(op.ExpectShape(In::kLengths, {p.batches}));
-  if (op.has_input(In::kHeld)) NND_TRY(op.ExpectShape(In::kHeld, {1}));
+  if (op.has_input(In::kHeld)) NND_TRY(op.ExpectShape(In::kHeld, {p.batches}));
   if (op.has_input(In::kBias)) NND_TRY(ParseBias(op, p));
   if (op.has_input(In::kSinks)) NND_TRY(op.ExpectShape(In::kSinks, {p.heads}));
   NND_ASSIGN(p.scale, op.Float(In::kScale));

@@ -17,7 +17,7 @@
 //   room         int32 [1]: the present is the past, padded with zeros to at least this many
 //   positions, with
 //                the new keys written after those that count. Without it, past room + new tokens.
-//   held         int32 [1]: the most past keys that `lengths` must give any sequence. With it, a
+//   held         int32 [batch]: how many past keys `lengths` must give each sequence. With it, a
 //   present
 //                that is as large as the past may be bound to the same memory.
 //   bias         Added to the scores. It broadcasts to [batch, heads, tokens, keys].

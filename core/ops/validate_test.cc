@@ -115,7 +115,7 @@ TEST(OpTable, HasEachOperationOnceAndAllOfNnapi) {
   for (const OpSpec& spec : AllOps()) {
     EXPECT_EQ(FindOp(spec.type), &spec) << spec.name;
     EXPECT_EQ(ParseOpType(spec.name), spec.type) << spec.name;
-    EXPECT_EQ(spec.level == FeatureLevel::kExtended, spec.type > OpType::kReverse) << spec.name;
+    EXPECT_EQ(spec.level >= FeatureLevel::kExtended, spec.type > OpType::kReverse) << spec.name;
   }
   for (int32_t code = 0; code <= static_cast<int32_t>(OpType::kReverse); ++code) {
     EXPECT_NE(FindOp(OpType{code}), nullptr) << code;

@@ -18,6 +18,9 @@ using enum OpType;
 
 /// The operations of which ONNX can say no form.
 const std::set<OpType> kNeverWritten = {kAtan2,
+                                        kAttention,
+                                        kBlockFullyConnected,
+                                        kRotaryEmbedding,
                                         kAxisAlignedBboxTransform,
                                         kBoxWithNmsLimit,
                                         kDetectionPostprocessing,

@@ -128,6 +128,19 @@ def test_blocks_in_qdq_form(agree, low, high, dtype, zeros, transposed):
     agree(nodes, {"x": normal(6, 70)}, "y", constants, uses="BLOCK_FULLY_CONNECTED")
 
 
+def test_a_block_far_longer_than_its_row_is_not_padded(module_daemon):
+    constants = [
+        ox.nibble_tensor("stored", np.ones((1, 9), np.int8)),
+        ox.tensor("scales", normal(1, 9)),
+    ]
+    nodes = [
+        ox.node("DequantizeLinear", "stored scales", "w", axis=0, block_size=2**16),
+        ox.node("MatMul", "x w", "y"),
+    ]
+    model = nnd.load(ox.model(nodes, [ox.value("x", [2, 1])], [ox.value("y")], constants))
+    assert "BLOCK_FULLY_CONNECTED" not in operations(model, None)
+
+
 def test_blocks_in_tflite(module_daemon, cpu_device, tmp_path):
     stored, scales = RANDOM.integers(-8, 8, (6, 64)), normal(6, 2).astype(np.float16)
     real = stored * scales.astype(np.float32).repeat(32, 1)

@@ -4,7 +4,7 @@ import gzip
 import json
 import resource
 import zlib
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import pytest
@@ -121,7 +121,14 @@ def test_bodies_that_never_end_do_not_pile_up(daemon, models):
             for _ in range(65):
                 stack.enter_context(server.connect(unfinished))
             request = tensor([0] * 1000)
-            reply = wait_until(lambda: server.request(INFER, request)[1].get("error"), 5)
+
+            def refusal():
+                # An earlier probe may have had the room that one of those needed.
+                with suppress(ConnectionError):
+                    stack.enter_context(server.connect(unfinished))
+                return server.request(INFER, request)[1].get("error")
+
+            reply = wait_until(refusal, 5)
             assert "holds 65 MB" in reply
             assert server.ready()
         wait_until(lambda: server.request(INFER, request)[0] == 200)

@@ -109,6 +109,16 @@ def test_errors_leave_the_conversation_as_it_was(daemon):
     assert say(model, 1) == expected(True, [4, 1])
 
 
+def test_each_sequence_of_a_batch_keeps_its_length(daemon):
+    model = nnd.load(tiny_language.model(True), state=True)
+    with pytest.raises(nnd.Error, match="has 2 tokens, but 5 are new"):
+        model.run([TEXT[:, :5], np.ones((2, 2), np.int64)])
+    say(model, 5, batch=2)
+    with pytest.raises(nnd.Error, match="says that 2 tokens came before, but the cache holds 5"):
+        model.run([TEXT[:, 5:6], np.int64([[1] * 6, [1, 1, 1, 0, 0, 0]])])
+    assert say(model, 1, batch=2) == expected(True, [5, 1], batch=2)
+
+
 def test_a_past_over_the_quota_is_refused_and_loses_nothing(start_daemon):
     start_daemon(config="limits.user.memory_mb = 48")
     model = nnd.load(tiny_language.model(True, size=8192), state=True)

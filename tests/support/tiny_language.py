@@ -23,6 +23,9 @@ def model(fused, size=SIZE):
     nodes = [ox.node("Gather", "table input_ids", "x")]
     if fused:
         nodes += [
+            # As where keys are normalized, the size of a head has to pass through reshapes.
+            ox.node("Reshape", "x heads", "split"),
+            ox.node("Reshape", "split flat", "packed"),
             ox.node("ReduceSum", "attention_mask one", "count", keepdims=0),
             ox.node("Sub", "count one", "last"),
             ox.node("Cast", "last", "last32", to=6),
@@ -30,7 +33,7 @@ def model(fused, size=SIZE):
             ox.node("Cast", "total", "total32", to=6),
             ox.node(
                 "com.microsoft.GroupQueryAttention",
-                f"x _ _ {' '.join(pasts)} last32 total32 cos sin",
+                f"packed _ _ {' '.join(pasts)} last32 total32 cos sin",
                 f"logits {' '.join(presents)}",
                 num_heads=2,
                 kv_num_heads=1,

@@ -70,6 +70,8 @@ std::optional<BlockWeights> BlockWeights::Of(Value matrix, int64_t depth_axis) {
                              .units = stored.dim(1 - depth_axis),
                              .bits = FitsNibbles(stored) ? 4 : 8,
                              .block_size = block_size};
+  // Rows are padded to whole blocks.
+  if (block_size > 4 * p.depth) return {};
   const auto by_unit = [&](Value x) { return depth_axis == 0 ? Transpose(x, {1, 0}) : x; };
   const Value scales = by_unit((*inputs)[1]);
   const int offset = OffsetOf(stored, p.bits);

@@ -1,6 +1,7 @@
 // ATTENTION and ROTARY_EMBEDDING.
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <cmath>
 
 #include "core/ops/attention.h"
@@ -60,7 +61,9 @@ class CachedAttentionKernel final : public PreparedKernel {
       : p_(params), kernels_(gemm::TransformerKernelsFor(isa)) {}
 
   std::string_view name() const override { return "cached attention"; }
-  uint64_t scratch_bytes() const override { return p_.batches * sizeof(Sequence); }
+  uint64_t scratch_bytes() const override {
+    return p_.batches * (sizeof(Sequence) + p_.tokens * p_.heads * sizeof(gemm::Tally));
+  }
   uint64_t thread_scratch_bytes() const override {
     return (gemm::kKeysPerTile + p_.key_size + 2 * p_.value_size) * group_size() * sizeof(float);
   }
@@ -80,20 +83,33 @@ class CachedAttentionKernel final : public PreparedKernel {
     const int64_t parts = (queries + group_size() - 1) / group_size();
     const double key_ns = static_cast<double>(p_.key_size + p_.value_size) *
                           (0.2 + 0.025 * static_cast<double>(std::min(queries, group_size())));
-    frame.team().For(p_.batches * p_.groups * parts, 200 + key_ns * static_cast<double>(keys),
-                     [&](int64_t begin, int64_t end, int thread) {
-                       for (int64_t item = begin; item < end; ++item) {
-                         const int64_t first = item % parts * group_size();
-                         AttendWith(frame, sequences[item / parts / p_.groups], item / parts, first,
-                                    std::min(group_size(), queries - first), thread);
-                       }
-                     });
+    const int64_t stretch =
+        RoundUp(static_cast<int64_t>(kStretchNs / key_ns) + 1, gemm::kKeysPerTile);
+    AttentionParams::KeyRange range{0, stretch};
+    const auto attend = [&](int64_t begin, int64_t end, int thread) {
+      for (int64_t item = begin; item < end; ++item) {
+        const int64_t first = item % parts * group_size();
+        AttendWith(frame, sequences, item / parts, first, std::min(group_size(), queries - first),
+                   range, thread);
+      }
+    };
+    while (true) {
+      frame.team().For(p_.batches * p_.groups * parts,
+                       200 + key_ns * static_cast<double>(std::min(keys - range.first, stretch)),
+                       attend);
+      if (range.end >= keys) break;
+      NND_TRY(frame.team().Checkpoint());
+      range = {range.end, range.end + stretch};
+    }
     return {};
   }
 
  private:
   using In = AttentionParams::Input;
   using Sequence = AttentionParams::Sequence;
+
+  /// Keys are taken in stretches that cost a group of queries about this, with checkpoints between.
+  static constexpr double kStretchNs = 5e5;
 
   int64_t group_size() const { return 2 * kernels_.lanes; }
 
@@ -131,8 +147,9 @@ class CachedAttentionKernel final : public PreparedKernel {
   }
 
   /// `plane` counts the groups of all sequences. Its queries go token by token.
-  void AttendWith(const Frame& frame, const Sequence& sequence, int64_t plane, int64_t first,
-                  int64_t count, int thread) const {
+  void AttendWith(const Frame& frame, std::span<Sequence> sequences, int64_t plane, int64_t first,
+                  int64_t count, AttentionParams::KeyRange range, int thread) const {
+    auto* const tallies = reinterpret_cast<gemm::Tally*>(sequences.data() + sequences.size());
     const int64_t sharing = p_.heads / p_.groups;
     const int64_t batch = plane / p_.groups;
     const auto* const bias = frame.input<float>(In::kBias);
@@ -142,13 +159,17 @@ class CachedAttentionKernel final : public PreparedKernel {
       const int64_t token = (first + i) / sharing;
       const int64_t head = plane % p_.groups * sharing + (first + i) % sharing;
       const int64_t row = (batch * p_.tokens + token) * p_.heads + head;
-      const AttentionParams::KeyRange seen = p_.Visible(sequence, token);
+      const AttentionParams::KeyRange seen = p_.Visible(sequences[batch], token);
+      if (range.first == 0) {
+        const float sink = sinks != nullptr ? sinks[head] : -INFINITY;
+        tallies[row] = {std::max(sink, -FLT_MAX), sink == -INFINITY ? 0.0F : 1.0F};
+      }
       queries[i] = {.values = frame.input<float>(In::kQuery) + row * p_.key_size,
                     .bias = bias != nullptr ? bias + p_.BiasOffset(batch, head, token) : nullptr,
                     .output = frame.output<float>(0) + row * p_.value_size,
-                    .sink = sinks != nullptr ? sinks[head] : -INFINITY,
-                    .first = static_cast<int32_t>(seen.first),
-                    .end = static_cast<int32_t>(seen.end)};
+                    .tally = tallies + row,
+                    .first = static_cast<int32_t>(std::clamp(seen.first, range.first, range.end)),
+                    .end = static_cast<int32_t>(std::clamp(seen.end, range.first, range.end))};
     }
     const auto cache = [&](size_t which, int64_t size) {
       return (p_.appends ? frame.output<float>(1 + which)
@@ -156,7 +177,7 @@ class CachedAttentionKernel final : public PreparedKernel {
              plane * p_.room * size;
     };
     kernels_.attend({queries.data(), count, cache(0, p_.key_size), cache(1, p_.value_size),
-                     p_.key_size, p_.value_size, p_.scale, p_.soft_cap},
+                     p_.key_size, p_.value_size, p_.scale, p_.soft_cap, range.first > 0},
                     reinterpret_cast<float*>(frame.thread_scratch().of(thread)));
   }
 

@@ -31,12 +31,19 @@ struct BlockProduct {
   float* output = nullptr;
 };
 
+/// Of the keys that a query has met: the largest score, and the sum of the weights relative to
+/// that.
+struct Tally {
+  float largest;
+  float total;
+};
+
 /// One head of one token.
 struct Query {
   const float* values = nullptr;
   const float* bias = nullptr;  ///< For key 0. Null for all queries, or for none.
   float* output = nullptr;
-  float sink = 0;
+  Tally* tally = nullptr;  ///< Read, and written back.
   /// The keys that it sees.
   int32_t first = 0;
   int32_t end = 0;
@@ -54,6 +61,8 @@ struct QueryGroup {
   int64_t value_size = 0;
   float scale = 1;
   float soft_cap = 0;
+  /// Whether the outputs hold the result for earlier keys.
+  bool resumes = false;
 };
 
 /// How many keys are scored at once.

@@ -85,6 +85,22 @@ TEST_P(TransformerKernelsTest, Attention) {
   EXPECT_TRUE(trial_.MatchesFast());
 }
 
+TEST(TransformerKernels, AttentionResumesAfterEachStretchOfKeys) {
+  for (const auto& [tokens, window] : {std::pair{1, 0}, {3, 0}, {3, 40}}) {
+    Trial trial;
+    const auto none = [&] { return trial.Omitted(Trial::kFloat); };
+    const auto no_ints = [&] { return trial.Omitted(OperandType::kTensorInt32); };
+    const Shape past{1, 1, 3000, 512};
+    trial.Run(
+        OpType::kAttention,
+        {trial.RandomInput({1, tokens, 3, 512}), none(), none(), trial.RandomInput(past),
+         trial.RandomInput(past), no_ints(), no_ints(), no_ints(), none(), trial.RandomInput({3}),
+         trial.Float32(0.05F), trial.Float32(0), trial.Bool(true), trial.Int32(window)},
+        {{.type = Trial::kFloat}});
+    EXPECT_TRUE(trial.MatchesFast());
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeded, TransformerKernelsTest,
                          testing::Range(0, static_cast<int>(Seeds(60))));
 

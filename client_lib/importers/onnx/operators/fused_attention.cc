@@ -77,8 +77,7 @@ Status LowerGroupQueryAttention(Node& n) {
       n.Choice("k_quant_type", {"NONE"}) + n.Choice("v_quant_type", {"NONE"}) != 0) {
     return Unsupported("a quantized cache");
   }
-  if (n.Flag("sliding_window_cache"))
-    return Unsupported("a cache that is only as long as the window");
+  // With sliding_window_cache the past may forget what the window hides. Here it keeps it.
   if (n.Has(16)) return Unsupported("query_seqlens");
   if (n.Flag("qk_output")) return Unsupported("the scores as an output");
   NND_ASSIGN(const int64_t heads, HeadCount(n, "num_heads"));

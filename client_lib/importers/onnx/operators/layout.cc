@@ -23,7 +23,13 @@ Status LowerReshape(Node& n) {
     if (x.dim(axis) == kUnknownDim) dims.reset();
   }
   if (dims) return n.Return(Reshape(x, *dims));
-  return n.Return(Emit(kReshapeInherit, {x, shape}, x.Like(shape.elements())));
+  Declaration output = x.Like(shape.elements());
+  const std::vector<int64_t> given = shape.ints().value_or(std::vector<int64_t>());
+  for (size_t axis = 0; axis < std::min(given.size(), output.shape.rank()); ++axis) {
+    if (given[axis] > 0 && given[axis] <= kMaxDim) output.shape[axis] = given[axis];
+  }
+  if (!Shape::Checked(output.shape.dims()).ok()) output = x.Like(shape.elements());
+  return n.Return(Emit(kReshapeInherit, {x, shape}, output));
 }
 
 Status LowerFlatten(Node& n) {

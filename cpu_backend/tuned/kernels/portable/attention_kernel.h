@@ -41,10 +41,14 @@ inline void AttendWithFew(const QueryGroup& group, float* scratch) {
   Floats totals[kMost];
   for (int64_t i = 0; i < group.count; ++i) {
     __builtin_memcpy(queries + i * group.key_size, group.queries[i].values, group.key_size * 4);
-    largest[i] = Max(group.queries[i].sink, -__FLT_MAX__);
-    totals[i] = Floats{group.queries[i].sink == kUnseen ? 0.0F : 1.0F};
+    const Tally tally = *group.queries[i].tally;
+    largest[i] = tally.largest;
+    totals[i] = Floats{tally.total};
+    for (int64_t at = 0; group.resumes && at < group.value_size; ++at) {
+      sums[i * group.value_size + at] = group.queries[i].output[at] * tally.total;
+    }
   }
-  __builtin_memset(sums, 0, group.count * group.value_size * 4);
+  if (!group.resumes) __builtin_memset(sums, 0, group.count * group.value_size * 4);
   const Query all = SeenByAny(group);
   for (int64_t first = all.first; first < all.end; first += kKeysPerTile) {
     const int64_t count = Min<int64_t>(kKeysPerTile, all.end - first);
@@ -86,6 +90,7 @@ inline void AttendWithFew(const QueryGroup& group, float* scratch) {
   }
   for (int64_t i = 0; i < group.count; ++i) {
     const float total = Fold<float>(totals[i], [](auto a, auto b) { return a + b; });
+    *group.queries[i].tally = {largest[i], total};
     for (int64_t at = 0; at < group.value_size; at += kLanes) {
       StoreUpTo(Load(sums + i * group.value_size + at) * (total == 0 ? 0 : 1 / total),
                 group.queries[i].output + at, group.value_size - at);
@@ -109,12 +114,15 @@ inline void AttendWithMany(const QueryGroup& given, float* scratch) {
   for (int64_t lane = 0; lane < 2 * kLanes; ++lane) {
     const Query& query = group.queries[Min(lane, group.count - 1)];
     for (int64_t i = 0; i < group.key_size; ++i) lane_of(queries, i, lane) = query.values[i];
-    largest[lane / kLanes][lane % kLanes] = Max(query.sink, -__FLT_MAX__);
-    totals[lane / kLanes][lane % kLanes] = query.sink == kUnseen ? 0 : 1;
+    largest[lane / kLanes][lane % kLanes] = query.tally->largest;
+    totals[lane / kLanes][lane % kLanes] = query.tally->total;
+    for (int64_t i = 0; group.resumes && i < group.value_size; ++i)
+      lane_of(sums, i, lane) = query.output[i] * query.tally->total;
     firsts[lane / kLanes][lane % kLanes] = query.first;
     ends[lane / kLanes][lane % kLanes] = query.end;
   }
-  __builtin_memset(static_cast<void*>(sums), 0, group.value_size * sizeof(FloatPair));
+  if (!group.resumes)
+    __builtin_memset(static_cast<void*>(sums), 0, group.value_size * sizeof(FloatPair));
   const Query all = SeenByAny(group);
   for (int64_t first = all.first; first < all.end; first += kKeysPerTile) {
     const int64_t count = Min<int64_t>(kKeysPerTile, all.end - first);
@@ -156,6 +164,7 @@ inline void AttendWithMany(const QueryGroup& given, float* scratch) {
   }
   for (int64_t lane = 0; lane < group.count; ++lane) {
     const float total = totals[lane / kLanes][lane % kLanes];
+    *group.queries[lane].tally = {largest[lane / kLanes][lane % kLanes], total};
     const float inverse = total == 0 ? 0 : 1 / total;
     for (int64_t i = 0; i < group.value_size; ++i)
       group.queries[lane].output[i] = lane_of(sums, i, lane) * inverse;
