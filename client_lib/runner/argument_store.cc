@@ -18,6 +18,10 @@ constexpr uint64_t kFirstOutputBytes = 64 << 10;
 constexpr uint64_t kMaxGuessBytes = 64 << 20;
 // Enough for outputs that are fed back once, and others that are fed back at every run.
 constexpr size_t kMaxBlocks = 4;
+// Blocks are traded for untouched ones once so many runs in a row have left most of their pages
+// unused, as the tokens after a prompt do.
+constexpr int kMaxSparseRuns = 16;
+constexpr uint64_t kMinSurplusBytes = 4 << 20;
 
 const Subgraph& MainOf(const LoadedModel& model) {
   return model.compilation().model().graph().main();
@@ -182,6 +186,12 @@ Status ArgumentStore::Bind() {
   results_memory_.clear();
   LeaveParentsMemory();
   if (!state_is_set_) NND_TRY(LoadInitialState());
+  if (sparse_runs_ == kMaxSparseRuns) {
+    blocks_.clear();
+    sparse_runs_ = 0;
+    touched_bytes_ = 0;
+    bound_ = false;
+  }
   if (!blocks_.empty() && !blocks_.front()->idle()) bound_ = false;
   return bound_ ? Status() : BindAll();
 }
@@ -190,6 +200,7 @@ void ArgumentStore::Accept() {
   const std::span<const OutputShape> shapes = execution_.output_shapes();
   results_memory_.push_back(*memory_);
   if (block_bytes_ > 0) results_memory_.push_back(blocks_.front()->memory());
+  uint64_t used_bytes = 0;
   for (size_t i = 0; i < output_ports_.size(); ++i) {
     const Region& region = outputs_[i];
     if (region.elsewhere) results_memory_.push_back(region.elsewhere->memory);
@@ -198,7 +209,10 @@ void ArgumentStore::Accept() {
     const ElementType type = output_ports_[i].type;
     const size_t size_bytes = ElementBytes(type) * static_cast<size_t>(shapes[i].shape.elements());
     results_.push_back({type, shapes[i].shape, room.first(std::min(size_bytes, room.size()))});
+    if (region.in_block && !region.elsewhere) used_bytes += size_bytes;
   }
+  touched_bytes_ = std::max(touched_bytes_, used_bytes);
+  sparse_runs_ = touched_bytes_ > 4 * used_bytes + kMinSurplusBytes ? sparse_runs_ + 1 : 0;
   // Each output of the state becomes the next input by trading places with it.
   for (size_t back = 1; back <= outputs_.size() - output_ports_.size(); ++back) {
     Region& input = inputs_[inputs_.size() - back];

@@ -86,7 +86,8 @@ TEST_F(RecoveryTest, AClientFollowsADaemonThatTakesThePlaceOfItsOwn) {
     before->DropIdle();
     TestDaemon& successor = successors.emplace_back();
     // Until it answers, it may still be setting its sockets up by name.
-    ASSERT_OK(ipc::Connection::Open(successor.directory() / "nnd", Deadline::After(60'000'000'000)));
+    ASSERT_OK(
+        ipc::Connection::Open(successor.directory() / "nnd", Deadline::After(60'000'000'000)));
     for (const char* name : {"nnd.sock", "nnd.session"}) {
       fs::rename(successor.directory() / name, daemon_.directory() / name);
     }

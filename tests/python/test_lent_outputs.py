@@ -2,10 +2,13 @@
 
 import gc
 import os
+import re
+from pathlib import Path
 
 import nnd
 import numpy as np
 import pytest
+from harness import wait_until
 from onnx_files import model, node, tensor, value
 
 SIZE = 100_000
@@ -133,3 +136,20 @@ def test_descriptors_and_mappings_do_not_pile_up(add_one):
     del results
     add_one(START)
     assert usage()[1] <= mappings + 8
+
+
+def test_the_pages_of_one_large_output_go_back_after_many_small_ones(module_daemon):
+    def shared_mb():
+        status = Path(f"/proc/{module_daemon.process.pid}/status").read_text()
+        return int(re.search(r"RssShmem:\s*(\d+)", status)[1]) >> 10
+
+    nodes = [node("Range", "zero count one", "y")]
+    constants = [tensor("zero", np.int64(0)), tensor("one", np.int64(1))]
+    counter = nnd.load(
+        model(nodes, [value("count", [], "int64")], [value("y", dtype=None)], constants)
+    )
+    assert counter.run([np.int64(4 << 20)])[0][-1] == (4 << 20) - 1
+    assert shared_mb() >= 32
+    for _ in range(20):
+        assert counter.run([np.int64(2000)])[0][-1] == 1999
+    wait_until(lambda: shared_mb() < 8)

@@ -33,6 +33,7 @@ std::span<const Lowering> ElementwiseLowerings();
 std::span<const Lowering> RowLowerings();
 std::span<const Lowering> MovementLowerings();
 std::span<const Lowering> RecurrentLowerings();
+std::span<const Lowering> AttentionLowerings();
 
 /// The Geometry of the parameters that `kParse` gives, for Site::Apply.
 template <auto kParse>

@@ -34,8 +34,9 @@ const Lowering* FindIn(std::span<const Lowering> lowerings, OpType type) {
 }
 
 const Lowering* FindLowering(OpType type) {
-  for (const auto family : {ConvolutionLowerings, ImageLowerings, ElementwiseLowerings,
-                            RowLowerings, MovementLowerings, RecurrentLowerings}) {
+  for (const auto family :
+       {ConvolutionLowerings, ImageLowerings, ElementwiseLowerings, RowLowerings, MovementLowerings,
+        RecurrentLowerings, AttentionLowerings}) {
     if (const Lowering* lowering = FindIn(family(), type)) return lowering;
   }
   return nullptr;

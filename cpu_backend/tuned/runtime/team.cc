@@ -18,6 +18,8 @@ namespace {
 constexpr uint64_t kSpinNs = 200'000;
 /// And for the next execution, letting anything else run first.
 constexpr uint64_t kLingerNs = 100'000;
+/// How often a busy worker offers its core, between loops, to a client that has woken up there.
+constexpr uint64_t kOfferCoreNs = 250'000;
 /// The work between two checkpoints of a long loop.
 constexpr double kSliceNs = 2'000'000;
 constexpr double kMinWorkPerThreadNs = 4'000;
@@ -101,6 +103,7 @@ class alignas(64) Worker {
 
   [[noreturn]] void Serve() {
     uint64_t idle_since_ns = 0;
+    uint64_t offered_ns = 0;
     while (true) {
       State expected = kOffered;
       if (state_ == kOffered && state_.compare_exchange_strong(expected, kWorking)) {
@@ -108,6 +111,10 @@ class alignas(64) Worker {
         state_ = kDone;
         state_.notify_one();
         idle_since_ns = NowNs();
+        if (idle_since_ns - offered_ns > kOfferCoreNs) {
+          sched_yield();
+          offered_ns = idle_since_ns = NowNs();
+        }
         continue;
       }
       const bool wanted = running_teams.load(std::memory_order_relaxed) != 0;

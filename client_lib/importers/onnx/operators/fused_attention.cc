@@ -20,14 +20,13 @@ Result<int64_t> HeadCount(const Node& n, std::string_view attribute) {
 }
 
 /// From [batch, tokens, heads * size].
-Value InHeads(Value x, int64_t heads) {
+Value InHeads(Value x, int64_t heads, int64_t size = kUnknownDim) {
   Emitter& g = x.emitter();
   x = WithRank(x, 3);
-  const bool sized = x.dim(2) != kUnknownDim;
-  const Value size = sized ? Int64s(g, {x.dim(2) / heads}) : Dim(x, 2) / Int64s(g, {heads});
-  const Value dims = Cast(Concat({Dims(x, 0, 2), Int64s(g, {heads}), size}), kTensorInt32);
-  return Emit(kReshape, {x, dims},
-              x.Like(Shape{x.dim(0), x.dim(1), heads, sized ? x.dim(2) / heads : kUnknownDim}));
+  if (x.dim(2) != kUnknownDim) size = x.dim(2) / heads;
+  const Value last = size != kUnknownDim ? Int64s(g, {size}) : Dim(x, 2) / Int64s(g, {heads});
+  const Value dims = Cast(Concat({Dims(x, 0, 2), Int64s(g, {heads}), last}), kTensorInt32);
+  return Emit(kReshape, {x, dims}, x.Like(Shape{x.dim(0), x.dim(1), heads, size}));
 }
 
 Value HeadsBetween(Value x, int64_t first, int64_t end) {
@@ -102,19 +101,19 @@ Status LowerGroupQueryAttention(Node& n) {
   const bool at_once = packed && !n.Has(14) && !n.Has(15);
   Value all = InHeads(n.In(0), packed ? heads + 2 * groups : heads);
   if (at_once) all = turn(all, heads + groups);
-  AttentionCall call{
-      .query = packed ? HeadsBetween(all, 0, heads) : all,
-      .key = packed ? HeadsBetween(all, heads, heads + groups) : InHeads(n.In(1), groups),
-      .value =
-          packed ? HeadsBetween(all, heads + groups, heads + 2 * groups) : InHeads(n.In(2), groups),
-      .past_key = Given(n, 3),
-      .past_value = Given(n, 4),
-      .lengths = lengths,
-      .room = Cast(Reshape(n.In(6), {1}), kTensorInt64),
-      .bias = Given(n, 10),
-      .sinks = Given(n, 11),
-      .causal = n.Flag("causal", true),
-      .window = std::max<int64_t>(n.Int("local_window_size", -1), 0)};
+  AttentionCall call{.query = packed ? HeadsBetween(all, 0, heads) : all,
+                     .key = packed ? HeadsBetween(all, heads, heads + groups)
+                                   : InHeads(n.In(1), groups, all.dim(3)),
+                     .value = packed ? HeadsBetween(all, heads + groups, heads + 2 * groups)
+                                     : InHeads(n.In(2), groups, all.dim(3)),
+                     .past_key = Given(n, 3),
+                     .past_value = Given(n, 4),
+                     .lengths = lengths,
+                     .room = Cast(Reshape(n.In(6), {1}), kTensorInt64),
+                     .bias = Given(n, 10),
+                     .sinks = Given(n, 11),
+                     .causal = n.Flag("causal", true),
+                     .window = std::max<int64_t>(n.Int("local_window_size", -1), 0)};
   if (!at_once) {
     call.query = prepare(call.query, 14, "q_norm_epsilon");
     call.key = prepare(*call.key, 15, "k_norm_epsilon");

@@ -50,6 +50,11 @@ inline void AttendWithFew(const QueryGroup& group, float* scratch) {
   }
   if (!group.resumes) __builtin_memset(sums, 0, group.count * group.value_size * 4);
   const Query all = SeenByAny(group);
+  // The products fetch only what lies ahead of them.
+  for (int64_t at = 0; at < 1024; at += 16) {
+    __builtin_prefetch(group.keys + all.first * group.key_size + at);
+    __builtin_prefetch(group.values + all.first * group.value_size + at);
+  }
   for (int64_t first = all.first; first < all.end; first += kKeysPerTile) {
     const int64_t count = Min<int64_t>(kKeysPerTile, all.end - first);
     MultiplyThin({group.count, group.key_size, count, queries, group.keys + first * group.key_size,

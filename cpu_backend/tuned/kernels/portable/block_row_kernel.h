@@ -15,7 +15,7 @@ struct ByteStep {
   Words low;   // Meets the low halves of the weights.
   Words high;  // With 8 bits, the same.
   Floats scales;
-  Floats sums;
+  Ints offsets;  // What the usual zero point takes from each sum.
 };
 
 inline int64_t StepCount(const BlockProduct& p) {
@@ -62,21 +62,28 @@ inline void StageLoneRow(const BlockProduct& p, const float* from, std::byte* to
     NibbleSums sums{};
     sums.Add(Words{} + 0x01010101, step->low);
     if (p.bits == 4) sums.Add(Words{} + 0x01010101, step->high);
-    step->sums = ToFloats(sums.Total());
+    step->offsets = sums.Total() * -(1 << (p.bits - 1));
   }
 }
 
 /// For each lane, the sum of its values times its weights, less `zeros`.
-template <int kBits, bool kRounded>
+template <int kBits, bool kRounded, bool kZeroPoints>
 NND_INLINE Floats StepSums(Words weights, Floats zeros, const std::byte* staged) {
   if constexpr (kRounded) {
     const auto& step = *reinterpret_cast<const ByteStep*>(staged);
-    NibbleSums low{};
-    NibbleSums high{};
-    low.Add(LowNibbles(weights), step.low);
-    (kBits == 4 ? low : high).Add(HighNibbles(weights), step.high);
-    const Floats sums = ToFloats(kBits == 4 ? low.Total() : low.Total() + (high.Total() << 4));
-    return MultiplyAdd(-zeros, step.sums, sums) * step.scales;
+    Ints sums = kZeroPoints ? Ints{} : step.offsets;
+    if constexpr (kBits == 4) {
+      sums =
+          NibbleSums::AddTwo(sums, LowNibbles(weights), step.low, HighNibbles(weights), step.high);
+    } else {
+      NibbleSums low{};
+      NibbleSums high{};
+      low.Add(LowNibbles(weights), step.low);
+      high.Add(HighNibbles(weights), step.high);
+      sums += low.Total() + (high.Total() << 4);
+    }
+    if constexpr (!kZeroPoints) return ToFloats(sums) * step.scales;
+    return MultiplyAdd(zeros, ToFloats(step.offsets >> (kBits - 1)), ToFloats(sums)) * step.scales;
   } else {
     Floats sums[2] = {};
     NND_UNROLL for (int i = 0; i < 32 / kBits; ++i) {
@@ -88,26 +95,31 @@ NND_INLINE Floats StepSums(Words weights, Floats zeros, const std::byte* staged)
   }
 }
 
-/// Memory serves several streams faster than one, so `kUnits` units are `apart` units from each
-/// other.
+/// Leaves the lanes of each of `kUnits` neighbouring units to be added up.
 template <int kBits, bool kRounded, bool kZeroPoints, int kUnits>
-NND_INLINE void MultiplyUnits(const BlockProduct& p, int64_t row, int64_t unit, int64_t apart) {
+NND_INLINE void MultiplyUnits(const BlockProduct& p, const std::byte* staged, int64_t unit,
+                              Floats* lanes) {
   constexpr int64_t kPerLane = 32 / kBits;
   constexpr int64_t kStagedBytes = kVectorBytes * (kRounded ? 4 : kPerLane);
-  constexpr int64_t kAheadBytes = 1024;
+  // The weights lie on small pages, at each of which the processor's own prefetching stops.
+  constexpr int64_t kAheadBytes = 4096;
   const int shift = __builtin_ctzll(p.block_size);
   const int64_t row_bytes = WeightRowBytes(p);
-  const std::byte* staged = p.staged + row * p.staged_row_bytes;
   const uint8_t* const weights = p.weights + unit * row_bytes;
   const int64_t first_block = unit * p.blocks;
-  const int64_t blocks_apart = apart * p.blocks;
-  Floats totals[kUnits] = {};
-  const auto add_step = [&](int64_t offset, Ints blocks) NND_INLINE_LAMBDA {
-    const int64_t block = first_block + (offset * 8 / kBits >> shift);
+  const uint8_t* ahead = weights + kAheadBytes;
+  for (int64_t block = 0; block < kUnits * p.blocks; block += 16) {
+    __builtin_prefetch(p.scales + first_block + block + kAheadBytes / 16);
+  }
+  Floats totals[kUnits];
+  NND_UNROLL for (int u = 0; u < kUnits; ++u) totals[u] = Floats{};
+  const auto add_step = [&](uint64_t offset, Ints blocks) NND_INLINE_LAMBDA {
+    const int64_t block = first_block + (offset * (8 / kBits) >> shift);
+    NND_UNROLL for (int line = 0; line < kUnits * kVectorBytes; line += 64)
+        __builtin_prefetch(ahead + line);
+    ahead += kUnits * kVectorBytes;
     NND_UNROLL for (int u = 0; u < kUnits; ++u) {
-      const int64_t index = block + u * blocks_apart;
-      const uint8_t* const from = weights + u * apart * row_bytes + offset;
-      __builtin_prefetch(from + kAheadBytes);
+      const int64_t index = block + u * p.blocks;
       Floats zeros = Splat(1 << (kBits - 1));
       if constexpr (kZeroPoints) {
         zeros =
@@ -115,8 +127,9 @@ NND_INLINE void MultiplyUnits(const BlockProduct& p, int64_t row, int64_t unit, 
                                                    : Load(p.float_zero_points + index),
                      blocks);
       }
-      totals[u] = MultiplyAdd(StepSums<kBits, kRounded>(Load<Words>(from), zeros, staged),
-                              Permuted(Load(p.scales + index), blocks), totals[u]);
+      const Floats sums = StepSums<kBits, kRounded, kZeroPoints>(
+          Load<Words>(weights + offset + u * row_bytes), zeros, staged);
+      totals[u] = MultiplyAdd(sums, Permuted(Load(p.scales + index), blocks), totals[u]);
     }
     staged += kStagedBytes;
   };
@@ -125,27 +138,27 @@ NND_INLINE void MultiplyUnits(const BlockProduct& p, int64_t row, int64_t unit, 
   for (; offset + kVectorBytes <= row_bytes; offset += kVectorBytes) add_step(offset, blocks);
   // Lanes past the end of the row meet zeros, but its neighbour's scales might not be numbers.
   if (offset < row_bytes) add_step(offset, blocks & LanesBelow((row_bytes - offset) / 4));
-  NND_UNROLL for (int u = 0; u < kUnits; ++u) {
-    const int64_t at = unit + u * apart;
-    __builtin_prefetch(p.scales + at * p.blocks + kAheadBytes / 8);
-    __builtin_prefetch(p.scales + at * p.blocks + kAheadBytes / 8 + 16);
-    p.output[row * p.units + at] = Fold<float>(totals[u], [](auto a, auto b) { return a + b; }) +
-                                   (p.bias != nullptr ? p.bias[at] : 0);
-  }
+  NND_UNROLL for (int u = 0; u < kUnits; ++u) lanes[u] = totals[u];
 }
 
 template <int kBits, bool kRounded, bool kZeroPoints>
 void MultiplyLoneRowsAs(const BlockProduct& given, int64_t first, int64_t end) {
-  constexpr int kStreams = 4;
   const BlockProduct p = given;  // So that no store can change it.
-  const int64_t apart = (end - first) / kStreams;
-  for (int64_t unit = first; unit < first + apart; ++unit) {
-    for (int64_t row = 0; row < p.rows; ++row)
-      MultiplyUnits<kBits, kRounded, kZeroPoints, kStreams>(p, row, unit, apart);
-  }
-  for (int64_t unit = first + kStreams * apart; unit < end; ++unit) {
-    for (int64_t row = 0; row < p.rows; ++row)
-      MultiplyUnits<kBits, kRounded, kZeroPoints, 1>(p, row, unit, 0);
+  Floats lanes[kLanes];
+  for (; first < end; first += kLanes) {
+    const int64_t count = Min<int64_t>(kLanes, end - first);
+    for (int64_t row = 0; row < p.rows; ++row) {
+      const std::byte* const staged = p.staged + row * p.staged_row_bytes;
+      int64_t u = 0;
+      for (; u + 4 <= count; u += 4)
+        MultiplyUnits<kBits, kRounded, kZeroPoints, 4>(p, staged, first + u, lanes + u);
+      for (; u < count; ++u)
+        MultiplyUnits<kBits, kRounded, kZeroPoints, 1>(p, staged, first + u, lanes + u);
+      for (; u < kLanes; ++u) lanes[u] = Floats{};
+      const Floats sums = FoldEach(lanes, [](Floats a, Floats b) { return a + b; });
+      StoreUpTo(p.bias != nullptr ? sums + Load(p.bias + first) : sums,
+                p.output + row * p.units + first, count);
+    }
   }
 }
 

@@ -21,9 +21,16 @@ inline void PrefetchAhead(const float* from, int64_t count) {
 /// Adds up rows of the matrix, for `kVectors` vectors of columns from `column` on.
 template <int kRows, int kVectors>
 void CombineRows(const ThinProduct& p, int64_t column) {
-  Floats totals[kRows][kVectors] = {};
+  // An initializer would keep these out of registers.
+  const auto clear = [](Floats(&all)[kRows][kVectors]) NND_INLINE_LAMBDA {
+    NND_UNROLL for (int i = 0; i < kRows * kVectors; ++i) all[i / kVectors][i % kVectors] =
+        Floats{};
+  };
+  Floats totals[kRows][kVectors];
+  clear(totals);
   for (int64_t begin = 0; begin < p.depth; begin += kThinBlock) {
-    Floats sums[kRows][kVectors] = {};
+    Floats sums[kRows][kVectors];
+    clear(sums);
     const int64_t end = Min(begin + kThinBlock, p.depth);
     for (int64_t k = begin; k < end; ++k) {
       const float* const right = p.right + k * p.right_stride + column;
@@ -49,7 +56,8 @@ void CombineRows(const ThinProduct& p, int64_t column) {
 
 template <int kRows>
 void CombineAllRows(const ThinProduct& p) {
-  constexpr int kVectors = 8 / kRows;
+  // With 32 registers, a usual head is read in one pass.
+  constexpr int kVectors = kLanes == 16 && kRows > 2 ? 4 : 8 / kRows;
   int64_t column = 0;
   for (; column + kVectors * kLanes <= p.columns; column += kVectors * kLanes) {
     CombineRows<kRows, kVectors>(p, column);
@@ -58,18 +66,21 @@ void CombineAllRows(const ThinProduct& p) {
 }
 
 /// One dot product for each lane.
-inline void DotWithRows(const ThinProduct& p, int64_t row, int64_t column) {
+template <bool kWhole>
+void DotWithRows(const ThinProduct& p, int64_t row, int64_t column) {
   const float* const left = p.left + row * p.depth;
   const float* const right = p.right + column * p.right_stride;
-  const int64_t last = p.columns - 1 - column;
+  const int64_t last = kWhole ? kLanes - 1 : p.columns - 1 - column;
   const auto right_at = [&](int64_t lane, int64_t k) {
     return Load(right + Min(lane, last) * p.right_stride + k);
   };
-  Floats sums[kLanes] = {};
+  Floats sums[kLanes];
+#pragma GCC unroll 16
+  for (Floats& sum : sums) sum = Floats{};
   int64_t k = 0;
   for (; k + kLanes <= p.depth; k += kLanes) {
     const Floats values = Load(left + k);
-    if (p.right_stride == p.depth) PrefetchAhead(right + k * kLanes, kLanes * kLanes);
+    if (row == 0 && p.right_stride == p.depth) PrefetchAhead(right + k * kLanes, kLanes * kLanes);
 #pragma GCC unroll 16
     for (int lane = 0; lane < kLanes; ++lane) {
       sums[lane] = MultiplyAdd(values, right_at(lane, k), sums[lane]);
@@ -91,7 +102,8 @@ inline void DotWithRows(const ThinProduct& p, int64_t row, int64_t column) {
 inline void MultiplyThin(const ThinProduct& p) {
   if (p.transposed) {
     for (int64_t column = 0; column < p.columns; column += kLanes) {
-      for (int64_t row = 0; row < p.rows; ++row) DotWithRows(p, row, column);
+      const auto dot = column + kLanes <= p.columns ? DotWithRows<true> : DotWithRows<false>;
+      for (int64_t row = 0; row < p.rows; ++row) dot(p, row, column);
     }
     return;
   }

@@ -45,6 +45,19 @@ struct NibbleSums {
   Shorts sums;
 #endif
 
+  /// `start`, and two products.
+  NND_INLINE static Ints AddTwo(Ints start, Words first, Words first_bytes, Words second,
+                                Words second_bytes) {
+    NibbleSums both{};
+#if defined(__AVX512VNNI__)
+    both.sums = start;
+    start = Ints{};
+#endif
+    both.Add(first, first_bytes);
+    both.Add(second, second_bytes);
+    return start + both.Total();
+  }
+
   /// An initializer would keep an array of these out of registers.
   NND_INLINE void Clear() { sums = decltype(sums){}; }
 
