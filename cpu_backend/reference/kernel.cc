@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/half.h"
+#include "cpu_backend/reference/pacer.h"
 
 namespace nnd {
 
@@ -93,7 +94,6 @@ const KernelTable& KernelTable::Standard() {
 #define NND_OP_FAMILY(name) \
   for (const Kernel& kernel : name##Kernels()) table->Add(kernel);
 #include "core/ops/families.inc"
-#include "cpu_backend/reference/pacer.h"
 #undef NND_OP_FAMILY
     return table;
   }();

@@ -63,8 +63,8 @@ class CompiledModel final : public PreparedModel {
     const Subgraph& main = graph_.graph().main();
     const auto known = [&](uint32_t input) { return main.operands[input].shape.known(); };
     if (!std::ranges::all_of(main.inputs, known)) return graph_.PackAhead(supervision);
-    Result<std::shared_ptr<const Program>> program = graph_.CompileDeclared(supervision);
-    if (program.ok()) declared_ = *std::move(program);
+    const Result<std::shared_ptr<const Program>> program = graph_.CompileDeclared(supervision);
+    if (program.ok()) declared_ = *program;
     // Inputs that an execution omits may yet make the graph sound.
     const Code code = program.status().code();
     return code == Code::kBadData || code == Code::kOpFailed ? Status() : program.status();

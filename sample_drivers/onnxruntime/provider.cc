@@ -140,7 +140,18 @@ bool Provider::may_compile() const { return !is_cpu() && ShortName(name_) != "we
 
 std::vector<std::string> Provider::KnownFaults() const {
   if (ShortName(name_) != "qnn") return {};
-  return {"AVERAGE_POOL_2D:TENSOR_FLOAT32", "MAX_POOL_2D:TENSOR_FLOAT16",
+  return {"AVERAGE_POOL_2D:TENSOR_FLOAT16",
+          "AVERAGE_POOL_2D:TENSOR_FLOAT32",
+          "MAX_POOL_2D:TENSOR_FLOAT16",
+          "MAX_POOL_2D:TENSOR_FLOAT32",
+          "PAD:TENSOR_QUANT8_ASYMM_SIGNED",
+          "PAD_V2",
+          "PAD_MODE",
+          "MIRROR_PAD",
+          "GATHER",
+          "TAKE",
+          "RESIZE_NEAREST_NEIGHBOR:TENSOR_QUANT8_ASYMM",
+          "RESIZE_NEAREST_NEIGHBOR:TENSOR_QUANT8_ASYMM_SIGNED",
           "SPACE_TO_DEPTH:TENSOR_FLOAT32"};
 }
 

@@ -23,7 +23,6 @@ class Job:
     """Of the median answer's error, relative to its norm."""
     outlier_factor: float = 1
     """How much further off any answer may be."""
-    """Of an answer's root mean square error, over its root mean square."""
 
 
 def sentence(tokens: int) -> Arrays:
@@ -58,7 +57,7 @@ def past_of(outputs: Arrays, part: str = "") -> Arrays:
 
 
 def generate(call: Call) -> list[Array]:
-    """64 tokens after a prompt of 16. They are given, so that a near tie cannot part the engines."""
+    """64 tokens after a prompt of 16. They are given, so that no near tie parts the engines."""
     tokens = np.random.default_rng(0).integers(100, 20000, (1, 16 + 63))
     past = {
         f"past_key_values.{layer}.{kind}": np.zeros((1, 3, 0, 64), np.float32)
