@@ -68,7 +68,7 @@ inline void AttendWithFew(const QueryGroup& group, float* scratch) {
         Floats score = ScoresOf(group, Load(row + key));
         if (query.bias != nullptr) score += Load(query.bias + first + key);
         const Ints keys = LaneNumbers() + static_cast<int32_t>(first + key);
-        score = (keys >= query.first) & (keys < query.end) ? score : Splat(kUnseen);
+        score = ((keys >= query.first) & (keys < query.end)) ? score : Splat(kUnseen);
         most = Max(most, score);
         Store(score, row + key);
       }
@@ -146,7 +146,7 @@ inline void AttendWithMany(const QueryGroup& given, float* scratch) {
       for (int64_t key = 0; key < count; ++key) {
         const Ints at = SplatInt(static_cast<int32_t>(first + key));
         Floats& score = scores[key].half[half];
-        score = (at >= firsts[half]) & (at < ends[half]) ? score : Splat(kUnseen);
+        score = ((at >= firsts[half]) & (at < ends[half])) ? score : Splat(kUnseen);
         top = Max(top, score);
       }
       factors.half[half] = WeightOf(largest[half] - top);
