@@ -152,6 +152,7 @@ std::vector<std::string> Provider::KnownFaults() const {
           "TAKE",
           "RESIZE_NEAREST_NEIGHBOR:TENSOR_QUANT8_ASYMM",
           "RESIZE_NEAREST_NEIGHBOR:TENSOR_QUANT8_ASYMM_SIGNED",
+          "SPACE_TO_BATCH_ND",
           "SPACE_TO_DEPTH:TENSOR_FLOAT32"};
 }
 

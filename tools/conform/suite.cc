@@ -124,9 +124,18 @@ RandomGraphOptions Suite::OptionsFor(size_t number) const {
   return options;
 }
 
+uint64_t Suite::SeedOf(size_t number) const {
+  const Case each = At(number);
+  if (each.kind != Kind::kForm && each.kind != Kind::kSizes) return seed_ << 32 | number;
+  // A form keeps its values when a driver adds or withholds others.
+  const OpForm& form = forms_[each.index];
+  return seed_ << 32 | (static_cast<uint64_t>(form.op) + 1) << 16 |
+         static_cast<uint64_t>(form.type) << 1 | (each.kind == Kind::kSizes ? 1 : 0);
+}
+
 std::optional<Failure> Suite::Run(size_t number, uint64_t shrink_ns) const {
   const Case each = At(number);
-  const uint64_t seed = seed_ << 32 | number;
+  const uint64_t seed = SeedOf(number);
   switch (each.kind) {
     case Kind::kSizes: return CheckSizes(device_, seed, OptionsFor(number), shrink_ns);
     case Kind::kExtension:
@@ -141,7 +150,7 @@ std::optional<Failure> Suite::RunGraph(size_t number, uint64_t shrink_ns) const 
   if (forms_.empty()) return Failure{"it supports no operation to make a graph of"};
   const Case each = At(number);
   RandomGraphOptions options = OptionsFor(number);
-  std::optional<GraphCase> graph_case = RandomGraph(seed_ << 32 | number, options);
+  std::optional<GraphCase> graph_case = RandomGraph(SeedOf(number), options);
   if (!graph_case) {
     options = OptionsFor(forms_[each.kind == Kind::kForm ? each.index : number % forms_.size()]);
     graph_case = RandomGraph(kProbeSeed, options);

@@ -62,6 +62,7 @@ class Suite {
   Case At(size_t number) const { return number < cases_.size() ? cases_[number] : Case(); }
   RandomGraphOptions OptionsFor(const OpForm& form) const;
   RandomGraphOptions OptionsFor(size_t number) const;
+  uint64_t SeedOf(size_t number) const;
   std::optional<Failure> RunGraph(size_t number, uint64_t shrink_ns) const;
   std::optional<Failure> RunExample(const Case& each) const;
 
