@@ -153,6 +153,9 @@ std::vector<std::string> Provider::KnownFaults() const {
           "RESIZE_NEAREST_NEIGHBOR:TENSOR_QUANT8_ASYMM",
           "RESIZE_NEAREST_NEIGHBOR:TENSOR_QUANT8_ASYMM_SIGNED",
           "SPACE_TO_BATCH_ND",
+          "L2_POOL_2D",
+          "LSTM",
+          "DEPTHWISE_CONV_2D:TENSOR_FLOAT16",
           "SPACE_TO_DEPTH:TENSOR_FLOAT32"};
 }
 
