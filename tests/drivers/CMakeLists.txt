@@ -9,7 +9,8 @@ target_link_libraries(faulty_opencl PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(faulty_opencl PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 nnd_tests(drivers LINK nnd_client)
-target_compile_definitions(drivers_test PRIVATE NND_SANITIZED=$<BOOL:${NND_SANITIZE}>)
+string(REPLACE "," "+" sanitizers "${NND_SANITIZE}")
+target_compile_definitions(drivers_test PRIVATE NND_SANITIZED=$<BOOL:${sanitizers}>)
 add_dependencies(drivers_test nnd nnd-driver-minimal nnd-driver-sim nnd-driver-vendor
                  count_allocations)
 add_dependencies(driver_overhead_bench nnd nnd-driver-minimal nnd-driver-sim)
