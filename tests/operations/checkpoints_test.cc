@@ -294,6 +294,9 @@ class CheckpointsTest : public testing::TestWithParam<bool> {
 };
 
 TEST_P(CheckpointsTest, NoOperationHoldsOnToItsCore) {
+#ifndef __OPTIMIZE__
+  GTEST_SKIP() << "the kernels' estimates are those of optimized code";
+#endif
   for (const OpSpec& spec : AllOps()) {
     SCOPED_TRACE(Name(spec.type));
     if (IsControlFlow(spec.type)) {
