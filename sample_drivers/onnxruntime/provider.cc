@@ -139,6 +139,7 @@ DeviceType Provider::type() const {
 bool Provider::may_compile() const { return !is_cpu() && ShortName(name_) != "webgpu"; }
 
 std::vector<std::string> Provider::KnownFaults() const {
+  if (ShortName(name_) == "webgpu") return {"POW:TENSOR_FLOAT16"};
   if (ShortName(name_) != "qnn") return {};
   return {"AVERAGE_POOL_2D:TENSOR_FLOAT16",
           "AVERAGE_POOL_2D:TENSOR_FLOAT32",

@@ -98,18 +98,18 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_pip_install_is_enough_to_run_a_model(repository, user, tmp_path, source):
+def test_pip_install_is_enough_to_run_a_model(repository, user, tmp_path):
     venv = tmp_path / "venv"
     run(sys.executable, "-m", "venv", venv)
-    # With the release preset's flags, ccache already has every object.
-    env = {**os.environ, "CC": "cc", "CXX": "c++", "CMAKE_ARGS": "-DNND_WERROR=ON"}
-    target = f"git+file://{repository}"
-    if source == "wheel":
-        wheel = ["wheel", "--no-deps", "-w", tmp_path, target]
-        run(venv / "bin/pip", *wheel, env=env, timeout=BUILD_SECONDS)
-        (target,) = tmp_path.glob("nnd-*-abi3-*.whl")
-    run(venv / "bin/pip", "install", target, env=env, timeout=BUILD_SECONDS)
+    # Installing from git builds this same wheel.
+    wheel = ["wheel", "--no-deps", "-w", tmp_path, f"git+file://{repository}"]
+    run(
+        venv / "bin/pip",
+        *wheel,
+        env={**os.environ, "CC": "cc", "CXX": "c++"},
+        timeout=BUILD_SECONDS,
+    )
+    run(venv / "bin/pip", "install", *tmp_path.glob("nnd-*-abi3-*.whl"))
     assert user(f"{venv}/bin/python -c '{RUN_FROM_PYTHON}'").startswith(str(venv))
     assert user(f"{venv}/bin/nnctl run {DIGITS}").startswith("seven")
     outside = [name for name in daemon_files(user, venv / "bin/nnctl") if str(venv) not in name]

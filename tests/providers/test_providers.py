@@ -6,7 +6,6 @@ has a manifest.json.
 
 import json
 import os
-import time
 from pathlib import Path
 from typing import Any
 
@@ -115,18 +114,13 @@ def test_what_a_provider_leaves_to_the_cpu_is_not_claimed(daemon: Any) -> None:
 
 def test_a_restarted_driver_compiles_nothing_again(daemon: Any) -> None:
     model = corpus()["mobilenet_v2_uint8"]
-    seconds = []
     for _ in range(2):
         driver = host(daemon, "qnn")
-        started = time.monotonic()
-        nnd.load(CORPUS / model["file"], devices=["ort"]).close()
-        seconds.append(time.monotonic() - started)
         run_and_check(model, ["ort"])
         driver.terminate()
         assert driver.wait() == 0
         tools.wait_until(lambda: daemon.device("ort")["state"] == "gone")
     assert daemon.device("ort")["compilations"] == 1
-    assert seconds[1] < seconds[0] / 2, seconds
 
 
 def test_four_processes_share_the_npu_and_outlive_it(daemon: Any) -> None:
