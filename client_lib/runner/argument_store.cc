@@ -20,7 +20,7 @@ constexpr uint64_t kMaxGuessBytes = 64 << 20;
 constexpr size_t kMaxBlocks = 4;
 // Blocks are traded for untouched ones once so many runs in a row have left most of their pages
 // unused, as the tokens after a prompt do.
-constexpr int kMaxSparseRuns = 16;
+constexpr size_t kMaxSparseRuns = 16;
 constexpr uint64_t kMinSurplusBytes = 4 << 20;
 
 const Subgraph& MainOf(const LoadedModel& model) {
@@ -186,10 +186,11 @@ Status ArgumentStore::Bind() {
   results_memory_.clear();
   LeaveParentsMemory();
   if (!state_is_set_) NND_TRY(LoadInitialState());
-  if (sparse_runs_ == kMaxSparseRuns) {
-    blocks_.clear();
-    sparse_runs_ = 0;
-    touched_bytes_ = 0;
+  // One that is lent may be an input still. Those that take turns are each idle in one of a few
+  // runs.
+  if (sparse_runs_ >= kMaxSparseRuns) {
+    std::erase_if(blocks_, [](const auto& block) { return block->idle(); });
+    if (sparse_runs_ > kMaxSparseRuns + kMaxBlocks) touched_bytes_ = 0;
     bound_ = false;
   }
   if (!blocks_.empty() && !blocks_.front()->idle()) bound_ = false;

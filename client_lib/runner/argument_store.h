@@ -83,7 +83,7 @@ class ArgumentStore {
   std::vector<std::unique_ptr<OutputBlock>> blocks_;
   uint64_t block_bytes_ = 0;
   uint64_t touched_bytes_ = 0;  ///< The most that one run wrote to them.
-  int sparse_runs_ = 0;
+  size_t sparse_runs_ = 0;
   std::vector<Region> inputs_;
   std::vector<Region> outputs_;
   /// For SetInputs, which then need not allocate.

@@ -161,11 +161,12 @@ void Specializer::KeepLate(const Site& site, Facts& outputs) {
   const auto will_be_known = [&](const Fact* f) {
     return IsSmallVariable(f) && !HasSampleValue(*f);
   };
-  const bool can_be_outlined =
-      std::ranges::any_of(site.inputs, &Fact::late) ||
-      (spec != nullptr && !spec->shapes_depend_on_data && type != OpType::kWhile &&
-       std::ranges::any_of(type == OpType::kIf ? site.inputs.first(1) : site.inputs,
-                           will_be_known));
+  const bool awaits_values = type == OpType::kIf
+                                 ? will_be_known(site.inputs[0])
+                                 : spec != nullptr && !spec->shapes_depend_on_data &&
+                                       type != OpType::kWhile &&
+                                       std::ranges::any_of(site.inputs, will_be_known);
+  const bool can_be_outlined = awaits_values || std::ranges::any_of(site.inputs, &Fact::late);
   const Stage stage = can_be_outlined ? Stage::kLater : Stage::kAlone;
   for (size_t i = 0; i < outputs.size(); ++i) {
     outputs[i].operand = {site.source.operands[site.operation.outputs[i]]};

@@ -3,6 +3,7 @@
 import gc
 import os
 import re
+import resource
 from pathlib import Path
 
 import nnd
@@ -153,3 +154,17 @@ def test_the_pages_of_one_large_output_go_back_after_many_small_ones(module_daem
     for _ in range(20):
         assert counter.run([np.int64(2000)])[0][-1] == 1999
     wait_until(lambda: shared_mb() < 8)
+
+
+def test_a_large_output_stays_lent_through_many_small_runs(module_daemon):
+    nodes = [node("Range", "zero count one", "y"), node("Gather", "kept zero", "first")]
+    constants = [tensor("zero", np.int64(0)), tensor("one", np.int64(1))]
+    inputs = [value("count", [], "int64"), value("kept", ["n"], "int64")]
+    outputs = [value("y", dtype=None), value("first", dtype=None)]
+    counter = nnd.load(model(nodes, inputs, outputs, constants))
+    kept = counter.run([np.int64(4 << 20), np.int64([7])])[0]
+    faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(30):
+        assert counter.run([np.int64(5), kept])[1] == 0
+    # A copy would touch 8,192 new pages.
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_minflt - faults < 4000

@@ -267,3 +267,20 @@ def test_a_branch_reads_an_outer_number_that_it_also_has_itself(check_onnx):
         [tensor("outer", np.float32(3))],
     )
     check_onnx(content, [np.array(True), np.float32([1, 2])], [15, 18])
+
+
+def test_a_computed_branch_between_shapes_runs_on_fast_kernels(load_onnx):
+    def branch(name, columns):
+        weights = tensor(f"{name}_weights", np.ones((8, columns), np.float32))
+        return graph([node("MatMul", f"x {name}_weights", name)], [], [value(name)], [weights])
+
+    nodes = [
+        node("Equal", "rate wide_rate", "is_wide"),
+        node("If", "is_wide", "y", then_branch=branch("wide", 6), else_branch=branch("narrow", 3)),
+    ]
+    inputs = [value("x", ["rows", 8]), value("rate", [], "int64")]
+    loaded = load_onnx(model(nodes, inputs, [value("y")], [tensor("wide_rate", np.int64(16))]))
+    for rate, columns in [(16, 6), (8, 3)]:
+        arrays = [np.ones((2, 8), np.float32), np.int64(rate)]
+        np.testing.assert_array_equal(loaded.run(arrays)[0], np.full((2, columns), 8))
+        assert "matrix product" in str(loaded.profile(arrays, runs=1))

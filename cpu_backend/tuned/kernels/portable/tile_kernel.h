@@ -40,6 +40,9 @@ class Tile {
   /// as several streams, and for each sum, which has no others to take turns with.
   [[gnu::noinline]] static void RunAlone(const Product& p) {
     constexpr int kStreams = 4;
+    // A Zen 5, unlike a Zen 3, reads one stream that is fetched ahead fastest.
+    constexpr bool kInOrder = kVectorBytes == 64;
+    constexpr int64_t kAheadBytes = 4096;
     constexpr int64_t kBlockWords = 256;
     const std::byte* const window = p.input + p.points[0].window_bytes + p.runs[0];
     const std::byte* const rows = p.panel + kPanelHeaderRows * kPanelRowBytes;
@@ -51,7 +54,10 @@ class Tile {
       Tile streams[kStreams] = {};
       for (int64_t word = begin; word < Min(begin + kBlockWords, part); ++word) {
         NND_UNROLL for (int s = 0; s < kStreams; ++s) {
-          const int64_t at = s * part + word;
+          const int64_t at = kInOrder ? word * kStreams + s : s * part + word;
+          NND_UNROLL for (int v = 0; v < (kInOrder ? kVectors : 0); ++v) {
+            __builtin_prefetch(rows + at * kPanelRowBytes + v * kVectorBytes + kAheadBytes);
+          }
           streams[s].AddWord(&window, at * kWordBytes, rows + at * kPanelRowBytes);
         }
       }
