@@ -27,6 +27,7 @@ ACCELERATORS = {
     "opencl": ("opencl", []),
 }
 SECONDS_PER_ROUND = 0.05
+SECONDS_TO_SETTLE = 0.7
 
 Environment = dict[str, str]
 
@@ -63,6 +64,10 @@ def time_ms(model: Path, setups: list[tuple[Environment, list[str]]], rounds: in
 
 def compare(model: Path, daemons: list[Environment], rounds: int) -> list[str]:
     """`daemons` has one for `declared` and then one for `cost`, for each accelerator."""
+    # A model with open shapes has its trial only after some real runs.
+    first = nnctl(daemons[0], "bench", model, "--runs", 3, "--device", "nnd-cpu")
+    for env in daemons[1::2]:
+        nnctl(env, "bench", model, "--runs", round(SECONDS_TO_SETTLE * 1e6 / first["median_us"]))
     setups = [(daemons[0], ["--device", "nnd-cpu"]), *((env, []) for env in daemons)]
     cpu, *times = time_ms(model, setups, rounds)
     pairs = list(zip(times[::2], times[1::2], strict=True))
