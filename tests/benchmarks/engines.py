@@ -4,7 +4,7 @@ import json
 import math
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,15 @@ Run = Callable[[], list[Array]]
 """One inference, from the caller's arrays to new ones."""
 
 TOKENS = 128
+VISION = {
+    "yolo11n": 640,
+    "yolov8n_nms": 640,
+    "mobilenet_v3": 224,
+    "mobilevit_s": 256,
+    "vit_small": 224,
+    "deeplab_v3": 512,
+}
+"""The side of each model's image."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,8 @@ class Case:
     expected: list[Expected] | None
     """If None, the peer's answer is the right one."""
     integer: bool = False
+    float_path: Path | None = None
+    """What it was quantized from. Rounding then decides the answers, and none is the right one."""
 
     @property
     def peer(self) -> str:
@@ -80,6 +91,38 @@ def exported_cases(folder: Path) -> list[Case]:
     return [Case(name, folder / f"{name}.onnx", arrays, None) for name, arrays in inputs.items()]
 
 
+def vision_cases(folder: Path) -> list[Case]:
+    """Those of `scripts/export-models --vision`."""
+    cases = []
+    for name, side in VISION.items():
+        image = [np.random.default_rng(0).standard_normal((1, 3, side, side), np.float32)]
+        real = folder / f"{name}.onnx"
+        cases.append(Case(name, real, image, None))
+        cases.append(Case(f"{name}_qdq", real.with_stem(f"{name}_qdq"), image, None, True, real))
+    return cases
+
+
+def wrong_output(case: Case, run: Run) -> int | None:
+    """The first output of `run` that is wrong."""
+    theirs = load_peer(case, 1)()
+    if case.float_path:
+        real = load_peer(replace(case, path=case.float_path), 1)()
+        right = [
+            a.shape == b.shape and np.linalg.norm(a - r) <= 1.5 * np.linalg.norm(b - r)
+            for a, b, r in zip(run(), theirs, real, strict=True)
+        ]
+    else:
+        expected = case.expected or [
+            Expected(x, 1e-4 * float(np.abs(x).max()), 1e-4) for x in theirs
+        ]
+        right = [x.accepts(actual) for x, actual in zip(expected, run(), strict=True)]
+    return None if all(right) else right.index(False)
+
+
+def same_shapes(case: Case, answers: list[Array]) -> bool:
+    return sorted(x.shape for x in answers) == sorted(x.shape for x in load_peer(case, 1)())
+
+
 def load_nnd(case: Case, threads: int) -> Run:
     import nnd  # The caller has put it on the path.
 
@@ -115,6 +158,19 @@ def load_peer(case: Case, threads: int) -> Run:
         return [model.get_tensor(index) for index in outputs]
 
     return run
+
+
+def load_openvino(case: Case, threads: int) -> Run:
+    import openvino  # The caller has put it on the path.
+
+    # It would compute in 16 bits where the processor can, and keep to the first cores.
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    core = openvino.Core()
+    model = core.read_model(case.path)
+    model.reshape({port: x.shape for port, x in zip(model.inputs, case.inputs, strict=True)})
+    compiled = core.compile_model(model, "CPU", {**settings, "INFERENCE_NUM_THREADS": threads})
+    request = compiled.create_infer_request()
+    return lambda: list(request.infer(case.inputs, share_inputs=True).values())
 
 
 def multiply_adds(case: Case) -> int:

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Times models through nnd, beside LiteRT or ONNX Runtime in this process.
+"""Times models through nnd, beside the fastest of OpenVINO, and LiteRT or ONNX Runtime.
 
 Prints Markdown tables, and fails if nnd gives a wrong answer. Needs a release build, the packages
-in scripts/packages/python-peers.txt, and the models of scripts/export-models.
+of `scripts/setup python-peers apart-openvino-runtime`, and the models of scripts/export-models.
 """
 
 import argparse
@@ -13,24 +13,27 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import engines
 import numpy as np
+import timing
 from chart import ratio_chart
-from engines import Case, Expected, Run
+from engines import Case
+from timing import Method, Timer, Timing
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 import harness  # noqa: E402
 
 untyped: Any = harness
 
-SECONDS_PER_TURN = 0.025
+OPENVINO = untyped.TOOLS / "apart-openvino-runtime"
 LOADS = 3
 CLIENTS = 10
 MB = 1 << 20
@@ -50,63 +53,67 @@ def memory_bytes(pid: int, field: str) -> int:
     return int(found[1]) << 10
 
 
-def wait_for_quiet() -> None:
-    """A peer's threads spin after a run, and would slow down the next engine."""
-    for _ in range(200):
-        before = time.process_time()
-        time.sleep(0.005)
-        if time.process_time() - before < 0.001:
-            return
-
-
-def median_seconds(run: Run) -> float:
-    wait_for_quiet()
-    run()
-    times: list[float] = []
-    end = time.perf_counter() + SECONDS_PER_TURN
-    while len(times) < 3 or time.perf_counter() < end:
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def check_answers(case: Case, ours: Run, peer: Run) -> None:
-    theirs = peer()
-    expected = case.expected or [Expected(x, 1e-4 * float(np.abs(x).max()), 1e-4) for x in theirs]
-    for index, (right, actual) in enumerate(zip(expected, ours(), strict=True)):
-        if not right.accepts(actual):
-            sys.exit(f"{case.name}: output {index} of nnd is wrong")
-        if not right.accepts(theirs[index]):
-            print(f"{case.name}: output {index} of {case.peer} is wrong", file=sys.stderr)
-
-
 def measure_peaks() -> list[float]:
     """Multiply-adds per second of one core, in float32 and in 8 bits. Empty if unknown."""
     done = untyped.run(untyped.BUILD / "bench/gemm_bench", "--peak", check=False)
     return [float(word) * 1e9 for word in done.stdout.split()]
 
 
-def time_cases(
-    cases: Sequence[Case], threads: Sequence[int], turns: int
-) -> tuple[dict[tuple[str, int], list[float]], list[float]]:
-    """Seconds for nnd and for the peer, by model and thread count, and the machine's peaks.
+def load_engines(case: Case, threads: int, daemon_pid: int) -> dict[str, Timer]:
+    ours = engines.load_nnd(case, threads)
+    if (index := engines.wrong_output(case, ours)) is not None:
+        sys.exit(f"{case.name}: output {index} of nnd is wrong")
+    timers = {
+        "nnd": timing.here(ours, daemon_pid),
+        case.peer: timing.here(engines.load_peer(case, threads)),
+    }
+    openvino = timing.openvino(case, threads, OPENVINO) if OPENVINO.exists() else None
+    return timers | ({"OpenVINO": openvino} if openvino else {})
 
-    Each is the best of its turns. Those are spread over the whole run, so that a busy spell of the
-    machine spoils only some.
+
+@dataclass
+class Race:
+    ours: Timing
+    peer: str
+    """The fastest."""
+    theirs: Timing
+
+    @property
+    def ratio(self) -> float:
+        return self.ours.seconds / self.theirs.seconds
+
+
+def time_cases(
+    cases: Sequence[Case], threads: Sequence[int], turns: int, method: Method
+) -> tuple[dict[tuple[str, int], Race], list[float]]:
+    """By model and thread count, and the machine's peaks.
+
+    Each figure is the best of its turns. Those are spread over the whole run, so that a busy spell
+    of the machine spoils only some.
     """
-    runs = {}
-    for case in cases:
-        for n in threads:
-            runs[case.name, n] = engines.load_nnd(case, n), engines.load_peer(case, n)
-            check_answers(case, *runs[case.name, n])
-    rounds, peaks = [], []
-    for turn in range(turns):
-        print(f"Turn {turn + 1} of {turns}", file=sys.stderr)
-        peaks.append(measure_peaks())
-        rounds.append({key: [*map(median_seconds, pair)] for key, pair in runs.items()})
-    best = {key: np.min([times[key] for times in rounds], axis=0).tolist() for key in runs}
-    return best, np.max(peaks, axis=0).tolist()
+    if not OPENVINO.exists():
+        print("OpenVINO is left out, since it is not installed.")
+    with daemon() as pid:
+        loaded = {(case.name, n): load_engines(case, n, pid) for case in cases for n in threads}
+        timings: dict[Timer, list[Timing]] = defaultdict(list)
+        peaks = []
+        for turn in range(turns):
+            print(f"Turn {turn + 1} of {turns}", file=sys.stderr)
+            peaks.append(measure_peaks())
+            for timer in (timer for timers in loaded.values() for timer in timers.values()):
+                timings[timer].append(timer(method))
+    for child in multiprocessing.active_children():
+        child.kill()
+
+    def race(timers: dict[str, Timer]) -> Race:
+        best = {
+            name: Timing(*np.min([astuple(x) for x in timings[timer]], axis=0))
+            for name, timer in timers.items()
+        }
+        ours = best.pop("nnd")
+        return Race(ours, *min(best.items(), key=lambda item: item[1].seconds))
+
+    return {key: race(timers) for key, timers in loaded.items()}, np.max(peaks, axis=0).tolist()
 
 
 @dataclass
@@ -202,26 +209,43 @@ def print_speed(
     cases: Sequence[Case], threads: Sequence[int], turns: int
 ) -> dict[str, dict[str, float]]:
     """Returns the ratios, by thread count and model."""
-    with daemon():
-        times, peaks = time_cases(cases, threads, turns)
+    races, peaks = time_cases(cases, threads, turns, timing.back_to_back)
     print_machine(peaks)
 
     labels = {n: f"{n} thread{'s' * (n > 1)}" for n in threads}
-    columns = [x for n in threads for x in (f"{labels[n]}: nnd, µs", "peer, µs", "ratio")]
-    print_header(["Peer", *columns, "Of peak"])
-    ratios: dict[str, dict[str, float]] = {label: {} for label in labels.values()}
+    print_header(
+        [x for n in threads for x in (f"{labels[n]}: nnd, µs", "fastest peer, µs", "ratio")]
+        + ["Of peak"]
+    )
+    ratios = {labels[n]: {x.name: races[x.name, n].ratio for x in cases} for n in threads}
     for case in cases:
-        cells = [case.name, case.peer]
-        for n in threads:
-            ours, peer = times[case.name, n]
-            ratios[labels[n]][case.name] = ours / peer
-            cells += [f"{ours * 1e6:.1f}", f"{peer * 1e6:.1f}", f"{ours / peer:.2f}"]
-        rate = engines.multiply_adds(case) / times[case.name, threads[0]][0] / threads[0]
+        cells = [case.name, *(cell for n in threads for cell in race_cells(races[case.name, n]))]
+        seconds = races[case.name, threads[0]].ours.seconds * threads[0]
+        rate = engines.multiply_adds(case) / seconds
         print_row([*cells, f"{rate / peaks[case.integer]:.0%}" if peaks and rate else ""])
-    means = [statistics.geometric_mean(by_model.values()) for by_model in ratios.values()]
-    cells = [x for mean in means for x in ("", "", f"**{mean:.2f}**")]
-    print_row(["**Geometric mean**", "", *cells, ""])
+    cells = [x for by_model in ratios.values() for x in ("", "", mean_cell(by_model.values()))]
+    print_row(["**Geometric mean**", *cells, ""])
     return ratios
+
+
+def race_cells(race: Race) -> list[str]:
+    theirs = f"{race.peer} {race.theirs.seconds * 1e6:.1f}"
+    return [f"{race.ours.seconds * 1e6:.1f}", theirs, f"{race.ratio:.2f}"]
+
+
+def mean_cell(ratios: Iterable[float]) -> str:
+    return f"**{statistics.geometric_mean(ratios):.2f}**"
+
+
+def print_paced(cases: Sequence[Case], turns: int) -> None:
+    races, _ = time_cases(cases, [1], turns, timing.paced)
+    print_header(["nnd, µs", "fastest peer, µs", "ratio", "CPU time: nnd, µs", "peer", "ratio"])
+    shares = [race.ours.cpu_seconds / race.theirs.cpu_seconds for race in races.values()]
+    for case, race, share in zip(cases, races.values(), shares, strict=True):
+        used = [f"{side.cpu_seconds * 1e6:.0f}" for side in (race.ours, race.theirs)]
+        print_row([case.name, *race_cells(race), *used, f"{share:.2f}"])
+    mean = mean_cell(race.ratio for race in races.values())
+    print_row(["**Geometric mean**", "", "", mean, "", "", mean_cell(shares)])
 
 
 def print_loading(cases: Sequence[Case]) -> None:
@@ -256,14 +280,18 @@ def main() -> None:
         default=untyped.TOOLS / "models",
         help="where scripts/export-models wrote",
     )
+    parser.add_argument("--vision", action="store_true", help="the vision set, and no others")
     parser.add_argument("--match", default="", help="a regular expression on the models' names")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--turns", type=int, default=30, help="how often each engine is timed")
-    parser.add_argument("--only", choices=["speed", "loading", "sharing"], help="one measurement")
+    parser.add_argument(
+        "--only", choices=["speed", "paced", "loading", "sharing"], help="one measurement"
+    )
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
     args = parser.parse_args()
     cases = engines.corpus_cases(args.corpus) if args.corpus else []
     cases += engines.exported_cases(args.exported)
+    cases = engines.vision_cases(args.exported) if args.vision else cases
     cases = [case for case in cases if re.search(args.match, case.name)]
     if not cases:
         parser.error(f"no model's name matches {args.match!r}")
@@ -273,8 +301,11 @@ def main() -> None:
     if args.only in (None, "speed"):
         ratios = print_speed(cases, args.threads, args.turns)
         if args.chart:
-            title = "Time through nnd over the peer's time in-process (shorter is faster)"
+            title = "Time through nnd over the fastest peer's in-process (shorter is faster)"
             args.chart.write_text(ratio_chart(title, ratios))
+        print()
+    if args.only in (None, "paced"):
+        print_paced(cases, -(-args.turns // 8))
         print()
     if args.only in (None, "loading"):
         print_loading(cases)
