@@ -54,7 +54,8 @@ Daemon::Daemon(const std::string& runtime_dir, const Config& config, UniqueFd lo
           .runtime_dir = runtime_dir,
           .started_ns = NowNs(),
           .config = LiveConfig(config),
-          .devices = DeviceManager(CreateTunedDevice(), CreateReferenceDevice()),
+          .devices =
+              DeviceManager(CreateTunedDevice(config.instruction_set), CreateReferenceDevice()),
           .cache = CompilationCache(config.cache_directory + "/compilations",
                                     config.cache_size_mb << 20),
           .calibrations = std::make_shared<CalibrationStore>(config.cache_directory, MachineIsBusy),
@@ -123,6 +124,7 @@ void Daemon::Reconfigure(Config config) {
   config.cache_directory = old->cache_directory;
   config.cache_size_mb = old->cache_size_mb;
   config.metrics_address = old->metrics_address;
+  config.instruction_set = old->instruction_set;
   config.driver_timeout_ms = old->driver_timeout_ms;
   const auto kept = ListSettings(config);
   for (size_t i = 0; i < kept.size(); ++i) {

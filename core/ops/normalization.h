@@ -11,6 +11,9 @@
 
 namespace nnd {
 
+/// L2_NORMALIZATION divides by no less, which keeps a lane of zeros at zero.
+inline constexpr float kLeastL2Norm = 1e-6F;
+
 /// For INSTANCE_NORMALIZATION, LAYER_NORM and RMS_NORM. Requires: the operation is valid and its
 /// inputs' shapes are known.
 Result<StandardizeParams> ParseStandardize(const OpContext& op);

@@ -17,14 +17,12 @@ double SumOfSquares(std::span<const double> values) {
 }
 
 Status NormalizeL2(const KernelContext& op) {
-  // Keeps a lane of zeros at zero.
-  constexpr double kLeastNorm = 1e-6;
   NND_ASSIGN(const Lanes lanes, ParseLanes(op, 1));
   NND_ASSIGN(const std::span<double> values, op.Scratch<double>(lanes.size));
   for (int64_t lane = 0; lane < lanes.count(); ++lane) {
     const Run run{lanes.offset(lane), lanes.inner};
     LoadCentered(op.input(0), run, values);
-    const double norm = std::max(std::sqrt(SumOfSquares(values)), kLeastNorm);
+    const double norm = std::max<double>(std::sqrt(SumOfSquares(values)), kLeastL2Norm);
     EachPaced(values, [&](double& value) { value /= norm; });
     StoreReal(values, op.output(0), run);
   }

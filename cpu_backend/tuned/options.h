@@ -17,6 +17,8 @@ enum class Pass : uint8_t {
   kPropagateLayout,
   kComposeMovement,
   kFuseQuantization,
+  kTabulate,
+  kFindActivations,
   kFuseIntoConvolutions,
   kFuseChains,
   kFuseAttention,

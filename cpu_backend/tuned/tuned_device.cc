@@ -41,7 +41,19 @@ std::shared_ptr<Device> CreateDevice(const CompilerOptions& options) {
 
 }  // namespace tuned
 
-std::shared_ptr<Device> CreateTunedDevice() { return tuned::CreateDevice({}); }
+std::vector<std::string_view> InstructionSets() {
+  std::vector<std::string_view> names;
+  for (const tuned::Isa isa : tuned::AvailableIsas()) names.push_back(Name(isa));
+  return names;
+}
+
+std::shared_ptr<Device> CreateTunedDevice(std::string_view instruction_set) {
+  tuned::CompilerOptions options;
+  for (const tuned::Isa isa : tuned::AvailableIsas()) {
+    if (Name(isa) == instruction_set) options.isa = isa;
+  }
+  return tuned::CreateDevice(options);
+}
 
 bool ReleaseIdleArenas() {
   constexpr uint64_t kIdleNs = 2'500'000'000;

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "nnd/device.h"
 
@@ -10,8 +11,11 @@ namespace nnd {
 
 inline constexpr std::string_view kTunedDeviceName = "nnd-cpu";
 
-/// Takes every graph of standard operations.
-std::shared_ptr<Device> CreateTunedDevice();
+/// The names of those that this machine runs, worst first.
+std::vector<std::string_view> InstructionSets();
+
+/// Takes every graph of standard operations. It uses the best instruction set, unless one is named.
+std::shared_ptr<Device> CreateTunedDevice(std::string_view instruction_set = {});
 
 /// Frees the working memory that no execution has used for a few seconds, and returns whether
 /// there was any. Call it about once a second.

@@ -11,6 +11,7 @@
 
 #include "core/base/errors.h"
 #include "core/ipc/host_port.h"
+#include "cpu_backend/tuned/tuned_device.h"
 
 namespace nnd::daemon {
 namespace {
@@ -24,6 +25,9 @@ constexpr Range kMegabytes{0, UINT32_MAX};
 
 /// HOST:PORT, or empty.
 struct Address {};
+
+/// Empty, or one that this machine runs.
+struct InstructionSet {};
 
 /// The names of an enum's values, from `first` up.
 struct Choices {
@@ -41,6 +45,7 @@ void VisitSettings(auto& config, const auto& setting) {
   setting("cache.size_mb", config.cache_size_mb, kMegabytes);
   setting("devices.drivers", config.drivers);
   setting("devices.cpu_only", config.cpu_only);
+  setting("devices.instruction_set", config.instruction_set, InstructionSet{});
   setting("devices.max_feature_level", config.max_feature_level, Range{1, 10});
   setting("devices.driver_timeout_ms", config.driver_timeout_ms, kCount);
   setting("placement.policy", config.plan.placement, Choices{{"cost", "declared"}});
@@ -90,6 +95,11 @@ Status Read(const toml::node& node, std::string& value, Address) {
   return value.empty() ? Status() : ipc::ParseHostPort(value).status();
 }
 
+Status Read(const toml::node& node, std::string& value, InstructionSet) {
+  NND_TRY(Read(node, value));
+  return value.empty() ? Status() : Choose<size_t>(value, {InstructionSets()}).status();
+}
+
 Status Read(const toml::node& node, uint64_t& value, Range range) {
   value = static_cast<uint64_t>(node.value_exact<int64_t>().value_or(-1));
   if (value >= range.min && value <= range.max) return {};
@@ -129,6 +139,7 @@ std::string Show(const std::string& value) {
   return out.str();
 }
 std::string Show(const std::string& value, Address) { return Show(value); }
+std::string Show(const std::string& value, InstructionSet) { return Show(value); }
 std::string Show(const NamePattern& value) { return Show(value.text); }
 template <typename Enum>
 std::string Show(Enum value, const Choices& choices) {

@@ -44,6 +44,7 @@ struct Config {
 
   NamePattern drivers;
   bool cpu_only = false;
+  std::string instruction_set;
   uint64_t max_feature_level = static_cast<uint64_t>(kLatestFeatureLevel);
   uint64_t driver_timeout_ms = 30'000;
 

@@ -222,7 +222,15 @@ Value Scope::Constant(const TensorDef& tensor) const {
 
 Value Scope::CastToFloat(Value x) const {
   const auto offered = floats_.find(x.index());
-  return offered != floats_.end() ? offered->second : Cast(x, kTensorFloat32);
+  if (offered != floats_.end()) return offered->second;
+  // A bias may have been added to the integers.
+  if (const auto sum = x.emitter().WrittenBy(x, kAdd); sum && x.type() == kTensorInt32) {
+    for (const size_t side : {0, 1}) {
+      const auto term = floats_.find((*sum)[side].index());
+      if (term != floats_.end()) return term->second + Cast((*sum)[1 - side], kTensorFloat32);
+    }
+  }
+  return Cast(x, kTensorFloat32);
 }
 
 Value Scope::Once(std::string_view what, Value source, const std::function<Value()>& make) {

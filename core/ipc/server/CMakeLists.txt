@@ -1,6 +1,5 @@
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET GLOBAL grpc++ protobuf)
 find_program(PROTOC protoc REQUIRED)
-find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto REQUIRED)
 find_program(GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 
 # Messages are coded by core/ipc/codec.h. The generated classes only declare the services, and let
@@ -13,9 +12,9 @@ list(TRANSFORM protos REPLACE "\\.proto$" ".pb.cc" OUTPUT_VARIABLE messages)
 list(TRANSFORM protos REPLACE "\\.proto$" ".grpc.pb.cc" OUTPUT_VARIABLE services)
 add_custom_command(
   OUTPUT ${messages} ${services}
-  COMMAND ${PROTOC} -I${PROJECT_SOURCE_DIR}/proto -I${GRPC_PROTO_DIR} --cpp_out=. --grpc_out=.
-          --plugin=protoc-gen-grpc=${GRPC_PLUGIN} ${protos}
-  DEPENDS ${proto_paths})
+  COMMAND ${PROTOC} -I${PROJECT_SOURCE_DIR}/proto -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=.
+          --grpc_out=. --plugin=protoc-gen-grpc=${GRPC_PLUGIN} ${protos}
+  DEPENDS ${proto_paths} grpc/health/v1/health.proto)
 add_library(nnd_descriptors STATIC ${messages} ${services})
 set_target_properties(nnd_descriptors PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${services} PROPERTIES UNITY_GROUP services)

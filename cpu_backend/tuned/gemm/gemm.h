@@ -1,5 +1,5 @@
 // Our own kernels for convolutions and matrix products. They exist for x86-64 with AVX2
-// or more; elsewhere these take nothing.
+// or more, and for 64-bit Arm; elsewhere these take nothing.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/kernels.h"
@@ -12,9 +12,21 @@ bool GemmGainsFromBlock(const Network& network, const Node& node, const Target& 
 
 /// For a Convolution or a ConvolutionBlock.
 MadeKernel MakeGemmKernel(const KernelRequest& request);
-/// For MAT_MUL and BATCH_MATMUL of two float tensors.
+/// Sums of this many products of bytes fit an int32.
+inline constexpr int64_t kMaxByteDepth = 1 << 15;
+
+/// The types and quantizations of a product's tensors.
+struct ProductEncodings {
+  const Operand& a;
+  const Operand& b;
+  const Operand& output;
+};
+
+/// For MAT_MUL and BATCH_MATMUL of two tensors that are both float32, or both 8-bit.
 MadeKernel MakeMatMulKernel(const KernelRequest& request);
-/// The same for inputs 0 and 1 of a Frame. Null if there is none.
-std::unique_ptr<PreparedKernel> MakeMatMul(const MatMulParams& params, const Target& target);
+bool HasMatMul(const MatMulParams& params, const ProductEncodings& encodings, Isa isa);
+/// The same for inputs 0 and 1 of a Frame. Null unless HasMatMul.
+std::unique_ptr<PreparedKernel> MakeMatMul(const MatMulParams& params,
+                                           const ProductEncodings& encodings, const Target& target);
 
 }  // namespace nnd::tuned

@@ -10,6 +10,7 @@
 
 #include "core/memory/buffer.h"
 #include "cpu_backend/tuned/kernels/product_kernels.h"
+#include "cpu_backend/tuned/kernels/x86/features.h"
 #include "tests/support/trial.h"
 
 namespace nnd::tuned {
@@ -49,13 +50,13 @@ struct Peak {
 
 Peak MeasurePeak(Isa isa) {
   static constexpr int64_t kRounds = 100'000;
-  if (isa == Isa::kAvx2) {
+  if (isa == kAvx2) {
     return {NND_RATE(8, "vfmadd231ps %%ymm14, %%ymm15, %%ymm\\n"),
             NND_RATE(16, "vpmaddwd %%ymm14, %%ymm15, %%ymm13; vpaddd %%ymm13, %%ymm\\n, %%ymm\\n")};
   }
   return {
       NND_RATE(16, "vfmadd231ps %%zmm14, %%zmm15, %%zmm\\n"),
-      isa == Isa::kAvx512Vnni
+      isa == kAvx512Vnni
           ? NND_RATE(64, "vpdpbusd %%zmm14, %%zmm15, %%zmm\\n")
           : NND_RATE(32, "vpmaddwd %%zmm14, %%zmm15, %%zmm13; vpaddd %%zmm13, %%zmm\\n, %%zmm\\n")};
 }

@@ -1,6 +1,7 @@
 #include "cpu_backend/tuned/gemm/layer.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <utility>
 
@@ -8,6 +9,8 @@
 
 namespace nnd::tuned::gemm {
 namespace {
+
+constexpr double kActivationNs = 0.1;  ///< For each value.
 
 /// The padding after the input that some window reaches.
 int64_t UsedPadAfter(const WindowAxis& axis, int64_t input_size, int64_t output_size) {
@@ -24,8 +27,8 @@ int64_t SpreadChannels(int64_t channels, const Kernels& kernels) {
 
 bool IsGrid(const Window& window, int64_t output_width) {
   const auto suits = [&](const WindowAxis& axis) {
-    return (axis.size == 3 || axis.size == 5) && axis.size == window.x.size &&
-           axis.stride == window.x.stride &&
+    return (axis.size == 3 || axis.size == 5 || (axis.size == 7 && axis.stride == 1)) &&
+           axis.size == window.x.size && axis.stride == window.x.stride &&
            (axis.stride == 1 || (axis.stride == 2 && axis.dilation == 1));
   };
   return suits(window.y) && suits(window.x) &&
@@ -53,8 +56,8 @@ bool SumsFitFloats(const Convolution& c) {
 }
 
 Surface SourceOf(const LayerPlan& plan, const Operand& input, const Kernels& kernels) {
-  Surface source{.row_pixels = plan.input.width +
-                               std::max(plan.window.x.pad_before, plan.window.x.pad_after)};
+  const int64_t padding = std::max(plan.window.x.pad_before, plan.window.x.pad_after);
+  Surface source{.row_pixels = plan.input.width + (plan.zones.empty() ? padding : 0)};
   int64_t channels = plan.input.channels;
   switch (plan.arithmetic) {
     case Arithmetic::kFloats:
@@ -67,18 +70,22 @@ Surface SourceOf(const LayerPlan& plan, const Operand& input, const Kernels& ker
     case Arithmetic::kQuads:
     case Arithmetic::kNarrowQuads:
       source.element = Element::kByte;
-      source.zero = input.quantization.zero_point + SignFlip(input);
+      source.zero = input.quantization.zero_point + SignFlip(input) - kernels.integers.input_flip;
       break;
   }
   source.pixel_bytes = channels * SizeBytes(source.element);
   return source;
 }
 
-int64_t RunWords(const LayerPlan& plan, const Convolution& c, int64_t fold) {
+int64_t RunWords(const LayerPlan& plan, const Convolution& c, int64_t fold,
+                 const Kernels& kernels) {
   if (plan.arithmetic == Arithmetic::kLanes) return 1;
   const WindowAxis& along = plan.column ? c.window.y : c.window.x;
   const int64_t taps = plan.taps_per_run + (fold - 1) * along.stride;
-  return DivideUp(taps * c.group_inputs() * SizeBytes(plan.source.element), kWordBytes);
+  const int64_t words =
+      DivideUp(taps * c.group_inputs() * SizeBytes(plan.source.element), kWordBytes);
+  return plan.arithmetic == Arithmetic::kFloats ? words
+                                                : RoundUp(words, kernels.integers.word_multiple);
 }
 
 /// Of one point, in multiplications of vectors.
@@ -111,7 +118,7 @@ int64_t ChooseFold(const LayerPlan& plan, const Convolution& c, const Kernels& k
   const auto cost = [&](int64_t fold) {
     return static_cast<double>(DivideUp(size, fold)) *
            PointCost(DivideUp(fold * channels, kernels.lanes),
-                     plan.run_count * RunWords(plan, c, fold));
+                     plan.run_count * RunWords(plan, c, fold, kernels));
   };
   int64_t best = 1;
   for (int64_t fold = 2; fold <= size && fold * channels <= 3 * kernels.lanes; ++fold) {
@@ -138,6 +145,13 @@ Surface Surface::OfTensor(const Operand& tensor, const ImageDims& dims) {
   return {element, tensor.quantization.zero_point, dims.channels * SizeBytes(element), dims.width};
 }
 
+Staging InputStaging(const Operand& input, Element element, const Kernels& kernels) {
+  const uint8_t flip = element == Element::kByte ? kernels.integers.input_flip : 0;
+  return {.element = element,
+          .flip = static_cast<uint8_t>(SignFlip(input) ^ flip),
+          .zero = input.quantization.zero_point + SignFlip(input)};
+}
+
 Finish FinishOf(const LayerSpec& spec, const Surface& target) {
   const Convolution& c = spec.convolution;
   const Operand& output = *spec.output;
@@ -145,19 +159,22 @@ Finish FinishOf(const LayerSpec& spec, const Surface& target) {
   if (!IsQuant8(output)) {
     return {.bounds = {c.clamp.min, c.clamp.max}, .sum_bounds = {sum_clamp.min, sum_clamp.max}};
   }
+  // A table is indexed by its argument's own encoding.
+  const Quantization& stored = spec.unactivated();
+  const int32_t stored_zero = c.activation ? stored.zero_point : target.zero;
   if (!c.residual) {
     return {.element = target.element,
-            .zero = static_cast<float>(target.zero),
-            .bounds = StoredBounds(c.clamp, output.type, output.quantization, target.zero)};
+            .zero = static_cast<float>(stored_zero),
+            .bounds = StoredBounds(c.clamp, output.type, stored, stored_zero)};
   }
-  const float scale = spec.residual->quantization.scale / output.quantization.scale;
+  const float scale = spec.residual->quantization.scale / stored.scale;
   const float zero = UnsignedZeroPoint(*spec.residual);
   return {.element = target.element,
           .bounds = StoredBounds(c.clamp, output.type, c.residual->quantization, 0),
-          .sum_bounds = StoredBounds(sum_clamp, output.type, output.quantization, target.zero),
-          .own_scale = c.residual->quantization.scale / output.quantization.scale,
+          .sum_bounds = StoredBounds(sum_clamp, output.type, stored, stored_zero),
+          .own_scale = c.residual->quantization.scale / stored.scale,
           .residual_scale = scale,
-          .offset = static_cast<float>(target.zero) - zero * scale,
+          .offset = static_cast<float>(stored_zero) - zero * scale,
           .residual_flip = SignFlip(*spec.residual),
           .residual_zero = static_cast<int32_t>(zero)};
 }
@@ -190,16 +207,23 @@ LayerPlan::LayerPlan(const LayerSpec& spec, const Kernels& kernels, Position pos
       (IsFloat32(*spec.input) ? !spec.has_gaps : !c.residual && SumsFitFloats(c));
   arithmetic = depthwise                ? Arithmetic::kLanes
                : IsFloat32(*spec.input) ? Arithmetic::kFloats
-                                        : kernels.integers;
+                                        : kernels.integers.arithmetic;
   if (arithmetic == Arithmetic::kQuads) {
     weight_offset = 0x80 - SignFlip(c.filter) - c.filter.quantization.zero_point;
   }
+  // Quads would need a bias for each zone, since theirs makes up for the padding's zero point.
+  if (position.first && !spec.has_gaps &&
+      (arithmetic == Arithmetic::kFloats || arithmetic == Arithmetic::kPairs)) {
+    zones = Zones::For(window, input, output);
+  }
+  activates = c.activation.has_value();
   source = SourceOf(*this, *spec.input, kernels);
   target = position.target != nullptr ? *position.target : Surface::OfTensor(*spec.output, output);
   const Surface tensor = Surface::OfTensor(*spec.input, input);
-  staged = !position.first || window.y.pad_before + window.y.pad_after > 0 ||
-           source.row_pixels != input.width || source.element != tensor.element ||
-           (source.element == Element::kByte && SignFlip(*spec.input) != 0);
+  staged =
+      !position.first || (zones.empty() && window.y.pad_before + window.y.pad_after > 0) ||
+      source.row_pixels != input.width || source.element != tensor.element ||
+      (source.element == Element::kByte && SignFlip(*spec.input) != kernels.integers.input_flip);
   if (!staged) source = tensor;
 
   column =
@@ -211,7 +235,7 @@ LayerPlan::LayerPlan(const LayerSpec& spec, const Kernels& kernels, Position pos
   if (!column || (position.first && position.target == nullptr))
     fold = ChooseFold(*this, c, kernels);
   has_gaps = spec.has_gaps || (arithmetic == Arithmetic::kFloats && fold > 1);
-  run_words = RunWords(*this, c, fold);
+  run_words = RunWords(*this, c, fold, kernels);
   grid = depthwise && fold == 1 && IsGrid(window, output.width);
   const int64_t groups = depthwise ? 1 : c.groups;
   weights = PanelSet(kernels, groups, fold * output.channels / groups, kPanelHeaderRows + words(),
@@ -221,6 +245,8 @@ LayerPlan::LayerPlan(const LayerSpec& spec, const Kernels& kernels, Position pos
               static_cast<double>(output.width) / static_cast<double>(fold);
   }
   if (arithmetic == Arithmetic::kPairs) row_ns *= 1.5;
+  row_ns *= zones.share;
+  if (activates) row_ns += kActivationNs * static_cast<double>(output.width * output.channels);
 }
 
 Layer::Layer(const LayerSpec& spec, LayerPlan plan, const Kernels& kernels)
@@ -228,7 +254,7 @@ Layer::Layer(const LayerSpec& spec, LayerPlan plan, const Kernels& kernels)
       kernels_(&kernels),
       multiply_(plan_.arithmetic == Arithmetic::kFloats  ? kernels.multiply_floats
                 : plan_.arithmetic == Arithmetic::kLanes ? kernels.multiply_lanes
-                                                         : kernels.multiply_integers),
+                                                         : kernels.integers.multiply),
       finish_(FinishOf(spec, plan_.target)),
       group_inputs_(spec.convolution.group_inputs()),
       group_columns_(spec.convolution.group_outputs() *
@@ -243,6 +269,11 @@ Result<Layer> Layer::Prepare(const LayerSpec& spec, LayerPlan plan, int64_t max_
                              const Target& target) {
   Layer layer(spec, std::move(plan), *KernelsFor(target.isa));
   NND_ASSIGN(layer.weights_, PackWeights(spec, layer.plan_, target));
+  if (const auto& activation = spec.convolution.activation) {
+    layer.activator_.emplace(
+        *activation, layer.plan_.target.zero - spec.output->quantization.zero_point, target.isa);
+  }
+  layer.max_rows_ = max_rows;
   NND_TRY(layer.ListPoints(max_rows, target));
   layer.ListRuns();
   return layer;
@@ -256,13 +287,16 @@ Status Layer::ListPoints(int64_t max_rows, const Target& target) {
   NND_ASSIGN(points_,
              Buffer::Allocate(count * sizeof(OutputPoint), target.account, "a convolution"));
   OutputPoint* point = points_.as<OutputPoint>();
-  for (int64_t y = 0; y + row_step <= max_rows; y += row_step) {
-    for (int64_t next = 0; next < p.output.width; next += column_step) {
-      // The last folded pixel overlaps its neighbour.
-      const int64_t x = std::min(next, p.output.width - column_step);
-      *point++ = {static_cast<uint32_t>(y * p.window.y.stride * p.source.row_bytes() +
-                                        x * p.window.x.stride * p.source.pixel_bytes),
-                  static_cast<uint32_t>(y * p.target.row_pixels + x)};
+  const std::vector<Zone> whole{{.end = p.output.width}};
+  for (const Zone& zone : p.zones.empty() ? whole : p.zones.columns) {
+    for (int64_t y = 0; y + row_step <= max_rows; y += row_step) {
+      for (int64_t next = zone.begin; next < zone.end; next += column_step) {
+        // The last folded pixel overlaps its neighbour.
+        const int64_t x = std::min(next, p.output.width - column_step);
+        *point++ = {static_cast<uint32_t>(y * p.window.y.stride * p.source.row_bytes() +
+                                          x * p.window.x.stride * p.source.pixel_bytes),
+                    static_cast<uint32_t>(y * p.target.row_pixels + x)};
+      }
     }
   }
   return {};
@@ -283,6 +317,31 @@ int64_t Layer::scratch_bytes() const {
 }
 
 void Layer::Compute(const Band& band) const {
+  MultiplyBand(band);
+  if (activator_) Activate(band);
+}
+
+void Layer::Activate(const Band& band) const {
+  const std::vector<Panel>& panels = plan_.weights.panels;
+  const Surface& target = plan_.target;
+  const int64_t size = SizeBytes(target.element);
+  const int64_t width = plan_.output.width;
+  const bool whole = band.first_panel == 0 && band.end_panel == std::ssize(panels);
+  if (whole && target.pixel_bytes == plan_.output.channels * size) {
+    const int64_t rows = target.row_pixels == width ? 1 : band.rows;
+    activator_->Apply(band.output, band.rows / rows * width * plan_.output.channels, rows,
+                      target.row_bytes());
+    return;
+  }
+  const Panel& last = panels[band.end_panel - 1];
+  const int64_t first = panels[band.first_panel].first_column;
+  for (int64_t y = 0; y < band.rows; ++y) {
+    activator_->Apply(band.output + y * target.row_bytes() + first * size,
+                      last.first_column + last.columns - first, width, target.pixel_bytes);
+  }
+}
+
+void Layer::MultiplyBand(const Band& band) const {
   const int64_t fold = plan_.fold;
   if (fold == 1) return Multiply(band, points_.as<OutputPoint>(), band.rows * plan_.output.width);
   if (!plan_.column) {
@@ -335,7 +394,35 @@ void Layer::Multiply(const Band& band, const OutputPoint* points, int64_t count)
     }
     if (plan_.grid) {
       MultiplyGrids(product, band.rows);
+    } else if (!plan_.zones.empty()) {
+      MultiplyZones(product, band);
     } else {
+      multiply_(product);
+    }
+  }
+}
+
+void Layer::MultiplyZones(Product product, const Band& band) const {
+  std::array<uint32_t, Zones::kMaxSize * Zones::kMaxSize> runs;
+  decltype(runs) run_rows;
+  product.runs = runs.data();
+  product.run_rows = run_rows.data();
+  for (const Zone& down : plan_.zones.rows) {
+    const int64_t top = std::max<int64_t>(down.begin - band.first_row, 0);
+    const int64_t rows = std::min(down.end - band.first_row, band.rows) - top;
+    if (rows <= 0) continue;
+    for (const Zone& across : plan_.zones.columns) {
+      const int64_t width = across.end - across.begin;
+      product.points = points_.as<OutputPoint>() + max_rows_ * across.begin + top * width;
+      product.point_count = rows * width;
+      product.run_count = 0;
+      for (int64_t y = down.first_tap; y < down.end_tap; ++y) {
+        for (int64_t x = across.first_tap; x < across.end_tap; ++x, ++product.run_count) {
+          const int64_t tap = y * plan_.window.x.size + x;
+          runs[product.run_count] = runs_[tap];
+          run_rows[product.run_count] = static_cast<uint32_t>(tap * plan_.run_words);
+        }
+      }
       multiply_(product);
     }
   }

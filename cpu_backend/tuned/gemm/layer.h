@@ -3,8 +3,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "cpu_backend/tuned/gemm/activator.h"
+#include "cpu_backend/tuned/gemm/zones.h"
 #include "cpu_backend/tuned/ir/convolution.h"
 #include "cpu_backend/tuned/weights/panels.h"
 #include "cpu_backend/tuned/weights/weights.h"
@@ -18,6 +21,11 @@ struct LayerSpec {
   const Operand* output = nullptr;
   const Operand* residual = nullptr;
   bool has_gaps = false;  ///< Whether the filter is as Product::has_gaps says.
+
+  /// Of the results, before any activation function.
+  const Quantization& unactivated() const {
+    return convolution.activation ? convolution.activation->quantization : output->quantization;
+  }
 };
 
 /// Turns the zeros of a float filter into -0, so that they are not taken for gaps.
@@ -37,6 +45,9 @@ struct Surface {
 };
 
 int64_t SizeBytes(Element element);
+
+/// How rows of `input` become the `element`s that a kernel reads. It lacks the sizes.
+Staging InputStaging(const Operand& input, Element element, const Kernels& kernels);
 
 /// What becomes of the sums of `spec` on their way to `target`.
 Finish FinishOf(const LayerSpec& spec, const Surface& target);
@@ -73,6 +84,8 @@ struct LayerPlan {
   /// The images are one pixel wide, so it is rows that are adjacent in memory.
   bool column = false;
   int64_t fold = 1;
+  Zones zones;  ///< With any, no padding is read.
+  bool activates = false;
   bool has_gaps = false;     ///< See Product. Folding floats makes some.
   bool grid = false;         ///< Whether it runs on Kernels::multiply_grid.
   int64_t taps_per_run = 1;  ///< Before folding.
@@ -92,7 +105,8 @@ class Layer {
     const std::byte* input = nullptr;  ///< The first row of `source` that it reads.
     std::byte* output = nullptr;
     const std::byte* residual = nullptr;
-    int64_t rows = 0;  ///< Of a column, at least `fold`.
+    int64_t first_row = 0;  ///< Of the image.
+    int64_t rows = 0;       ///< Of a column, at least `fold`.
     int64_t first_panel = 0;
     int64_t end_panel = 0;
     std::byte* scratch = nullptr;
@@ -111,13 +125,18 @@ class Layer {
   Layer(const LayerSpec& spec, LayerPlan plan, const Kernels& kernels);
   Status ListPoints(int64_t max_rows, const Target& target);
   void ListRuns();
+  void MultiplyBand(const Band& band) const;
   void Multiply(const Band& band, const OutputPoint* points, int64_t count) const;
+  void MultiplyZones(Product product, const Band& band) const;
+  void Activate(const Band& band) const;
   void MultiplyGrids(const Product& product, int64_t rows) const;
 
   LayerPlan plan_;
   const Kernels* kernels_;
-  Kernels::Multiply multiply_;
+  MultiplyKernel multiply_;
   Finish finish_;
+  std::optional<Activator> activator_;
+  int64_t max_rows_ = 0;
   int64_t group_inputs_;
   int64_t group_columns_;
   int64_t residual_columns_ = 0;

@@ -1,8 +1,9 @@
 // Products of two float tensors, such as those of attention.
+#include "cpu_backend/tuned/gemm/matmul.h"
+
 #include <algorithm>
 
 #include "core/ops/matrix_product.h"
-#include "cpu_backend/tuned/gemm/gemm.h"
 #include "cpu_backend/tuned/weights/panels.h"
 
 namespace nnd::tuned {
@@ -60,13 +61,7 @@ class MatMulKernel final : public PreparedKernel {
         kernels_(*KernelsFor(isa_)),
         panels_(kernels_, 1, p_.columns, kPanelHeaderRows + p_.depth, p_.depth),
         threads_(target.threads) {
-    constexpr int64_t kMinBandRows = 48;
-    constexpr int64_t kMaxBandRows = 512;
-    const int64_t fitting = CoreCacheBytes() / 2 / (p_.depth * kWordBytes);
-    bands_ = DivideUp(p_.rows, std::clamp(fitting, kMinBandRows, kMaxBandRows));
-    if (p_.batches.elements() * std::ssize(panels_.panels) < threads_) {
-      bands_ = std::min(DivideUp(bands_, threads_) * threads_, p_.rows);
-    }
+    bands_ = CountMatMulBands(p_, p_.depth * kWordBytes, std::ssize(panels_.panels), threads_);
     for (uint32_t row = 0; row < DivideUp(p_.rows, bands_); ++row) {
       points_.push_back({static_cast<uint32_t>(row * p_.depth * kWordBytes), row});
     }
@@ -153,13 +148,32 @@ class MatMulKernel final : public PreparedKernel {
 };
 
 }  // namespace
+
+int64_t CountMatMulBands(const MatMulParams& params, int64_t row_bytes, int64_t panels,
+                         int threads) {
+  constexpr int64_t kMinBandRows = 48;
+  constexpr int64_t kMaxBandRows = 512;
+  const int64_t fitting = CoreCacheBytes() / 2 / row_bytes;
+  const int64_t bands = DivideUp(params.rows, std::clamp(fitting, kMinBandRows, kMaxBandRows));
+  if (params.batches.elements() * panels >= threads) return bands;
+  return std::min(DivideUp(bands, threads) * threads, params.rows);
+}
+
 }  // namespace gemm
 
-std::unique_ptr<PreparedKernel> MakeMatMul(const MatMulParams& params, const Target& target) {
-  if (gemm::KernelsFor(target.isa) == nullptr ||
-      std::max(params.depth, params.columns) > gemm::kMaxSide) {
-    return nullptr;
-  }
+bool HasMatMul(const MatMulParams& params, const ProductEncodings& encodings, Isa isa) {
+  const auto& [a, b, output] = encodings;
+  return gemm::KernelsFor(isa) != nullptr &&
+         std::max(params.depth, params.columns) <= gemm::kMaxSide &&
+         (IsFloat32(a) ||
+          (IsQuant8(a) && IsQuant8(b) && IsQuant8(output) && params.depth <= kMaxByteDepth));
+}
+
+std::unique_ptr<PreparedKernel> MakeMatMul(const MatMulParams& params,
+                                           const ProductEncodings& encodings,
+                                           const Target& target) {
+  if (!HasMatMul(params, encodings, target.isa)) return nullptr;
+  if (!IsFloat32(encodings.a)) return gemm::MakeByteMatMul(params, encodings, target);
   if (params.rows <= gemm::ThinProduct::kMaxRows && (!params.transpose_a || params.rows == 1)) {
     return std::make_unique<gemm::ThinMatMulKernel>(params, target);
   }
@@ -168,8 +182,9 @@ std::unique_ptr<PreparedKernel> MakeMatMul(const MatMulParams& params, const Tar
 
 MadeKernel MakeMatMulKernel(const KernelRequest& request) {
   const Result<MatMulParams> params = ParseMatMul(*NodeOperation(request.network, request.node));
-  if (!params.ok() || !IsFloat32(request.input(0))) return nullptr;
-  return MakeMatMul(*params, request.target);
+  if (!params.ok()) return nullptr;
+  return MakeMatMul(*params, {request.input(0), request.input(1), request.output(0)},
+                    request.target);
 }
 
 }  // namespace nnd::tuned

@@ -49,9 +49,11 @@ class Layout {
     StandOnEnd(layers);
     plans.reserve(layers.size());
     for (size_t i = layers.size(); i-- > 0;) {
-      plans.emplace_back(
-          layers[i], kernels,
-          LayerPlan::Position{i == 0, plans.empty() ? nullptr : &plans.back().source});
+      const Surface dense = Surface::OfTensor(*layers[i].output, layers[i].convolution.output);
+      const Surface* target = plans.empty() ? nullptr : &plans.back().source;
+      if (target != nullptr && layers[i].convolution.activation && target->element != dense.element)
+        target = &dense;
+      plans.emplace_back(layers[i], kernels, LayerPlan::Position{i == 0, target});
       weight_bytes += plans.back().weights.size_bytes;
       image_ns += plans.back().row_ns * static_cast<double>(plans.back().output.height);
     }
@@ -59,9 +61,10 @@ class Layout {
     std::ranges::reverse(plans);
   }
 
-  /// Of all sources, for a band of `rows`.
+  /// Of all sources, for a band of `rows`, and of results that are read again.
   double BandBytes(int64_t rows) const {
-    double bytes = 0;
+    double bytes =
+        plans.back().activates ? static_cast<double>(rows * plans.back().target.row_bytes()) : 0;
     for (auto plan = plans.rbegin(); plan != plans.rend(); ++plan) {
       rows = plan->RowsRead(std::min(rows, plan->output.height));
       bytes += static_cast<double>(rows) * static_cast<double>(plan->source.row_bytes());
@@ -84,7 +87,9 @@ class Layout {
   /// it has in common with the next.
   int64_t MinBandRows() const {
     constexpr int64_t kMinPixels = 32;
-    int64_t rows = DivideUp(kMinPixels, output.width);
+    const Zones& zones = plans.front().zones;
+    int64_t rows =
+        DivideUp(kMinPixels * (zones.empty() ? 1 : 2 * std::ssize(zones.columns)), output.width);
     for (const LayerPlan& plan : plans) {
       if (plan.staged) rows = std::max(rows, plan.RowsRead(0) * output.height / plan.input.height);
     }
@@ -155,9 +160,10 @@ class Pipeline::Worker {
     layer.Compute({.input = Source(last, begin, end - begin),
                    .output = tensors_.output + pixel * plan.target.pixel_bytes,
                    .residual = tensors_.residual + pixel * layer.residual_pixel_bytes(),
+                   .first_row = begin,
                    .rows = end - begin,
                    .first_panel = first_part,
-                   .end_panel = last == 0 ? end_part : std::ssize(plan.weights.panels),
+                   .end_panel = pipeline_.parts_ > 1 ? end_part : std::ssize(plan.weights.panels),
                    .scratch = scratch_ + pipeline_.layer_scratch_offset_});
   }
 
@@ -172,7 +178,7 @@ class Pipeline::Worker {
     const BufferedLayer& buffered = pipeline_.layers_[index];
     const LayerPlan& plan = buffered.layer.plan();
     const int64_t begin = first * plan.window.y.stride;
-    if (!plan.staged) return InputRow(begin);
+    if (!plan.staged) return InputRow(begin - plan.window.y.pad_before);
     const int64_t end = begin + plan.RowsRead(count);
     const int64_t row_bytes = plan.source.row_bytes();
     std::byte* const rows = scratch_ + buffered.offset_bytes;
@@ -197,7 +203,8 @@ class Pipeline::Worker {
 
   /// Writes rows of the padded source of layer `index`.
   void Fill(size_t index, int64_t begin, int64_t end, std::byte* to) {
-    const LayerPlan& plan = pipeline_.layers_[index].layer.plan();
+    const BufferedLayer& buffered = pipeline_.layers_[index];
+    const LayerPlan& plan = buffered.layer.plan();
     const int64_t row_bytes = plan.source.row_bytes();
     const int64_t top = plan.window.y.pad_before;
     const int64_t first = std::clamp(top, begin, end);
@@ -205,14 +212,17 @@ class Pipeline::Worker {
     Pad(plan, to, (first - begin) * row_bytes);
     to += (first - begin) * row_bytes;
     if (count > 0 && index == 0) {
-      CopyInput(plan, first - top, count, to);
+      CopyRows(buffered, InputRow(first - top), count, to);
     } else if (count > 0) {
       const Layer& feeder = pipeline_.layers_[index - 1].layer;
+      std::byte* const dense = scratch_ + pipeline_.dense_offset_;
       feeder.Compute({.input = Source(index - 1, first - top, count),
-                      .output = to,
+                      .output = buffered.copies ? dense : to,
+                      .first_row = first - top,
                       .rows = count,
                       .end_panel = std::ssize(feeder.plan().weights.panels),
                       .scratch = scratch_ + pipeline_.layer_scratch_offset_});
+      if (buffered.copies) CopyRows(buffered, dense, count, to);
     }
     if (const int64_t used = plan.input.width * plan.source.pixel_bytes; used < row_bytes) {
       for (int64_t y = 0; y < count; ++y) Pad(plan, to + y * row_bytes + used, row_bytes - used);
@@ -220,13 +230,18 @@ class Pipeline::Worker {
     Pad(plan, to + count * row_bytes, (end - first - count) * row_bytes);
   }
 
-  void CopyInput(const LayerPlan& plan, int64_t first, int64_t count, std::byte* to) const {
+  void CopyRows(const BufferedLayer& buffered, const std::byte* from, int64_t count,
+                std::byte* to) const {
+    const LayerPlan& plan = buffered.layer.plan();
+    const int64_t from_row_bytes = plan.input.width * plan.input.channels *
+                                   (plan.source.element == Element::kWord ? kWordBytes : 1);
     const auto copy = [&](int64_t y, int64_t rows, int64_t pixels, int64_t to_row_bytes) {
-      Staging staging = pipeline_.staging_;
+      Staging staging = buffered.staging;
       staging.rows = rows;
       staging.columns = pixels * plan.input.channels;
       staging.to_row_bytes = to_row_bytes;
-      pipeline_.kernels_->stage(staging, InputRow(first + y), to + y * plan.source.row_bytes());
+      pipeline_.kernels_->stage(staging, from + y * from_row_bytes,
+                                to + y * plan.source.row_bytes());
     };
     const int64_t width = plan.input.width;
     if (plan.source.pixel_bytes != plan.input.channels * SizeBytes(plan.source.element)) {
@@ -292,18 +307,19 @@ Result<Pipeline> Pipeline::Prepare(std::vector<LayerSpec> layers, const Target& 
   Pipeline pipeline;
   pipeline.kernels_ = KernelsFor(target.isa);
   Layout layout(layers, *pipeline.kernels_);
-  const Operand& input = *layers[0].input;
-  pipeline.staging_ = {.element = layout.plans[0].source.element,
-                       .flip = SignFlip(input),
-                       .zero = input.quantization.zero_point + SignFlip(input)};
-  pipeline.input_pixel_bytes_ = Surface::OfTensor(input, layout.plans[0].input).pixel_bytes;
+  pipeline.input_pixel_bytes_ =
+      Surface::OfTensor(*layers[0].input, layout.plans[0].input).pixel_bytes;
   pipeline.bands_ = layout.Bands(target.threads);
-  pipeline.parts_ = layers.size() == 1 ? std::ssize(layout.plans[0].weights.panels) : 1;
+  // Folded pixels overlap, and must be activated once.
+  const bool divisible =
+      layers.size() == 1 && !(layout.plans[0].activates && layout.plans[0].fold > 1);
+  pipeline.parts_ = divisible ? std::ssize(layout.plans[0].weights.panels) : 1;
   pipeline.part_ns_ = layout.image_ns / static_cast<double>(pipeline.bands_ * pipeline.parts_);
   pipeline.threads_ = target.threads;
 
   uint64_t used = layers.size() * sizeof(HeldRows);
   int64_t layer_scratch = 0;
+  int64_t dense_bytes = 0;
   int64_t rows = DivideUp(layout.output.height, pipeline.bands_);
   for (size_t i = layers.size(); i-- > 0;) {
     NND_ASSIGN(Layer layer, Layer::Prepare(layers[i], std::move(layout.plans[i]), rows, target));
@@ -313,10 +329,15 @@ Result<Pipeline> Pipeline::Prepare(std::vector<LayerSpec> layers, const Target& 
     used = offset + capacity * plan.source.row_bytes() + kTensorTailBytes;
     rows = std::min(capacity, plan.input.height);
     layer_scratch = std::max(layer_scratch, layer.scratch_bytes());
-    pipeline.layers_.push_back({std::move(layer), capacity, offset});
+    const bool copies = i == 0 || layout.plans[i - 1].target.element != plan.source.element;
+    if (copies && i > 0)
+      dense_bytes = std::max(dense_bytes, rows * layout.plans[i - 1].target.row_bytes());
+    const Staging staging = InputStaging(*layers[i].input, plan.source.element, *pipeline.kernels_);
+    pipeline.layers_.push_back({std::move(layer), capacity, offset, copies, staging});
   }
   std::ranges::reverse(pipeline.layers_);
-  pipeline.layer_scratch_offset_ = RoundUp(used, kTensorAlignment);
+  pipeline.dense_offset_ = RoundUp(used, kTensorAlignment);
+  pipeline.layer_scratch_offset_ = RoundUp(pipeline.dense_offset_ + dense_bytes, kTensorAlignment);
   pipeline.thread_bytes_ =
       RoundUp(pipeline.layer_scratch_offset_ + layer_scratch, kTensorAlignment);
   return pipeline;

@@ -41,17 +41,21 @@ class Pipeline {
     Layer layer;
     int64_t capacity_rows = 0;
     int64_t offset_bytes = 0;  // Of its first row in a thread's scratch.
+    /// Whether its source is copied from dense rows: the input tensor, or those that the layer
+    /// before leaves in the scratch, since a table needs bytes.
+    bool copies = false;
+    Staging staging;  // For that, but for the sizes.
   };
 
   Pipeline() = default;
 
   const Kernels* kernels_ = nullptr;
   std::vector<BufferedLayer> layers_;
-  Staging staging_;  // Of the input tensor, but for the sizes.
   int64_t input_pixel_bytes_ = 0;
   int64_t bands_ = 0;  // In each image.
   int64_t parts_ = 0;  // Of a band, that threads can take: the panels of a lone layer.
   double part_ns_ = 0;
+  int64_t dense_offset_ = 0;
   int64_t layer_scratch_offset_ = 0;
   int64_t thread_bytes_ = 0;
   int threads_ = 0;

@@ -33,7 +33,8 @@ Convolution CellConvolution(const Convolution& c, const CellAxis& y, const CellA
           .output = {c.output.batches, y.cells, x.cells, c.output.channels * y.stride * x.stride},
           .window = {y.window, x.window},
           .groups = c.groups,
-          .clamp = c.clamp};
+          .clamp = c.clamp,
+          .activation = c.activation};
 }
 
 /// Where the channels and the taps of a transposed convolution go among those of its cells.

@@ -39,6 +39,8 @@ class WinogradKernel final : public PreparedKernel {
         direct_panels_(kernels_, 1, output_.channels, kPanelHeaderRows + kTaps * input_.channels,
                        input_.channels),
         threads_(target.threads) {
+    if (const auto& activation = spec.convolution.activation)
+      activator_.emplace(*activation, 0, target.isa);
     const int64_t square_floats = RoundUp(input_.channels, kernels_.lanes);
     const int64_t square_bytes = planes_ * (square_floats + panels_.widest_row_words) * kWordBytes;
     // Each block reads all the weights, and needs this many squares to hide the wait for them.
@@ -247,6 +249,16 @@ class WinogradKernel final : public PreparedKernel {
         transforms_.transform_output(scratch.products + i * panel.row_words, product_plane_floats_,
                                      product, RowsAt(corner), ColumnsAt(corner), output_.width);
       }
+      if (activator_) ActivateSquare(product, corner);
+    }
+  }
+
+  void ActivateSquare(const Product& product, const Corner& corner) const {
+    const int64_t row_bytes = output_.width * product.output_pixel_bytes;
+    const int64_t together = product.columns == output_.channels ? ColumnsAt(corner) : 1;
+    for (int64_t x = 0; x < ColumnsAt(corner); x += together) {
+      activator_->Apply(product.output + x * product.output_pixel_bytes, together * product.columns,
+                        RowsAt(corner), row_bytes);
     }
   }
 
@@ -288,6 +300,7 @@ class WinogradKernel final : public PreparedKernel {
   const PanelSet panels_;
   const PanelSet direct_panels_;  // Of the same columns.
   const int threads_;
+  std::optional<Activator> activator_;
   int64_t blocks_ = 0;
   int64_t input_plane_floats_ = 0;
   int64_t product_plane_floats_ = 0;

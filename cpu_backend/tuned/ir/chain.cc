@@ -57,7 +57,10 @@ int64_t ResultBytes(Function function) {
     case kEqualInt32:
     case kQuantize:
     case kQuantizeEven:
+    case kAnd:
+    case kOr:
     case kAddBytes:
+    case kMultiplyBytes:
     case kLookUp: return 1;
     default: return sizeof(float);
   }

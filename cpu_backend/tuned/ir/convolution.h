@@ -9,6 +9,7 @@
 
 #include "core/ops/activation.h"
 #include "cpu_backend/tuned/ir/geometry.h"
+#include "cpu_backend/tuned/kernels/vector_kernels.h"
 #include "cpu_backend/tuned/weights/derived_constant.h"
 
 namespace nnd::tuned {
@@ -22,6 +23,15 @@ struct Residual {
   int64_t channels = 0;
   Range<float> clamp = kUnbounded;
   /// For quantized types: what the convolution's own result would be stored as.
+  Quantization quantization;
+};
+
+/// A function of each result, from floats to floats or from bytes to bytes, applied last.
+struct ActivationFunction {
+  Function function{};
+  SpanParams params;
+  Bytes table;  ///< Becomes SpanParams::table.
+  /// For quantized types: what its argument is stored as.
   Quantization quantization;
 };
 
@@ -56,6 +66,7 @@ struct Convolution {
   /// In real values; see StoredClamp.
   Range<float> clamp = kUnbounded;
   std::optional<Residual> residual;
+  std::optional<ActivationFunction> activation;
   std::vector<Size> open_sizes;  ///< See GeometryOf. The channels are fixed.
 
   int64_t group_inputs() const { return input.channels / groups; }

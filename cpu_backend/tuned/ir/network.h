@@ -100,13 +100,16 @@ struct Recurrence {
   Bytes bias;     ///< CellUpdate::bias.
 };
 
-/// Two float32 products with a chain between them, which is never held whole. The inputs are both
+/// Two products with a chain between them, which is never held whole. The inputs are both
 /// sides of the first product, the right side of the second, then those of the chain but its input
 /// 0. That is the first product, and its one result is the left side of the second.
 struct Attention {
   MatMulParams scores;
   Chain weights;
   MatMulParams mixture;
+  /// The encodings of what the chain reads and writes: all are float32, or all 8-bit.
+  Operand scores_encoding;
+  Operand weights_encoding;
   std::vector<Size> open_sizes;  ///< Of AttentionFields, as AssignSizes returns them.
 };
 

@@ -15,9 +15,11 @@ constexpr size_t kKeys = 1;
 constexpr size_t kValues = 2;
 
 /// A kernel for `rows` of one matrix of a product.
-MadeKernel MakeBandProduct(const MatMulParams& p, int64_t rows, const Target& target) {
+MadeKernel MakeBandProduct(const MatMulParams& p, int64_t rows, const ProductEncodings& encodings,
+                           const Target& target) {
   std::unique_ptr<PreparedKernel> kernel = MakeMatMul(
-      {.rows = rows, .depth = p.depth, .columns = p.columns, .transpose_b = p.transpose_b}, target);
+      {.rows = rows, .depth = p.depth, .columns = p.columns, .transpose_b = p.transpose_b},
+      encodings, target);
   if (kernel == nullptr) return OpFailed("there is no kernel for its products");
   return kernel;
 }
@@ -29,33 +31,40 @@ class AttentionKernel final : public PreparedKernel {
   AttentionKernel(const KernelRequest& request, const Attention& attention)
       : scores_(attention.scores),
         mixture_(attention.mixture),
+        element_bytes_(ElementBytes(request.input(kQueries).type)),
         input_count_(request.node.inputs.size()),
         threads_(request.target.threads) {
     // Each band packs the keys and values again, which a few rows would not repay.
     constexpr int64_t kMinBandRows = 96;
-    constexpr int64_t kBandElements = 1 << 15;
-    const int64_t most_rows = std::max(kMinBandRows, kBandElements / scores_.columns);
+    constexpr int64_t kBandBytes = 1 << 17;
+    const int64_t most_rows = std::max(kMinBandRows, kBandBytes / element_bytes_ / scores_.columns);
     bands_ = (scores_.rows + most_rows - 1) / most_rows;
     if (scores_.batches.elements() * bands_ < threads_)
       bands_ = std::min<int64_t>(threads_, scores_.rows);
     for (uint32_t index = 0; index < input_count_; ++index) places_.push_back({index});
     header_bytes_ = RoundUp(places_.size() * sizeof(uintptr_t), kTensorAlignment);
     band_bytes_ =
-        RoundUp((scores_.rows / bands_ + 1) * scores_.columns * sizeof(float), kTensorAlignment);
+        RoundUp((scores_.rows / bands_ + 1) * scores_.columns * element_bytes_, kTensorAlignment);
   }
 
-  Status MakeParts(const KernelRequest& request, const Chain& chain) {
+  Status MakeParts(const KernelRequest& request, const Attention& attention) {
     Target target = request.target;
     target.threads = 1;
     Node node{{request.node.type, request.node.inputs, request.node.outputs}};
     node.inputs.erase(node.inputs.begin(), node.inputs.begin() + kValues);
-    chain_ = ChainKernel::Make({request.network, node, target}, chain);
+    chain_ = ChainKernel::Make({request.network, node, target}, attention.weights);
     uint64_t part_bytes = chain_->scratch_bytes();
     for (size_t extra = 0; extra <= (scores_.rows % bands_ != 0 ? 1 : 0); ++extra) {
       const int64_t rows = scores_.rows / bands_ + static_cast<int64_t>(extra);
       Products& products = products_[extra];
-      NND_ASSIGN(products.scores, MakeBandProduct(scores_, rows, target));
-      NND_ASSIGN(products.mixture, MakeBandProduct(mixture_, rows, target));
+      NND_ASSIGN(products.scores, MakeBandProduct(scores_, rows,
+                                                  {request.input(kQueries), request.input(kKeys),
+                                                   attention.scores_encoding},
+                                                  target));
+      NND_ASSIGN(products.mixture, MakeBandProduct(mixture_, rows,
+                                                   {attention.weights_encoding,
+                                                    request.input(kValues), request.output(0)},
+                                                   target));
       part_bytes = std::max(
           {part_bytes, products.scores->scratch_bytes(), products.mixture->scratch_bytes()});
     }
@@ -102,25 +111,27 @@ class AttentionKernel final : public PreparedKernel {
     const auto multiply = [&](const PreparedKernel& kernel, const MatMulParams& p, const void* left,
                               size_t right, void* output) {
       bind(0, left);
-      bind(1, frame.input<float>(right) + p.SourceBatch(p.b_batches, batch) * p.depth * p.columns);
+      bind(1, frame.input(right) +
+                  p.SourceBatch(p.b_batches, batch) * p.depth * p.columns * element_bytes_);
       bind(input_count_ - 1, output);
       std::ignore = kernel.Run(part);  // Only a checkpoint could fail it.
     };
 
     const int64_t query = scores_.SourceBatch(scores_.a_batches, batch) * scores_.rows + first;
-    multiply(*products.scores, scores_, frame.input<float>(kQueries) + query * scores_.depth, kKeys,
-             scores);
+    multiply(*products.scores, scores_,
+             frame.input(kQueries) + query * scores_.depth * element_bytes_, kKeys, scores);
     bind(0, scores);
     for (size_t i = kValues + 1; i < input_count_; ++i) bind(i - kValues, frame.input(i));
     bind(input_count_ - 1, weights);
     const int64_t row = batch * scores_.rows + first;
     chain_->RunPart(part, row * scores_.columns, (row + rows) * scores_.columns);
     multiply(*products.mixture, mixture_, weights, kValues,
-             frame.output<float>(0) + row * mixture_.columns);
+             frame.output(0) + row * mixture_.columns * element_bytes_);
   }
 
   const MatMulParams scores_;
   const MatMulParams mixture_;
+  const int64_t element_bytes_;
   const size_t input_count_;
   const int threads_;
   int64_t bands_ = 0;  // In each matrix.
@@ -138,7 +149,7 @@ MadeKernel MakeAttentionKernel(const KernelRequest& request) {
   const auto* attention = request.node.as<Attention>();
   if (attention == nullptr) return nullptr;
   auto kernel = std::make_unique<AttentionKernel>(request, *attention);
-  NND_TRY(kernel->MakeParts(request, attention->weights));
+  NND_TRY(kernel->MakeParts(request, *attention));
   return kernel;
 }
 

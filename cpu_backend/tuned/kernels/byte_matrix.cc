@@ -42,9 +42,11 @@ bool IsNarrow(const ByteMatrix::Source& source, int64_t columns) {
 
 Result<std::shared_ptr<const ByteMatrix::Packed>> ByteMatrix::LayOut(const Source& source,
                                                                      const Target& target) const {
-  const bool narrow = kernels_->multiply_narrow_quads != nullptr && IsNarrow(source, columns_);
-  Packed packed{narrow ? gemm::Arithmetic::kNarrowQuads : kernels_->integers};
-  packed.words = gemm::DivideUp(depth_, packed.quads() ? 4 : 2);
+  const bool narrow =
+      kernels_->integers.multiply_narrow_quads != nullptr && IsNarrow(source, columns_);
+  Packed packed{narrow ? gemm::Arithmetic::kNarrowQuads : kernels_->integers.arithmetic};
+  packed.words =
+      RoundUp(gemm::DivideUp(depth_, packed.quads() ? 4 : 2), kernels_->integers.word_multiple);
   packed.panels = {*kernels_, 1, columns_, gemm::kPanelHeaderRows + packed.words, packed.words};
   for (uint32_t row = 0; row < kBandRows; ++row) {
     packed.points.push_back({static_cast<uint32_t>(row * packed.row_bytes()), row});
@@ -78,6 +80,10 @@ Result<std::shared_ptr<const ByteMatrix::Packed>> ByteMatrix::LayOut(const Sourc
       }
       terms[panel.first_column + i] = sum;
       terms[padded_columns() + panel.first_column + i] = zero;
+    }
+    if (const auto arrange = kernels_->integers.arrange) {
+      arrange(weights.data() + panel.offset_bytes + gemm::kPanelHeaderRows * width * kWordBytes,
+              packed.words, width);
     }
   }
   packed.weights = std::move(weights).Share(target);
@@ -117,14 +123,15 @@ uint64_t ByteMatrix::ScratchBytes(int64_t rows) const {
 
 void ByteMatrix::StageRow(const ByteProduct& product, int64_t row) const {
   std::byte* const staged = product.scratch + row * packed_->row_bytes();
+  const uint8_t input_flip = kernels_->integers.input_flip;
   kernels_->stage({.element = packed_->quads() ? gemm::Element::kByte : gemm::Element::kShort,
-                   .flip = product.flip,
+                   .flip = static_cast<uint8_t>(product.flip ^ input_flip),
                    .zero = product.row_terms[row].zero_point,
                    .rows = 1,
                    .columns = depth_},
                   reinterpret_cast<const std::byte*>(product.input + row * depth_), staged);
   if (!packed_->quads() || packed_->narrow()) return;
-  const uint32_t sum = kernels_->sum_bytes(staged, depth_, 0);
+  const uint32_t sum = kernels_->sum_bytes(staged, depth_, input_flip) - input_flip * depth_;
   std::memcpy(staged + packed_->words * kWordBytes, &sum, sizeof sum);
 }
 
@@ -136,7 +143,7 @@ void ByteMatrix::MultiplyBand(const ByteProduct& product, int64_t first,
   const std::byte* const weights = packed_->weights->data();
   const int64_t rows = std::min(kBandRows, product.rows - first);
   auto* const output = static_cast<int32_t*>(product.output) + panel.first_column;
-  (packed_->narrow() ? kernels_->multiply_narrow_quads : kernels_->multiply_integers)(
+  (packed_->narrow() ? kernels_->integers.multiply_narrow_quads : kernels_->integers.multiply)(
       {.input = product.scratch + first * packed_->row_bytes(),
        .points = packed_->points.data(),
        .point_count = rows,
@@ -168,7 +175,7 @@ void ByteMatrix::CorrectBand(const ByteProduct& product, int64_t first, int64_t 
   }
   auto* const output = static_cast<int32_t*>(product.output) + column;
   for (int64_t row = first; row < std::min(first + kBandRows, product.rows); ++row) {
-    correction.zero_point = product.row_terms[row].zero_point;
+    correction.zero_point = product.row_terms[row].zero_point - kernels_->integers.input_flip;
     correction.scale = product.row_terms[row].scale;
     std::memcpy(&correction.sum, product.scratch + (row + 1) * packed_->row_bytes() - kWordBytes,
                 kWordBytes);

@@ -10,7 +10,7 @@
 namespace nnd::tuned {
 namespace {
 
-constexpr int64_t kTileElements = 768;
+constexpr int64_t kTileElements = 1024;
 
 /// A Broadcast, in plain numbers.
 struct InputPattern {
@@ -37,7 +37,7 @@ struct Instruction {
 
 double ElementNs(Function function) {
   using enum Function;
-  return (function >= kExp && function <= kElu) || function == kSoftmax ? 0.2 : 0.05;
+  return (function >= kExp && function <= kElu) || function >= kSoftmax ? 0.2 : 0.05;
 }
 
 class TiledChain final : public ChainKernel {
@@ -93,8 +93,7 @@ class TiledChain final : public ChainKernel {
     if (term.is(Function::kLookUp)) {
       instruction.params.table = tables_.emplace_back(term.table).as<uint8_t>().data();
     }
-    instruction.counts_rows =
-        term.per_row || term.is(Function::kRepeat) || term.is(Function::kSoftmax);
+    instruction.counts_rows = term.per_row || term.function >= Function::kRepeat;
     instruction.value_bytes = ResultBytes(term.function);
     element_ns_ += ElementNs(term.function);
   }

@@ -1,35 +1,48 @@
 #include "cpu_backend/tuned/kernels/isa.h"
 
+#include <algorithm>
+
+#include "cpu_backend/tuned/kernels/kernel_set.h"
+
 namespace nnd::tuned {
+namespace {
 
-std::string_view Name(Isa isa) {
-  switch (isa) {
-    case Isa::kPortable: return "portable";
-    case Isa::kAvx2: return "avx2";
-    case Isa::kAvx512: return "avx512";
-    case Isa::kAvx512Vnni: return "avx512vnni";
-  }
-  return {};
+/// Never destroyed: models may outlive static destructors.
+const std::vector<KernelSet>& AvailableSets() {
+  static const auto* const kSets = [] {
+    auto* const sets = new std::vector{PortableKernels()};
+    std::ranges::copy_if(ArchitectureKernels(), std::back_inserter(*sets),
+                         [](const KernelSet& set) { return Includes(DetectFeatures(), set.isa); });
+    return sets;
+  }();
+  return *kSets;
 }
 
-Isa BestIsa() {
-#if defined(__x86_64__)
-  // Every processor with AVX2 and FMA has F16C.
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::kPortable;
-  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
-      !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
-    return Isa::kAvx2;
-  }
-  return __builtin_cpu_supports("avx512vnni") ? Isa::kAvx512Vnni : Isa::kAvx512;
-#else
-  return Isa::kPortable;
-#endif
+const KernelSet& SetOf(Isa isa) {
+  return *std::ranges::find(AvailableSets(), isa, &KernelSet::isa);
 }
+
+}  // namespace
+
+std::string_view Name(Isa isa) { return SetOf(isa).name; }
 
 std::vector<Isa> AvailableIsas() {
   std::vector<Isa> isas;
-  for (int isa = 0; isa <= static_cast<int>(BestIsa()); ++isa) isas.push_back(Isa{isa});
+  for (const KernelSet& set : AvailableSets()) isas.push_back(set.isa);
   return isas;
 }
 
+Isa BestIsa() { return AvailableSets().back().isa; }
+
+const VectorKernels& VectorKernelsFor(Isa isa) { return *SetOf(isa).vectors; }
+
+namespace gemm {
+
+const Kernels* KernelsFor(Isa isa) {
+  return isa == Isa::kPortable ? nullptr : &SetOf(isa).products;
+}
+const Kernels& IntegerKernelsFor(Isa isa) { return SetOf(isa).products; }
+const TransformerKernels& TransformerKernelsFor(Isa isa) { return *SetOf(isa).transformers; }
+
+}  // namespace gemm
 }  // namespace nnd::tuned

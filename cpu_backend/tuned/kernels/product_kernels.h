@@ -19,7 +19,7 @@ enum class Arithmetic : uint8_t {
   kGapped,  ///< The same, but skipping the weights that are gaps. See Product::has_gaps.
   kLanes,   ///< Depthwise: each column has its own float of input. Exact for 8-bit values.
   kPairs,   ///< Two int16, times two for each column, into int32.
-  kQuads,   ///< Four uint8, times four int8 for each column, into int32.
+  kQuads,   ///< Four bytes, times four int8 for each column, into int32.
   /// The same without VNNI, for weights from -64 to 64. The sum of two products then fits an int16.
   kNarrowQuads,
 };
@@ -69,6 +69,8 @@ struct Product {
   const uint32_t* runs = nullptr;
   int64_t run_count = 0;
   int64_t run_bytes = 0;
+  /// Or null: the word of the panel's window at which each run begins, if runs leave some out.
+  const uint32_t* run_rows = nullptr;
   /// Integers only, or null: added to each sum of the point with the same index.
   const int32_t* point_terms = nullptr;
 
@@ -97,7 +99,7 @@ struct Grid {
   OutputPoint first{};
   int64_t rows = 0;
   int64_t columns = 0;
-  int64_t stride = 1;    ///< 1 or 2.
+  int64_t stride = 1;    ///< 1, or for windows up to 5x5, 2.
   int64_t row_step = 0;  ///< Of OutputPoint::pixel.
   int64_t column_step = 0;
 };
@@ -105,7 +107,7 @@ struct Grid {
 /// Copies rows of floats or bytes into the form that an Arithmetic reads.
 struct Staging {
   Element element = Element::kWord;  ///< Of the target. The source is floats for kWord, else bytes.
-  uint8_t flip = 0;                  ///< Makes the bytes unsigned.
+  uint8_t flip = 0;                  ///< Makes the bytes unsigned, or as kQuads reads them.
   int32_t zero = 0;                  ///< Then subtracted, for shorts and levels.
   int64_t rows = 0;
   int64_t columns = 0;
@@ -167,18 +169,28 @@ struct WinogradKernels {
                            int64_t height, int64_t width, int64_t row_pixels);
 };
 
-struct Kernels {
-  using Multiply = void (*)(const Product& product);
+using MultiplyKernel = void (*)(const Product& product);
 
+/// How an instruction set multiplies 8-bit values.
+struct IntegerKernels {
+  Arithmetic arithmetic;  ///< kPairs or kQuads.
+  MultiplyKernel multiply;
+  MultiplyKernel multiply_narrow_quads = nullptr;  ///< Null if it would be no faster.
+  /// For kQuads: what is flipped in unsigned input. With 0x80, the kernel reads it as int8.
+  uint8_t input_flip = 0;
+  int64_t word_multiple = 1;  ///< Of each run.
+  /// Or null: puts `count` rows of a panel's weights in the order that `multiply` reads.
+  void (*arrange)(std::byte* rows, int64_t count, int64_t row_words) = nullptr;
+};
+
+struct Kernels {
   int64_t lanes;
   int64_t max_panel_vectors;
-  Arithmetic integers;  ///< kPairs or kQuads.
+  IntegerKernels integers;
 
-  Multiply multiply_floats;
-  Multiply multiply_lanes;
-  Multiply multiply_integers;
-  Multiply multiply_narrow_quads;  ///< Null if it would be no faster.
-  /// kLanes for 3x3 or 5x5 windows and a panel of one vector. The grid replaces the points.
+  MultiplyKernel multiply_floats;
+  MultiplyKernel multiply_lanes;
+  /// kLanes for 3x3, 5x5 or 7x7 windows and a panel of one vector. The grid replaces the points.
   void (*multiply_grid)(const Product& product, const Grid& grid);
 
   void (*stage)(const Staging& staging, const std::byte* from, std::byte* to);
@@ -198,9 +210,5 @@ const Kernels* KernelsFor(Isa isa);
 
 /// For any `isa`, but only with what ByteMatrix uses.
 const Kernels& IntegerKernelsFor(Isa isa);
-
-const Kernels& Avx2Kernels();
-const Kernels& Avx512Kernels();
-void MultiplyQuadsAvx512(const Product& product);
 
 }  // namespace nnd::tuned::gemm

@@ -87,8 +87,4 @@ struct TransformerKernels {
 
 const TransformerKernels& TransformerKernelsFor(Isa isa);
 
-const TransformerKernels& Avx2TransformerKernels();
-const TransformerKernels& Avx512TransformerKernels();
-const TransformerKernels& VnniTransformerKernels();
-
 }  // namespace nnd::tuned::gemm

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace nnd::tuned {
+#include "cpu_backend/tuned/kernels/isa.h"
 
-enum class Isa;
+namespace nnd::tuned {
 
 /// What a span kernel computes from `a`, `b` and `c`, which hold floats unless said otherwise.
 /// Booleans are bytes.
@@ -38,30 +38,42 @@ enum class Function : uint8_t {
   kGelu,
   kSoftplus,
   kPower,  ///< With `scale` as the exponent, between -1 and 1 but not 0.
+  kSin,
+  kCos,
+  kAtan,
+  kSwish,    ///< a * logistic(a * scale).
+  kErfGelu,  ///< By its formula, which loses the negative tail that kGelu keeps.
   kTanhGelu,
   kHardSwish,
-  kElu,  ///< With `scale` as alpha.
+  kLeakyRelu,  ///< With `scale` as the slope.
+  kElu,        ///< With `scale` as alpha.
   // To booleans.
   kEqual,
   kNotEqual,
   kLess,
   kLessEqual,
   kEqualInt32,
+  kAnd,  ///< Of booleans, as is kOr.
+  kOr,
   kSelect,  ///< a ? b : c.
   // Conversions.
   kFromBool,
   kFromInt32,
-  kDequantize,    ///< (a + offset) * scale, of bytes.
-  kQuantize,      ///< To bytes: a / scale, rounded with ties away from zero, + offset, clamped.
-  kQuantizeEven,  ///< The same with ties to even. NaN gives `min` instead of `offset`.
-  kAddBytes,      ///< Of bytes, to bytes: a * scale + b * b_scale + offset, rounded and clamped.
-  kLookUp,        ///< table[a], of bytes.
+  kDequantize,     ///< (a + offset) * scale, of bytes.
+  kQuantize,       ///< To bytes: a / scale, rounded with ties away from zero, + offset, clamped.
+  kQuantizeEven,   ///< The same with ties to even. NaN gives `min` instead of `offset`.
+  kAddBytes,       ///< Of bytes, to bytes: a * scale + b * b_scale + offset, rounded and clamped.
+  kMultiplyBytes,  ///< Likewise, (a - a_zero) * (b - b_zero) * scale + offset.
+  kLookUp,         ///< table[a], of bytes.
   // From `count` rows of `columns` to one value each.
   kRowSum,  ///< Times `scale`.
   kRowMax,
   kRowMin,
   kRepeat,   ///< From one value each to `count` rows of `columns`.
   kSoftmax,  ///< Of `count` rows of `columns`, with `scale` as beta.
+  /// Of such rows: less their mean unless `scale` is 0, over the root of `offset` plus the mean
+  /// square.
+  kStandardize,
 };
 
 /// Kernels see every byte as unsigned: a signed one has its top bit flipped on the way in and out,
@@ -75,10 +87,13 @@ struct SpanParams {
   uint8_t a_flip = 0;
   uint8_t b_flip = 0;
   uint8_t out_flip = 0;
+  uint8_t a_zero = 0;
+  uint8_t b_zero = 0;
   int64_t columns = 0;
   const uint8_t* table = nullptr;
 };
 
+/// A function of `a` alone, whose results are as large, may write over it.
 using SpanKernel = void (*)(const void* a, const void* b, const void* c, void* out, int64_t count,
                             const SpanParams& params);
 

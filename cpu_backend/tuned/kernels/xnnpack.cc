@@ -166,7 +166,7 @@ Status XnnpackKernel::Create(const Convolution& c, const Bytes& weights, const O
 
 bool XnnpackTakes(const Convolution& c, const Operand& input, const Operand& output) {
   static const bool kReady = xnn_initialize(nullptr) == xnn_status_success;
-  if (!kReady || c.residual) return false;
+  if (!kReady || c.residual || c.activation) return false;
   for (const WindowAxis& axis : {c.window.y, c.window.x}) {
     // Its geometry is 32-bit, and it adds less than a stride to a transposed output.
     if (std::max({axis.extent(), axis.stride, axis.pad_before, axis.pad_after}) > (1 << 20) ||

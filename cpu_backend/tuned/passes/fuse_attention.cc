@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cpu_backend/tuned/gemm/gemm.h"
 #include "cpu_backend/tuned/passes/passes.h"
 
 namespace nnd::tuned {
@@ -28,17 +29,22 @@ struct VariableProduct {
   Size batches() const { return Dims(std::span(sizes).last(params.batches.rank())).elements(); }
 };
 
-std::optional<VariableProduct> AsProduct(const Network& network, const Node* node) {
-  if (node == nullptr || !(node->is(OpType::kBatchMatmul) || node->is(OpType::kMatMul)) ||
-      !IsFloat32(network[node->inputs[0]])) {
+std::optional<VariableProduct> AsProduct(const Rewriter& rewriter, const Node* node) {
+  const Network& network = rewriter.network();
+  if (node == nullptr || !(node->is(OpType::kBatchMatmul) || node->is(OpType::kMatMul)))
     return std::nullopt;
-  }
   const Result<MatMulParams> params = ParseMatMul(*NodeOperation(network, *node));
-  if (!params.ok() || params->transpose_a) return std::nullopt;
+  const ProductEncodings encodings{network[node->inputs[0]], network[node->inputs[1]],
+                                   network[node->outputs[0]]};
+  // The reference's products can fail, which a kernel on a worker thread may not.
+  if (!params.ok() || params->transpose_a || !HasMatMul(*params, encodings, rewriter.target().isa))
+    return std::nullopt;
   const Result<Findings<Size>> found = network.Apply(ProductRule, *node);
   if (!found.ok()) return std::nullopt;
   VariableProduct product{*params, found->sizes};
-  if (product.depth() * product.columns() > kMaxMatrixElements) return std::nullopt;
+  if (product.depth() * product.columns() > kMaxMatrixElements ||
+      (!IsFloat32(encodings.a) && product.depth() > kMaxByteDepth))
+    return std::nullopt;
   return product;
 }
 
@@ -68,7 +74,7 @@ bool MakeFirstInput(Chain& chain, uint32_t index) {
 
 bool Fuse(Rewriter& rewriter, Node& node) {
   const Network& network = rewriter.network();
-  const std::optional<VariableProduct> mixture = AsProduct(network, &node);
+  const std::optional<VariableProduct> mixture = AsProduct(rewriter, &node);
   const Node* const middle = mixture ? PrivateSource(rewriter, node.inputs[0]) : nullptr;
   const Chain* const chain = middle != nullptr ? middle->as<Chain>() : nullptr;
   if (chain == nullptr || chain->results.size() != 1 || chain->terms[chain->results[0]].per_row ||
@@ -76,14 +82,19 @@ bool Fuse(Rewriter& rewriter, Node& node) {
       !AlwaysEqual(mixture->a_batches(), mixture->batches())) {
     return false;
   }
+  const auto encoding = [&](TensorId id) {
+    return Operand{.type = network[id].type, .quantization = network[id].quantization};
+  };
   for (uint32_t index = 0; index < middle->inputs.size(); ++index) {
     const Node* const first = PrivateSource(rewriter, middle->inputs[index]);
-    const std::optional<VariableProduct> scores = AsProduct(network, first);
-    if (!scores || !AlwaysEqual(scores->rows(), mixture->rows()) ||
+    const std::optional<VariableProduct> scores = AsProduct(rewriter, first);
+    if (!scores || IsFloat32(network[first->inputs[0]]) != IsFloat32(network[node.inputs[0]]) ||
+        !AlwaysEqual(scores->rows(), mixture->rows()) ||
         !AlwaysEqual(scores->columns(), mixture->depth())) {
       continue;
     }
-    Attention attention{scores->params, *chain, mixture->params};
+    Attention attention{scores->params, *chain, mixture->params, encoding(first->outputs[0]),
+                        encoding(node.inputs[0])};
     if (!MakeFirstInput(attention.weights, index)) continue;
     std::vector<Size> sizes = scores->sizes;
     sizes.insert(sizes.end(), mixture->sizes.begin(), mixture->sizes.end());
@@ -101,8 +112,7 @@ bool Fuse(Rewriter& rewriter, Node& node) {
 }  // namespace
 
 Status FuseAttention(Network& network, const Target& target) {
-  // The reference's products can fail, which a kernel on a worker thread may not.
-  return target.isa == Isa::kPortable ? Status() : Rewriter::Run(network, target, Fuse);
+  return Rewriter::Run(network, target, Fuse);
 }
 
 }  // namespace nnd::tuned

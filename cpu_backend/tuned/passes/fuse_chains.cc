@@ -1,7 +1,5 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "cpu_backend/tuned/passes/passes.h"
@@ -198,39 +196,6 @@ void Simplify(const Rewriter& rewriter, Node& node) {
   RemoveUnusedInputs(node);
 }
 
-/// A chain from one tensor of bytes to another has only 256 results.
-void Tabulate(const Rewriter& rewriter, Node& node) {
-  Chain& chain = *node.as<Chain>();
-  const Network& network = rewriter.network();
-  const auto whole = [&](const Term& term) { return !term.load || chain.loads_whole(term); };
-  if (node.inputs.size() != 1 || node.outputs.size() != 1 || chain.columns != 0 ||
-      ElementBytes(network[node.inputs[0]].type) != 1 ||
-      ElementBytes(network[node.outputs[0]].type) != 1 ||
-      !std::ranges::all_of(chain.terms, whole)) {
-    return;
-  }
-  constexpr size_t kEntries = 256;
-  std::vector<std::array<float, kEntries>> values(chain.terms.size());
-  for (size_t index = 0; index < values.size(); ++index) {
-    Term term = chain.terms[index];
-    auto* const bytes = reinterpret_cast<uint8_t*>(values[index].data());
-    if (term.load) {
-      std::iota(bytes, bytes + kEntries, 0);
-      continue;
-    }
-    term.arguments.resize(3);
-    term.params.table = term.table.as<uint8_t>().data();
-    VectorKernelsFor(rewriter.target().isa)
-        .span(term.function)(&values[term.arguments[0]], &values[term.arguments[1]],
-                             &values[term.arguments[2]], bytes, kEntries, term.params);
-  }
-  Chain lookup{.elements = chain.elements, .terms = {chain.terms[0]}};
-  lookup.results = {lookup.Apply(Function::kLookUp, {0})};
-  lookup.terms[1].table =
-      Bytes::Copy(std::as_bytes(std::span(values[chain.results[0]])).first(kEntries));
-  chain = std::move(lookup);
-}
-
 /// A chain can move down to a reader as long as no other node has read any of its outputs.
 class Fuser {
  public:
@@ -268,7 +233,6 @@ Status FuseChains(Network& network, const Target& target) {
   return Rewriter::Run(network, target, [](Rewriter& rewriter, Node& node) {
     if (node.as<Chain>() == nullptr) return false;
     Simplify(rewriter, node);
-    Tabulate(rewriter, node);
     return false;
   });
 }

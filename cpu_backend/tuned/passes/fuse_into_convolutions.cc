@@ -116,6 +116,12 @@ class Epilogue {
  private:
   Result<bool> Absorb(TensorId result) {
     const Range<float> clamp{term_.params.min, term_.params.max};
+    if (term_.is(Function::kLookUp)) return AbsorbTable(result);
+    if (c_.activation) return false;
+    if (term_.function > Function::kAffine && term_.function <= Function::kElu) {
+      c_.activation = {term_.function, term_.params};
+      return true;
+    }
     if (term_.is_clamp()) {
       Range<float>& last = c_.residual ? c_.residual->clamp : c_.clamp;
       last = Then(last, clamp);
@@ -177,6 +183,20 @@ class Epilogue {
     return c_.filter.weights.Add(
         std::bind_front(ScaleRows, std::vector(scales.begin(), scales.end())), rewriter_.target(),
         "scale rows", scales);
+  }
+
+  bool AbsorbTable(TensorId result) {
+    if (network_[result].type != network_[node_.outputs[0]].type) return false;
+    if (!c_.activation) {
+      c_.activation = {Function::kLookUp, {}, term_.table, network_[result].quantization};
+      return true;
+    }
+    std::vector<uint8_t> both;
+    for (const uint8_t first : c_.activation->table.as<uint8_t>()) {
+      both.push_back(term_.table.as<uint8_t>()[first]);
+    }
+    c_.activation->table = Bytes::Of(both);
+    return true;
   }
 
   bool AbsorbByteSum(TensorId result) {

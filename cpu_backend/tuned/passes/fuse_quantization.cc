@@ -106,7 +106,7 @@ Result<bool> AdaptToIntegers(const Network& network, Node& node, const Target& t
   const Operand& input = network[node.inputs[0]];
   const Operand& output = network[node.outputs[0]];
   if (auto* c = node.as<Convolution>()) {
-    if (c->residual || input.type != output.type) return false;
+    if (c->residual || c->activation || input.type != output.type) return false;
     NND_ASSIGN(const bool exact,
                QuantizeWeights(*c, input.quantization.scale, output.quantization.scale, target));
     return exact && HasConvolutionKernel(*c, input, output, target.isa);

@@ -77,13 +77,21 @@ Result<bool> EmitConvolution(const Site& site, Convolution c, Geometry geometry,
   if (c.transposed) NND_TRY(Untranspose(site, c, geometry));
   geometry.input[3] = geometry.input[3].Fix();
   geometry.output[3] = geometry.output[3].Fix();
+  // Groups of one input and a few outputs would fill little of a vector.
+  constexpr int64_t kMaxRepeats = 4;
+  const bool repeats_input = !c.transposed && c.groups > 1 && c.group_inputs() == 1 &&
+                             c.group_outputs() <= kMaxRepeats &&
+                             geometry.input.elements() * c.group_outputs() <= kMaxDim;
+  const int64_t repeats = repeats_input ? c.group_outputs() : 1;
+  c.groups *= repeats;
+  geometry.input[3] *= repeats;
   SetGeometry(c, geometry);
   if (!IsFloat32(c.filter) && c.group_inputs() == 1 && c.taps() > kMaxUncheckedTaps) {
     NND_ASSIGN(const Bytes weights, c.filter.weights.Compute(target));
     c.filter.weights = DerivedConstant(weights);
   }
   if (!HasConvolutionKernel(c, site.input(0), site.output(), target.isa)) return false;
-  EmitOnImages(site, {.detail = std::move(c)}, geometry, nchw);
+  EmitOnImages(site, {.detail = std::move(c)}, geometry, nchw, repeats);
   return true;
 }
 

@@ -134,6 +134,18 @@ bool EmitQuantizedArithmetic(const Site& site, Function function, Range<float> c
       return EmitFunction(site, Function::kAddBytes, {0, 1}, *params);
     }
   }
+  if (function == Function::kMultiply) {
+    SpanParams params{
+        .scale = a.quantization.scale * b.quantization.scale / site.output().quantization.scale,
+        .offset = UnsignedZeroPoint(site.output()),
+        .a_flip = SignFlip(a),
+        .b_flip = SignFlip(b),
+        .a_zero = static_cast<uint8_t>(UnsignedZeroPoint(a)),
+        .b_zero = static_cast<uint8_t>(UnsignedZeroPoint(b))};
+    SetOutputRange(params, site.output(), clamp);
+    if (std::isnormal(params.scale))
+      return EmitFunction(site, Function::kMultiplyBytes, {0, 1}, params);
+  }
   Chain chain;
   const int real = chain.Apply(function, {LoadReal(chain, 0, a), LoadReal(chain, 1, b)});
   StoreReal(chain, real, site.output(), clamp);
@@ -155,6 +167,10 @@ Result<bool> LowerArithmetic(const Site& site, Function function) {
     if (const auto affine = value ? AsAffine(function, *value, side == 0, clamp) : std::nullopt) {
       return EmitFunction(site, Function::kAffine, {1 - side}, *affine);
     }
+  }
+  if (const std::optional<float> slope = site.network.FloatValue(site.node.inputs[1]);
+      slope && function == Function::kPrelu) {
+    return EmitFunction(site, Function::kLeakyRelu, {0}, {.scale = *slope});
   }
   return EmitFunction(site, function, {0, 1}, {.min = clamp.min, .max = clamp.max});
 }
@@ -190,6 +206,11 @@ Result<bool> LowerComparison(const Site& site) {
     return EmitFunction(site, Function::kEqualInt32, {0, 1});
   }
   return EmitTable(site);
+}
+
+template <Function kFunction>
+Result<bool> LowerLogical(const Site& site) {
+  return EmitFunction(site, kFunction, {0, 1});
 }
 
 Result<bool> LowerSelect(const Site& site) {
@@ -271,6 +292,9 @@ constexpr Lowering kElementwiseLowerings[] = {
     {kLog, LowerUnary<Function::kLog>},
     {kTanh, LowerUnary<Function::kTanh>},
     {kLogistic, LowerUnary<Function::kLogistic>},
+    {kSin, LowerUnary<Function::kSin>},
+    {kCos, LowerUnary<Function::kCos>},
+    {kAtan, LowerUnary<Function::kAtan>},
     {kErf, LowerUnary<Function::kErf>},
     {kHardSwish, LowerUnary<Function::kHardSwish>},
     {kEqual, LowerComparison<Function::kEqual>},
@@ -280,6 +304,8 @@ constexpr Lowering kElementwiseLowerings[] = {
     {kGreater, LowerComparison<Function::kLess, 1>},
     {kGreaterEqual, LowerComparison<Function::kLessEqual, 1>},
     {kLogicalNot, LowerToTable},
+    {kLogicalAnd, LowerLogical<Function::kAnd>},
+    {kLogicalOr, LowerLogical<Function::kOr>},
     {kSelect, LowerSelect},
     {kCast, LowerCast},
     {kQuantize, LowerConversion},

@@ -94,11 +94,8 @@ Result<bool> LowerStandardization(const Site& site) {
   NND_ASSIGN(const OpenLanes lanes, FindLanes(site, LanesRule<ParseStandardize>));
   if (lanes.size > kMaxRow) return false;
   Chain chain;
-  int x = chain.Load(0);
-  if (params->centered) x = WithRow(chain, Function::kSubtract, x, chain.RowMean(x));
-  int variance = chain.RowMean(chain.Apply(Function::kMultiply, {x, x}));
-  variance = chain.Apply(Function::kAffine, {variance}, {.offset = params->epsilon});
-  x = WithRow(chain, Function::kMultiply, x, chain.Apply(Function::kRsqrt, {variance}));
+  int x = chain.Apply(Function::kStandardize, {chain.Load(0)},
+                      {.scale = params->centered ? 1.0F : 0.0F, .offset = params->epsilon});
   if (params->gamma != 1 || params->beta != 0) {
     x = chain.Apply(Function::kAffine, {x}, {.scale = params->gamma, .offset = params->beta});
   }
@@ -111,6 +108,24 @@ Result<bool> LowerStandardization(const Site& site) {
   if (params->has_scale) apply(Function::kMultiply, 1);
   if (params->has_bias) apply(Function::kAdd, 2);
   return EmitAlong(site, lanes, std::move(chain), std::move(inputs));
+}
+
+Result<Findings<int64_t>> L2LanesRule(const OpContext& op) {
+  NND_ASSIGN(const Lanes lanes, ParseLanes(op, 1));
+  return Findings<int64_t>{.sizes = {lanes.outer, lanes.size, lanes.inner}};
+}
+
+Result<bool> LowerL2Normalization(const Site& site) {
+  if (!IsFloat32(site.input(0)) || !ParseLanes(site.op, 1).ok()) return false;
+  NND_ASSIGN(const OpenLanes lanes, FindLanes(site, L2LanesRule));
+  if (lanes.size > kMaxRow) return false;
+  Chain chain;
+  const int x = chain.Load(0);
+  const int squares = chain.Apply(Function::kRowSum, {chain.Apply(Function::kMultiply, {x, x})});
+  const int norm = chain.Apply(Function::kAffine, {chain.Apply(Function::kSqrt, {squares})},
+                               {.min = kLeastL2Norm});
+  WithRow(chain, Function::kDivide, x, norm);
+  return EmitAlong(site, lanes, std::move(chain), {site.node.inputs[0]});
 }
 
 Result<bool> LowerReduction(const Site& site, Combiner combiner) {
@@ -140,6 +155,7 @@ constexpr Lowering kRowLowerings[] = {
     {OpType::kLayerNorm, LowerStandardization},
     {OpType::kRmsNorm, LowerStandardization},
     {OpType::kInstanceNormalization, LowerStandardization},
+    {OpType::kL2Normalization, LowerL2Normalization},
     {OpType::kMean, LowerReductionBy<Combiner::kSum>},
     {OpType::kReduceSum, LowerReductionBy<Combiner::kSum>},
     {OpType::kReduceMax, LowerReductionBy<Combiner::kMax>},

@@ -12,16 +12,27 @@ Result<Geometry> FindGeometry(const Site& site, Rule rule) {
   return MakeGeometry(found.sizes);
 }
 
-void EmitOnImages(const Site& site, Node form, const Geometry& geometry, bool nchw) {
+void EmitOnImages(const Site& site, Node form, const Geometry& geometry, bool nchw,
+                  int64_t repeats) {
   constexpr size_t kToNhwc[] = {0, 2, 3, 1};
   const Node& node = site.node;
   Rewriter& rewriter = site.rewriter;
   static_cast<Operation&>(form) = {node.type, {node.inputs[0]}, {node.outputs[0]}};
   form.origin = node.origin;
+  Dims image = geometry.input;
+  image[3] = image[3] / repeats;
+  TensorId& input = form.inputs[0];
+  if (nchw) {
+    const Dims planes = Permuted(image, Inverse(kToNhwc));
+    input = rewriter.Permute(node, rewriter.Reshape(node, input, planes), kToNhwc);
+  }
+  if (repeats > 1) {
+    const Dims repeated{image.elements(), repeats};
+    input = rewriter.Emit(node, Rearrangement{{BroadcastRegion({image.elements(), 1}, repeated)}},
+                          {input}, site.network.AddLike(input, repeated));
+  }
   if (!nchw) return rewriter.Emit(std::move(form));
 
-  const Dims planes = Permuted(geometry.input, Inverse(kToNhwc));
-  form.inputs[0] = rewriter.Permute(node, rewriter.Reshape(node, node.inputs[0], planes), kToNhwc);
   const TensorId pixels = form.outputs[0] = site.network.AddLike(node.outputs[0], geometry.output);
   rewriter.Emit(std::move(form));
   rewriter.ReshapeInto(node, rewriter.Permute(node, pixels, Inverse(kToNhwc)), node.outputs[0]);

@@ -50,7 +50,9 @@ Result<Geometry> FindGeometry(const Site& site, Rule rule);
 
 /// Emits `form`, a node with no tensors yet, from input 0 to output 0 of the site. If `nchw`, that
 /// is how those two are laid out; the form sees the images of `geometry`.
-void EmitOnImages(const Site& site, Node form, const Geometry& geometry, bool nchw);
+/// Each channel of the input is given to it `repeats` times.
+void EmitOnImages(const Site& site, Node form, const Geometry& geometry, bool nchw,
+                  int64_t repeats = 1);
 
 /// Adds terms that give the real values of input `index` of a chain, which is `tensor`; and that
 /// turn real `values` into what `tensor` stores. Requires: it is float32, uint8 or int8.

@@ -21,7 +21,9 @@ constexpr PassEntry kPasses[] = {
     {ComposeMovement, Pass::kComposeMovement},
     {FuseIntoConvolutions, Pass::kFuseIntoConvolutions},
     {FuseQuantization, Pass::kFuseQuantization},
-    // Again, for the convolutions and sums that have just become integer ones.
+    {Tabulate, Pass::kTabulate},
+    {FindActivations, Pass::kFindActivations},
+    // Again, for what those three have made.
     {FuseIntoConvolutions, Pass::kFuseIntoConvolutions},
     {FuseChains, Pass::kFuseChains},
     {FuseAttention, Pass::kFuseAttention},

@@ -34,11 +34,19 @@ void SkipReshapes(const Rewriter& rewriter, Node& node);
 Status ComposeMovement(Network& network, const Target& target);
 inline constexpr int64_t kMaxComposedElements = int64_t{1} << 22;  ///< In one tensor.
 
-/// Gives a convolution the padding before it, and the scaling, bias, clamp and residual after it.
+/// Gives a convolution the padding before it, and the scaling, bias, clamp, residual and activation
+/// function after it.
 Status FuseIntoConvolutions(Network& network, const Target& target);
 
 /// Computes on the integers where a float form stands between a DEQUANTIZE and a QUANTIZE.
 Status FuseQuantization(Network& network, const Target& target);
+
+/// Replaces any function from one tensor of bytes to another, however many chains spell it out, by
+/// a table.
+Status Tabulate(Network& network, const Target& target);
+
+/// Replaces the chains that spell out a swish, a hard swish or a GELU by that one function.
+Status FindActivations(Network& network, const Target& target);
 
 /// Joins chains that feed each other, so that their intermediate values stay in the cache.
 Status FuseChains(Network& network, const Target& target);

@@ -32,11 +32,33 @@ std::optional<AxisSizes> Compose(const Region& inner, const Dims& shape, AxisSiz
   return strides;
 }
 
+bool WorksInAnyOrder(const Node& node) {
+  if (const Chain* chain = node.as<Chain>()) return chain->columns == 0;
+  return node.as<Slicing>() || node.as<Padding>() || node.as<Concatenation>() ||
+         node.as<Reduction>() || node.as<Rearrangement>();
+}
+
+/// The tensors that some later form reads in the order in which they are, such as the residuals of
+/// a transformer.
+std::vector<bool> FindReadInOrder(const Network& network) {
+  std::vector<bool> read(network.tensors.size());
+  for (auto node = network.nodes.rbegin(); node != network.nodes.rend(); ++node) {
+    const bool transposes = node->as<Transposition>() != nullptr;
+    if (transposes && !RegionOf(network, *node).contiguous()) continue;
+    if ((transposes || WorksInAnyOrder(*node)) && !read[node->outputs[0]]) continue;
+    for (const TensorId input : node->inputs) read[input] = true;
+  }
+  return read;
+}
+
 /// Nodes are rewritten to work on what lies behind a transposition, and are followed by one.
 class LayoutRewriter {
  public:
-  LayoutRewriter(Rewriter& rewriter, Node& node)
-      : rewriter_(rewriter), network_(rewriter.network()), node_(node) {}
+  LayoutRewriter(Rewriter& rewriter, Node& node, const std::vector<bool>& read_in_order)
+      : rewriter_(rewriter),
+        network_(rewriter.network()),
+        node_(node),
+        read_in_order_(read_in_order) {}
 
   bool Rewrite() {
     if (const auto* transposition = node_.as<Transposition>()) {
@@ -76,13 +98,7 @@ class LayoutRewriter {
 
   /// The order to work in, unless that would add transpositions.
   std::optional<Order> ChooseOrder() const {
-    const Chain* chain = node_.as<Chain>();
-    if (chain != nullptr
-            ? chain->columns != 0
-            : !node_.as<Slicing>() && !node_.as<Padding>() && !node_.as<Concatenation>() &&
-                  !node_.as<Reduction>() && !node_.as<Rearrangement>()) {
-      return std::nullopt;
-    }
+    if (!WorksInAnyOrder(node_)) return std::nullopt;
     const size_t rank = network_.rank(node_.as<Reduction>() ? node_.inputs[0] : node_.outputs[0]);
     std::optional<Order> order;
     int64_t gain = 0;
@@ -92,7 +108,7 @@ class LayoutRewriter {
       if (!order && former && former->size() == rank) order = former;
       gain += (former ? 1 : -1) * network_.elements(input).sample();
     }
-    return gain >= 0 ? order : std::nullopt;
+    return gain > 0 || (gain == 0 && !read_in_order_[node_.outputs[0]]) ? order : std::nullopt;
   }
 
   void EmitTransposition(TensorId input, AxisSizes strides, TensorId output) {
@@ -184,13 +200,15 @@ class LayoutRewriter {
   Rewriter& rewriter_;
   Network& network_;
   Node& node_;
+  const std::vector<bool>& read_in_order_;
 };
 
 }  // namespace
 
 Status PropagateLayout(Network& network, const Target& target) {
-  return Rewriter::Run(network, target, [](Rewriter& rewriter, Node& node) {
-    return LayoutRewriter(rewriter, node).Rewrite();
+  const std::vector<bool> read_in_order = FindReadInOrder(network);
+  return Rewriter::Run(network, target, [&](Rewriter& rewriter, Node& node) {
+    return LayoutRewriter(rewriter, node, read_in_order).Rewrite();
   });
 }
 

@@ -37,8 +37,8 @@ bool SimplifyProduct(Rewriter& rewriter, Node& node) {
   const TensorId left = node.inputs[0];
   TensorId right = node.inputs[1];
   const Result<MatMulParams> params = ParseMatMul(*NodeOperation(network, node));
-  if (!params.ok() || !IsFloat32(network[left]) || network.rank(left) < 2 ||
-      network.rank(right) < 2) {
+  if (!params.ok() || !(IsFloat32(network[left]) || IsQuant8(network[left])) ||
+      network.rank(left) < 2 || network.rank(right) < 2) {
     return false;
   }
   bool transposed = params->transpose_b;

@@ -85,6 +85,10 @@ class Packer {
     }
     CopyWords(isa_, reads_filter() ? FilterOf(panel.first_column) : columns, words(), panel.columns,
               1, words(), header + kPanelHeaderRows * panel.row_words, panel.row_words);
+    const auto arrange = KernelsFor(isa_)->integers.arrange;
+    if (arrange != nullptr && p_.arithmetic >= Arithmetic::kPairs) {
+      arrange(to + kPanelHeaderRows * panel.row_words * kWordBytes, words(), panel.row_words);
+    }
   }
 
   void FillColumn(int64_t column, std::byte* to) const {
@@ -129,7 +133,7 @@ class Packer {
 std::vector<float> SumScales(const LayerSpec& spec) {
   if (!IsQuant8(*spec.output)) return {};
   const Convolution& c = spec.convolution;
-  const Quantization& own = c.residual ? c.residual->quantization : spec.output->quantization;
+  const Quantization& own = c.residual ? c.residual->quantization : spec.unactivated();
   std::vector<float> scales(c.output.channels);
   for (int64_t channel = 0; channel < c.output.channels; ++channel) {
     const double scale =

@@ -1,5 +1,5 @@
 // Attention for a QueryGroup, a tile of keys at a time. Each query keeps its largest score so far,
-// and rescales its sums when that rises. See x86/vector.h for the rules of this file.
+// and rescales its sums when that rises. See vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/portable/outer_products.h"

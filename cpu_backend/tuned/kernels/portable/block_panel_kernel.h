@@ -1,5 +1,5 @@
 // A BlockProduct of many rows. The weights of two vectors of units are unpacked into a panel, with
-// a lane for each unit, which all rows then meet. See x86/vector.h for the rules of this file.
+// a lane for each unit, which all rows then meet. See vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/portable/block_rounding.h"
@@ -183,9 +183,10 @@ void MultiplyChunks(const BlockProduct& p, int64_t unit, const WeightChunk<kWord
         NND_UNROLL for (int r = 0; r < kRows; ++r) {
           const Words bytes = Words{} + input(r)->words[word];
           NND_UNROLL for (int half = 0; half < 2; ++half) {
-            if (word == 0) sums[r][half].Clear();
+            // An initializer would keep the array out of registers.
+            if (word == 0) sums[r][half].sums = decltype(NibbleSums::sums){};
             sums[r][half].Add(nibbles[half], bytes);
-            sums[r][half].Pin();
+            Pin(sums[r][half]);
           }
         }
       }

@@ -1,8 +1,8 @@
-// Rounds a row's blocks to bytes. See x86/vector.h for the rules of this file.
+// Rounds a row's blocks to bytes. See vector.h for the rules of this file.
 #pragma once
 
+#include "cpu_backend/tuned/kernels/portable/nibbles.h"
 #include "cpu_backend/tuned/kernels/transformer_kernels.h"
-#include "cpu_backend/tuned/kernels/x86/nibbles.h"
 
 namespace nnd::tuned::gemm {
 namespace {

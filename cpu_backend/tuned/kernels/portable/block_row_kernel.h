@@ -1,4 +1,4 @@
-// A BlockProduct of a few rows, which is as fast as memory. See x86/vector.h for the rules of this
+// A BlockProduct of a few rows, which is as fast as memory. See vector.h for the rules of this
 // file.
 //
 // A vector of a unit's weights is a step. Each lane of it holds 8 or 4 neighbours, all of one
@@ -73,8 +73,7 @@ NND_INLINE Floats StepSums(Words weights, Floats zeros, const std::byte* staged)
     const auto& step = *reinterpret_cast<const ByteStep*>(staged);
     Ints sums = kZeroPoints ? Ints{} : step.offsets;
     if constexpr (kBits == 4) {
-      sums =
-          NibbleSums::AddTwo(sums, LowNibbles(weights), step.low, HighNibbles(weights), step.high);
+      sums = AddTwoProducts(sums, LowNibbles(weights), step.low, HighNibbles(weights), step.high);
     } else {
       NibbleSums low{};
       NibbleSums high{};

@@ -1,10 +1,10 @@
-// Strided copies. See x86/vector.h for the rules of this file.
+// Strided copies. See vector.h for the rules of this file.
 #pragma once
 
 #include <utility>
 
+#include "cpu_backend/tuned/kernels/portable/vector.h"
 #include "cpu_backend/tuned/kernels/vector_kernels.h"
-#include "cpu_backend/tuned/kernels/x86/vector.h"
 
 namespace nnd::tuned {
 namespace {
@@ -166,9 +166,10 @@ template <typename T>
 PlaneKernel FindPlaneKernelOf(const Plane& p) {
   if (p.to_column_stride != 1) return CopyElements<T>;
   if (p.from_column_stride == 1) return CopyRows<T, false>;
-  if (p.from_column_stride == 0) return CopyRows<T, true>;
-  const PlaneKernel transposition = p.from_row_stride == 1 ? FindTransposition<T>(p) : nullptr;
-  return transposition != nullptr ? transposition : CopyElements<T>;
+  // That also repeats each element of a row a few times.
+  const bool transposes = p.from_row_stride == 1 && (p.from_column_stride != 0 || p.columns <= 4);
+  if (const PlaneKernel kernel = transposes ? FindTransposition<T>(p) : nullptr) return kernel;
+  return p.from_column_stride == 0 ? CopyRows<T, true> : CopyElements<T>;
 }
 
 inline PlaneKernel FindPlaneKernel(const Plane& plane, size_t element_bytes) {

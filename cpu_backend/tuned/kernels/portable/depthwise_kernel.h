@@ -1,5 +1,5 @@
-// kLanes for 3x3 and 5x5 windows, where neighbouring pixels share most of their loads. See
-// x86/vector.h for the rules of this file.
+// kLanes for 3x3, 5x5 and 7x7 windows, where neighbouring pixels share most of their loads. See
+// vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/portable/tile_kernel.h"
@@ -23,7 +23,7 @@ void SlideRows(const Product& product, const Grid& grid, int64_t top) {
   const auto load_weights = [&](int x) __attribute__((always_inline)) {
     NND_UNROLL for (int y = 0; y < kSide; ++y) {
       weights[y][x] = Load(p.panel + (kPanelHeaderRows + y * kSide + x) * kVectorBytes);
-      if constexpr (!kHoldsWeights) asm volatile("" : "+v"(weights[y][x]));
+      if constexpr (!kHoldsWeights) KeepInRegister(weights[y][x]);
     }
   };
   if constexpr (kHoldsWeights) {
@@ -40,7 +40,7 @@ void SlideRows(const Product& product, const Grid& grid, int64_t top) {
       if (!kHoldsWeights && x < kSide) load_weights(x);
       NND_UNROLL for (int y = 0; y < (kRows - 1) * kStride + kSide; ++y) {
         Floats value = Load(column + y * row_bytes);
-        asm("" : "+v"(value));  // One load, rather than one for each use.
+        KeepInRegister(value);  // One load, rather than one for each use.
         NND_UNROLL for (int i = 0; i < kRows * kColumns; ++i) {
           const int down = y - i / kColumns * kStride;
           const int across = x - i % kColumns * kStride;
@@ -60,9 +60,11 @@ void SlideRows(const Product& product, const Grid& grid, int64_t top) {
 template <int kSide, int kStride>
 void Slide(const Product& product, const Grid& grid) {
   int64_t top = 0;
-  if constexpr (kMaxPanelVectors > 2) {
+  if constexpr (kVectorRegisters == 32) {
     for (; top + 4 <= grid.rows; top += 4) SlideRows<kSide, kStride, 4>(product, grid, top);
-    if (top + 3 == grid.rows) return SlideRows<kSide, kStride, 3>(product, grid, top);
+    if constexpr (kSide < 7) {
+      if (top + 3 == grid.rows) return SlideRows<kSide, kStride, 3>(product, grid, top);
+    }
   }
   for (; top + 2 <= grid.rows; top += 2) SlideRows<kSide, kStride, 2>(product, grid, top);
   if (top < grid.rows) SlideRows<kSide, kStride, 1>(product, grid, top);
@@ -70,6 +72,7 @@ void Slide(const Product& product, const Grid& grid) {
 
 inline void MultiplyGrid(const Product& product, const Grid& grid) {
   if (product.run_count == 9) return (grid.stride == 1 ? Slide<3, 1> : Slide<3, 2>)(product, grid);
+  if (product.run_count == 49) return Slide<7, 1>(product, grid);
   (grid.stride == 1 ? Slide<5, 1> : Slide<5, 2>)(product, grid);
 }
 

@@ -1,8 +1,8 @@
-// The kernel of FourierPass. See x86/vector.h for the rules of this file.
+// The kernel of FourierPass. See vector.h for the rules of this file.
 #pragma once
 
+#include "cpu_backend/tuned/kernels/portable/vector.h"
 #include "cpu_backend/tuned/kernels/vector_kernels.h"
-#include "cpu_backend/tuned/kernels/x86/vector.h"
 
 namespace nnd::tuned {
 namespace {

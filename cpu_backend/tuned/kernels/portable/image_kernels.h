@@ -1,4 +1,4 @@
-// Pooling, resizing and ARGMAX. See x86/vector.h for the rules of this file.
+// Pooling, resizing and ARGMAX. See vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/portable/span_kernels.h"

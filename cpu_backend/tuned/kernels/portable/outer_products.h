@@ -1,7 +1,7 @@
-// See x86/vector.h for the rules of this file.
+// See vector.h for the rules of this file.
 #pragma once
 
-#include "cpu_backend/tuned/kernels/x86/lanes.h"
+#include "cpu_backend/tuned/kernels/portable/lanes.h"
 
 namespace nnd::tuned::gemm {
 namespace {

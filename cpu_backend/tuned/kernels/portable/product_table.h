@@ -1,4 +1,4 @@
-// The table of the instruction set that the including file is compiled for.
+// The table of the instruction set that the including file is compiled for, less its integers.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/portable/depthwise_kernel.h"
@@ -12,11 +12,8 @@ namespace {
 inline constexpr Kernels kKernels{
     .lanes = kLanes,
     .max_panel_vectors = kMaxPanelVectors,
-    .integers = Arithmetic::kPairs,
     .multiply_floats = Multiply<Arithmetic::kFloats>,
     .multiply_lanes = Multiply<Arithmetic::kLanes>,
-    .multiply_integers = Multiply<Arithmetic::kPairs>,
-    .multiply_narrow_quads = Multiply<Arithmetic::kNarrowQuads>,
     .multiply_grid = MultiplyGrid,
     .stage = Stage,
     .sum_windows = SumWindows,

@@ -1,4 +1,4 @@
-// LSTM and GRU cells. See x86/vector.h for the rules of this file.
+// LSTM and GRU cells. See vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/portable/vector_math.h"

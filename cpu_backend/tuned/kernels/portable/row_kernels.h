@@ -1,8 +1,8 @@
-// The passes over rows that come before and after a Product. See x86/vector.h for the rules of this
+// The passes over rows that come before and after a Product. See vector.h for the rules of this
 // file.
 #pragma once
 
-#include "cpu_backend/tuned/kernels/x86/lanes.h"
+#include "cpu_backend/tuned/kernels/portable/lanes.h"
 
 namespace nnd::tuned::gemm {
 namespace {
@@ -26,7 +26,7 @@ inline void Stage(const Staging& s, const std::byte* input, std::byte* output) {
   switch (s.element) {
     case Element::kWord:
       return StageRows<kLanes, 4, 4>(s, input, output, [](auto* from, auto* to, int64_t count) {
-        StoreLanes<4>(Load<Ints>(from), to, FirstLanes(count));
+        FirstLanes(count).Store<4>(Load<Ints>(from), to);
       });
     case Element::kByte:
       return StageRows<kVectorBytes, 1, 1>(s, input, output,
@@ -35,11 +35,11 @@ inline void Stage(const Staging& s, const std::byte* input, std::byte* output) {
                                            });
     case Element::kShort:
       return StageRows<kLanes, 1, 2>(s, input, output, [&](auto* from, auto* to, int64_t count) {
-        StoreLanes<2>(centered(from), to, FirstLanes(count));
+        FirstLanes(count).Store<2>(centered(from), to);
       });
     case Element::kLevel:
       return StageRows<kLanes, 1, 4>(s, input, output, [&](auto* from, auto* to, int64_t count) {
-        StoreLanes<4>(Bits<Ints>(ToFloats(centered(from))), to, FirstLanes(count));
+        FirstLanes(count).Store<4>(Bits<Ints>(ToFloats(centered(from))), to);
       });
   }
 }
@@ -63,20 +63,24 @@ inline uint32_t SumAllBytes(const std::byte* bytes, int64_t count, uint8_t flip)
   return Total(sums);
 }
 
+/// Sums the bytes as unsigned ones, and then takes off what that added.
 inline void SumWindows(const Product& p, int64_t size, int32_t factor, int32_t* terms) {
   const int64_t whole = (size - 1) / kVectorBytes * kVectorBytes;
   const Octets rest = BytesBelow(size - whole);
   const uint32_t* const runs = p.runs;
   const int64_t run_count = p.run_count;
+  const auto added = static_cast<uint32_t>(kInputFlip * size * run_count);
   for (int64_t point = 0; point < p.point_count; ++point) {
     const std::byte* window = p.input + p.points[point].window_bytes;
     Words sums{};
     for (int64_t run = 0; run < run_count; ++run) {
       const std::byte* from = window + runs[run];
-      for (int64_t i = 0; i < whole; i += kVectorBytes) sums += SumBytes(Load<Octets>(from + i));
-      sums += SumBytes(Load<Octets>(from + whole) & rest);
+      for (int64_t i = 0; i < whole; i += kVectorBytes) {
+        sums += SumBytes(Load<Octets>(from + i) ^ kInputFlip);
+      }
+      sums += SumBytes((Load<Octets>(from + whole) ^ kInputFlip) & rest);
     }
-    terms[point] = static_cast<int32_t>(Total(sums) * static_cast<uint32_t>(factor));
+    terms[point] = static_cast<int32_t>((Total(sums) - added) * static_cast<uint32_t>(factor));
   }
 }
 

@@ -1,4 +1,4 @@
-// The kernels of Function. See x86/vector.h for the rules of this file.
+// The kernels of Function. See vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/portable/vector_math.h"
@@ -87,6 +87,17 @@ void ComparisonSpan(const void* a, const void* b, const void* /*c*/, void* out, 
 }
 
 template <Function kFunction>
+void LogicalSpan(const void* a, const void* b, const void* /*c*/, void* out, int64_t count,
+                 const SpanParams& /*params*/) {
+  for (int64_t i = 0; i < count; i += kVectorBytes) {
+    const auto x = Load<Octets>(static_cast<const uint8_t*>(a) + i) != 0;
+    const auto y = Load<Octets>(static_cast<const uint8_t*>(b) + i) != 0;
+    StoreUpTo((kFunction == Function::kAnd ? x & y : x | y) & 1, static_cast<uint8_t*>(out) + i,
+              count - i);
+  }
+}
+
+template <Function kFunction>
 void ToFloatSpan(const void* a, const void* b, const void* c, void* out, int64_t count,
                  const SpanParams& params) {
   Generate<float>(out, count, [a, b, c, p = params](int64_t i) NND_INLINE_LAMBDA -> Floats {
@@ -100,6 +111,10 @@ void ToFloatSpan(const void* a, const void* b, const void* c, void* out, int64_t
       return (ToFloats(BytesAt(a, i, p.a_flip)) + p.offset) * p.scale;
     } else if constexpr (kFunction == Function::kPower) {
       return FractionalPower(FloatsAt(a, i), p.scale);
+    } else if constexpr (kFunction == Function::kSwish) {
+      return Swish(FloatsAt(a, i), p.scale);
+    } else if constexpr (kFunction == Function::kLeakyRelu) {
+      return Arithmetic<Function::kPrelu>(FloatsAt(a, i), Splat(p.scale));
     } else {
       return Elu(FloatsAt(a, i), p.scale);
     }
@@ -115,7 +130,7 @@ inline void PowerSpan(const void* a, const void* b, const void* c, void* out, in
 }
 
 /// Clamps, and rounds halves up. Requires: `value` is not NaN.
-NND_INLINE Vector<uint8_t, kLanes> RoundToBytes(Floats value, const SpanParams& p) {
+NND_INLINE LaneBytes RoundToBytes(Floats value, const SpanParams& p) {
   return ToBytes(ToInts(Clamp(value, Splat(p.min), Splat(p.max)) + 0.5F) ^ p.out_flip);
 }
 
@@ -127,6 +142,10 @@ void ToByteSpan(const void* a, const void* b, const void* /*c*/, void* out, int6
       return RoundToBytes(ToFloats(BytesAt(a, i, p.a_flip)) * p.scale +
                               (ToFloats(BytesAt(b, i, p.b_flip)) * p.b_scale + p.offset),
                           p);
+    } else if constexpr (kFunction == Function::kMultiplyBytes) {
+      const Ints product =
+          (BytesAt(a, i, p.a_flip) - p.a_zero) * (BytesAt(b, i, p.b_flip) - p.b_zero);
+      return RoundToBytes(ToFloats(product) * p.scale + p.offset, p);
     } else {
       Floats x = FloatsAt(a, i) / p.scale;
       const Floats min = Splat(p.min - p.offset);
@@ -140,28 +159,12 @@ void ToByteSpan(const void* a, const void* b, const void* /*c*/, void* out, int6
 
 inline void LookUpSpan(const void* a, const void* /*b*/, const void* /*c*/, void* out,
                        int64_t count, const SpanParams& params) {
-  const uint8_t* const table = params.table;
+  const ByteTable table(params.table);
   const auto* const from = static_cast<const uint8_t*>(a);
   auto* const to = static_cast<uint8_t*>(out);
-#if NND_VECTOR_BITS == 512
-  // A permutation of words looks up the pair of entries that an index lies in.
-  using Words = Vector<uint16_t>;
-  const __m512i pairs[] = {Load<__m512i>(table), Load<__m512i>(table + 64),
-                           Load<__m512i>(table + 128), Load<__m512i>(table + 192)};
-  const auto look_up = [&](Words index) NND_INLINE_LAMBDA {
-    const auto pair = Bits<__m512i>(index >> 1);
-    const auto low = Bits<Words>(_mm512_permutex2var_epi16(pairs[0], pair, pairs[1]));
-    const auto high = Bits<Words>(_mm512_permutex2var_epi16(pairs[2], pair, pairs[3]));
-    return ((index & 128) != 0 ? high : low) >> ((index & 1) << 3);
-  };
   for (int64_t i = 0; i < count; i += kVectorBytes) {
-    const auto indices = Load<Words>(from + i);
-    StoreUpTo((look_up(indices) & 0xff) | look_up(indices >> 8) << 8, to + i, count - i);
+    StoreUpTo(table(Load<Octets>(from + i)), to + i, count - i);
   }
-#else
-#pragma GCC unroll 4
-  for (int64_t i = 0; i < count; ++i) to[i] = table[from[i]];
-#endif
 }
 
 template <Combiner kCombiner>
@@ -235,38 +238,83 @@ inline void RepeatSpan(const void* a, const void* /*b*/, const void* /*c*/, void
   }
 }
 
-/// Goes over a few rows three times, so that no row waits for its own maximum or sum.
+/// Lane i is the total of `parts[i]`, for the first `rows`.
+NND_INLINE Floats TotalEach(Floats (&parts)[kLanes], int64_t rows) {
+  constexpr Combine<Combiner::kSum> kSum;
+  if (4 * rows > kLanes) {
+    for (int64_t row = rows; row < kLanes; ++row) parts[row] = Splat(1);
+    return FoldEach(parts, kSum);
+  }
+  float totals[kLanes];
+  Store(Splat(1), totals);
+  for (int64_t row = 0; row < rows; ++row) totals[row] = Fold<float>(parts[row], kSum);
+  return Load(totals);
+}
+
+/// Writes `map(row)(values)` over some rows, and then multiplies each row by its lane of
+/// `factors(totals)`, where a total is that of `weigh(result)`. So no row waits for its own sum.
+NND_INLINE void MapThenScale(const float* input, float* output, int64_t rows, int64_t columns,
+                             const auto& map, const auto& weigh, const auto& factors) {
+  const int64_t tail = (columns - 1) / kLanes * kLanes;
+  const auto inside = LaneNumbers() < static_cast<int32_t>(columns - tail);
+  Floats parts[kLanes];
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto mapped = map(row);
+    const Floats last = inside ? mapped(Load(input + row * columns + tail)) : Floats{};
+    StoreUpTo(last, output + row * columns + tail, columns - tail);
+    Floats sum = weigh(last);
+    for (int64_t i = 0; i < tail; i += kLanes) {
+      const Floats value = mapped(Load(input + row * columns + i));
+      Store(value, output + row * columns + i);
+      sum += weigh(value);
+    }
+    parts[row] = sum;
+  }
+  float scales[kLanes];
+  Store(factors(TotalEach(parts, rows)), scales);
+  for (int64_t row = 0; row < rows; ++row) {
+    float* const values = output + row * columns;
+    Generate<float>(values, columns, [values, scale = scales[row]](int64_t i) NND_INLINE_LAMBDA {
+      return Load(values + i) * scale;
+    });
+  }
+}
+
 inline void SoftmaxSpan(const void* a, const void* /*b*/, const void* /*c*/, void* out,
                         int64_t count, const SpanParams& params) {
   const int64_t columns = params.columns;
-  const float beta = params.scale;
-  const int64_t tail = (columns - 1) / kLanes * kLanes;
-  const auto inside = LaneNumbers() < static_cast<int32_t>(columns - tail);
   for (int64_t first = 0; first < count; first += kLanes) {
     const int64_t rows = Min<int64_t>(kLanes, count - first);
     const float* const input = static_cast<const float*>(a) + first * columns;
-    float* const output = static_cast<float*>(out) + first * columns;
-    float values[kLanes];
-    RowSpan<Combiner::kMax>(input, nullptr, nullptr, values, rows, {.columns = columns});
-    for (int64_t row = 0; row < rows; ++row) {
-      const auto power = [&, max = values[row]](int64_t i) NND_INLINE_LAMBDA {
-        return ExpOfNegative((Load(input + row * columns + i) - max) * beta);
-      };
-      Floats sum = inside ? power(tail) : Floats{};
-      StoreUpTo(sum, output + row * columns + tail, columns - tail);
-      for (int64_t i = 0; i < tail; i += kLanes) {
-        const Floats value = power(i);
-        Store(value, output + row * columns + i);
-        sum += value;
-      }
-      values[row] = 1 / Fold<float>(sum, Combine<Combiner::kSum>());
+    float maxima[kLanes];
+    RowSpan<Combiner::kMax>(input, nullptr, nullptr, maxima, rows, {.columns = columns});
+    MapThenScale(
+        input, static_cast<float*>(out) + first * columns, rows, columns,
+        [&](int64_t row) {
+          return [max = maxima[row], beta = params.scale](Floats x)
+                     NND_INLINE_LAMBDA { return ExpOfNegative((x - max) * beta); };
+        },
+        [](Floats x) { return x; }, Reciprocal);
+  }
+}
+
+inline void StandardizeSpan(const void* a, const void* /*b*/, const void* /*c*/, void* out,
+                            int64_t count, const SpanParams& params) {
+  const int64_t columns = params.columns;
+  const float share = 1.0F / static_cast<float>(columns);
+  for (int64_t first = 0; first < count; first += kLanes) {
+    const int64_t rows = Min<int64_t>(kLanes, count - first);
+    const float* const input = static_cast<const float*>(a) + first * columns;
+    float means[kLanes] = {};
+    if (params.scale != 0) {
+      RowSpan<Combiner::kSum>(input, nullptr, nullptr, means, rows,
+                              {.scale = share, .columns = columns});
     }
-    for (int64_t row = 0; row < rows; ++row) {
-      float* const powers = output + row * columns;
-      Generate<float>(powers, columns, [powers, scale = values[row]](int64_t i) NND_INLINE_LAMBDA {
-        return Load(powers + i) * scale;
-      });
-    }
+    MapThenScale(
+        input, static_cast<float*>(out) + first * columns, rows, columns,
+        [&](int64_t row) { return [mean = means[row]](Floats x) { return x - mean; }; },
+        [](Floats x) { return x * x; },
+        [&](Floats totals) { return Rsqrt(totals * share + params.offset); });
   }
 }
 
@@ -297,6 +345,15 @@ inline SpanKernel FindSpanKernel(Function function) {
     case kGelu: return UnarySpan<Gelu>;
     case kSoftplus: return UnarySpan<Softplus>;
     case kPower: return PowerSpan;
+    case kSin: return UnarySpan<Sine<0>>;
+    case kCos: return UnarySpan<Sine<1>>;
+    case kAtan: return UnarySpan<Atan>;
+    case kSwish: return ToFloatSpan<kSwish>;
+    case kErfGelu: return UnarySpan<ErfGelu>;
+    case kLeakyRelu: return ToFloatSpan<kLeakyRelu>;
+    case kAnd: return LogicalSpan<kAnd>;
+    case kOr: return LogicalSpan<kOr>;
+    case kMultiplyBytes: return ToByteSpan<kMultiplyBytes>;
     case kTanhGelu: return UnarySpan<TanhGelu>;
     case kHardSwish: return UnarySpan<HardSwish>;
     case kElu: return ToFloatSpan<kElu>;
@@ -318,6 +375,7 @@ inline SpanKernel FindSpanKernel(Function function) {
     case kRowMin: return RowSpan<Combiner::kMin>;
     case kRepeat: return RepeatSpan;
     case kSoftmax: return SoftmaxSpan;
+    case kStandardize: return StandardizeSpan;
   }
   return nullptr;
 }

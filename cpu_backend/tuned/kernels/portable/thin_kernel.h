@@ -1,7 +1,7 @@
-// The kernel of ThinProduct. See x86/vector.h for the rules of this file.
+// The kernel of ThinProduct. See vector.h for the rules of this file.
 #pragma once
 
-#include "cpu_backend/tuned/kernels/x86/lanes.h"
+#include "cpu_backend/tuned/kernels/portable/lanes.h"
 
 namespace nnd::tuned::gemm {
 namespace {
@@ -57,7 +57,7 @@ void CombineRows(const ThinProduct& p, int64_t column) {
 template <int kRows>
 void CombineAllRows(const ThinProduct& p) {
   // With 32 registers, a usual head is read in one pass.
-  constexpr int kVectors = kLanes == 16 && kRows > 2 ? 4 : 8 / kRows;
+  constexpr int kVectors = kVectorRegisters == 32 && kRows > 2 ? 4 : 8 / kRows;
   int64_t column = 0;
   for (; column + kVectors * kLanes <= p.columns; column += kVectors * kLanes) {
     CombineRows<kRows, kVectors>(p, column);

@@ -1,14 +1,13 @@
-// The kernel of every Product. See x86/vector.h for the rules of this file.
+// The kernel of every Product. See vector.h for the rules of this file.
 #pragma once
 
-#include "cpu_backend/tuned/kernels/x86/lanes.h"
+#include "cpu_backend/tuned/kernels/portable/lanes.h"
 
 namespace nnd::tuned::gemm {
 namespace {
 
 /// Adding this rounds a small float to an integer, which is then the low bits of the sum.
 inline constexpr float kRounder = 0x1.8p23F;
-inline constexpr Words kPairsOfOnes = Words{} + 0x10001;
 
 /// The sums of kRows pixels by kVectors vectors. Everything is unrolled, so they stay in registers.
 template <Arithmetic kArithmetic, int kRows, int kVectors>
@@ -40,8 +39,7 @@ class Tile {
   /// as several streams, and for each sum, which has no others to take turns with.
   [[gnu::noinline]] static void RunAlone(const Product& p) {
     constexpr int kStreams = 4;
-    // A Zen 5, unlike a Zen 3, reads one stream that is fetched ahead fastest.
-    constexpr bool kInOrder = kVectorBytes == 64;
+    constexpr bool kInOrder = kPrefersOneStream;
     constexpr int64_t kAheadBytes = 4096;
     constexpr int64_t kBlockWords = 256;
     const std::byte* const window = p.input + p.points[0].window_bytes + p.runs[0];
@@ -72,7 +70,7 @@ class Tile {
   NND_INLINE void Start(const Product& p, int64_t first) {
     NND_UNROLL for (int v = 0; v < kVectors; ++v) {
       const Floats bias = Load(p.panel + v * kVectorBytes);
-      NND_UNROLL for (int r = 0; r < kRows; ++r) sums_[r][v] = bias;
+      NND_UNROLL for (auto& row : sums_) row[v] = bias;
     }
     if (kArithmetic != Arithmetic::kQuads || p.point_terms == nullptr) return;
     NND_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -83,24 +81,8 @@ class Tile {
 
   NND_INLINE void Add(int row, int vector, Floats input, Floats weights) {
     Floats& sum = sums_[row][vector];
-    // The compiler would copy the integer sums around, or reorder them until they spill.
-    if constexpr (kArithmetic == Arithmetic::kQuads) {
-      asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(input), "v"(weights));
-    } else if constexpr (kArithmetic == Arithmetic::kNarrowQuads) {
-      Floats products;
-      asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
-          : "+v"(sum), "=&v"(products)
-          : "v"(input), "v"(weights), "m"(kPairsOfOnes));
-    } else if constexpr (kArithmetic == Arithmetic::kPairs) {
-#if NND_VECTOR_BITS > 128
-      Floats products;
-      asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-          : "+v"(sum), "=&v"(products)
-          : "v"(input), "v"(weights));
-#else
-      sum =
-          Bits<Floats>(Bits<Words>(sum) + MultiplyPairs(Bits<Words>(input), Bits<Words>(weights)));
-#endif
+    if constexpr (kInteger) {
+      AddProduct<kArithmetic>(sum, input, weights);
     } else if constexpr (kArithmetic == Arithmetic::kGapped) {
       sum = MultiplyAdd(Bits<Ints>(weights) == 0 ? Floats{} : input, weights, sum);
     } else {
@@ -128,6 +110,13 @@ class Tile {
   }
 
  private:
+  static constexpr bool kOwnLoop = HasOwnLoop(kArithmetic);
+  using Adder = RunAdder<kArithmetic, kRows, kVectors>;
+  static constexpr int HeldRows() {
+    if constexpr (kOwnLoop) return Adder::kHeldRows;
+    return kRows;
+  }
+
   NND_INLINE void AddWord(const std::byte* const* windows, int64_t at, const std::byte* row) {
     Floats weights[kVectors];
     NND_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = Load(row + v * kVectorBytes);
@@ -139,6 +128,23 @@ class Tile {
                        : Splat(Load<float>(windows[r] + at)),
             weights[v]);
       }
+    }
+  }
+
+  NND_INLINE void AddRun(const std::byte* const* windows, int64_t at, int64_t end,
+                         const std::byte*& row, const std::byte*& ahead, int64_t ahead_step) {
+    if constexpr (kOwnLoop) {
+      Adder::Add(sums_, windows, at, end, row);
+    } else {
+      do {
+        AddWord(windows, at, row);
+        if constexpr (kArithmetic != Arithmetic::kLanes && kRows > 1 && kVectors > 1) {
+          __builtin_prefetch(ahead, 0, 2);
+          ahead += ahead_step;
+        }
+        row += kPanelRowBytes;
+        at += kWordBytes;
+      } while (kArithmetic != Arithmetic::kLanes && at != end);
     }
   }
 
@@ -157,7 +163,11 @@ class Tile {
     int64_t room = kBlockBytes;
     const uint32_t* run = p.runs;
     const uint32_t* const last_run = run + p.run_count;
+    if constexpr (kOwnLoop) Adder::Reorder(sums_);
     do {
+      if (kArithmetic != Arithmetic::kLanes && p.run_rows != nullptr) {
+        row = p.panel + (kPanelHeaderRows + p.run_rows[run - p.runs]) * kPanelRowBytes;
+      }
       int64_t at = *run;
       const int64_t run_end = at + p.run_bytes;
       do {
@@ -172,17 +182,11 @@ class Tile {
           end = Min(end, at + room);
           room -= end - at;
         }
-        do {
-          AddWord(windows, at, row);
-          if constexpr (kArithmetic != Arithmetic::kLanes && kRows > 1 && kVectors > 1) {
-            __builtin_prefetch(ahead, 0, 2);
-            ahead += ahead_step;
-          }
-          row += kPanelRowBytes;
-          at += kWordBytes;
-        } while (kArithmetic != Arithmetic::kLanes && at != end);
+        AddRun(windows, at, end, row, ahead, ahead_step);
+        at = end;
       } while (kReal && at != run_end);
     } while (++run != last_run);
+    if constexpr (kOwnLoop) Adder::Reorder(sums_);
     if (has_totals) AddTotals(totals);
   }
 
@@ -273,25 +277,22 @@ class Tile {
     const int64_t pixel_bytes = p.output_pixel_bytes;
     const FirstLanes last(p.columns - (kVectors - 1) * kLanes);
     NND_UNROLL for (int r = 0; r < kRows; ++r) {
-      std::byte* to = output + pixel(r) * pixel_bytes;
-      NND_UNROLL for (int v = 0; v < kVectors - 1; ++v, to += kLanes * kSize) {
-        StoreLanes<kSize>(Bits<Ints>(sums_[r][v]), to);
-      }
-      StoreLanes<kSize>(Bits<Ints>(sums_[r][kVectors - 1]), to, last);
+      StoreRow<kSize>(sums_[r], output + pixel(r) * pixel_bytes, last);
     }
   }
 
-  Floats sums_[kRows][kVectors];  // The bits of int32, if kInteger.
+  Floats sums_[HeldRows()][kVectors];  // The bits of int32, if kInteger.
 };
 
 template <Arithmetic kArithmetic, int kVectors>
 void MultiplyPanel(const Product& p) {
-  constexpr int kRows = kVectors == kMaxPanelVectors ? 6 : 8;
+  constexpr int kRows = TileRows(kVectors);
   constexpr int kFewRows = 3;
   constexpr int64_t kLineBytes = 64;
   if constexpr (kArithmetic == Arithmetic::kFloats) {
     constexpr int64_t kMinAloneBytes = 32 * kWordBytes;
-    if (p.point_count == 1 && p.run_count == 1 && p.run_bytes >= kMinAloneBytes && !p.has_gaps) {
+    if (p.point_count == 1 && p.run_count == 1 && p.run_bytes >= kMinAloneBytes && !p.has_gaps &&
+        p.run_rows == nullptr) {
       return Tile<kArithmetic, 1, kVectors>::RunAlone(p);
     }
   }

@@ -1,4 +1,4 @@
-// See x86/vector.h for the rules of this file.
+// See vector.h for the rules of this file.
 #pragma once
 
 #include "cpu_backend/tuned/kernels/portable/attention_kernel.h"

@@ -2,7 +2,7 @@
 // and it treats NaN and infinities as the C library does. functions_test.cc holds them to that.
 #pragma once
 
-#include "cpu_backend/tuned/kernels/x86/vector.h"
+#include "cpu_backend/tuned/kernels/portable/vector.h"
 
 namespace nnd::tuned {
 namespace {
@@ -166,6 +166,52 @@ NND_INLINE Floats Gelu(Floats x) {
 /// Within 1e-6 + 2e-7 x^2, for a like reason.
 NND_INLINE Floats TanhGelu(Floats x) {
   return x * Logistic(x * Polynomial(x * x, 1.59576912F, 1.59576912F * 0.044715F));
+}
+
+NND_INLINE Floats ErfGelu(Floats x) { return x * (Erf(x * 0.707106781F) * 0.5F + 0.5F); }
+
+/// 0 where the logistic function is.
+NND_INLINE Floats Swish(Floats x, float beta) {
+  return x / (1.0F + NormalExp(Max(x * -beta, Splat(kLeastExponent))));
+}
+
+/// The sine of x plus `kQuarters` right angles. Multiples of pi come off in double precision, which
+/// leaves a result near 0 its digits.
+template <int kQuarters>
+NND_INLINE Floats Sine(Floats x) {
+  using Doubles = Vector<double, kLanes>;
+  // The first part has so few bits that its multiples are exact.
+  constexpr double kPiHigh = 0x1.921fb54p1;
+  constexpr double kPiLow = 0x1.10b4611a62633p-29;
+  if (__builtin_expect(Any(Abs(x) > Splat(0x1p20F)), 0)) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      x[lane] = kQuarters == 0 ? __builtin_sinf(x[lane]) : __builtin_cosf(x[lane]);
+    }
+    return x;
+  }
+  const Floats whole = RoundEven(x * 0.318309886F + 0.5F * kQuarters);
+  const auto turns = __builtin_convertvector(whole - 0.5F * kQuarters, Doubles);
+  const auto rest = __builtin_convertvector(
+      (__builtin_convertvector(x, Doubles) - turns * kPiHigh) - turns * kPiLow, Floats);
+  const Floats sine = rest * Polynomial(rest * rest, 1.0F, -1.0F / 6, 1.0F / 120, -1.0F / 5040,
+                                        1.0F / 362880, -1.0F / 39916800, 1.0F / 6227020800.0F);
+  return Bits<Floats>(Bits<Words>(sine) ^ Bits<Words>(whole + 0x1.8p23F) << 31);
+}
+
+/// The series is summed about 0, 1 or infinity, whichever is nearest in angle.
+NND_INLINE Floats Atan(Floats x) {
+  const Floats size = Abs(x);
+  const Ints steep = size > Splat(2.41421356F);
+  const Ints middle = size > Splat(0.414213562F);
+  const Floats t = (steep    ? Splat(-1)
+                    : middle ? size - 1.0F
+                             : size) /
+                   (steep    ? size
+                    : middle ? size + 1.0F
+                             : Splat(1));
+  const Floats base = steep ? Splat(1.57079633F) : middle ? Splat(0.785398163F) : Floats{};
+  return WithSignOf(x, base + t * Polynomial(t * t, 1.0F, -1.0F / 3, 1.0F / 5, -1.0F / 7, 1.0F / 9,
+                                             -1.0F / 11, 1.0F / 13, -1.0F / 15));
 }
 
 /// To the nearest integer, and ties away from zero. Requires: |x| < 2^23.

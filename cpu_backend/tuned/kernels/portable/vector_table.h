@@ -8,11 +8,6 @@
 #include "cpu_backend/tuned/kernels/portable/span_kernels.h"
 
 namespace nnd::tuned {
-
-const VectorKernels& Avx2VectorKernels();
-const VectorKernels& Avx512VectorKernels();
-/// All that VNNI changes.
-
 namespace {
 
 inline constexpr VectorKernels kVectorKernels{

@@ -1,10 +1,10 @@
-// The transforms of Winograd's F(2x2, 3x3) and F(4x4, 3x3). See x86/vector.h for the rules of this
+// The transforms of Winograd's F(2x2, 3x3) and F(4x4, 3x3). See vector.h for the rules of this
 // file.
 //
 // They interpolate at 0, 1, -1 and infinity, or at 0, kNear, -kNear, kFar, -kFar and infinity.
 #pragma once
 
-#include "cpu_backend/tuned/kernels/x86/lanes.h"
+#include "cpu_backend/tuned/kernels/portable/lanes.h"
 
 namespace nnd::tuned::gemm {
 namespace {
@@ -178,8 +178,8 @@ template <int kSide>
             const auto other = Load<Ints>(p.residual + pixel * p.residual_pixel_bytes + offset);
             value += Bits<Floats>(other & present);
           }
-          StoreLanes<4>(Bits<Ints>(Clamped(value, finish.sum_bounds)),
-                        p.output + pixel * p.output_pixel_bytes + offset, lanes);
+          lanes.Store<4>(Bits<Ints>(Clamped(value, finish.sum_bounds)),
+                         p.output + pixel * p.output_pixel_bytes + offset);
         });
   }
 }

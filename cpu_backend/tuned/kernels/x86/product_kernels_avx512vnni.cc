@@ -1,9 +1,9 @@
-#if defined(__x86_64__)
 #include "cpu_backend/tuned/kernels/portable/tile_kernel.h"
+#include "cpu_backend/tuned/kernels/x86/tables.h"
 
 namespace nnd::tuned::gemm {
 
-void MultiplyQuadsAvx512(const Product& product) { Multiply<Arithmetic::kQuads>(product); }
+constexpr IntegerKernels kVnniIntegers{.arithmetic = Arithmetic::kQuads,
+                                       .multiply = Multiply<Arithmetic::kQuads>};
 
 }  // namespace nnd::tuned::gemm
-#endif

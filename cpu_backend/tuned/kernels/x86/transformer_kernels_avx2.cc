@@ -1,9 +1,8 @@
-#if defined(__x86_64__)
 #include "cpu_backend/tuned/kernels/portable/transformer_table.h"
+#include "cpu_backend/tuned/kernels/x86/tables.h"
 
 namespace nnd::tuned::gemm {
 
-const TransformerKernels& Avx2TransformerKernels() { return kTransformerKernels; }
+constexpr TransformerKernels kAvx2Transformers = kTransformerKernels;
 
 }  // namespace nnd::tuned::gemm
-#endif

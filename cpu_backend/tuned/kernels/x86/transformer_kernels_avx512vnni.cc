@@ -1,9 +1,8 @@
-#if defined(__x86_64__)
 #include "cpu_backend/tuned/kernels/portable/transformer_table.h"
+#include "cpu_backend/tuned/kernels/x86/tables.h"
 
 namespace nnd::tuned::gemm {
 
-const TransformerKernels& VnniTransformerKernels() { return kTransformerKernels; }
+constexpr TransformerKernels kVnniTransformers = kTransformerKernels;
 
 }  // namespace nnd::tuned::gemm
-#endif

@@ -1,7 +1,8 @@
 #include "cpu_backend/tuned/kernels/portable/vector_table.h"
+#include "cpu_backend/tuned/kernels/x86/tables.h"
 
 namespace nnd::tuned {
 
-const VectorKernels& Avx2VectorKernels() { return kVectorKernels; }
+constexpr VectorKernels kAvx2Vectors = kVectorKernels;
 
 }  // namespace nnd::tuned

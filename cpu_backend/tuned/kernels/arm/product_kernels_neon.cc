@@ -1,0 +1,11 @@
+#include "cpu_backend/tuned/kernels/arm/tables.h"
+#include "cpu_backend/tuned/kernels/portable/product_table.h"
+
+namespace nnd::tuned::gemm {
+
+constexpr Kernels kNeonProducts = kKernels;
+constexpr IntegerKernels kNeonIntegers{.arithmetic = Arithmetic::kPairs,
+                                       .multiply = Multiply<Arithmetic::kPairs>,
+                                       .arrange = SeparatePairs};
+
+}  // namespace nnd::tuned::gemm
