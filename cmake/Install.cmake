@@ -83,22 +83,21 @@ install(CODE "
     endif()
   endif()" COMPONENT runtime)
 
-# Manuals. The pages are made from --help, which needs programs that run here.
+# Manuals. The pages are made from --help.
 install(FILES CHANGELOG.md TYPE DOC COMPONENT runtime)
 install(DIRECTORY docs/ TYPE DOC COMPONENT runtime)
 foreach(program ${programs})
   install(FILES deploy/completion.bash RENAME ${program} COMPONENT runtime
           DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endforeach()
-if(NOT CMAKE_CROSSCOMPILING)
-  add_custom_command(
-    OUTPUT man/man1/nnd.1
-    COMMAND ${PROJECT_SOURCE_DIR}/cmake/make-man-pages bin man/man1 ${PROJECT_VERSION}
-    DEPENDS ${programs} cmake/make-man-pages)
-  add_custom_target(man_pages ALL DEPENDS man/man1/nnd.1)
-  add_dependencies(products man_pages)
-  install(DIRECTORY ${PROJECT_BINARY_DIR}/man/man1 TYPE MAN COMPONENT runtime)
-endif()
+add_custom_command(
+  OUTPUT man/man1/nnd.1
+  COMMAND ${PROJECT_SOURCE_DIR}/cmake/make-man-pages bin man/man1 ${PROJECT_VERSION}
+          ${CMAKE_CROSSCOMPILING_EMULATOR}
+  DEPENDS ${programs} cmake/make-man-pages)
+add_custom_target(man_pages ALL DEPENDS man/man1/nnd.1)
+add_dependencies(products man_pages)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/man/man1 TYPE MAN COMPONENT runtime)
 
 # Debian packages, which scripts/package makes.
 set(CPACK_GENERATOR DEB)
@@ -120,4 +119,16 @@ set(CPACK_DEBIAN_DRIVERS_DESCRIPTION "The minimal, simulated and OpenCL drivers.
 foreach(component DEVELOPMENT DRIVERS)
   set(CPACK_DEBIAN_${component}_PACKAGE_DEPENDS "nnd (= ${PROJECT_VERSION})")
 endforeach()
+if(NND_DEBIAN_ARCHITECTURE)
+  set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE ${NND_DEBIAN_ARCHITECTURE})
+  # This machine's dpkg knows nothing of the libraries, so scripts/root has listed their packages.
+  file(CONFIGURE OUTPUT shlibdeps @ONLY CONTENT [[#!/bin/sh
+DEB_HOST_ARCH=@NND_DEBIAN_ARCHITECTURE@ exec dpkg-shlibdeps -L"@CMAKE_SYSROOT@/shlibs" \
+  -l"@CMAKE_SYSROOT@/usr/lib/@CMAKE_LIBRARY_ARCHITECTURE@" \
+  -l"@CMAKE_SYSROOT@/lib/@CMAKE_LIBRARY_ARCHITECTURE@" "$@"
+]])
+  file(CHMOD ${PROJECT_BINARY_DIR}/shlibdeps PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_BINARY_DIR}/shlibdeps.cmake)
+  file(WRITE ${CPACK_PROJECT_CONFIG_FILE} "set(SHLIBDEPS_EXECUTABLE ${PROJECT_BINARY_DIR}/shlibdeps)")
+endif()
 include(CPack)

@@ -16,6 +16,11 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # Designated initializers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -fno-semantic-interposition)
+# Left to itself, GCC fuses multiplications and additions on Arm, and would round otherwise there.
+# It also notes each argument that an older GCC passed otherwise.
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_compile_options(-ffp-contract=off -Wno-psabi)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 reports these inside the standard library's own strings, vectors and optionals.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds
@@ -46,4 +51,22 @@ endif()
 find_program(MOLD mold)
 if(MOLD)
   add_link_options(-fuse-ld=mold)
+  if(CMAKE_CROSSCOMPILING)
+    # A cross-compiler looks only for a linker with its own prefix, or in such a folder.
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/linker)
+    file(CREATE_LINK ${MOLD} ${PROJECT_BINARY_DIR}/linker/ld.mold SYMBOLIC)
+    add_link_options(-B${PROJECT_BINARY_DIR}/linker)
+  endif()
 endif()
+
+# A board may have more cores than it has memory to compile on. Only Ninja follows this.
+cmake_host_system_information(RESULT memory_mb QUERY TOTAL_PHYSICAL_MEMORY)
+set(NND_BUILD_MEMORY_MB ${memory_mb} CACHE STRING "What the build may use, in all")
+set(job_mb 1500)
+math(EXPR jobs "${NND_BUILD_MEMORY_MB} / ${job_mb}")
+if(jobs EQUAL 0)
+  set(jobs 1)
+endif()
+set(CMAKE_JOB_POOLS memory=${jobs})
+set(CMAKE_JOB_POOL_COMPILE memory)
+set(CMAKE_JOB_POOL_LINK memory)

@@ -10,18 +10,20 @@ foreach(target ${targets})
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
   set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/../lib")
 endforeach()
-install(TARGETS ${targets} RUNTIME_DEPENDENCY_SET libraries
-        RUNTIME DESTINATION nnd/bin LIBRARY DESTINATION nnd)
-install(RUNTIME_DEPENDENCY_SET libraries DESTINATION nnd/lib
-        PRE_EXCLUDE_REGEXES "^(ld-.*|libc|libm|libdl|librt|libpthread|libgcc_s|libstdc\\+\\+)\\.so")
+install(TARGETS ${targets} RUNTIME DESTINATION nnd/bin LIBRARY DESTINATION nnd)
+list(TRANSFORM targets REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE files)
 # A wheel holds no links, so each library is kept once, under the name that it is loaded by.
-install(CODE [[
-  file(GLOB names ${CMAKE_INSTALL_PREFIX}/nnd/lib/*)
-  foreach(name ${names})
-    if(IS_SYMLINK ${name})
-      file(REAL_PATH ${name} file)
-      file(RENAME ${file} ${name})
-    endif()
+string(CONFIGURE [[
+  set(CMAKE_OBJDUMP "@CMAKE_OBJDUMP@")
+  file(GET_RUNTIME_DEPENDENCIES MODULES @files@ RESOLVED_DEPENDENCIES_VAR libraries
+       DIRECTORIES "@CMAKE_SYSROOT@/usr/lib/@CMAKE_LIBRARY_ARCHITECTURE@"
+                   "@CMAKE_SYSROOT@/lib/@CMAKE_LIBRARY_ARCHITECTURE@"
+       PRE_EXCLUDE_REGEXES "^(ld-.*|libc|libm|libdl|librt|libpthread|libgcc_s|libstdc[+][+])[.]so")
+  foreach(library ${libraries})
+    cmake_path(GET library FILENAME name)
+    file(REAL_PATH ${library} file)
+    file(INSTALL ${file} DESTINATION ${CMAKE_INSTALL_PREFIX}/nnd/lib RENAME ${name} TYPE FILE)
   endforeach()
-]])
+]] code @ONLY)
+install(CODE "${code}")
 install(DIRECTORY client_lib/python/nnd DESTINATION . PATTERN __pycache__ EXCLUDE)

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/base/cores.h"
 #include "core/base/errors.h"
 #include "core/base/timespec.h"
 
@@ -18,21 +19,30 @@ namespace {
 constexpr uint64_t kSpinLimitNs = 150'000;
 /// After this, a spinner offers its core to whoever else can run there.
 constexpr uint64_t kBusySpinNs = 2'000;
+constexpr int kMaxYields = 4;
 constexpr uint32_t kMaxPenalty = 1024;
-
-void Relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
 
 long WakeOne(std::atomic<uint32_t>& word) { return syscall(SYS_futex, &word, FUTEX_WAKE, 1); }
 
 uint32_t CurrentCpu() { return static_cast<uint32_t>(sched_getcpu()); }
 
+uint32_t NowUs() { return static_cast<uint32_t>(NowNs() / 1000); }
+
 }  // namespace
+
+bool Mailbox::Backoff::Skips() {
+  if (skips_ == 0) return false;
+  --skips_;
+  return true;
+}
+
+void Mailbox::Backoff::Note(bool failed) {
+  if (failed) {
+    skips_ = penalty_ = std::min(4 * penalty_ + 4, kMaxPenalty);
+  } else if (penalty_ > 0) {
+    --penalty_;
+  }
+}
 
 Mailbox::Mailbox(std::shared_ptr<Pool> memory, bool is_caller)
     : memory_(std::move(memory)),
@@ -72,7 +82,11 @@ bool Mailbox::Send(std::string_view bytes, Wake wake) {
   if (std::string_view(area, bytes.size()) != bytes) bytes.copy(area, bytes.size());
   // The stores come together, since a spinner takes the cache line back in any gap between them.
   const uint32_t cpu = CurrentCpu();
+  const uint32_t now_us = is_caller_ ? 0 : NowUs();
+  const bool offers_core = is_caller_ && wake == Wake::kFutex && !ties_.Skips();
   MailboxSide& side = mine();
+  side.tie.store(offers_core ? 1 : 0, std::memory_order_relaxed);
+  side.sent_us.store(now_us, std::memory_order_relaxed);
   side.size_bytes.store(static_cast<uint32_t>(bytes.size()), std::memory_order_relaxed);
   side.cpu.store(cpu, std::memory_order_relaxed);
   side.wants_doorbell.store(wake == Wake::kDoorbell ? 1 : 0, std::memory_order_relaxed);
@@ -84,11 +98,7 @@ bool Mailbox::HasMessage() const { return theirs().sequence.load() != received_;
 
 bool Mailbox::Spin() {
   wait_began_ns_ = NowNs();
-  if (last_wait_ns_ > kSpinLimitNs) return HasMessage();
-  if (spins_to_skip_ > 0) {
-    --spins_to_skip_;
-    return HasMessage();
-  }
+  if (last_wait_ns_ > kSpinLimitNs || spins_.Skips()) return HasMessage();
   const bool same_core = theirs().cpu.load(std::memory_order_relaxed) == CurrentCpu();
   uint64_t waited_ns = 0;
   while (waited_ns <= kSpinLimitNs && !HasMessage()) {
@@ -100,14 +110,20 @@ bool Mailbox::Spin() {
     waited_ns = NowNs() - wait_began_ns_;
   }
   // Far past the limit, the core went to someone else for a whole time slice, which a sleeper would
-  // have cut short. Cores are not free, so stay away for longer each time.
-  if (waited_ns > 4 * kSpinLimitNs) {
-    penalty_ = std::min(4 * penalty_ + 4, kMaxPenalty);
-    spins_to_skip_ = penalty_;
-  } else if (penalty_ > 0) {
-    --penalty_;
-  }
+  // have cut short.
+  spins_.Note(waited_ns > 4 * kSpinLimitNs);
   return HasMessage();
+}
+
+bool Mailbox::Yield() {
+  const auto shares_core = [&] { return theirs().cpu.load(std::memory_order_relaxed) == CurrentCpu(); };
+  if (HasMessage() || theirs().tie.load(std::memory_order_relaxed) == 0) return HasMessage();
+  // The scheduler may pass the server over once or twice, if it has lately had more than its share.
+  for (int turn = 0; turn < kMaxYields && shares_core() && !taken(); ++turn) sched_yield();
+  if (!HasMessage()) return false;
+  const uint32_t late_us = NowUs() - theirs().sent_us.load(std::memory_order_relaxed);
+  ties_.Note(late_us > 4 * kSpinLimitNs / 1000);
+  return true;
 }
 
 bool Mailbox::Sleep(Deadline deadline) {
@@ -136,6 +152,20 @@ Status Mailbox::Receive(std::string& bytes) {
 }
 
 bool Mailbox::taken() const { return header().taken.load(std::memory_order_relaxed) == sent_; }
+
+bool Mailbox::stuck() const {
+  return theirs().tie.load(std::memory_order_relaxed) != 0 && !taken();
+}
+
+std::optional<uint32_t> Mailbox::OfferedCore() const {
+  if (theirs().tie.load(std::memory_order_relaxed) == 0) return std::nullopt;
+  return theirs().cpu.load(std::memory_order_relaxed);
+}
+
+void Mailbox::SetTie(std::optional<uint32_t> core) {
+  if (core) mine().cpu.store(*core, std::memory_order_relaxed);
+  mine().tie.store(core ? 1 : 0, std::memory_order_relaxed);
+}
 
 void Mailbox::Interrupt() const {
   theirs().sequence.fetch_add(2);

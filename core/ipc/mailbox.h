@@ -15,6 +15,12 @@
 // that one of the two sees the other. A caller that would rather poll sets `wants_doorbell` with
 // its request; after the reply, the server then sends one byte on the mailbox's socket.
 //
+// One core. Waking an idle core takes longer than much work does. So a caller that will wait for its
+// next reply may set `tie`. The server may then set its own, and sleep tied to the caller's `cpu`; it
+// unties itself when it wakes. A caller on that core yields it, and is still there for the reply. If
+// a tied server leaves a request untaken, its core is busy, and the caller sends
+// SessionRequest.untie. These fields, `cpu` and `sent_us` are hints that no result depends on.
+//
 // Trust. Either side can write anything at any moment. Each keeps its own sequence privately, reads
 // a size once, checks it, and copies the bytes out before it looks at them. A sequence or a size
 // that breaks these rules ends the session.
@@ -27,6 +33,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -45,6 +52,8 @@ struct alignas(64) MailboxSide {
   std::atomic<uint32_t> sleeping;        //  8
   std::atomic<uint32_t> cpu;             // 12  where this side last ran; a hint against spinning
   std::atomic<uint32_t> wants_doorbell;  // 16  the caller's only
+  std::atomic<uint32_t> tie;             // 20
+  std::atomic<uint32_t> sent_us;         // 24  the low bits of the monotonic clock
 };
 
 struct MailboxHeader {
@@ -55,6 +64,7 @@ struct MailboxHeader {
   MailboxSide server;             // 128
 };
 static_assert(offsetof(MailboxSide, wants_doorbell) == 16);
+static_assert(offsetof(MailboxSide, sent_us) == 24);
 static_assert(offsetof(MailboxHeader, taken) == 8);
 static_assert(offsetof(MailboxHeader, caller) == 64);
 static_assert(offsetof(MailboxHeader, server) == 128);
@@ -85,6 +95,8 @@ class Mailbox {
 
   /// Spins briefly, if that has lately paid off. Returns HasMessage().
   bool Spin();
+  /// For the caller: gives this core to a server that is tied to it. Returns HasMessage().
+  bool Yield();
   /// Sleeps until a message, `deadline`, or a spurious wake-up. Returns HasMessage().
   bool Sleep(Deadline deadline);
 
@@ -93,6 +105,13 @@ class Mailbox {
 
   /// For the caller: whether the server took the last request.
   bool taken() const;
+  /// For the caller: whether the server is tied to a core, and has not got it yet.
+  bool stuck() const;
+
+  /// For the server: the core that the caller offers, if any.
+  std::optional<uint32_t> OfferedCore() const;
+  /// For the server: tells the caller which core it is tied to, if any.
+  void SetTie(std::optional<uint32_t> core);
 
   /// Ends this end's Spin or Sleep, from any thread. The mailbox is unusable afterwards.
   void Interrupt() const;
@@ -110,11 +129,22 @@ class Mailbox {
   uint32_t sent_ = 0;
   uint32_t received_ = 0;
 
-  // How spinning has fared.
+  /// Keeps from something that has cost time, for longer each time that it does.
+  class Backoff {
+   public:
+    bool Skips();
+    void Note(bool failed);
+
+   private:
+    uint32_t skips_ = 0;
+    uint32_t penalty_ = 0;
+  };
+
+  // How spinning and sharing a core have fared.
   uint64_t wait_began_ns_ = 0;
   uint64_t last_wait_ns_ = 0;
-  uint32_t spins_to_skip_ = 0;
-  uint32_t penalty_ = 0;
+  Backoff spins_;
+  Backoff ties_;
 };
 
 }  // namespace nnd::ipc

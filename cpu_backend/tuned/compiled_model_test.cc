@@ -118,7 +118,7 @@ TEST(CompiledModelTest, TheArenaIsReusedChargedAndRefunded) {
   constexpr int64_t kTensorBytes = 1 << 20;
   Trial t;
   uint32_t x = t.Input(kTensorFloat32, {kTensorBytes / 4});
-  for (int i = 0; i < 20; ++i) x = t.Apply(kSin, {x});
+  for (int i = 0; i < 20; ++i) x = t.Apply(kTan, {x});
   const Graph graph = t.Finish().graph;
   const auto account = std::make_shared<MemoryAccount>("the test's limit", 100 * kTensorBytes);
   {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "core/base/cores.h"
 #include "core/base/errors.h"
 
 namespace nnd::daemon {
@@ -54,6 +55,7 @@ void Gate::Vacate(Turn& turn, uint64_t now_ns) {
         std::max(served_ns, served_floor_ns_) + (now_ns - std::min(now_ns, turn.granted_ns_));
   }
   turn.holds_slot_ = false;
+  on_big_cores_ -= turn.on_big_core_ ? 1 : 0;
   running_.store(running() - 1, std::memory_order_relaxed);
 }
 
@@ -113,6 +115,9 @@ void Gate::Dispatch(uint64_t now_ns) {
 void Gate::Grant(Turn& turn, uint64_t now_ns) {
   turn.holds_slot_ = true;
   turn.granted_ns_ = now_ns;
+  turn.on_big_core_ =
+      turn.rank_ == RankOf(Priority::kHigh) || on_big_cores_ < Topology::OfProcess().big_count();
+  on_big_cores_ += turn.on_big_core_ ? 1 : 0;
   running_.store(running() + 1, std::memory_order_relaxed);
 }
 
@@ -136,10 +141,17 @@ Status Turn::Begin(uint64_t now_ns) {
   std::unique_lock lock(gate_.mutex_);
   if (gate_.waiting() == 0 && gate_.HasRoom(now_ns)) {
     gate_.Grant(*this, now_ns);
+    lock.unlock();
+    TakeCores();
     return {};
   }
   gate_.Enqueue(*this, now_ns);
   return Await(lock, now_ns);
+}
+
+void Turn::TakeCores() const {
+  if (gate_.preemption_ == Gate::Preemption::kNone) return;
+  KeepThreadOn(on_big_core_ ? CoreKind::kBig : CoreKind::kAny);
 }
 
 Status Turn::Await(std::unique_lock<std::mutex>& lock, uint64_t now_ns) {
@@ -157,6 +169,8 @@ Status Turn::Await(std::unique_lock<std::mutex>& lock, uint64_t now_ns) {
     }
   }
   if (!holds_slot_) gate_.Dequeue(*this);
+  lock.unlock();
+  if (holds_slot_) TakeCores();
   queued_ns_ += NowNs() - now_ns;
   return status;
 }

@@ -3,6 +3,9 @@
 // Work runs on the thread that submitted it, which waits here only if the device is full. Higher
 // priorities go first; within one, the user who has had the least time; and then the oldest. A
 // priority that has been passed over for kPatienceNs gets one turn, so that none starves.
+//
+// Where cores differ, work on the CPU is kept to the big ones while one of those is free, and
+// high-priority work always. The rest may run on any.
 #pragma once
 
 #include <array>
@@ -69,6 +72,7 @@ class Gate {
   std::atomic<uint32_t> waiting_count_ = 0;
   std::array<std::atomic<uint64_t>, kRanks> last_arrival_ns_{};
 
+  uint32_t on_big_cores_ = 0;
   std::array<std::vector<Turn*>, kRanks> waiting_;
   std::array<uint64_t, kRanks> passed_over_since_ns_{};
   /// Time on the device while others waited, by user.
@@ -96,8 +100,10 @@ class Turn final : public ExecutionControl {
 
  private:
   friend class Gate;
+  /// Unlocks `lock`.
   Status Await(std::unique_lock<std::mutex>& lock, uint64_t now_ns);
   Status GiveWay(uint64_t now_ns);
+  void TakeCores() const;
 
   Gate& gate_;
   const size_t rank_;
@@ -111,6 +117,7 @@ class Turn final : public ExecutionControl {
   // Guarded by the gate's mutex while the turn waits.
   std::condition_variable granted_;
   bool holds_slot_ = false;
+  bool on_big_core_ = false;
   uint64_t waiting_since_ns_ = 0;
   const uint64_t* served_ns_ = nullptr;  // Its user's entry in the gate.
   uint64_t granted_ns_ = 0;              // 0 until it has begun.

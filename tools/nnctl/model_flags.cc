@@ -130,6 +130,12 @@ Result<std::vector<Array>> InputFlags::ReadOrMakeUp(std::span<const Port> ports)
   return arrays;
 }
 
+std::vector<Shape> ShapesOf(const std::vector<Array>& arrays) {
+  std::vector<Shape> shapes;
+  for (const Array& array : arrays) shapes.push_back(array.shape);
+  return shapes;
+}
+
 Status SetInputs(Runner& runner, const std::vector<Array>& inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) NND_TRY(runner.SetInput(i, inputs[i].view()));
   return {};

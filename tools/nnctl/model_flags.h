@@ -48,6 +48,7 @@ struct InputFlags {
   Result<std::vector<Array>> ReadOrMakeUp(std::span<const Port> ports) const;
 };
 
+std::vector<Shape> ShapesOf(const std::vector<Array>& arrays);
 Status SetInputs(Runner& runner, const std::vector<Array>& inputs);
 
 }  // namespace nnd::nnctl

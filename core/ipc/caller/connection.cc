@@ -230,6 +230,11 @@ void Connection::FlushReleases() {
   releases_pending_ = false;
 }
 
+void Connection::Untie(uint64_t mailbox) const {
+  std::string bytes;
+  if (Encode(SessionRequest{.untie = mailbox}, bytes).ok()) std::ignore = SendPacket(socket(), bytes);
+}
+
 void Connection::DrainDoorbell() const {
   char rings[256];
   recv(doorbell(), rings, sizeof rings, MSG_DONTWAIT);

@@ -150,6 +150,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Never blocks: what does not fit the socket goes with a later call.
   void Release(uint64_t id);
   void FlushReleases();
+  /// Sends SessionRequest::untie, unless the socket is full.
+  void Untie(uint64_t mailbox) const;
   Status Dead();
 
   /// An idle mailbox with room for `capacity_bytes`, or a new one.

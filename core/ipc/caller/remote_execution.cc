@@ -15,6 +15,9 @@ constexpr uint64_t kWatchIntervalNs = 25'000'000;
 /// With nothing to watch but the server's life. A crowd of queued clients should not keep waking.
 constexpr uint64_t kPatientIntervalNs = 200'000'000;
 
+/// Longer than it takes to wake an idle core.
+constexpr uint64_t kStuckNs = 200'000;
+
 /// At least the size of the request, and of any reply to it.
 size_t MailboxBytesFor(const Request& request) {
   constexpr size_t kItemBytes = 192;
@@ -180,7 +183,11 @@ bool RemoteExecution::done() const { return !connection_->alive() || open_->mail
 
 Status RemoteExecution::AwaitReply(Deadline give_up, ExecutionControl* control) {
   Mailbox& mailbox = open_->mailbox;
-  if (mailbox.Spin()) return {};
+  if (mailbox.Yield() || mailbox.Spin()) return {};
+  if (mailbox.stuck()) {
+    if (mailbox.Sleep(Deadline::After(kStuckNs).OrEarlier(give_up))) return {};
+    if (mailbox.stuck()) connection_->Untie(open_->registration.id());
+  }
   const uint64_t interval_ns = control != nullptr ? kWatchIntervalNs : kPatientIntervalNs;
   Status stopped;
   NND_TRY(WaitLimit::Wait(give_up, [&](Deadline until) {

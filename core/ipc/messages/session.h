@@ -49,6 +49,7 @@ struct SessionRequest {
   std::optional<AddMailbox> add_mailbox;
   std::optional<Empty> add_descriptor;
   std::vector<uint64_t> release;
+  uint64_t untie = 0;
 };
 NND_MESSAGE(SessionRequest) {
   field(1, "id", m.id);
@@ -57,6 +58,7 @@ NND_MESSAGE(SessionRequest) {
   field(4, "add_mailbox", m.add_mailbox);
   field(5, "add_descriptor", m.add_descriptor);
   field(6, "release", m.release);
+  field(7, "untie", m.untie);
 }
 
 struct SessionReply {

@@ -1,7 +1,11 @@
 #include "core/ipc/server/served_mailbox.h"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include <mutex>
+
+#include "core/base/cores.h"
 #include "core/base/trace.h"
 #include "core/ipc/server/executor.h"
 
@@ -30,6 +34,7 @@ class ServedMailbox::Server final : public ExecutionControl {
 
   void Serve() {
     TraceRecorder::WorkFor(session_->peer().uid, session_->peer().pid);
+    thread_id_ = gettid();
     while (AwaitRequest()) {
       if (const Status status = Answer(); !status.ok()) {
         if (!stopped_) events_.on_corrupt(status);
@@ -45,6 +50,11 @@ class ServedMailbox::Server final : public ExecutionControl {
     mailbox_.Interrupt();
   }
 
+  void Untie() {
+    const std::scoped_lock lock(tie_mutex_);
+    if (tied_core_) MoveThreadOff(thread_id_, *std::exchange(tied_core_, {}));
+  }
+
   Status Checkpoint() override {
     if (!stopped_.load(std::memory_order_relaxed)) return {};
     return Fail(Code::kCancelled, "the caller gave up the execution");
@@ -53,8 +63,23 @@ class ServedMailbox::Server final : public ExecutionControl {
  private:
   bool AwaitRequest() {
     bool arrived = mailbox_.Spin();
+    if (arrived) return !stopped_;
+    const std::optional<uint32_t> core = mailbox_.OfferedCore();
+    if (core) SetTie(core);
+    const bool tied = core && TieThread(*core);
+    if (core && !tied) SetTie({});
     while (!arrived && !stopped_) arrived = mailbox_.Sleep(Deadline::After(kLongestSleepNs));
+    if (tied) {
+      SetTie({});
+      UntieThread();
+    }
     return !stopped_;
+  }
+
+  void SetTie(std::optional<uint32_t> core) {
+    const std::scoped_lock lock(tie_mutex_);
+    tied_core_ = core;
+    mailbox_.SetTie(core);
   }
 
   /// Fails only if the caller broke the rules.
@@ -94,6 +119,9 @@ class ServedMailbox::Server final : public ExecutionControl {
   const UniqueFd doorbell_;
   const MailboxEvents events_;
   std::atomic<bool> stopped_ = false;
+  pid_t thread_id_ = 0;
+  std::mutex tie_mutex_;
+  std::optional<uint32_t> tied_core_;
   bool ring_ = false;
   Executor executor_;
   MessageCharge charge_;
@@ -115,6 +143,11 @@ Result<std::shared_ptr<ServedMailbox>> ServedMailbox::Start(std::shared_ptr<cons
   return std::shared_ptr<ServedMailbox>(new ServedMailbox(std::move(server)));
 }
 
-ServedMailbox::~ServedMailbox() { server_->Stop(); }
+ServedMailbox::~ServedMailbox() {
+  server_->Untie();
+  server_->Stop();
+}
+
+void ServedMailbox::Untie() const { server_->Untie(); }
 
 }  // namespace nnd::ipc

@@ -29,6 +29,9 @@ class ServedMailbox {
                                                       ThreadGroup& threads);
   ~ServedMailbox();
 
+  /// Moves the thread off the core that it is tied to, if it is.
+  void Untie() const;
+
  private:
   class Server;
   explicit ServedMailbox(std::shared_ptr<Server> server) : server_(std::move(server)) {}

@@ -106,6 +106,11 @@ Status SessionSocket::Handle(Packet& packet) {
     return status;
   }
   for (const uint64_t id : request.release) session_->Release(id);
+  if (request.untie != 0) {
+    if (const auto mailbox = session_->Find<ServedMailbox>(request.untie); mailbox.ok()) {
+      (*mailbox)->Untie();
+    }
+  }
   if (request.id == 0) return {};
   std::shared_ptr<const Pool> equal;
   const Status status = AddObject(request, packet, equal);

@@ -108,6 +108,13 @@ class Layers : public Trial {
     return {Result(kAdd, {a.id, b.id, Int32(kFusedRelu)}, kScale * 1.37F), a.channels};
   }
 
+  Image Swish(Image x) {
+    const int32_t lowest = n_.image == kTensorQuant8AsymmSigned ? -128 : 0;
+    const Quantization unit = quantized() ? Quantization{1.0F / 256, lowest} : Quantization{};
+    const uint32_t gate = Run(kLogistic, {x.id}, {{.type = n_.image, .quantization = unit}})[0];
+    return {Result(kMul, {x.id, gate, Int32(0)}, kScale), x.channels};
+  }
+
  private:
   static constexpr float kScale = 0.03F;
 
@@ -187,7 +194,7 @@ TEST_P(ConvolutionTest, DepthwiseSquaresMatch) {
   int64_t height = 0;
   for (const int64_t channels : {9, 32, 70}) {
     for (const Axis axis : {kSame3, Axis{3, 2, 1, 1}, Axis{3, 1, 2, 2, 2}, Axis{3, 1, 3, 4, 3},
-                            Axis{5, 1, 2, 2}, Axis{5, 2, 2, 2}}) {
+                            Axis{5, 1, 2, 2}, Axis{5, 2, 2, 2}, Axis{7, 1, 3, 3}}) {
       for (const int64_t width : {3, 8, 13}) {
         height = height % 11 + 1;
         EXPECT_TRUE(
@@ -208,6 +215,22 @@ TEST_P(ConvolutionTest, WideDilationsMatchAcrossBands) {
   constexpr Axis kWide{3, 1, 6, 6, 6};
   EXPECT_TRUE(Matches({1, 41, 33, 70}, {70, kWide, kWide, kDepthwiseConv2d}));
   EXPECT_TRUE(Matches({1, 1, 4000, 9}, {5, {}, {2, 1, 700, 0, 700}}));
+}
+
+TEST_P(ConvolutionTest, WindowsThatLieMostlyOnPaddingMatch) {
+  for (const int32_t dilation : {5, 12, 20}) {
+    const Axis axis{3, 1, dilation, dilation, dilation};
+    EXPECT_TRUE(Matches({1, 16, 17, 40}, {33, axis, axis}));
+  }
+}
+
+TEST_P(ConvolutionTest, ActivationsOfSeveralOperationsAreAppliedByTheKernel) {
+  Layers t(GetParam());
+  auto image = t.Swish(t.Convolve(t.Picture({1, 20, 21, 5}), {24}));
+  image = t.Swish(t.Convolve(image, {24, kSame3, kSame3, kDepthwiseConv2d}));
+  t.Convolve(image, {5});
+  EXPECT_TRUE(t.Matches({.quantized = 4}));
+  EXPECT_EQ(t.Kernels().find("elementwise"), std::string::npos) << t.Kernels();
 }
 
 TEST_P(ConvolutionTest, ResidualsAreAddedByTheKernel) {
@@ -327,6 +350,24 @@ TEST(MatMulTest, MatchesInEveryLayout) {
       t.Run(kBatchMatmul, {a, b, t.Bool(flip_a), t.Bool(flip_b)}, {{kTensorFloat32}});
       EXPECT_TRUE(t.Matches()) << rows << ", " << flips;
       EXPECT_TRUE(RunsAs(t, "matrix product"));
+    }
+  }
+}
+
+TEST(MatMulTest, BytesMatchInEveryLayout) {
+  const std::array<int64_t, 3> sizes[] = {{1, 1, 1}, {5, 33, 70}, {17, 4, 16}, {130, 9, 3}};
+  for (const auto& [rows, depth, columns] : sizes) {
+    for (const int flips : {0, 1, 2, 3}) {
+      const bool flip_a = flips % 2 != 0;
+      const bool flip_b = flips / 2 != 0;
+      Trial t;
+      const uint32_t a = t.RandomInput(flip_a ? Shape{2, depth, rows} : Shape{2, rows, depth},
+                                       kTensorQuant8AsymmSigned, {0.01F, 100});
+      const uint32_t b = t.RandomInput(flip_b ? Shape{2, columns, depth} : Shape{2, depth, columns},
+                                       kTensorQuant8AsymmSigned, {0.02F, -9});
+      t.Run(kBatchMatmul, {a, b, t.Bool(flip_a), t.Bool(flip_b)},
+            {{kTensorQuant8AsymmSigned, {}, {0.05F * std::sqrt(static_cast<float>(depth)), 4}}});
+      EXPECT_TRUE(flip_a ? t.Matches() : t.MatchesFast()) << rows << ", " << flips;
     }
   }
 }

@@ -107,6 +107,12 @@ TEST(FunctionsTest, ElementaryOnesAreAccurate) {
   EXPECT_TRUE(IsAccurate(Unary(kRsqrt), [](double x) { return 1 / std::sqrt(x); }));
 }
 
+TEST(FunctionsTest, TrigonometricOnesAreAccurate) {
+  EXPECT_TRUE(IsAccurate(Unary(kSin), sin));
+  EXPECT_TRUE(IsAccurate(Unary(kCos), cos));
+  EXPECT_TRUE(IsAccurate(Unary(kAtan), atan));
+}
+
 TEST(FunctionsTest, PowersAreAccurate) {
   for (const float power :
        {2.0F, 3.0F, -1.0F, 0.5F, -0.5F, 0.23F, -0.75F, 0.999F, -0.999F, 1e-5F}) {

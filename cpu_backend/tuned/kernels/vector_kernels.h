@@ -172,6 +172,9 @@ struct FourierPass {
 struct VectorKernels {
   int64_t lanes;
   SpanKernel (*span)(Function function);
+  /// Between float16 and float32.
+  SpanKernel from_halves;
+  SpanKernel to_halves;
   void (*reduce_window)(const WindowReduction& window, const std::byte* input, std::byte* output);
   /// The best kernel for such a plane of elements of 1, 2, 4 or 8 bytes.
   PlaneKernel (*copy_plane)(const Plane& plane, size_t element_bytes);

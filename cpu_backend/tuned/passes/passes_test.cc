@@ -48,7 +48,7 @@ TEST(HalvesTest, ARunOfOperationsIsConvertedAtItsEnds) {
                               t.RandomConstant({5}, kTensorFloat16));
   t.Apply(kTanh, {t.Apply(kRelu, {x})});
   EXPECT_EQ(Count(t, "cast"), 2) << t.Kernels();
-  EXPECT_EQ(Count(t), 4) << t.Kernels();
+  EXPECT_EQ(Count(t), 3) << t.Kernels();
   EXPECT_TRUE(t.MatchesFast());
 }
 
@@ -158,6 +158,59 @@ TEST(ChainFusionTest, ExactQuotientsStayExact) {
   const uint32_t x = t.InputOf(kTensorFloat32, {100}, Bytes::Of(multiples));
   t.Apply(kFloor, {Arithmetic(t, kDiv, x, Number(t, 41))});
   EXPECT_TRUE(t.MatchesFast({.float32 = 0}));
+}
+
+TEST(ActivationTest, EachSpellingIsComputedByItsConvolution) {
+  using Spell = uint32_t (*)(Trial& t, uint32_t x);
+  const Spell spellings[] = {
+      [](Trial& t, uint32_t x) { return Arithmetic(t, kMul, t.Apply(kLogistic, {x}), x); },
+      [](Trial& t, uint32_t x) {
+        const uint32_t gate = t.Apply(kLogistic, {Arithmetic(t, kMul, x, Number(t, 1.702F))});
+        return Arithmetic(t, kMul, x, gate);
+      },
+      [](Trial& t, uint32_t x) {
+        const uint32_t gate = t.Apply(kRelu6, {Arithmetic(t, kAdd, x, Number(t, 3))});
+        return Arithmetic(t, kDiv, Arithmetic(t, kMul, x, gate), Number(t, 6));
+      },
+      [](Trial& t, uint32_t x) {
+        const uint32_t erf = t.Apply(kErf, {Arithmetic(t, kDiv, x, Number(t, std::sqrt(2.0F)))});
+        const uint32_t half = Arithmetic(t, kMul, x, Number(t, 0.5F));
+        return Arithmetic(t, kMul, half, Arithmetic(t, kAdd, erf, Number(t, 1)));
+      },
+      [](Trial& t, uint32_t x) { return t.Apply(kPrelu, {x, Number(t, 0.1F)}); }};
+  for (const Spell spell : spellings) {
+    // The second is one for Winograd's method.
+    for (const Shape& filter : {Shape{21, 1, 1, 16}, Shape{32, 3, 3, 16}}) {
+      Trial t;
+      spell(t, Convolve(t, t.RandomInput({1, 14, 15, 16}), filter));
+      EXPECT_EQ(Count(t), 1) << t.Kernels();
+      EXPECT_TRUE(t.MatchesFast({.float32 = 3e-5}));
+    }
+  }
+}
+
+TEST(ActivationTest, WhatIsNearlyOneKeepsItsOwnValues) {
+  Trial t;
+  const uint32_t x = Convolve(t, t.RandomInput({1, 4, 5, 6}), {7, 1, 1, 6});
+  const uint32_t gate = t.Apply(kRelu6, {Arithmetic(t, kAdd, x, Number(t, 3.001F))});
+  Arithmetic(t, kDiv, Arithmetic(t, kMul, x, gate), Number(t, 6));
+  Arithmetic(t, kMul, t.Apply(kLogistic, {x}), t.RandomInput({1, 4, 5, 7}));
+  EXPECT_TRUE(t.MatchesFast());
+}
+
+TEST(AttentionFusionTest, TakesQuantizedProducts) {
+  const Operand bytes{kTensorQuant8AsymmSigned, {}, {0.02F, -7}};
+  Trial t;
+  const auto input = [&] { return t.RandomInput({3, 45, 8}, bytes.type, bytes.quantization); };
+  const auto product = [&](uint32_t a, bool flip, float scale) {
+    return t.Run(kBatchMatmul, {a, input(), t.Bool(false), t.Bool(flip)},
+                 {{bytes.type, {}, {scale, 3}}})[0];
+  };
+  const uint32_t weights = t.Run(kSoftmax, {product(input(), true, 0.2F), t.Float32(0.1F)},
+                                 {{bytes.type, {}, {1.0F / 256, -128}}})[0];
+  product(weights, false, 0.02F);
+  EXPECT_EQ(t.Kernels(), "attention");
+  EXPECT_TRUE(t.MatchesFast({.quantized = 2}));
 }
 
 TEST(AttentionFusionTest, ScoresAreNeverHeldWhole) {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/base/cores.h"
+#include "cpu_backend/tuned/runtime/shared_loop.h"
 
 namespace nnd::tuned {
 namespace {
@@ -25,89 +26,47 @@ constexpr double kSliceNs = 2'000'000;
 constexpr double kMinWorkPerThreadNs = 4'000;
 constexpr int kChunksPerThread = 4;
 
-void Pause() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
-
-/// One parallel loop. Each thread starts on its own part, so that successive kernels find their
-/// rows in that core's cache, and then takes what the others have left.
-class Job {
- public:
-  Job(int64_t count, int64_t chunk, int threads, const void* body, Team::RangeFunction call)
-      : chunk_(chunk), threads_(threads), body_(body), call_(call) {
-    for (int thread = 0; thread < threads; ++thread) {
-      parts_[thread].next = count * thread / threads;
-      parts_[thread].end = count * (thread + 1) / threads;
-    }
-  }
-
-  /// Runs chunks until none is left. `proceed` is asked after each.
-  template <typename Proceed>
-  void Work(int thread, const Proceed& proceed) {
-    for (int turn = 0; turn < threads_; ++turn) {
-      Part& part = parts_[(thread + turn) % threads_];
-      while (!abandoned_.load(std::memory_order_relaxed)) {
-        const int64_t begin =
-            std::atomic_ref(part.next).fetch_add(chunk_, std::memory_order_relaxed);
-        if (begin >= part.end) break;
-        call_(body_, begin, std::min(begin + chunk_, part.end), thread);
-        if (!proceed()) abandoned_.store(true, std::memory_order_relaxed);
-      }
-    }
-  }
-
- private:
-  struct alignas(64) Part {
-    int64_t next;
-    int64_t end;
-  };
-  const int64_t chunk_;
-  const int threads_;
-  const void* const body_;
-  const Team::RangeFunction call_;
-  std::atomic<bool> abandoned_ = false;
-  std::array<Part, kMaxThreads> parts_;
-};
-
 /// free -(a team)-> claimed -(the team)-> offered -(worker)-> working -(worker)-> done
 /// -(the team)-> free. The team takes back an offer that the worker was too late for, so nobody
-/// ever waits for a thread to wake up.
+/// ever waits for a thread to wake up. tests/ordering/team.pml is a model of this.
 class alignas(64) Worker {
  public:
-  bool Offer(Job& job, int thread) {
+  /// Set before its thread starts.
+  SharedLoop::Thread core{1, false};
+
+  bool Claim() {
     State expected = kFree;
-    if (!state_.compare_exchange_strong(expected, kClaimed)) return false;
-    job_ = &job;
+    return state_.compare_exchange_strong(expected, kClaimed);
+  }
+
+  void Offer(SharedLoop& loop, int thread) {
+    loop_ = &loop;
     thread_ = thread;
     // Sequentially consistent: either Sleep sees this offer, or this sees it asleep.
     state_ = kOffered;
     if (asleep_ != 0 && asleep_.exchange(0) != 0) asleep_.notify_one();
-    return true;
   }
 
-  /// Returns once the worker no longer touches the job.
+  /// Returns once the worker no longer touches the loop.
   void Dismiss() {
     State expected = kOffered;
     if (state_.compare_exchange_strong(expected, kFree)) return;
     const Deadline patience = Deadline::After(kSpinNs);
     while (state_ != kDone) {
       if (patience.passed()) state_.wait(kWorking);
-      Pause();
+      Relax();
     }
     state_ = kFree;
   }
 
   [[noreturn]] void Serve() {
+    KeepThreadOn(core.little ? CoreKind::kLittle : CoreKind::kBig);
     uint64_t idle_since_ns = 0;
     uint64_t offered_ns = 0;
     while (true) {
       State expected = kOffered;
       if (state_ == kOffered && state_.compare_exchange_strong(expected, kWorking)) {
-        job_->Work(thread_, [] { return true; });
+        loop_->Work(thread_, [] { return true; });
         state_ = kDone;
         state_.notify_one();
         idle_since_ns = NowNs();
@@ -122,7 +81,7 @@ class alignas(64) Worker {
         Sleep();
         idle_since_ns = NowNs();
       } else if (wanted) {
-        Pause();
+        Relax();
       } else {
         sched_yield();
       }
@@ -142,16 +101,22 @@ class alignas(64) Worker {
 
   std::atomic<State> state_ = kFree;
   std::atomic<int> asleep_ = 0;
-  Job* job_ = nullptr;
+  SharedLoop* loop_ = nullptr;
   int thread_ = 0;
 };
 
 /// Never destroyed: the threads last as long as the process. A worker whose thread could not be
-/// started accepts no offer, which costs only speed.
+/// started accepts no offer, which costs only speed. The fastest core is left to a team's own
+/// thread, and the workers have the others, by falling speed.
 std::span<Worker> Workers() {
   static const std::span<Worker> kWorkers = [] {
     const auto count = static_cast<size_t>(ThreadLimit(0) - 1);
     const std::span<Worker> workers(new Worker[count], count);
+    const Topology& topology = Topology::OfProcess();
+    for (size_t core = 1; core < std::min(count + 1, topology.speeds().size()); ++core) {
+      // A big one may be on any of the big cores.
+      if (core >= topology.big_count()) workers[core - 1].core = {topology.speeds()[core], true};
+    }
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
@@ -197,21 +162,25 @@ void Team::Share(int64_t count, double total_ns, const void* body, RangeFunction
     call(body, 0, count, 0);
     return;
   }
-  const double chunks = std::max<double>(threads * kChunksPerThread, total_ns / kSliceNs);
-  const auto chunk = static_cast<int64_t>((static_cast<double>(count) - 1) / chunks) + 1;
-  Job job(count, chunk, threads, body, call);
-
   std::array<Worker*, kMaxThreads> helpers;
-  int helper_count = 0;
+  std::array<SharedLoop::Thread, kMaxThreads> cores;
+  cores[0] = {1, false};
+  int used = 1;
   if (threads > 1) {
     if (!std::exchange(uses_pool_, true)) ++Worker::running_teams;
     for (Worker& worker : Workers()) {
-      if (helper_count + 1 == threads) break;
-      if (worker.Offer(job, helper_count + 1)) helpers[helper_count++] = &worker;
+      if (used == threads) break;
+      if (!worker.Claim()) continue;
+      helpers[used] = &worker;
+      cores[used++] = worker.core;
     }
   }
-  job.Work(0, [&] { return !lengthy || Checkpoint().ok(); });
-  for (int i = 0; i < helper_count; ++i) helpers[i]->Dismiss();
+  const double chunks = std::max<double>(used * kChunksPerThread, total_ns / kSliceNs);
+  const auto chunk = static_cast<int64_t>((static_cast<double>(count) - 1) / chunks) + 1;
+  SharedLoop loop(count, chunk, std::span(cores).first(used), body, call);
+  for (int thread = 1; thread < used; ++thread) helpers[thread]->Offer(loop, thread);
+  loop.Work(0, [&] { return !lengthy || Checkpoint().ok(); });
+  for (int thread = 1; thread < used; ++thread) helpers[thread]->Dismiss();
 }
 
 }  // namespace nnd::tuned

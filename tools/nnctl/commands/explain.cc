@@ -8,6 +8,7 @@
 #include "core/base/errors.h"
 #include "tools/nnctl/plan_svg.h"
 #include "tools/nnctl/plans.h"
+#include "tools/nnctl/slow_kernels.h"
 
 namespace nnd::nnctl {
 namespace {
@@ -51,14 +52,21 @@ class Explain final : public Command {
   Status Run(Format format) override {
     NND_ASSIGN(const auto model, LoadWithPredictions(model_));
     NND_ASSIGN(const std::vector<Array> inputs, inputs_.ReadOrMakeUp(model.inputs()));
-    std::vector<Shape> shapes;
-    for (const Array& input : inputs) shapes.push_back(input.shape);
-    NND_ASSIGN(const ipc::PlanReport plan, FetchPlan(model, std::move(shapes)));
+    NND_ASSIGN(const ipc::PlanReport plan, FetchPlan(model, ShapesOf(inputs)));
     if (!svg_path_.empty()) NND_TRY(WriteSvg(plan));
+    // Made-up inputs may not suit the model, and then there is only the plan.
+    std::vector<SlowKernel> slow;
+    if (Runner runner(model); std::ranges::all_of(plan.steps, IsOnTunedCpu) &&
+                              SetInputs(runner, inputs).ok() && runner.Run().ok()) {
+      if (auto found = FindSlowKernels(model, runner); found.ok()) slow = *std::move(found);
+    }
     if (format == Format::kJson) {
-      ToJson(plan).Print();
+      Json json = ToJson(plan);
+      json.Set("reference_kernels", ToJson(slow));
+      json.Print();
     } else {
       Print(plan);
+      PrintSlowKernels(slow);
     }
     return {};
   }
@@ -81,8 +89,9 @@ class Explain final : public Command {
 CommandSpec ExplainCommand() {
   return {
       "explain", "Show which device runs which operation, and why",
-      "The model is compiled but not run. A plan depends on the shapes of the inputs; with no\n"
-      "INPUT, unknown dimensions are 1. IN and OUT are the bytes that cross a step's boundary.\n\n"
+      "A plan depends on the shapes of the inputs; with no INPUT, unknown dimensions are 1. IN and\n"
+      "OUT are the bytes that cross a step's boundary. The model is run only if all of it is on\n"
+      "nnd-cpu, to find whether much of its time goes to operations with no fast kernel.\n\n"
       "Example: nnctl explain mobilenet.tflite --svg plan.svg",
       std::make_unique<Explain>()};
 }

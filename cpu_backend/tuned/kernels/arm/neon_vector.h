@@ -37,6 +37,9 @@ NND_INLINE LaneBytes ToBytes(Ints value) {
 NND_INLINE LaneBytes LowBytes(Ints value) { return ToBytes(value); }
 NND_INLINE auto LowShorts(Ints value) { return vmovn_s32(value); }
 
+NND_INLINE Floats FromHalves(Halves halves) { return vcvt_f32_f16(vreinterpret_f16_u16(halves)); }
+NND_INLINE Halves ToHalves(Floats x) { return vreinterpret_u16_f16(vcvt_f16_f32(x)); }
+
 NND_INLINE Floats RoundEven(Floats x) { return vrndnq_f32(x); }
 NND_INLINE Floats Sqrt(Floats x) { return vsqrtq_f32(x); }
 NND_INLINE bool Any(Ints holds) { return vmaxvq_u32(Bits<Words>(holds)) != 0; }

@@ -2,6 +2,8 @@
 // same.
 #pragma once
 
+#include <fp16.h>
+
 #define NND_VECTOR_BYTES 16
 #include "cpu_backend/tuned/kernels/portable/vector_types.h"
 
@@ -37,6 +39,18 @@ NND_INLINE LaneBytes ToBytes(Ints value) { return __builtin_convertvector(value,
 NND_INLINE LaneBytes LowBytes(Ints value) { return ToBytes(value); }
 NND_INLINE auto LowShorts(Ints value) {
   return __builtin_convertvector(value, Vector<int16_t, kLanes>);
+}
+
+NND_INLINE Floats FromHalves(Halves halves) {
+  Floats x;
+  for (int lane = 0; lane < kLanes; ++lane) x[lane] = fp16_ieee_to_fp32_value(halves[lane]);
+  return x;
+}
+/// To the nearest, and ties to the even one.
+NND_INLINE Halves ToHalves(Floats x) {
+  Halves halves;
+  for (int lane = 0; lane < kLanes; ++lane) halves[lane] = fp16_ieee_from_fp32_value(x[lane]);
+  return halves;
 }
 
 /// To the nearest integer, and ties to the even one.

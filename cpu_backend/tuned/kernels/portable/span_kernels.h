@@ -121,6 +121,18 @@ void ToFloatSpan(const void* a, const void* b, const void* c, void* out, int64_t
   });
 }
 
+inline void FromHalvesSpan(const void* a, const void* /*b*/, const void* /*c*/, void* out,
+                           int64_t count, const SpanParams& /*params*/) {
+  Generate<float>(out, count, [a](int64_t i) NND_INLINE_LAMBDA {
+    return FromHalves(Load<Halves>(static_cast<const uint16_t*>(a) + i));
+  });
+}
+
+inline void ToHalvesSpan(const void* a, const void* /*b*/, const void* /*c*/, void* out,
+                         int64_t count, const SpanParams& /*params*/) {
+  Generate<uint16_t>(out, count, [a](int64_t i) NND_INLINE_LAMBDA { return ToHalves(FloatsAt(a, i)); });
+}
+
 inline void PowerSpan(const void* a, const void* b, const void* c, void* out, int64_t count,
                       const SpanParams& params) {
   const SpanKernel kernel = params.scale == 0.5F    ? UnarySpan<HalfPower>

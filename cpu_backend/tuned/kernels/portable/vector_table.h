@@ -13,6 +13,8 @@ namespace {
 inline constexpr VectorKernels kVectorKernels{
     .lanes = kLanes,
     .span = FindSpanKernel,
+    .from_halves = FromHalvesSpan,
+    .to_halves = ToHalvesSpan,
     .reduce_window = ReduceWindow,
     .copy_plane = FindPlaneKernel,
     .blend_pixels = BlendPixels,

@@ -27,6 +27,7 @@ using Octets = Vector<uint8_t>;
 
 /// One for each lane of Floats.
 using LaneBytes = Vector<uint8_t, kLanes>;
+using Halves = Vector<uint16_t, kLanes>;
 
 #define NND_UNROLL _Pragma("GCC unroll 16")
 #define NND_INLINE [[gnu::always_inline]] inline

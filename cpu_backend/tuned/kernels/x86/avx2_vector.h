@@ -42,6 +42,11 @@ NND_INLINE auto LowShorts(Ints value) {
   return _mm_packus_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1));
 }
 
+NND_INLINE Floats FromHalves(Halves halves) { return _mm256_cvtph_ps(Bits<__m128i>(halves)); }
+NND_INLINE Halves ToHalves(Floats x) {
+  return Bits<Halves>(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
 NND_INLINE Floats RoundEven(Floats x) {
   return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }

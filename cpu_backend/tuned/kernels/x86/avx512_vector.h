@@ -26,6 +26,8 @@ NND_INLINE void StoreFirstBytes(V value, void* to, int64_t size) {
   const uint64_t mask = size >= 64 ? ~uint64_t{0} : (uint64_t{1} << size) - 1;
   if constexpr (sizeof value == 64) {
     _mm512_mask_storeu_epi8(to, mask, Bits<__m512i>(value));
+  } else if constexpr (sizeof value == 32) {
+    _mm256_mask_storeu_epi8(to, (uint64_t{1} << size) - 1, Bits<__m256i>(value));
   } else {
     _mm_mask_storeu_epi8(to, static_cast<__mmask16>(mask), Bits<__m128i>(value));
   }
@@ -40,6 +42,11 @@ NND_INLINE LaneBytes ToBytes(Ints value) {
 NND_INLINE LaneBytes LowBytes(Ints value) { return ToBytes(value); }
 NND_INLINE auto LowShorts(Ints value) {
   return _mm512_maskz_cvtepi32_epi16(0xffff, Bits<__m512i>(value));
+}
+
+NND_INLINE Floats FromHalves(Halves halves) { return _mm512_maskz_cvtph_ps(0xffff, Bits<__m256i>(halves)); }
+NND_INLINE Halves ToHalves(Floats x) {
+  return Bits<Halves>(_mm512_maskz_cvtps_ph(0xffff, x, _MM_FROUND_TO_NEAREST_INT));
 }
 
 NND_INLINE Floats RoundEven(Floats x) {

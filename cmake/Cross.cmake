@@ -1,0 +1,16 @@
+# What the toolchain files share: Debian's cross-compiler, and the libraries of scripts/root.
+include(${CMAKE_CURRENT_LIST_DIR}/Tools.cmake)
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSROOT ${NND_TOOLS}/roots/${NND_DEBIAN_ARCHITECTURE})
+set(CMAKE_C_COMPILER ${CMAKE_LIBRARY_ARCHITECTURE}-gcc)
+set(CMAKE_CXX_COMPILER ${CMAKE_LIBRARY_ARCHITECTURE}-g++)
+set(CMAKE_CROSSCOMPILING_EMULATOR
+    ${NND_TOOLS}/roots/emulator/usr/bin/qemu-${CMAKE_SYSTEM_PROCESSOR} -L ${CMAKE_SYSROOT})
+
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+foreach(kind LIBRARY INCLUDE PACKAGE)
+  set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
+endforeach()
+set(ENV{PKG_CONFIG_SYSROOT_DIR} ${CMAKE_SYSROOT})
+set(ENV{PKG_CONFIG_LIBDIR}
+    ${CMAKE_SYSROOT}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/pkgconfig:${CMAKE_SYSROOT}/usr/share/pkgconfig)
