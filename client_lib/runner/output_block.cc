@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "client_lib/runtime/memory_impl.h"
 #include "core/ipc/caller/fork.h"
@@ -91,7 +92,11 @@ bool OutputBlock::forked() const {
 
 bool OutputBlock::idle() {
   const auto ended = [](const auto& entry) { return entry.second.expired(); };
-  if (std::ranges::all_of(loans_, ended) && !forked()) loans_.clear();
+  if (std::ranges::all_of(loans_, ended) && !forked()) {
+    // `expired` alone would not order a borrower's last accesses before the block's next use.
+    std::atomic_thread_fence(std::memory_order_acquire);
+    loans_.clear();
+  }
   return loans_.empty();
 }
 

@@ -16,6 +16,8 @@ constexpr double kBigSpeed = 0.75;
 
 /// Empty while the thread has the cores that it inherited.
 constinit thread_local std::optional<CoreKind> thread_kind;
+/// What a tied thread had before.
+constinit thread_local cpu_set_t untied_cores{};
 
 /// Those of the main thread, which follow taskset and cpusets, and which nothing here narrows.
 cpu_set_t ProcessCores() {
@@ -77,18 +79,18 @@ void KeepThreadOn(CoreKind kind) {
   if (!Topology::OfProcess().mixed() || thread_kind == kind) return;
   if (gettid() == getpid()) return;
   thread_kind = kind;
-  UntieThread();
+  RunOn(0, ThreadCores());
 }
 
 bool TieThread(uint32_t core) {
-  cpu_set_t cores = ThreadCores();
+  cpu_set_t cores = untied_cores = ThreadCores();
   if (core >= CPU_SETSIZE || CPU_COUNT(&cores) < 2 || !CPU_ISSET(core, &cores)) return false;
   CPU_ZERO(&cores);
   CPU_SET(core, &cores);
   return RunOn(0, cores);
 }
 
-void UntieThread() { RunOn(0, ThreadCores()); }
+void UntieThread() { RunOn(0, untied_cores); }
 
 void MoveThreadOff(pid_t thread, uint32_t core) {
   cpu_set_t cores = ProcessCores();

@@ -43,7 +43,7 @@ void KeepThreadOn(CoreKind kind);
 
 /// Keeps the calling thread to one core. False, and nothing is changed, if it may not run there.
 bool TieThread(uint32_t core);
-/// Gives the calling thread its cores back.
+/// Gives the calling thread its cores back. Requires: TieThread succeeded.
 void UntieThread();
 /// Moves another thread from the core that it is tied to onto the process's others.
 void MoveThreadOff(pid_t thread, uint32_t core);

@@ -11,6 +11,11 @@ nnd_library(nnd_tuned PUBLIC nnd_core nnd_shapes PRIVATE nnd_reference ${XNNPACK
             FOLDERS gemm ir kernels kernels/portable kernels/${architecture} passes runtime
                     weights)
 
+include(CheckLibraryExists)
+check_library_exists(${XNNPACK} xnn_reshape_convolution2d_nhwc_f32 "" XNNPACK_RESHAPES)
+set_source_files_properties(kernels/xnnpack.cc kernels/xnnpack_threads.cc PROPERTIES
+                            COMPILE_DEFINITIONS NND_XNNPACK_RESHAPES=$<BOOL:${XNNPACK_RESHAPES}>)
+
 if(NND_BUILD_TESTS)
   add_test(NAME nnd_pthreadpool_symbols
            COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=${XNNPACK} -DPROGRAM=$<TARGET_FILE:nnd>

@@ -5,6 +5,7 @@
 // If the file $NND_TEST_PAUSE exists, the next access renames it to end in ".paused", and does not
 // begin until that is removed. A test can add a fence meanwhile.
 #include <linux/dma-buf.h>
+#include <linux/ioctl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>

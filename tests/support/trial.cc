@@ -42,6 +42,8 @@ Bytes Generated(int64_t count, Generate generate) {
   return Bytes::Of(values);
 }
 
+bool IsBrief() { return std::getenv("NND_TEST_BRIEF") != nullptr; }  // NOLINT(concurrency-mt-unsafe)
+
 }  // namespace
 
 Result<std::vector<TensorValue>> Evaluate(const GraphCase& graph_case, Device* device,
@@ -72,10 +74,12 @@ uint64_t Seeds(uint64_t usual) {
 std::vector<CompilerOptions> EachIsa() {
   std::vector<CompilerOptions> variants;
   for (const Isa isa : AvailableIsas()) variants.push_back({.isa = isa, .min_threaded_ns = 0});
+  if (IsBrief() && variants.size() > 2) return {variants.back()};
   return variants;
 }
 
 std::vector<CompilerOptions> EachPass() {
+  if (IsBrief()) return {{PassSet::All()}};
   std::vector<CompilerOptions> variants{{PassSet::All()}, {PassSet::None()}};
   for (uint8_t pass = 0; Pass{pass} != Pass::kCount; ++pass) {
     variants.push_back({PassSet::None().With(Pass{pass})});

@@ -1,4 +1,5 @@
-// Convolutions on XNNPACK's prepared operators.
+// Convolutions on XNNPACK's prepared operators: those of 2022, which Debian 12 has, or with
+// NND_XNNPACK_RESHAPES those of 2024, which Debian 13 has.
 #include <xnnpack.h>
 
 #include <algorithm>
@@ -70,21 +71,59 @@ class XnnpackKernel final : public PreparedKernel {
     // An operator holds its arguments, so executions take turns. That shares the packed weights.
     const std::lock_guard lock(mutex_);
     XnnpackThreads threads{frame.team(), total_ns_};
-    NND_TRY(Check(Bind(input, frame.output(0), threads.handle())));
+    NND_TRY(Bind(input, frame.output(0), threads.handle()));
     NND_TRY(Check(xnn_run_operator(operator_, threads.handle())));
     if (flips_) FlipSigns(frame.output<uint8_t>(0), frame.output<uint8_t>(0), output_bytes_);
     return {};
   }
 
  private:
-  xnn_status Bind(const void* input, void* output, pthreadpool_t pool) const {
+#if NND_XNNPACK_RESHAPES
+  Status Bind(const void* input, void* output, pthreadpool_t pool) const {
+    const auto bind = [&]<typename T>(T, auto reshape, auto setup, auto reshape_transposed,
+                                      auto setup_transposed) -> Status {
+      const auto* from = static_cast<const T*>(input);
+      auto* to = static_cast<T*>(output);
+      if (transposed_) {
+        NND_TRY(Check(reshape_transposed(operator_, input_.batches, input_.height, input_.width,
+                                         extra_height_, extra_width_, nullptr, nullptr, pool)));
+        return Check(setup_transposed(operator_, from, to));
+      }
+      size_t size_bytes = 0;
+      size_t alignment = 0;
+      NND_TRY(Check(reshape(operator_, input_.batches, input_.height, input_.width, &size_bytes,
+                            &alignment, nullptr, nullptr, pool)));
+      if (size_bytes > workspace_.size()) {
+        NND_ASSIGN(workspace_, Buffer::Allocate(size_bytes, account_, "a convolution"));
+      }
+      return Check(setup(operator_, workspace_.data(), from, to));
+    };
+    if (flavour_ == Flavour::kF32) {
+      return bind(float{}, xnn_reshape_convolution2d_nhwc_f32, xnn_setup_convolution2d_nhwc_f32,
+                  xnn_reshape_deconvolution2d_nhwc_f32, xnn_setup_deconvolution2d_nhwc_f32);
+    }
+    if (flavour_ == Flavour::kQu8) {
+      return bind(uint8_t{}, xnn_reshape_convolution2d_nhwc_qu8, xnn_setup_convolution2d_nhwc_qu8,
+                  xnn_reshape_deconvolution2d_nhwc_qu8, xnn_setup_deconvolution2d_nhwc_qu8);
+    }
+    return bind(int8_t{}, xnn_reshape_convolution2d_nhwc_qs8_qc8w,
+                xnn_setup_convolution2d_nhwc_qs8_qc8w, xnn_reshape_deconvolution2d_nhwc_qs8,
+                xnn_setup_deconvolution2d_nhwc_qs8);
+  }
+
+  static constexpr auto kCreatePerChannel = xnn_create_convolution2d_nhwc_qs8_qc8w;
+  xnn_status CallCreate(auto create, auto... arguments) {
+    return create(arguments..., 0, nullptr, nullptr, &operator_);
+  }
+#else
+  Status Bind(const void* input, void* output, pthreadpool_t pool) const {
     const auto bind = [&]<typename T>(T, auto forward, auto transposed) {
       const auto* from = static_cast<const T*>(input);
       auto* to = static_cast<T*>(output);
-      return transposed_
+      return Check(transposed_
                  ? transposed(operator_, input_.batches, input_.height, input_.width, extra_height_,
                               extra_width_, from, to, pool)
-                 : forward(operator_, input_.batches, input_.height, input_.width, from, to, pool);
+                 : forward(operator_, input_.batches, input_.height, input_.width, from, to, pool));
     };
     if (flavour_ == Flavour::kF32) {
       return bind(float{}, xnn_setup_convolution2d_nhwc_f32, xnn_setup_deconvolution2d_nhwc_f32);
@@ -95,6 +134,12 @@ class XnnpackKernel final : public PreparedKernel {
     return bind(int8_t{}, xnn_setup_convolution2d_nhwc_qc8, xnn_setup_deconvolution2d_nhwc_qs8);
   }
 
+  static constexpr auto kCreatePerChannel = xnn_create_convolution2d_nhwc_qc8;
+  xnn_status CallCreate(auto create, auto... arguments) {
+    return create(arguments..., 0, &operator_);
+  }
+#endif
+
   const ImageDims input_;
   const uint64_t output_bytes_;  // If quantized.
   const Flavour flavour_;
@@ -104,7 +149,9 @@ class XnnpackKernel final : public PreparedKernel {
   // Whether the images differ in sign from what the flavour takes.
   const bool flips_;
   const double total_ns_;
+  std::shared_ptr<MemoryAccount> account_;
   Reservation reservation_;
+  mutable Buffer workspace_;
   mutable std::mutex mutex_;
   xnn_operator_t operator_ = nullptr;
 };
@@ -125,14 +172,15 @@ uint64_t EstimateBytes(const Convolution& c) {
 
 Status XnnpackKernel::Create(const Convolution& c, const Bytes& weights, const Operand& input,
                              const Operand& output, const std::shared_ptr<MemoryAccount>& account) {
+  account_ = account;
   NND_ASSIGN(reservation_, Reservation::Make(account, EstimateBytes(c), "a convolution"));
   const auto create = [&](auto function, auto... rest) {
     const WindowAxis& y = c.window.y;
     const WindowAxis& x = c.window.x;
-    return Check(function(y.pad_before, x.pad_after + extra_width_, y.pad_after + extra_height_,
+    return Check(CallCreate(function, y.pad_before, x.pad_after + extra_width_, y.pad_after + extra_height_,
                           x.pad_before, y.size, x.size, y.stride, x.stride, y.dilation, x.dilation,
                           c.groups, c.group_inputs(), c.group_outputs(), c.input.channels,
-                          c.output.channels, rest..., 0, &operator_));
+                          c.output.channels, rest...));
   };
   if (flavour_ == Flavour::kF32) {
     return create(
@@ -159,7 +207,7 @@ Status XnnpackKernel::Create(const Convolution& c, const Bytes& weights, const O
   }
   std::vector<float> scales;
   for (int64_t i = 0; i < c.output.channels; ++i) scales.push_back(c.filter_scale(i));
-  return create_quantized(xnn_create_convolution2d_nhwc_qc8, scales.data(), filter);
+  return create_quantized(kCreatePerChannel, scales.data(), filter);
 }
 
 }  // namespace

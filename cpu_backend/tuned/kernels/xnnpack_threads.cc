@@ -10,7 +10,7 @@
 namespace nnd::tuned {
 namespace {
 
-/// Calls `task(index)` for each index of `ranges`, stepping by `tiles`.
+/// Calls `task(index, thread)` for each index of `ranges`, stepping by `tiles`.
 template <size_t kRank, typename Task>
 void ForEachTile(pthreadpool_t pool, const std::array<size_t, kRank>& ranges,
                  const std::array<size_t, kRank>& tiles, const Task& task) {
@@ -21,13 +21,13 @@ void ForEachTile(pthreadpool_t pool, const std::array<size_t, kRank>& ranges,
     total *= static_cast<int64_t>(counts[axis]);
   }
   if (total == 0) return;
-  const auto run = [&](int64_t begin, int64_t end, int /*thread*/) {
+  const auto run = [&](int64_t begin, int64_t end, int thread) {
     std::array<size_t, kRank> index;
     for (size_t axis = kRank, rest = begin; axis-- > 0; rest /= counts[axis]) {
       index[axis] = rest % counts[axis] * tiles[axis];
     }
     for (int64_t item = begin; item < end; ++item) {
-      task(index);
+      task(index, thread);
       for (size_t axis = kRank; axis-- > 0;) {
         index[axis] += tiles[axis];
         if (index[axis] < ranges[axis]) break;
@@ -40,6 +40,11 @@ void ForEachTile(pthreadpool_t pool, const std::array<size_t, kRank>& ranges,
   threads.team.For(total, threads.total_ns / static_cast<double>(total), run);
 }
 
+/// Among the first arguments of a task, stands for the number of its thread.
+struct ThreadNumber {};
+[[maybe_unused]] size_t TaskArgument(ThreadNumber /*number*/, int thread) { return thread; }
+auto TaskArgument(auto value, int /*thread*/) { return value; }
+
 /// Calls `task(first..., index..., size...)`. The last axes have `tiles`, and each of those a size.
 template <size_t kRank, size_t kTiled = 0>
 void Parallelize(pthreadpool_t pool, const std::array<size_t, kRank>& ranges,
@@ -47,13 +52,13 @@ void Parallelize(pthreadpool_t pool, const std::array<size_t, kRank>& ranges,
   std::array<size_t, kRank> steps;
   steps.fill(1);
   std::ranges::copy(tiles, steps.end() - kTiled);
-  ForEachTile(pool, ranges, steps, [&](const std::array<size_t, kRank>& at) {
+  ForEachTile(pool, ranges, steps, [&](const std::array<size_t, kRank>& at, int thread) {
     std::array<size_t, kRank + kTiled> arguments;
     std::ranges::copy(at, arguments.begin());
     for (size_t axis = kRank - kTiled; axis < kRank; ++axis) {
       arguments[axis + kTiled] = std::min(steps[axis], ranges[axis] - at[axis]);
     }
-    std::apply([&](auto... rest) { task(first..., rest...); }, arguments);
+    std::apply([&](auto... rest) { task(TaskArgument(first, thread)..., rest...); }, arguments);
   });
 }
 
@@ -205,3 +210,31 @@ void pthreadpool_parallelize_4d_tile_2d_with_uarch(pthreadpool_t pool,
                                                    uint32_t /*flags*/) {
   Parallelize<4, 2>(pool, {i, j, k, l}, {tile_k, tile_l}, task, context, default_uarch);
 }
+
+#if NND_XNNPACK_RESHAPES
+using nnd::tuned::ThreadNumber;
+
+void pthreadpool_parallelize_1d_with_thread(pthreadpool_t pool, pthreadpool_task_1d_with_thread_t task, void* context, size_t i, uint32_t /*flags*/) {
+  Parallelize<1>(pool, {i}, {}, task, context, ThreadNumber());
+}
+
+void pthreadpool_parallelize_2d_with_thread(pthreadpool_t pool, pthreadpool_task_2d_with_thread_t task, void* context, size_t i, size_t j, uint32_t /*flags*/) {
+  Parallelize<2>(pool, {i, j}, {}, task, context, ThreadNumber());
+}
+
+void pthreadpool_parallelize_3d_tile_1d_with_thread(pthreadpool_t pool, pthreadpool_task_3d_tile_1d_with_thread_t task, void* context, size_t i, size_t j, size_t k, size_t tile_k, uint32_t /*flags*/) {
+  Parallelize<3, 1>(pool, {i, j, k}, {tile_k}, task, context, ThreadNumber());
+}
+
+void pthreadpool_parallelize_2d_tile_1d_with_uarch(pthreadpool_t pool, pthreadpool_task_2d_tile_1d_with_id_t task, void* context, uint32_t default_uarch, uint32_t /*max_uarch*/, size_t i, size_t j, size_t tile_j, uint32_t /*flags*/) {
+  Parallelize<2, 1>(pool, {i, j}, {tile_j}, task, context, default_uarch);
+}
+
+void pthreadpool_parallelize_3d_tile_1d_with_uarch(pthreadpool_t pool, pthreadpool_task_3d_tile_1d_with_id_t task, void* context, uint32_t default_uarch, uint32_t /*max_uarch*/, size_t i, size_t j, size_t k, size_t tile_k, uint32_t /*flags*/) {
+  Parallelize<3, 1>(pool, {i, j, k}, {tile_k}, task, context, default_uarch);
+}
+
+void pthreadpool_parallelize_3d_tile_1d_with_uarch_with_thread(pthreadpool_t pool, pthreadpool_task_3d_tile_1d_with_id_with_thread_t task, void* context, uint32_t default_uarch, uint32_t /*max_uarch*/, size_t i, size_t j, size_t k, size_t tile_k, uint32_t /*flags*/) {
+  Parallelize<3, 1>(pool, {i, j, k}, {tile_k}, task, context, default_uarch, ThreadNumber());
+}
+#endif

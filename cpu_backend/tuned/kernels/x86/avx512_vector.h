@@ -27,7 +27,7 @@ NND_INLINE void StoreFirstBytes(V value, void* to, int64_t size) {
   if constexpr (sizeof value == 64) {
     _mm512_mask_storeu_epi8(to, mask, Bits<__m512i>(value));
   } else if constexpr (sizeof value == 32) {
-    _mm256_mask_storeu_epi8(to, (uint64_t{1} << size) - 1, Bits<__m256i>(value));
+    _mm256_mask_storeu_epi8(to, static_cast<__mmask32>(mask), Bits<__m256i>(value));
   } else {
     _mm_mask_storeu_epi8(to, static_cast<__mmask16>(mask), Bits<__m128i>(value));
   }
