@@ -92,6 +92,13 @@ bool TieThread(uint32_t core) {
 
 void UntieThread() { RunOn(0, untied_cores); }
 
+void LeaveCore() {
+  const cpu_set_t all = ThreadCores();
+  cpu_set_t others = all;
+  CPU_CLR(sched_getcpu(), &others);
+  if (RunOn(0, others)) RunOn(0, all);
+}
+
 void MoveThreadOff(pid_t thread, uint32_t core) {
   cpu_set_t cores = ProcessCores();
   CPU_CLR(core, &cores);

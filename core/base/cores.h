@@ -45,6 +45,8 @@ void KeepThreadOn(CoreKind kind);
 bool TieThread(uint32_t core);
 /// Gives the calling thread its cores back. Requires: TieThread succeeded.
 void UntieThread();
+/// Moves the calling thread to another of its cores, and leaves it free to come back.
+void LeaveCore();
 /// Moves another thread from the core that it is tied to onto the process's others.
 void MoveThreadOff(pid_t thread, uint32_t core);
 

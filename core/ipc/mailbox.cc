@@ -116,7 +116,9 @@ bool Mailbox::Spin() {
 }
 
 bool Mailbox::Yield() {
-  const auto shares_core = [&] { return theirs().cpu.load(std::memory_order_relaxed) == CurrentCpu(); };
+  const auto shares_core = [&] {
+    return theirs().cpu.load(std::memory_order_relaxed) == CurrentCpu();
+  };
   if (HasMessage() || theirs().tie.load(std::memory_order_relaxed) == 0) return HasMessage();
   // The scheduler may pass the server over once or twice, if it has lately had more than its share.
   for (int turn = 0; turn < kMaxYields && shares_core() && !taken(); ++turn) sched_yield();

@@ -15,10 +15,10 @@
 // that one of the two sees the other. A caller that would rather poll sets `wants_doorbell` with
 // its request; after the reply, the server then sends one byte on the mailbox's socket.
 //
-// One core. Waking an idle core takes longer than much work does. So a caller that will wait for its
-// next reply may set `tie`. The server may then set its own, and sleep tied to the caller's `cpu`; it
-// unties itself when it wakes. A caller on that core yields it, and is still there for the reply. If
-// a tied server leaves a request untaken, its core is busy, and the caller sends
+// One core. Waking an idle core takes longer than much work does. So a caller that will wait for
+// its next reply may set `tie`. The server may then set its own, and sleep tied to the caller's
+// `cpu`; it unties itself when it wakes. A caller on that core yields it, and is still there for
+// the reply. If a tied server leaves a request untaken, its core is busy, and the caller sends
 // SessionRequest.untie. These fields, `cpu` and `sent_us` are hints that no result depends on.
 //
 // Trust. Either side can write anything at any moment. Each keeps its own sequence privately, reads

@@ -82,7 +82,9 @@ def emulated(cpu: str, *command: str | Path) -> list[str | Path]:
 @contextmanager
 def started(command: list[str | Path], **env: str) -> Iterator["subprocess.Popen[str]"]:
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=os.environ | env) as child:
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, text=True, env=os.environ | env
+    ) as child:
         try:
             yield child
         finally:
@@ -98,7 +100,11 @@ def count_litert(cpu: str, models: list[Path], folder: Path) -> list[int]:
     # Logging all of Python's start would take minutes, so a first run finds where LiteRT lies.
     log = Log(folder / "litert.log")
     script = [LIBRARIES / "usr/bin/python3", ENGINE, "litert", *models]
-    env = {"PYTHONPATH": str(TOOLS / "arm64-litert"), "PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
+    env = {
+        "PYTHONPATH": str(TOOLS / "arm64-litert"),
+        "PYTHONHASHSEED": "0",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
     with started(emulated(cpu, *script), **env) as engine:
         ranges = first_line(engine)
     with started(emulated(cpu, *log.flags, "-dfilter", ranges, *script), **env) as engine:
@@ -120,14 +126,18 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cpus", nargs="*", default=["cortex-a53", "cortex-a76"])
     lost = False
-    print("| MobileNetV2 | Emulated as | nnd, millions | LiteRT | Ratio |\n| --- | --- | ---: | ---: | ---: |")
+    print(
+        "| MobileNetV2 | Emulated as | nnd, millions | LiteRT | Ratio |\n| --- | --- | ---: | ---: | ---: |"
+    )
     for cpu in parser.parse_args().cpus:
         with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor() as pool:
             folder = Path(name)
             models = [folder / f"{dtype}.tflite" for dtype in ("float32", "int8")]
             for model in models:
                 model.write_bytes(mobilenet_v2(model.stem))
-            counts = [pool.submit(count, cpu, models, folder) for count in (count_nnd, count_litert)]
+            counts = [
+                pool.submit(count, cpu, models, folder) for count in (count_nnd, count_litert)
+            ]
             for model, ours, theirs in zip(models, *(x.result() for x in counts), strict=True):
                 cells = f"{ours / 1e6:.1f} | {theirs / 1e6:.1f} | {ours / theirs:.2f}"
                 print(f"| {model.stem} | {cpu} | {cells} |", flush=True)

@@ -17,12 +17,16 @@ class Builder:
         self.ops: list[Op] = []
         self.random = np.random.default_rng(0)
 
-    def add(self, name: str, inputs: list[object], shape: tuple[int, ...], settings: object) -> Tensor:
+    def add(
+        self, name: str, inputs: list[object], shape: tuple[int, ...], settings: object
+    ) -> Tensor:
         result = Tensor(self.dtype, shape=shape, scale=self.scale)
         self.ops.append(Op(name, inputs, [result], settings))
         return result
 
-    def convolve(self, x: Tensor, channels: int | None, side: int, stride: int = 1, relu: int = RELU6) -> Tensor:
+    def convolve(
+        self, x: Tensor, channels: int | None, side: int, stride: int = 1, relu: int = RELU6
+    ) -> Tensor:
         """Depthwise, if there are no `channels`."""
         outputs = channels or x.shape[3]
         shape = (channels or 1, side, side, x.shape[3])
@@ -54,5 +58,7 @@ def mobilenet_v2(dtype: str) -> bytes:
             y = b.convolve(b.convolve(y, None, 3, 1 if repeat else stride), channels, 1, relu=0)
             x = b.add("ADD", [x, y], y.shape, options("Add")) if repeat else y
     axes = np.int32([1, 2])
-    x = b.add("MEAN", [b.convolve(x, 1280, 1), axes], (1, 1, 1, 1280), options("Reducer", keepDims=True))
+    x = b.add(
+        "MEAN", [b.convolve(x, 1280, 1), axes], (1, 1, 1, 1280), options("Reducer", keepDims=True)
+    )
     return to_bytes(to_model(Graph([image], b.ops, [b.convolve(x, 1000, 1, relu=0)])))

@@ -112,10 +112,14 @@ def wrong_output(case: Case, run: Run) -> int | None:
             for a, b, r in zip(run(), theirs, real, strict=True)
         ]
     else:
+        ours = run()
+        if case.name.endswith("_nms"):
+            # Boxes whose scores all but tie may come in either order.
+            ours, theirs = ([x[:, x[0, :, 0].argsort()] for x in side] for side in (ours, theirs))
         expected = case.expected or [
             Expected(x, 1e-4 * float(np.abs(x).max()), 1e-4) for x in theirs
         ]
-        right = [x.accepts(actual) for x, actual in zip(expected, run(), strict=True)]
+        right = [x.accepts(actual) for x, actual in zip(expected, ours, strict=True)]
     return None if all(right) else right.index(False)
 
 

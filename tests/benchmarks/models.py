@@ -40,9 +40,9 @@ MB = 1 << 20
 
 
 @contextmanager
-def daemon() -> Iterator[int]:
+def daemon(config: str = "") -> Iterator[int]:
     """Runs a new daemon for the clients of this process, and gives its pid."""
-    with tempfile.TemporaryDirectory() as folder, untyped.Daemon(folder) as started:
+    with tempfile.TemporaryDirectory() as folder, untyped.Daemon(folder, config=config) as started:
         os.environ["NND_RUNTIME_DIR"] = folder
         yield started.process.pid
 
@@ -248,6 +248,41 @@ def print_paced(cases: Sequence[Case], turns: int) -> None:
     print_row(["**Geometric mean**", "", "", mean, "", "", mean_cell(shares)])
 
 
+def print_instruction_sets(cases: Sequence[Case], names: Sequence[str], turns: int) -> None:
+    print_header([f"{name}: nnd, µs" for name in names])
+    for case in cases:
+        cells = []
+        for name in names:
+            with daemon(f"devices.instruction_set = '{name}'"):
+                # A process keeps to its first daemon.
+                with multiprocessing.get_context("spawn").Pool(1) as pool:
+                    cells.append(f"{pool.apply(time_alone, (case, turns)) * 1e6:.0f}")
+        print_row([case.name, *cells])
+
+
+def time_alone(case: Case, turns: int) -> float:
+    timer = timing.here(engines.load_nnd(case, 1))
+    return min(timer(timing.back_to_back).seconds for _ in range(turns))
+
+
+def print_reference_shares(cases: Sequence[Case]) -> None:
+    print_header(["On reference kernels", "Most of that"])
+    with daemon(), tempfile.TemporaryDirectory() as folder:
+        for case in cases:
+            files = [f"{folder}/{index}.npy" for index in range(len(case.inputs))]
+            for file, array in zip(files, case.inputs, strict=True):
+                np.save(file, array)
+            plan = untyped.nnctl_json("profile", case.path, *files, "--threads", 1, "--runs", 5)
+            shares: dict[str, float] = defaultdict(float)
+            for operation in (x for step in plan["steps"] for x in step["operations"]):
+                if operation["kernel"] == "reference":
+                    shares[operation["type"]] += operation["measured_us"] / plan["measured_us"]
+            if shares:
+                print_row(
+                    [case.name, f"{sum(shares.values()):.1%}", max(shares, key=shares.__getitem__)]
+                )
+
+
 def print_loading(cases: Sequence[Case]) -> None:
     print_header(
         [
@@ -285,7 +320,12 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--turns", type=int, default=30, help="how often each engine is timed")
     parser.add_argument(
-        "--only", choices=["speed", "paced", "loading", "sharing"], help="one measurement"
+        "--only",
+        choices=["speed", "paced", "reference", "loading", "sharing"],
+        help="one measurement",
+    )
+    parser.add_argument(
+        "--instruction-sets", nargs="+", metavar="NAME", help="only time nnd, on each of these"
     )
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
     args = parser.parse_args()
@@ -298,6 +338,8 @@ def main() -> None:
     if missing := [case.path for case in cases if not case.path.exists()]:
         parser.error(f"{missing[0]} is missing; run scripts/export-models")
 
+    if args.instruction_sets:
+        return print_instruction_sets(cases, args.instruction_sets, args.turns)
     if args.only in (None, "speed"):
         ratios = print_speed(cases, args.threads, args.turns)
         if args.chart:
@@ -306,6 +348,9 @@ def main() -> None:
         print()
     if args.only in (None, "paced"):
         print_paced(cases, -(-args.turns // 8))
+        print()
+    if args.only in (None, "reference"):
+        print_reference_shares(cases)
         print()
     if args.only in (None, "loading"):
         print_loading(cases)

@@ -5,6 +5,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -84,8 +85,9 @@ def serve_openvino(case: Case, threads: int, packages: Path, pipe: Connection) -
         pipe.send(run())
     except Exception as error:
         sys.exit(f"{case.name}: OpenVINO fails with {type(error).__name__}")
-    while True:
-        pipe.send(here(run)(pipe.recv()))
+    with suppress(EOFError):
+        while True:
+            pipe.send(here(run)(pipe.recv()))
 
 
 def openvino(case: Case, threads: int, packages: Path) -> Timer | None:

@@ -285,6 +285,17 @@ def test_bench_runs_as_often_as_asked_on_the_named_device(module_daemon):
     assert report["compile_ms"] > 0
 
 
+@pytest.mark.parametrize("command", ["bench", "explain"])
+def test_operations_with_no_fast_kernel_are_named(command, tmp_path):
+    ports = [[onnx.value(name, [200_000])] for name in "xy"]
+    nodes = [onnx.node("Relu", "x", "a"), onnx.node("Tan", "a", "y")]
+    (tmp_path / "slow.onnx").write_bytes(onnx.model(nodes, *ports))
+    [kernel] = nnctl_json(command, tmp_path / "slow.onnx")["reference_kernels"]
+    assert (kernel["operation"], kernel["count"]) == ("TAN", 1) and 10 < kernel["percent"] <= 100
+    assert "no fast kernel: 1 TAN (" in nnctl(command, tmp_path / "slow.onnx").stdout
+    assert nnctl_json(command, MODEL)["reference_kernels"] == []
+
+
 def test_an_unreachable_daemon_is_named(tmp_path):
     for words in (["devices"], ["run", MODEL, SEVEN]):
         assert str(tmp_path) in failure(*words, env={"NND_RUNTIME_DIR": tmp_path})

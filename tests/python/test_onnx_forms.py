@@ -3,6 +3,7 @@
 import nnd
 import numpy as np
 import pytest
+from harness import nnctl_json
 from onnx_files import graph, model, node, tensor, value
 
 Y = [value("y", dtype=None)]
@@ -261,3 +262,26 @@ def test_sampling_a_pixel_takes_nothing_of_its_neighbours(check_onnx):
         x,
         np.ones((2, 1, 1, 1)),
     )
+
+
+def test_an_integer_convolution_with_a_bias_runs_on_fast_kernels(module_daemon, tmp_path):
+    random = np.random.default_rng(0)
+    x = random.integers(0, 256, (1, 4, 9), np.uint8)
+    weights = random.integers(0, 256, (5, 4, 1), np.uint8)
+    bias = random.integers(-9999, 9999, (1, 5, 1), np.int32)
+    nodes = [
+        node("DynamicQuantizeLinear", "x", "q scale zero"),
+        node("ConvInteger", "q w zero w_zero", "sums"),
+        node("Add", "sums b", "biased"),
+        node("Cast", "biased", "real", to=1),
+        node("Mul", "real scale", "y"),
+    ]
+    constants = [tensor(*pair) for pair in (("w", weights), ("w_zero", np.uint8(120)), ("b", bias))]
+    ports = [value("x", x.shape)], [value("y", [1, 5, 9])]
+    path = tmp_path / "model.onnx"
+    path.write_bytes(model(nodes, *ports, constants))
+    x[0, 0, 0] = 255
+    expected = (weights[..., 0].astype(int) - 120) @ x + bias
+    np.testing.assert_allclose(nnd.load(path).run(x.astype(np.float32))[0], expected, rtol=1e-6)
+    [step] = nnctl_json("profile", path)["steps"]
+    assert not [x for x in step["operations"] if "CONV" in x["type"] and x["kernel"] == "reference"]

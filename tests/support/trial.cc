@@ -42,7 +42,9 @@ Bytes Generated(int64_t count, Generate generate) {
   return Bytes::Of(values);
 }
 
-bool IsBrief() { return std::getenv("NND_TEST_BRIEF") != nullptr; }  // NOLINT(concurrency-mt-unsafe)
+bool IsBrief() {
+  return std::getenv("NND_TEST_BRIEF") != nullptr;
+}  // NOLINT(concurrency-mt-unsafe)
 
 }  // namespace
 

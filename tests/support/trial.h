@@ -22,8 +22,8 @@ Result<std::vector<TensorValue>> Evaluate(const GraphCase& graph_case, Device* d
 /// NND_TEST_EFFORT multiplies the number of random graphs, for a longer search.
 uint64_t Seeds(uint64_t usual);
 
-// NND_TEST_BRIEF is for emulators. The next two then give only all passes together, and only the best
-// instruction set; if that is the architecture's first, the portable one too.
+// NND_TEST_BRIEF is for emulators. The next two then give only all passes together, and only the
+// best instruction set; if that is the architecture's first, the portable one too.
 
 /// These share even the smallest programs among threads.
 std::vector<CompilerOptions> EachIsa();

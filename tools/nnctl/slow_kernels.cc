@@ -19,7 +19,8 @@ Result<std::vector<SlowKernel>> FindSlowKernels(const LoadedModel& model, Runner
   for (const ipc::StepReport& step : plan.steps) {
     for (const ipc::OperationReport& operation : step.operations) {
       if (!IsOnTunedCpu(step) || operation.kernel != "reference") continue;
-      SlowKernel& kernel = by_type.try_emplace(operation.type, SlowKernel{operation.type}).first->second;
+      SlowKernel& kernel =
+          by_type.try_emplace(operation.type, SlowKernel{operation.type}).first->second;
       ++kernel.count;
       kernel.percent += 100.0 * operation.measured_ns / std::max<uint64_t>(plan.measured_ns, 1);
       total_ns += operation.measured_ns;
@@ -49,7 +50,8 @@ void PrintSlowKernels(const std::vector<SlowKernel>& kernels) {
     items.push_back(fmt::format("{} {} ({:.0f}%)", count, operation, percent));
   }
   PrintLine();
-  PrintLine(fmt::format("Much of the time goes to operations with no fast kernel: {}.", fmt::join(items, ", ")));
+  PrintLine(fmt::format("Much of the time goes to operations with no fast kernel: {}.",
+                        fmt::join(items, ", ")));
 }
 
 }  // namespace nnd::nnctl

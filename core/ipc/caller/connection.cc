@@ -232,7 +232,8 @@ void Connection::FlushReleases() {
 
 void Connection::Untie(uint64_t mailbox) const {
   std::string bytes;
-  if (Encode(SessionRequest{.untie = mailbox}, bytes).ok()) std::ignore = SendPacket(socket(), bytes);
+  if (Encode(SessionRequest{.untie = mailbox}, bytes).ok())
+    std::ignore = SendPacket(socket(), bytes);
 }
 
 void Connection::DrainDoorbell() const {

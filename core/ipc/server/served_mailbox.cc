@@ -14,6 +14,8 @@ namespace {
 
 /// A caller can keep Interrupt from arriving, by moving the sleeper to another futex.
 constexpr uint64_t kLongestSleepNs = 10'000'000'000;
+constexpr int kCallsToJudge = 16;
+constexpr uint64_t kQuickCallNs = 100'000;
 /// A thread's stack in the kernel, and what it touches of its own.
 constexpr uint64_t kThreadBytes = 32 << 10;
 
@@ -63,7 +65,10 @@ class ServedMailbox::Server final : public ExecutionControl {
  private:
   bool AwaitRequest() {
     bool arrived = mailbox_.Spin();
-    if (arrived) return !stopped_;
+    if (arrived) {
+      if (calls_until_parting_ > 0 && --calls_until_parting_ == 0) PartIfCallsAreQuick();
+      return !stopped_;
+    }
     const std::optional<uint32_t> core = mailbox_.OfferedCore();
     if (core) SetTie(core);
     const bool tied = core && TieThread(*core);
@@ -72,8 +77,15 @@ class ServedMailbox::Server final : public ExecutionControl {
     if (tied) {
       SetTie({});
       UntieThread();
+      calls_until_parting_ = kCallsToJudge;
+      quick_until_ = Deadline::After(kCallsToJudge * kQuickCallNs);
     }
     return !stopped_;
+  }
+
+  /// Calls that follow each other closely go faster with a core for each side to spin on.
+  void PartIfCallsAreQuick() const {
+    if (!quick_until_.passed()) LeaveCore();
   }
 
   void SetTie(std::optional<uint32_t> core) {
@@ -122,6 +134,8 @@ class ServedMailbox::Server final : public ExecutionControl {
   pid_t thread_id_ = 0;
   std::mutex tie_mutex_;
   std::optional<uint32_t> tied_core_;
+  int calls_until_parting_ = 0;
+  Deadline quick_until_;
   bool ring_ = false;
   Executor executor_;
   MessageCharge charge_;

@@ -9,8 +9,8 @@
 #include <string_view>
 
 #include "core/memory/buffer.h"
-#include "cpu_backend/tuned/kernels/product_kernels.h"
 #include "cpu_backend/tuned/kernels/arm/features.h"
+#include "cpu_backend/tuned/kernels/product_kernels.h"
 #include "cpu_backend/tuned/kernels/x86/features.h"
 #include "tests/support/trial.h"
 
@@ -63,20 +63,23 @@ Peak MeasurePeak(Isa isa) {
 }
 #elif defined(__aarch64__)
 // Sixteen independent multiplications, with no loads.
-#define NND_RATE(per_instruction, instruction) \
-  (16.0 * kRounds * (per_instruction) / BestNs([] { \
-     int64_t rounds = kRounds; \
-     asm volatile(".arch armv8.2-a+dotprod+i8mm\nmovi v0.4s, 0\n1:\n" \
-                  ".irp n,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" instruction \
-                  "\n.endr\nsubs %0, %0, 1\nb.ne 1b" \
-                  : "+r"(rounds) : : "cc", "v0", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", \
-                    "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31"); \
+#define NND_RATE(per_instruction, instruction)                                               \
+  (16.0 * kRounds * (per_instruction) / BestNs([] {                                          \
+     int64_t rounds = kRounds;                                                               \
+     asm volatile(                                                                           \
+         ".arch armv8.2-a+dotprod+i8mm\nmovi v0.4s, 0\n1:\n"                                 \
+         ".irp n,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" instruction              \
+         "\n.endr\nsubs %0, %0, 1\nb.ne 1b"                                                  \
+         : "+r"(rounds)                                                                      \
+         :                                                                                   \
+         : "cc", "v0", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", \
+           "v26", "v27", "v28", "v29", "v30", "v31");                                        \
    }))
 
 Peak MeasurePeak(Isa isa) {
   static constexpr int64_t kRounds = 100'000;
   return {NND_RATE(4, "fmla v\\n\\().4s, v0.4s, v0.4s"),
-          isa == kNeonI8mm ? NND_RATE(32, "smmla v\\n\\().4s, v0.16b, v0.16b")
+          isa == kNeonI8mm  ? NND_RATE(32, "smmla v\\n\\().4s, v0.16b, v0.16b")
           : isa == kNeonDot ? NND_RATE(16, "sdot v\\n\\().4s, v0.16b, v0.16b")
                             : NND_RATE(4, "smlal v\\n\\().4s, v0.4h, v0.4h")};
 }

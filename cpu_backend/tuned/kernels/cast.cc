@@ -69,7 +69,8 @@ class CastKernel final : public PreparedKernel {
 }  // namespace
 
 MadeKernel MakeCastKernel(const KernelRequest& request) {
-  const SpanKernel cast = FindCast(request.input(0).type, request.output(0).type, request.kernels());
+  const SpanKernel cast =
+      FindCast(request.input(0).type, request.output(0).type, request.kernels());
   if (cast == nullptr) return nullptr;
   return std::make_unique<CastKernel>(request, cast);
 }

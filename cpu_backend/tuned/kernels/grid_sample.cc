@@ -46,7 +46,8 @@ class GridSampleKernel final : public PreparedKernel {
 
   std::array<Neighbour, 2> Along(double coordinate, int64_t size) const {
     const auto length = static_cast<double>(size);
-    double x = align_corners_ ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
+    double x =
+        align_corners_ ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
     x = x > -2 ? std::min(x, length + 1) : -2;
     if (border_) x = std::clamp(x, 0.0, length - 1);
     // Scaled to -1..1 and back, a whole pixel is off by a few of float64's last bits.
@@ -54,7 +55,8 @@ class GridSampleKernel final : public PreparedKernel {
     const int32_t low = static_cast<int32_t>(x + slack + 2) - 2;
     const double share = x - low < slack ? 0 : x - low;
     const auto tap = [&](int32_t index, double weight) {
-      return index < 0 || index >= size ? Neighbour{} : Neighbour{index, static_cast<float>(weight)};
+      return index < 0 || index >= size ? Neighbour{}
+                                        : Neighbour{index, static_cast<float>(weight)};
     };
     return {tap(low, 1 - share), tap(low + 1, share)};
   }

@@ -26,7 +26,8 @@ TEST(TopKTest, TiesAndSpecialValuesAreOrderedAsByTheReference) {
     t.Run(kTopkV2, {x, t.Int32(k)}, {{kTensorFloat32}, {kTensorInt32}});
     const uint32_t count = t.Constant(kTensorInt64, {1}, Bytes::Of(std::vector<int64_t>{k}));
     for (const bool largest : {false, true}) {
-      t.Run(kTopKAxis, {x, count, t.Int32(-1), t.Bool(largest)}, {{kTensorFloat32}, {kTensorInt64}});
+      t.Run(kTopKAxis, {x, count, t.Int32(-1), t.Bool(largest)},
+            {{kTensorFloat32}, {kTensorInt64}});
     }
     EXPECT_TRUE(t.MatchesFast(kExact)) << size;
   }
@@ -43,7 +44,8 @@ TEST(GridSampleTest, MatchesInsideAndOutsideTheImage) {
       sample(t.RandomInput({2, 3, 5, 7}), t.RandomInput({2, 30, 11, 2}, kTensorFloat32, {}, 1.5F));
       sample(t.RandomInput({1, 2, 1, 1}), t.RandomInput({1, 3, 3, 2}));
       const std::vector<float> edges{-1, -1, -0.5F, -0.5F, 1, NAN, INFINITY, 0, -1e30F, 0.5F};
-      sample(t.InputOf(kTensorFloat32, {1, 1, 2, 2}, Bytes::Of(std::vector{1.0F, 2.0F, 3.0F, INFINITY})),
+      sample(t.InputOf(kTensorFloat32, {1, 1, 2, 2},
+                       Bytes::Of(std::vector{1.0F, 2.0F, 3.0F, INFINITY})),
              t.InputOf(kTensorFloat32, {1, 1, 5, 2}, Bytes::Of(edges)));
       EXPECT_TRUE(t.MatchesFast()) << padding << ", " << align_corners;
     }
@@ -63,7 +65,8 @@ TEST(IntegersTest, ArithmeticWrapsAndBroadcasts) {
       const uint32_t larger = t.Apply(kMaximum, {a, b});
       const uint32_t smaller = t.Apply(kMinimum, {a, b});
       uint32_t holds = 0;
-      for (const OpType op : {kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual, kEqual}) {
+      for (const OpType op :
+           {kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual, kEqual}) {
         holds = t.Run(op, {a, larger}, {{kTensorBool8}})[0];
       }
       t.Run(kSelect, {holds, smaller, larger}, {{type}});
@@ -73,8 +76,9 @@ TEST(IntegersTest, ArithmeticWrapsAndBroadcasts) {
 }
 
 TEST(CastTest, EachPairMatchesAtTheEdges) {
-  const std::vector<float> edges{NAN, INFINITY, -INFINITY, -0.0F, 0.5F, -1.9F, 0x1p31F, -3e9F, 0x1p63F,
-                                 65'519, 65'520, 6e-8F, 2.9e-8F, 1.00048828125F, 1.00146484375F, 7, 8};
+  const std::vector<float> edges{NAN,     INFINITY,       -INFINITY,      -0.0F,  0.5F,   -1.9F,
+                                 0x1p31F, -3e9F,          0x1p63F,        65'519, 65'520, 6e-8F,
+                                 2.9e-8F, 1.00048828125F, 1.00146484375F, 7,      8};
   for (const OperandType from : {kTensorBool8, kTensorInt32, kTensorInt64, kTensorFloat16}) {
     Trial t;
     const uint32_t floats = t.InputOf(kTensorFloat32, {std::ssize(edges)}, Bytes::Of(edges));
@@ -90,7 +94,8 @@ TEST(CastTest, EachPairMatchesAtTheEdges) {
 std::vector<int> Draw(const std::vector<float>& logits) {
   Trial t;
   t.Run(kRandomMultinomial,
-        {t.InputOf(kTensorFloat32, {1, 5}, Bytes::Of(logits)), t.Int32(50'000), t.Int32Vector({0, 0})},
+        {t.InputOf(kTensorFloat32, {1, 5}, Bytes::Of(logits)), t.Int32(50'000),
+         t.Int32Vector({0, 0})},
         {{kTensorInt32}});
   EXPECT_EQ(t.Kernels(), "random classes");
   const auto outputs = Evaluate(t.Finish(), CreateDevice({}).get());

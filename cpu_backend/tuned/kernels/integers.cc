@@ -27,7 +27,8 @@ using IntegerRowKernel = void (*)(IntegerRow row);
 
 template <typename T, typename Compute>
 void CombineIntegers(IntegerRow row) {
-  using Value = std::conditional_t<std::is_same_v<std::invoke_result_t<Compute, T, T>, bool>, uint8_t, T>;
+  using Value =
+      std::conditional_t<std::is_same_v<std::invoke_result_t<Compute, T, T>, bool>, uint8_t, T>;
   for (int64_t i = 0; i < row.count; ++i) {
     reinterpret_cast<Value*>(row.output)[i] = Compute()(row.At<T>(0, i), row.At<T>(1, i));
   }
@@ -105,7 +106,8 @@ class IntegerKernel final : public PreparedKernel {
         for (const Axis& axis : axes_) {
           const int64_t index = rest % axis.size;
           rest /= axis.size;
-          for (size_t i = 0; i < inputs_; ++i) row.inputs[i] += index * axis.strides[i] * input_bytes_[i];
+          for (size_t i = 0; i < inputs_; ++i)
+            row.inputs[i] += index * axis.strides[i] * input_bytes_[i];
         }
         kernel_(row);
         begin += row.count;
@@ -144,7 +146,8 @@ MadeKernel MakeIntegerKernel(const KernelRequest& request) {
     return nullptr;
   }
   if (request.node.inputs.size() > inputs) {
-    const Result<Activation> activation = ParseActivation(*NodeOperation(request.network, request.node), 2);
+    const Result<Activation> activation =
+        ParseActivation(*NodeOperation(request.network, request.node), 2);
     if (!activation.ok() || *activation != Activation::kNone) return nullptr;
   }
   return std::make_unique<IntegerKernel>(request, inputs,

@@ -63,7 +63,9 @@ class TopKKernel final : public PreparedKernel {
       least = keys[k_ - 1];
     };
     for (int64_t first = 0; first < lanes_.size; first += kBlock) {
-      if (first + kBlock <= lanes_.size && !Reaches(values + first, static_cast<int32_t>(least >> 32))) continue;
+      if (first + kBlock <= lanes_.size &&
+          !Reaches(values + first, static_cast<int32_t>(least >> 32)))
+        continue;
       if (count + kBlock > room_) thin();
       for (int64_t i = first; i < std::min(first + kBlock, lanes_.size); ++i) {
         keys[count] = int64_t{RankOfFloat(values[i]) ^ rank_flip_} << 32 |
@@ -77,7 +79,8 @@ class TopKKernel final : public PreparedKernel {
 
   bool Reaches(const int32_t* block, int32_t rank) const {
     int32_t any = 0;
-    for (int64_t i = 0; i < kBlock; ++i) any |= (RankOfFloat(block[i]) ^ rank_flip_) >= rank ? 1 : 0;
+    for (int64_t i = 0; i < kBlock; ++i)
+      any |= (RankOfFloat(block[i]) ^ rank_flip_) >= rank ? 1 : 0;
     return any != 0;
   }
 
@@ -98,7 +101,8 @@ MadeKernel MakeTopKKernel(const KernelRequest& request) {
   const NodeOperation op(request.network, request.node);
   const Result<Lanes> lanes = ParseLanes(*op, 2);
   const Result<int64_t> k = (*op).Int(1);
-  const Result<bool> largest = request.node.is(OpType::kTopkV2) ? Result<bool>(true) : (*op).Bool(3);
+  const Result<bool> largest =
+      request.node.is(OpType::kTopkV2) ? Result<bool>(true) : (*op).Bool(3);
   if (!IsFloat32(request.input(0)) || !lanes.ok() || !k.ok() || !largest.ok() ||
       lanes->inner != 1 || lanes->size > kMaxRow || *k < 1 || *k > std::min(kMaxK, lanes->size)) {
     return nullptr;

@@ -33,7 +33,8 @@ class UniformKernel final : public PreparedKernel {
   Status Run(const Frame& frame) const override {
     const auto* const logits = frame.input<float>(0);
     uint64_t seed = 0;
-    if (!std::isfinite(logits[0]) || std::memcmp(logits, logits + 1, (logits_ - 1) * sizeof(float)) != 0 ||
+    if (!std::isfinite(logits[0]) ||
+        std::memcmp(logits, logits + 1, (logits_ - 1) * sizeof(float)) != 0 ||
         getrandom(&seed, sizeof seed, GRND_INSECURE) != sizeof seed) {
       return weighted_->Run(frame);
     }

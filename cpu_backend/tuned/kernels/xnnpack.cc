@@ -120,10 +120,10 @@ class XnnpackKernel final : public PreparedKernel {
     const auto bind = [&]<typename T>(T, auto forward, auto transposed) {
       const auto* from = static_cast<const T*>(input);
       auto* to = static_cast<T*>(output);
-      return Check(transposed_
-                 ? transposed(operator_, input_.batches, input_.height, input_.width, extra_height_,
-                              extra_width_, from, to, pool)
-                 : forward(operator_, input_.batches, input_.height, input_.width, from, to, pool));
+      return Check(transposed_ ? transposed(operator_, input_.batches, input_.height, input_.width,
+                                            extra_height_, extra_width_, from, to, pool)
+                               : forward(operator_, input_.batches, input_.height, input_.width,
+                                         from, to, pool));
     };
     if (flavour_ == Flavour::kF32) {
       return bind(float{}, xnn_setup_convolution2d_nhwc_f32, xnn_setup_deconvolution2d_nhwc_f32);
@@ -177,10 +177,10 @@ Status XnnpackKernel::Create(const Convolution& c, const Bytes& weights, const O
   const auto create = [&](auto function, auto... rest) {
     const WindowAxis& y = c.window.y;
     const WindowAxis& x = c.window.x;
-    return Check(CallCreate(function, y.pad_before, x.pad_after + extra_width_, y.pad_after + extra_height_,
-                          x.pad_before, y.size, x.size, y.stride, x.stride, y.dilation, x.dilation,
-                          c.groups, c.group_inputs(), c.group_outputs(), c.input.channels,
-                          c.output.channels, rest...));
+    return Check(CallCreate(function, y.pad_before, x.pad_after + extra_width_,
+                            y.pad_after + extra_height_, x.pad_before, y.size, x.size, y.stride,
+                            x.stride, y.dilation, x.dilation, c.groups, c.group_inputs(),
+                            c.group_outputs(), c.input.channels, c.output.channels, rest...));
   };
   if (flavour_ == Flavour::kF32) {
     return create(

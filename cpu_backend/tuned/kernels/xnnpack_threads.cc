@@ -214,27 +214,45 @@ void pthreadpool_parallelize_4d_tile_2d_with_uarch(pthreadpool_t pool,
 #if NND_XNNPACK_RESHAPES
 using nnd::tuned::ThreadNumber;
 
-void pthreadpool_parallelize_1d_with_thread(pthreadpool_t pool, pthreadpool_task_1d_with_thread_t task, void* context, size_t i, uint32_t /*flags*/) {
+void pthreadpool_parallelize_1d_with_thread(pthreadpool_t pool,
+                                            pthreadpool_task_1d_with_thread_t task, void* context,
+                                            size_t i, uint32_t /*flags*/) {
   Parallelize<1>(pool, {i}, {}, task, context, ThreadNumber());
 }
 
-void pthreadpool_parallelize_2d_with_thread(pthreadpool_t pool, pthreadpool_task_2d_with_thread_t task, void* context, size_t i, size_t j, uint32_t /*flags*/) {
+void pthreadpool_parallelize_2d_with_thread(pthreadpool_t pool,
+                                            pthreadpool_task_2d_with_thread_t task, void* context,
+                                            size_t i, size_t j, uint32_t /*flags*/) {
   Parallelize<2>(pool, {i, j}, {}, task, context, ThreadNumber());
 }
 
-void pthreadpool_parallelize_3d_tile_1d_with_thread(pthreadpool_t pool, pthreadpool_task_3d_tile_1d_with_thread_t task, void* context, size_t i, size_t j, size_t k, size_t tile_k, uint32_t /*flags*/) {
+void pthreadpool_parallelize_3d_tile_1d_with_thread(pthreadpool_t pool,
+                                                    pthreadpool_task_3d_tile_1d_with_thread_t task,
+                                                    void* context, size_t i, size_t j, size_t k,
+                                                    size_t tile_k, uint32_t /*flags*/) {
   Parallelize<3, 1>(pool, {i, j, k}, {tile_k}, task, context, ThreadNumber());
 }
 
-void pthreadpool_parallelize_2d_tile_1d_with_uarch(pthreadpool_t pool, pthreadpool_task_2d_tile_1d_with_id_t task, void* context, uint32_t default_uarch, uint32_t /*max_uarch*/, size_t i, size_t j, size_t tile_j, uint32_t /*flags*/) {
+void pthreadpool_parallelize_2d_tile_1d_with_uarch(pthreadpool_t pool,
+                                                   pthreadpool_task_2d_tile_1d_with_id_t task,
+                                                   void* context, uint32_t default_uarch,
+                                                   uint32_t /*max_uarch*/, size_t i, size_t j,
+                                                   size_t tile_j, uint32_t /*flags*/) {
   Parallelize<2, 1>(pool, {i, j}, {tile_j}, task, context, default_uarch);
 }
 
-void pthreadpool_parallelize_3d_tile_1d_with_uarch(pthreadpool_t pool, pthreadpool_task_3d_tile_1d_with_id_t task, void* context, uint32_t default_uarch, uint32_t /*max_uarch*/, size_t i, size_t j, size_t k, size_t tile_k, uint32_t /*flags*/) {
+void pthreadpool_parallelize_3d_tile_1d_with_uarch(pthreadpool_t pool,
+                                                   pthreadpool_task_3d_tile_1d_with_id_t task,
+                                                   void* context, uint32_t default_uarch,
+                                                   uint32_t /*max_uarch*/, size_t i, size_t j,
+                                                   size_t k, size_t tile_k, uint32_t /*flags*/) {
   Parallelize<3, 1>(pool, {i, j, k}, {tile_k}, task, context, default_uarch);
 }
 
-void pthreadpool_parallelize_3d_tile_1d_with_uarch_with_thread(pthreadpool_t pool, pthreadpool_task_3d_tile_1d_with_id_with_thread_t task, void* context, uint32_t default_uarch, uint32_t /*max_uarch*/, size_t i, size_t j, size_t k, size_t tile_k, uint32_t /*flags*/) {
+void pthreadpool_parallelize_3d_tile_1d_with_uarch_with_thread(
+    pthreadpool_t pool, pthreadpool_task_3d_tile_1d_with_id_with_thread_t task, void* context,
+    uint32_t default_uarch, uint32_t /*max_uarch*/, size_t i, size_t j, size_t k, size_t tile_k,
+    uint32_t /*flags*/) {
   Parallelize<3, 1>(pool, {i, j, k}, {tile_k}, task, context, default_uarch, ThreadNumber());
 }
 #endif

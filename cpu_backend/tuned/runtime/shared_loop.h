@@ -50,7 +50,8 @@ class SharedLoop {
     for (int turn = 0; turn < turns; ++turn) {
       Part& part = parts_[(thread + turn) % threads_];
       while (!abandoned_.load(std::memory_order_relaxed)) {
-        const int64_t begin = std::atomic_ref(part.next).fetch_add(chunk, std::memory_order_relaxed);
+        const int64_t begin =
+            std::atomic_ref(part.next).fetch_add(chunk, std::memory_order_relaxed);
         if (begin >= part.end) break;
         call_(body_, begin, std::min(begin + chunk, part.end), thread);
         if (!proceed()) abandoned_.store(true, std::memory_order_relaxed);

@@ -21,7 +21,9 @@ double Percentile(const std::vector<uint64_t>& sorted, size_t percent) {
 }
 
 /// Runs the model once, if it returns something.
-std::optional<std::vector<SlowKernel>> ProfileIfOnCpu(const LoadedModel& model, const std::vector<Array>& inputs, Runner& runner) {
+std::optional<std::vector<SlowKernel>> ProfileIfOnCpu(const LoadedModel& model,
+                                                      const std::vector<Array>& inputs,
+                                                      Runner& runner) {
   const Result<ipc::PlanReport> plan = FetchPlan(model, ShapesOf(inputs));
   if (!plan.ok() || std::ranges::none_of(plan->steps, IsOnTunedCpu)) return std::nullopt;
   Result<std::vector<SlowKernel>> found = FindSlowKernels(model, runner);

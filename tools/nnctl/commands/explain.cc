@@ -89,7 +89,8 @@ class Explain final : public Command {
 CommandSpec ExplainCommand() {
   return {
       "explain", "Show which device runs which operation, and why",
-      "A plan depends on the shapes of the inputs; with no INPUT, unknown dimensions are 1. IN and\n"
+      "A plan depends on the shapes of the inputs; with no INPUT, unknown dimensions are 1. IN "
+      "and\n"
       "OUT are the bytes that cross a step's boundary. The model is run only if all of it is on\n"
       "nnd-cpu, to find whether much of its time goes to operations with no fast kernel.\n\n"
       "Example: nnctl explain mobilenet.tflite --svg plan.svg",

@@ -130,7 +130,8 @@ inline void FromHalvesSpan(const void* a, const void* /*b*/, const void* /*c*/, 
 
 inline void ToHalvesSpan(const void* a, const void* /*b*/, const void* /*c*/, void* out,
                          int64_t count, const SpanParams& /*params*/) {
-  Generate<uint16_t>(out, count, [a](int64_t i) NND_INLINE_LAMBDA { return ToHalves(FloatsAt(a, i)); });
+  Generate<uint16_t>(out, count,
+                     [a](int64_t i) NND_INLINE_LAMBDA { return ToHalves(FloatsAt(a, i)); });
 }
 
 inline void PowerSpan(const void* a, const void* b, const void* c, void* out, int64_t count,

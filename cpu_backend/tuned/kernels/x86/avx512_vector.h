@@ -44,7 +44,9 @@ NND_INLINE auto LowShorts(Ints value) {
   return _mm512_maskz_cvtepi32_epi16(0xffff, Bits<__m512i>(value));
 }
 
-NND_INLINE Floats FromHalves(Halves halves) { return _mm512_maskz_cvtph_ps(0xffff, Bits<__m256i>(halves)); }
+NND_INLINE Floats FromHalves(Halves halves) {
+  return _mm512_maskz_cvtph_ps(0xffff, Bits<__m256i>(halves));
+}
 NND_INLINE Halves ToHalves(Floats x) {
   return Bits<Halves>(_mm512_maskz_cvtps_ph(0xffff, x, _MM_FROUND_TO_NEAREST_INT));
 }
