@@ -82,12 +82,15 @@ void KeepThreadOn(CoreKind kind) {
   RunOn(0, ThreadCores());
 }
 
-bool TieThread(uint32_t core) {
-  cpu_set_t cores = untied_cores = ThreadCores();
-  if (core >= CPU_SETSIZE || CPU_COUNT(&cores) < 2 || !CPU_ISSET(core, &cores)) return false;
-  CPU_ZERO(&cores);
+bool MayRunOn(uint32_t core) {
+  untied_cores = ThreadCores();
+  return core < CPU_SETSIZE && CPU_COUNT(&untied_cores) > 1 && CPU_ISSET(core, &untied_cores);
+}
+
+void TieThread(uint32_t core) {
+  cpu_set_t cores{};
   CPU_SET(core, &cores);
-  return RunOn(0, cores);
+  RunOn(0, cores);
 }
 
 void UntieThread() { RunOn(0, untied_cores); }

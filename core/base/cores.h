@@ -41,9 +41,11 @@ class Topology {
 /// something.
 void KeepThreadOn(CoreKind kind);
 
-/// Keeps the calling thread to one core. False, and nothing is changed, if it may not run there.
-bool TieThread(uint32_t core);
-/// Gives the calling thread its cores back. Requires: TieThread succeeded.
+/// Whether `core` is one of several that the calling thread may run on.
+bool MayRunOn(uint32_t core);
+/// Keeps the calling thread to a core that it MayRunOn.
+void TieThread(uint32_t core);
+/// Gives the calling thread the cores that MayRunOn last found.
 void UntieThread();
 /// Moves the calling thread to another of its cores, and leaves it free to come back.
 void LeaveCore();

@@ -70,9 +70,10 @@ TEST(CoresTest, ATiedThreadGetsItsCoresBack) {
   if (all.size() < 2) GTEST_SKIP() << "there is only one core";
   const uint32_t usable = UsableCores();
   std::jthread([&] {
-    EXPECT_FALSE(TieThread(all.back() + 1));
-    EXPECT_FALSE(TieThread(UINT32_MAX));
-    ASSERT_TRUE(TieThread(all[0]));
+    EXPECT_FALSE(MayRunOn(all.back() + 1));
+    EXPECT_FALSE(MayRunOn(UINT32_MAX));
+    ASSERT_TRUE(MayRunOn(all[0]));
+    TieThread(all[0]);
     EXPECT_EQ(OwnCores(), std::vector{all[0]});
     EXPECT_EQ(UsableCores(), usable);
     MoveThreadOff(gettid(), all[0]);

@@ -116,13 +116,17 @@ bool Mailbox::Spin() {
 }
 
 bool Mailbox::Yield() {
-  const auto shares_core = [&] {
-    return theirs().cpu.load(std::memory_order_relaxed) == CurrentCpu();
-  };
   if (HasMessage() || theirs().tie.load(std::memory_order_relaxed) == 0) return HasMessage();
+  const auto waits_here = [&] {
+    return theirs().cpu.load(std::memory_order_relaxed) == CurrentCpu() && !taken();
+  };
   // The scheduler may pass the server over once or twice, if it has lately had more than its share.
-  for (int turn = 0; turn < kMaxYields && shares_core() && !taken(); ++turn) sched_yield();
-  if (!HasMessage()) return false;
+  for (int turn = 0; turn < kMaxYields && waits_here(); ++turn) sched_yield();
+  if (!HasMessage()) {
+    // As for a real-time caller, which yields to no ordinary thread.
+    if (waits_here()) StopOfferingCore();
+    return false;
+  }
   const uint32_t late_us = NowUs() - theirs().sent_us.load(std::memory_order_relaxed);
   ties_.Note(late_us > 4 * kSpinLimitNs / 1000);
   return true;
@@ -155,9 +159,7 @@ Status Mailbox::Receive(std::string& bytes) {
 
 bool Mailbox::taken() const { return header().taken.load(std::memory_order_relaxed) == sent_; }
 
-bool Mailbox::stuck() const {
-  return theirs().tie.load(std::memory_order_relaxed) != 0 && !taken();
-}
+bool Mailbox::stuck() const { return theirs().tie.load() != 0 && !taken(); }
 
 std::optional<uint32_t> Mailbox::OfferedCore() const {
   if (theirs().tie.load(std::memory_order_relaxed) == 0) return std::nullopt;
@@ -166,7 +168,8 @@ std::optional<uint32_t> Mailbox::OfferedCore() const {
 
 void Mailbox::SetTie(std::optional<uint32_t> core) {
   if (core) mine().cpu.store(*core, std::memory_order_relaxed);
-  mine().tie.store(core ? 1 : 0, std::memory_order_relaxed);
+  // Sequentially consistent: either the server then sees a request, or its caller sees the tie.
+  mine().tie.store(core ? 1 : 0);
 }
 
 void Mailbox::Interrupt() const {

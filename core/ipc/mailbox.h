@@ -107,6 +107,8 @@ class Mailbox {
   bool taken() const;
   /// For the caller: whether the server is tied to a core, and has not got it yet.
   bool stuck() const;
+  /// For the caller: offers no core for some calls, and for more each time.
+  void StopOfferingCore() { ties_.Note(true); }
 
   /// For the server: the core that the caller offers, if any.
   std::optional<uint32_t> OfferedCore() const;

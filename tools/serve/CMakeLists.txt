@@ -17,6 +17,6 @@ nnd_library(nnd_serve
   TEST nnd_inference)
 # Asio and Beast stay in this one source, which the compiler spends long on.
 set_source_files_properties(http_server.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>
-                            COMPILE_DEFINITIONS BOOST_ASIO_NO_DEPRECATED)
+                            COMPILE_DEFINITIONS BOOST_ASIO_NO_DEPRECATED SKIP_PRECOMPILE_HEADERS ON)
 nnd_program(nnd-serve nnd_serve)
 nnd_cold_targets(nnd-serve)

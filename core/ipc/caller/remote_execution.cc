@@ -176,6 +176,8 @@ Status RemoteExecution::Start(uint64_t model, const Request& request, Wake wake,
   if (!mailbox.Send(open_->bytes, wake) && !connection_->Probe() && !mailbox.taken()) {
     return connection_->Dead();
   }
+  // This caller does not give up its core.
+  if (wake == Wake::kDoorbell && mailbox.stuck()) connection_->Untie(open_->registration.id());
   return {};
 }
 
@@ -183,14 +185,17 @@ bool RemoteExecution::done() const { return !connection_->alive() || open_->mail
 
 Status RemoteExecution::AwaitReply(Deadline give_up, ExecutionControl* control) {
   Mailbox& mailbox = open_->mailbox;
-  if (mailbox.Yield() || mailbox.Spin()) return {};
-  if (mailbox.stuck()) {
-    if (mailbox.Sleep(Deadline::After(kStuckNs).OrEarlier(give_up))) return {};
-    if (mailbox.stuck()) connection_->Untie(open_->registration.id());
-  }
+  if (mailbox.Yield()) return {};
+  if (mailbox.stuck() ? mailbox.Sleep(Deadline::After(kStuckNs).OrEarlier(give_up))
+                      : mailbox.Spin())
+    return {};
   const uint64_t interval_ns = control != nullptr ? kWatchIntervalNs : kPatientIntervalNs;
   Status stopped;
   NND_TRY(WaitLimit::Wait(give_up, [&](Deadline until) {
+    if (mailbox.stuck()) {
+      mailbox.StopOfferingCore();
+      connection_->Untie(open_->registration.id());
+    }
     if (!connection_->alive() || mailbox.Sleep(Deadline::After(interval_ns).OrEarlier(until)) ||
         !connection_->Probe()) {
       return true;

@@ -54,7 +54,7 @@ class ServedMailbox::Server final : public ExecutionControl {
 
   void Untie() {
     const std::scoped_lock lock(tie_mutex_);
-    if (tied_core_) MoveThreadOff(thread_id_, *std::exchange(tied_core_, {}));
+    if (tied_core_) MoveThreadOff(thread_id_, *tied_core_);
   }
 
   Status Checkpoint() override {
@@ -70,11 +70,13 @@ class ServedMailbox::Server final : public ExecutionControl {
       return !stopped_;
     }
     const std::optional<uint32_t> core = mailbox_.OfferedCore();
-    if (core) SetTie(core);
-    const bool tied = core && TieThread(*core);
-    if (core && !tied) SetTie({});
+    const bool ties = core && MayRunOn(*core);
+    if (ties) {
+      SetTie(core);
+      if (!mailbox_.HasMessage()) TieThread(*core);
+    }
     while (!arrived && !stopped_) arrived = mailbox_.Sleep(Deadline::After(kLongestSleepNs));
-    if (tied) {
+    if (ties) {
       SetTie({});
       UntieThread();
       calls_until_parting_ = kCallsToJudge;
