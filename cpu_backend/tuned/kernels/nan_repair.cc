@@ -1,5 +1,6 @@
 #include "cpu_backend/tuned/kernels/nan_repair.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -8,6 +9,7 @@ namespace nnd::tuned {
 namespace {
 
 /// The scratch holds the sum of each input pixel, which is finite only if all its channels are.
+/// Then comes room for a copy of the input.
 class NanRepairKernel final : public PreparedKernel {
  public:
   NanRepairKernel(std::unique_ptr<PreparedKernel> kernel, const KernelRequest& request,
@@ -19,14 +21,16 @@ class NanRepairKernel final : public PreparedKernel {
         sum_rows_(request.kernels().span(Function::kRowSum)) {}
 
   std::string_view name() const override { return kernel_->name(); }
-  uint64_t scratch_bytes() const override { return pixels_ * sizeof(float); }
+  uint64_t scratch_bytes() const override {
+    return pixels_ * (1 + c_.input.channels) * sizeof(float) + kTensorTailBytes;
+  }
 
   Status Run(const Frame& frame) const override {
-    NND_TRY(kernel_->Run(frame));
     float total = 0;
     sum_rows_(frame.input(0), nullptr, nullptr, &total, 1,
               {.columns = pixels_ * c_.input.channels});
-    if (std::isfinite(total)) return {};
+    if (std::isfinite(total)) return kernel_->Run(frame);
+    NND_TRY(RunOnFiniteCopy(frame));
     sum_rows_(frame.input(0), nullptr, nullptr, frame.scratch(), pixels_,
               {.columns = c_.input.channels});
     const double pixel_ns = 1.0 * c_.output.channels * c_.taps() * (c_.group_inputs() + 4);
@@ -38,6 +42,18 @@ class NanRepairKernel final : public PreparedKernel {
   }
 
  private:
+  Status RunOnFiniteCopy(const Frame& frame) const {
+    const auto* const input = frame.input<float>(0);
+    float* const copy = frame.scratch<float>() + pixels_;
+    std::replace_copy_if(
+        input, input + pixels_ * c_.input.channels, copy, [](float x) { return !std::isfinite(x); },
+        0.0F);
+    const uintptr_t base = 0;
+    const Place from{.offset = reinterpret_cast<uintptr_t>(copy)};
+    const Place to{.offset = reinterpret_cast<uintptr_t>(frame.output(0))};
+    return kernel_->Run({&base, &from, &to, nullptr, frame.team()});
+  }
+
   /// The input position that `tap` joins to output position `at`, or -1.
   int64_t Source(const WindowAxis& axis, int64_t at, int64_t tap, int64_t input_size) const {
     int64_t position = axis.position(at, tap);

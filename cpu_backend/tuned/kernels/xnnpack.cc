@@ -244,10 +244,7 @@ MadeKernel MakeXnnpackKernel(const KernelRequest& request) {
   NND_ASSIGN(const Bytes weights, convolution->filter.weights.Compute(request.target));
   NND_TRY(kernel->Create(*convolution, weights, request.input(0), request.output(0),
                          request.target.account));
-#if !defined(__aarch64__) && !defined(__arm__)
-  // Only Arm's instructions for the clamp at the end of XNNPACK's kernels keep a NaN.
   if (IsFloat32(request.input(0))) return WithNanRepair(std::move(kernel), request, weights);
-#endif
   return kernel;
 }
 
