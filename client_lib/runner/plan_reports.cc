@@ -6,13 +6,14 @@
 
 namespace nnd {
 
-Result<ipc::PlanReport> FetchPlan(const LoadedModel& model, std::vector<Shape> input_shapes) {
+Result<ipc::PlanReport> FetchPlan(const LoadedModel& model, std::vector<Shape> input_shapes,
+                                  bool rehearse) {
   const Subgraph& main = model.compilation().model().graph().main();
   while (input_shapes.size() < main.inputs.size()) {
     input_shapes.push_back(main.input(input_shapes.size()).shape);
   }
   NND_ASSIGN(const RemoteCompilation remote, Locate(model.compilation()));
-  return remote.connection->Call(ipc::kExplain, {remote.id, std::move(input_shapes)});
+  return remote.connection->Call(ipc::kExplain, {remote.id, std::move(input_shapes), rehearse});
 }
 
 Result<ipc::PlanReport> ProfileRuns(const LoadedModel& model, const std::function<Status()>& run) {

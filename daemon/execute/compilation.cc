@@ -8,6 +8,8 @@
 #include "daemon/execute/placed_buffer.h"
 #include "daemon/execute/plan_cache.h"
 #include "daemon/execute/plan_run.h"
+#include "daemon/execute/trial.h"
+#include "daemon/scheduler/rehearsal.h"
 
 namespace nnd::daemon {
 namespace {
@@ -105,6 +107,39 @@ class Compilation final : public PlannedModel {
     NND_ASSIGN(const auto contest, ContestFor(inputs, {}));
     contest->HoldFirstTrial({});
     return contest->plan()->report;
+  }
+
+  Result<ipc::PlanReport> Rehearse(std::span<const Shape> input_shapes) const override {
+    constexpr uint64_t kLongestNs = 5'000'000'000;
+    NND_ASSIGN(const auto arguments,
+               TrialArguments::ZerosIn(graph().main(), input_shapes,
+                                       planner_.device_set().options().account));
+    const Request request{.inputs = arguments.inputs(),
+                          .outputs = arguments.outputs(),
+                          .deadline = Deadline::After(kLongestNs),
+                          .loop_timeout_ns = kLongestNs};
+    std::shared_ptr<const Plan> plan;
+    if (UsesDeclaredPlan(request)) {
+      plan = declared_.get()->plan();
+    } else {
+      NND_ASSIGN(const auto contest, ContestFor(request.inputs, Supervision::Of(request)));
+      plan = contest->plan();
+    }
+    if (plan->sole_device() == nullptr || !plan->sole_device()->is_cpu) {
+      return BadState("only a plan that is all on one CPU device is rehearsed");
+    }
+    const Rehearsal rehearsal;
+    ipc::PlanReport report;
+    // The first run may compile, and touches new pages.
+    for (int turn = 0; turn < 2; ++turn) {
+      std::vector<OutputShape> shapes(request.outputs.size());
+      Outcome outcome{.output_shapes = shapes};
+      Stopwatch stopwatch;
+      const uint64_t start_ns = NowNs();
+      NND_TRY(PlanRun(plan->runnable(), planner_.device_set(), request, outcome, &stopwatch).Run());
+      report = std::move(stopwatch).Report(NowNs() - start_ns);
+    }
+    return report;
   }
 
   void StartProfile() override {

@@ -26,6 +26,8 @@ class PlannedModel : public PreparedModel {
   virtual std::vector<ipc::PlanReport> DescribePlans() const = 0;
   /// The plan for inputs of these shapes, one for each, which is made if need be.
   virtual Result<ipc::PlanReport> DescribePlan(std::span<const Shape> input_shapes) const = 0;
+  /// See ExplainRequest.rehearse. Requires: DescribePlan took these shapes.
+  virtual Result<ipc::PlanReport> Rehearse(std::span<const Shape> input_shapes) const = 0;
 
   /// Times each execution from now on, in place of any Request::observer.
   virtual void StartProfile() = 0;

@@ -93,6 +93,23 @@ Result<TrialArguments> TrialArguments::MakeUp(const Plan& plan,
   return made;
 }
 
+Result<TrialArguments> TrialArguments::ZerosIn(const Subgraph& main,
+                                               std::span<const Shape> input_shapes,
+                                               const std::shared_ptr<MemoryAccount>& account) {
+  TrialArguments made;
+  made.input_count_ = input_shapes.size();
+  for (const Shape& shape : input_shapes) {
+    const OperandType type = main.input(made.arguments_.size()).type;
+    if (IsExtension(type)) return BadState("an input is of an extension's type");
+    made.arguments_.push_back({.size_bytes = SizeBytes(type, shape), .shape = shape});
+  }
+  for (size_t i = 0; i < main.outputs.size(); ++i) {
+    made.arguments_.push_back({.shape = main.output(i).shape, .omitted = true});
+  }
+  NND_TRY(made.Allocate(account));
+  return made;
+}
+
 Result<TrialArguments> TrialArguments::Copy(const Request& request,
                                             const std::shared_ptr<MemoryAccount>& account) {
   TrialArguments made;

@@ -17,6 +17,9 @@ class TrialArguments {
   /// Zeros, of the shapes that `plan` has. Fails if it does not know them all.
   static Result<TrialArguments> MakeUp(const Plan& plan,
                                        const std::shared_ptr<MemoryAccount>& account);
+  /// Zeros of these shapes, and no outputs.
+  static Result<TrialArguments> ZerosIn(const Subgraph& main, std::span<const Shape> input_shapes,
+                                        const std::shared_ptr<MemoryAccount>& account);
   /// Those of a run that succeeded. Inputs in a dma-buf become zeros.
   static Result<TrialArguments> Copy(const Request& request,
                                      const std::shared_ptr<MemoryAccount>& account);

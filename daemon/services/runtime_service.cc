@@ -244,7 +244,8 @@ void AddRuntimeService(ipc::Endpoint& endpoint, ServiceContext& context) {
       ipc::kExplain,
       [](ipc::Call& call, const ipc::ExplainRequest& request) -> Result<ipc::PlanReport> {
         NND_ASSIGN(const auto model, FindCompiled(call.session(), request.model));
-        return model->DescribePlan(request.input_shapes);
+        Result<ipc::PlanReport> plan = model->DescribePlan(request.input_shapes);
+        return plan.ok() && request.rehearse ? model->Rehearse(request.input_shapes) : plan;
       });
   endpoint.Handle(ipc::kStartProfile,
                   [](ipc::Call& call, const ipc::ProfileRequest& request) -> Result<ipc::Empty> {

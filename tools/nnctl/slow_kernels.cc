@@ -10,10 +10,9 @@ namespace nnd::nnctl {
 
 bool IsOnTunedCpu(const ipc::StepReport& step) { return step.device == "nnd-cpu"; }
 
-Result<std::vector<SlowKernel>> FindSlowKernels(const LoadedModel& model, Runner& runner) {
+std::vector<SlowKernel> FindSlowKernels(const ipc::PlanReport& plan) {
   // Below this, the time is that of calling the kernels.
   constexpr uint64_t kMinNs = 50'000;
-  NND_ASSIGN(const ipc::PlanReport plan, ProfileRuns(model, [&] { return runner.Run(); }));
   std::map<std::string, SlowKernel> by_type;
   uint64_t total_ns = 0;
   for (const ipc::StepReport& step : plan.steps) {

@@ -17,8 +17,8 @@ struct SlowKernel {
 
 bool IsOnTunedCpu(const ipc::StepReport& step);
 
-/// Profiles a run of `runner`. The slowest first, and none unless they take a tenth of it together.
-Result<std::vector<SlowKernel>> FindSlowKernels(const LoadedModel& model, Runner& runner);
+/// Of a measured plan. The slowest first, and none unless they take a tenth of it together.
+std::vector<SlowKernel> FindSlowKernels(const ipc::PlanReport& plan);
 
 Json ToJson(const std::vector<SlowKernel>& kernels);
 void PrintSlowKernels(const std::vector<SlowKernel>& kernels);

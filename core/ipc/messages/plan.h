@@ -48,10 +48,12 @@ NND_MESSAGE(CalibrateRequest) {
 struct ExplainRequest {
   uint64_t model = 0;
   std::vector<Shape> input_shapes;
+  bool rehearse = false;
 };
 NND_MESSAGE(ExplainRequest) {
   field(1, "model", m.model);
   field(2, "input_shapes", m.input_shapes);
+  field(3, "rehearse", m.rehearse);
 }
 
 struct ProfileRequest {

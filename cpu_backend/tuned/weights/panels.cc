@@ -10,7 +10,9 @@ namespace nnd::tuned::gemm {
 
 int64_t CoreCacheBytes() {
   static const int64_t kBytes =
-      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
+      sysconf(_SC_LEVEL2_CACHE_SIZE) > 0
+          ? std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20)
+          : 512 << 10;  // As on Arm, where the C library cannot tell.
   return kBytes;
 }
 

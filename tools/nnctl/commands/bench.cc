@@ -26,9 +26,9 @@ std::optional<std::vector<SlowKernel>> ProfileIfOnCpu(const LoadedModel& model,
                                                       Runner& runner) {
   const Result<ipc::PlanReport> plan = FetchPlan(model, ShapesOf(inputs));
   if (!plan.ok() || std::ranges::none_of(plan->steps, IsOnTunedCpu)) return std::nullopt;
-  Result<std::vector<SlowKernel>> found = FindSlowKernels(model, runner);
-  if (!found.ok()) return std::nullopt;
-  return *std::move(found);
+  const Result<ipc::PlanReport> measured = ProfileRuns(model, [&] { return runner.Run(); });
+  if (!measured.ok()) return std::nullopt;
+  return FindSlowKernels(*measured);
 }
 
 class Bench final : public Command {

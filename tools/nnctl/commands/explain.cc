@@ -54,11 +54,11 @@ class Explain final : public Command {
     NND_ASSIGN(const std::vector<Array> inputs, inputs_.ReadOrMakeUp(model.inputs()));
     NND_ASSIGN(const ipc::PlanReport plan, FetchPlan(model, ShapesOf(inputs)));
     if (!svg_path_.empty()) NND_TRY(WriteSvg(plan));
-    // Made-up inputs may not suit the model, and then there is only the plan.
+    // Zeros may not suit the model, and then there is only the plan.
     std::vector<SlowKernel> slow;
-    if (Runner runner(model); std::ranges::all_of(plan.steps, IsOnTunedCpu) &&
-                              SetInputs(runner, inputs).ok() && runner.Run().ok()) {
-      if (auto found = FindSlowKernels(model, runner); found.ok()) slow = *std::move(found);
+    if (std::ranges::all_of(plan.steps, IsOnTunedCpu)) {
+      const Result<ipc::PlanReport> measured = FetchPlan(model, ShapesOf(inputs), true);
+      if (measured.ok()) slow = FindSlowKernels(*measured);
     }
     if (format == Format::kJson) {
       Json json = ToJson(plan);
@@ -87,14 +87,15 @@ class Explain final : public Command {
 }  // namespace
 
 CommandSpec ExplainCommand() {
-  return {
-      "explain", "Show which device runs which operation, and why",
-      "A plan depends on the shapes of the inputs; with no INPUT, unknown dimensions are 1. IN "
-      "and\n"
-      "OUT are the bytes that cross a step's boundary. The model is run only if all of it is on\n"
-      "nnd-cpu, to find whether much of its time goes to operations with no fast kernel.\n\n"
-      "Example: nnctl explain mobilenet.tflite --svg plan.svg",
-      std::make_unique<Explain>()};
+  return {"explain", "Show which device runs which operation, and why",
+          "The model is not run on your inputs. A plan depends on their shapes; with no INPUT, "
+          "unknown\n"
+          "dimensions are 1. IN and OUT are the bytes that cross a step's boundary. If all is on "
+          "nnd-cpu,\n"
+          "a rehearsal on zeros finds whether much of the time goes to operations with no fast "
+          "kernel.\n\n"
+          "Example: nnctl explain mobilenet.tflite --svg plan.svg",
+          std::make_unique<Explain>()};
 }
 
 }  // namespace nnd::nnctl

@@ -37,6 +37,14 @@ NND_INLINE void StoreRow(const Floats (&row)[kVectors], std::byte* to, FirstLane
       return;
     }
   }
+  if constexpr (kSize == 4 && kVectors == 4) {
+    if (__builtin_expect(last.count >= kLanes, 1)) {
+      asm("stp %q2, %q3, [%1]\nstp %q4, %q5, [%1, 32]"
+          : "=m"(*reinterpret_cast<std::byte(*)[4 * kVectorBytes]>(to))
+          : "r"(to), "w"(row[0]), "w"(row[1]), "w"(row[2]), "w"(row[3]));
+      return;
+    }
+  }
   StoreEachVector<kSize>(row, to, last);
 }
 

@@ -19,10 +19,43 @@ NND_INLINE void StageRows(const Staging& s, const std::byte* from, std::byte* to
   }
 }
 
+/// A half of `narrow`, as values of twice the size.
+template <typename Wide, int kHalf, typename Narrow>
+NND_INLINE Vector<Wide> Widened(Narrow narrow) {
+  constexpr auto kAll = std::make_index_sequence<2 * kVectorBytes / sizeof(Wide)>();
+  return Bits<Vector<Wide>>(Zip<kHalf>(narrow, Narrow{}, kAll));
+}
+
+/// Bytes to shorts or to levels. Short vectors are widened faster from a whole one of bytes.
+template <int kToSize>
+NND_INLINE void StageWider(const Staging& s, const std::byte* input, std::byte* output) {
+  constexpr bool kWhole = kVectorBytes == 16;
+  const uint8_t flip = s.flip;
+  const int32_t zero = s.zero;
+  StageRows<kWhole ? kVectorBytes : kLanes, 1, kToSize>(
+      s, input, output, [=](auto* from, auto* to, int64_t count) NND_INLINE_LAMBDA {
+        if (kWhole && count == kVectorBytes) {
+          const Octets bytes = Load<Octets>(from) ^ flip;
+          const auto store = [&](Vector<int16_t> shorts, std::byte* place) NND_INLINE_LAMBDA {
+            if constexpr (kToSize == 2) return Store(shorts - static_cast<int16_t>(zero), place);
+            Store(ToFloats(Widened<int32_t, 0>(shorts) - zero), place);
+            Store(ToFloats(Widened<int32_t, 1>(shorts) - zero), place + kVectorBytes);
+          };
+          store(Widened<int16_t, 0>(bytes), to);
+          store(Widened<int16_t, 1>(bytes), to + kVectorBytes / 2 * kToSize);
+          return;
+        }
+        int64_t i = 0;
+        do {
+          const Ints centered = (LoadBytes(from + i) ^ flip) - zero;
+          FirstLanes(Min<int64_t>(count - i, kLanes))
+              .Store<kToSize>(kToSize == 2 ? centered : Bits<Ints>(ToFloats(centered)),
+                              to + i * kToSize);
+        } while (kWhole && (i += kLanes) < count);
+      });
+}
+
 inline void Stage(const Staging& s, const std::byte* input, std::byte* output) {
-  const auto centered = [flip = int32_t{s.flip}, zero = s.zero](const std::byte* from) {
-    return (LoadBytes(from) ^ flip) - zero;
-  };
   switch (s.element) {
     case Element::kWord:
       return StageRows<kLanes, 4, 4>(s, input, output, [](auto* from, auto* to, int64_t count) {
@@ -33,14 +66,8 @@ inline void Stage(const Staging& s, const std::byte* input, std::byte* output) {
                                            [flip = s.flip](auto* from, auto* to, int64_t count) {
                                              StoreUpTo(Load<Octets>(from) ^ flip, to, count);
                                            });
-    case Element::kShort:
-      return StageRows<kLanes, 1, 2>(s, input, output, [&](auto* from, auto* to, int64_t count) {
-        FirstLanes(count).Store<2>(centered(from), to);
-      });
-    case Element::kLevel:
-      return StageRows<kLanes, 1, 4>(s, input, output, [&](auto* from, auto* to, int64_t count) {
-        FirstLanes(count).Store<4>(Bits<Ints>(ToFloats(centered(from))), to);
-      });
+    case Element::kShort: return StageWider<2>(s, input, output);
+    case Element::kLevel: return StageWider<4>(s, input, output);
   }
 }
 

@@ -97,6 +97,12 @@ class Tile {
       FinishFloats(p, pixel);
       return StoreAll<4>(p, pixel);
     }
+    if constexpr (kInteger && kOwnLoop) {
+      if (element == Element::kLevel && p.residual == nullptr && p.finish->zero == 0) {
+        RoundToLevels(p);
+        return StoreAll<4>(p, pixel);
+      }
+    }
     // With a return of its own for int32 sums, GCC 12 spills the sums in the loop above.
     if (element != Element::kWord) Requantize(p, pixel);
     if (element == Element::kByte) return StoreAll<1>(p, pixel);
@@ -244,6 +250,14 @@ class Tile {
     }
   }
 
+  NND_INLINE void RoundToLevels(const Product& p) {
+    NND_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Floats scale = Load(p.panel + kPanelRowBytes + v * kVectorBytes);
+      NND_UNROLL for (auto& row : sums_) row[v] = RoundEven(ToFloats(Bits<Ints>(row[v])) * scale);
+    }
+    ClampAll(p.finish->bounds);
+  }
+
   /// Leaves the stored values plus kRounder.
   NND_INLINE void Requantize(const Product& p, const auto& pixel) {
     const Finish& finish = *p.finish;
@@ -251,7 +265,14 @@ class Tile {
     NND_UNROLL for (int v = 0; v < kVectors; ++v) {
       const Floats scale = Load(p.panel + kPanelRowBytes + v * kVectorBytes);
       NND_UNROLL for (auto& row : sums_) {
-        row[v] = MultiplyAdd(kInteger ? ToFloats(Bits<Ints>(row[v])) : row[v], scale, zero);
+        if constexpr (kInteger && kOwnLoop) {
+          // Where a fused form overwrites the addend, it would need a copy and a register.
+          row[v] = ToFloats(Bits<Ints>(row[v])) * scale;
+          KeepInRegister(row[v]);
+          row[v] += zero;
+        } else {
+          row[v] = MultiplyAdd(kInteger ? ToFloats(Bits<Ints>(row[v])) : row[v], scale, zero);
+        }
       }
     }
     ClampRounded(finish.bounds);
