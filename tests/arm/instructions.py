@@ -2,8 +2,8 @@
 """Counts the Arm instructions of one inference of MobileNetV2, in nnd and in LiteRT's wheel.
 
 Both run on one thread under QEMU, which logs each block of code that it runs. All of nnd's daemon
-is counted, and of LiteRT only its own libraries. Fails if a ratio is above its limit. Needs both builds, and
-`scripts/setup python-peers arm64-litert`.
+is counted, and of LiteRT only its own libraries. Fails if a ratio is above its limit. Needs both
+builds, and `scripts/setup python-peers arm64-litert`.
 """
 
 import argparse
@@ -128,9 +128,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cpus", nargs="*", default=["cortex-a53", "cortex-a76"])
     lost = False
-    print(
-        "| MobileNetV2 | Emulated as | nnd, millions | LiteRT | Ratio |\n| --- | --- | ---: | ---: | ---: |"
-    )
+    print("| MobileNetV2 | Emulated as | nnd, millions | LiteRT | Ratio |")
+    print("| --- | --- | ---: | ---: | ---: |")
     for cpu in parser.parse_args().cpus:
         with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor() as pool:
             folder = Path(name)

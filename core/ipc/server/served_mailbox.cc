@@ -66,7 +66,7 @@ class ServedMailbox::Server final : public ExecutionControl {
   bool AwaitRequest() {
     bool arrived = mailbox_.Spin();
     if (arrived) {
-      if (calls_until_parting_ > 0 && --calls_until_parting_ == 0) PartIfCallsAreQuick();
+      if (calls_until_parting_ > 0) PartIfCallsAreQuick();
       return !stopped_;
     }
     const std::optional<uint32_t> core = mailbox_.OfferedCore();
@@ -86,8 +86,9 @@ class ServedMailbox::Server final : public ExecutionControl {
   }
 
   /// Calls that follow each other closely go faster with a core for each side to spin on.
-  void PartIfCallsAreQuick() const {
-    if (!quick_until_.passed()) LeaveCore();
+  void PartIfCallsAreQuick() {
+    --calls_until_parting_;
+    if (calls_until_parting_ == 0 && !quick_until_.passed()) LeaveCore();
   }
 
   void SetTie(std::optional<uint32_t> core) {

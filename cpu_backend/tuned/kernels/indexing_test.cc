@@ -18,7 +18,7 @@ TEST(TopKTest, TiesAndSpecialValuesAreOrderedAsByTheReference) {
     std::vector<float> values(3 * size);
     for (int i = 0; i < size; ++i) {
       values[i] = kSpecial[i * 7 % 11 % 8];
-      values[size + i] = static_cast<float>(i / 3);
+      values[size + i] = static_cast<float>(i - i % 3);
       values[2 * size + i] = std::sin(static_cast<float>(i));
     }
     Trial t;

@@ -7,6 +7,13 @@
 namespace nnd::tuned::gemm {
 namespace {
 
+template <int kLane>
+NND_INLINE void StoreLaneAndStep(Octets value, std::byte*& to, int64_t step) {
+  asm volatile("st1 {%2.s}[%3], [%0], %4"
+               : "+r"(to), "=m"(*reinterpret_cast<std::byte(*)[4]>(to))
+               : "w"(value), "i"(kLane), "r"(step));
+}
+
 /// For a whole vector of channels and no residual. It gives floats, or with kBytes bytes.
 template <int kStride, bool kBytes>
 class Slider {
@@ -105,9 +112,7 @@ class Slider {
           Bits<Octets>(vminq_s8(vmaxq_s8(bytes, Bits<int8x16_t>(min_)), Bits<int8x16_t>(max_))) ^
           flip_;
       Unrolled<kColumns>([&]<int kColumn>() NND_INLINE_LAMBDA {
-        asm volatile("st1 {%2.s}[%3], [%0], %4"
-                     : "+r"(to), "=m"(*reinterpret_cast<std::byte(*)[kLanes]>(to))
-                     : "w"(stored), "i"(kColumn), "r"(output_column_bytes_));
+        StoreLaneAndStep<kColumn>(stored, to, output_column_bytes_);
       });
     } else {
       NND_UNROLL for (const Floats sum : sums) {

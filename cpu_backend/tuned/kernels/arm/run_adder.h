@@ -112,6 +112,10 @@ inline void SeparatePairs(std::byte* rows, int64_t count, int64_t row_words) {
 }
 
 #if defined(__ARM_FEATURE_MATMUL_INT8)
+NND_INLINE void AddSquare(Floats& sums, int8x16_t inputs, Floats weights) {
+  asm volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(inputs), "w"(weights));
+}
+
 /// One instruction multiplies two words of two rows by those of two columns. So the sums of rows r
 /// and r + 1 are held as two squares, and runs are whole pairs of words.
 template <int kRows, int kVectors>
@@ -141,9 +145,7 @@ struct RunAdder<Arithmetic::kQuads, kRows, kVectors> {
       Unrolled<2 * kVectors>([&]<int kStep>() NND_INLINE_LAMBDA {
         const Floats weights = LoadNow<kStep * kVectorBytes>(row);
         NND_UNROLL for (int r = 0; r < kRows; r += 2) {
-          asm volatile("smmla %0.4s, %1.16b, %2.16b"
-                       : "+w"(sums[r + kStep / kVectors][kStep % kVectors])
-                       : "w"(inputs[r / 2]), "w"(weights));
+          AddSquare(sums[r + kStep / kVectors][kStep % kVectors], inputs[r / 2], weights);
         }
       });
       row += 2 * kVectors * kVectorBytes;
