@@ -125,7 +125,8 @@ class Compilation final : public PlannedModel {
       NND_ASSIGN(const auto contest, ContestFor(request.inputs, Supervision::Of(request)));
       plan = contest->plan();
     }
-    if (plan->sole_device() == nullptr || !plan->sole_device()->is_cpu) {
+    const UsableDevice* const sole = plan->runnable().sole_device();
+    if (sole == nullptr || !sole->is_cpu) {
       return BadState("only a plan that is all on one CPU device is rehearsed");
     }
     const Rehearsal rehearsal;
