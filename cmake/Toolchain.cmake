@@ -29,6 +29,10 @@ else()
   # Clang reports this inside libstdc++ 12's own std::stable_sort.
   add_compile_options(-Wno-deprecated-declarations)
 endif()
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  # Sizes are 64 bits wide everywhere, and are checked where memory is mapped or allocated.
+  add_compile_options(-Wno-narrowing)
+endif()
 if(NND_WERROR)
   add_compile_options(-Werror)
 endif()

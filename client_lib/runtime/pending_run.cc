@@ -15,7 +15,8 @@ using Kind = Binding::Kind;
 /// The part of a binding that a tensor of `shape` takes; all of it, if that is not known.
 std::span<std::byte> UsedBytes(const Binding& binding, const Shape& shape) {
   if (ElementBytes(binding.type) == 0 || !shape.known()) return binding.bytes;
-  return binding.bytes.first(std::min(binding.bytes.size(), SizeBytes(binding.type, shape)));
+  return binding.bytes.first(
+      std::min<uint64_t>(binding.bytes.size(), SizeBytes(binding.type, shape)));
 }
 
 }  // namespace

@@ -108,7 +108,7 @@ std::string Cgroups::LimitedUnit() const {
 uint64_t UsableMemoryBytes() {
   // Never destroyed: other threads may still ask while the process exits.
   static const auto* const kCgroups = new Cgroups;
-  const auto machine = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const auto machine = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   return std::min(machine, kCgroups->MemoryBytes());
 }
 

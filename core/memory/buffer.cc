@@ -22,7 +22,7 @@ const std::shared_ptr<MemoryAccount>& MemoryAccount::Process() {
   // Never destroyed: other threads may still allocate while the process exits.
   static const auto* const kAccount = new auto(std::make_shared<MemoryAccount>(
       "the memory limit of the process",
-      static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4 * 3)));
+      static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4 * 3));
   return *kAccount;
 }
 
@@ -62,6 +62,9 @@ void MemoryAccount::Refund(uint64_t bytes) {
 
 Result<Reservation> Reservation::Make(const std::shared_ptr<MemoryAccount>& account, uint64_t bytes,
                                       std::string_view purpose) {
+  if (sizeof(size_t) < sizeof bytes && bytes > PTRDIFF_MAX) {
+    return Fail(Code::kOutOfMemory, "cannot address {} bytes for {}", bytes, purpose);
+  }
   const std::shared_ptr<MemoryAccount>& charged = account ? account : MemoryAccount::Process();
   NND_TRY(charged->Charge(bytes, purpose));
   Reservation reservation;

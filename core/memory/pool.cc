@@ -67,7 +67,7 @@ Result<int> RequireFixedSize(int fd) {
 void Mapping::Unmap::operator()(void* address) const { munmap(address, length); }
 
 Result<Mapping> Mapping::Create(int fd, uint64_t offset, uint64_t size_bytes, Access access) {
-  if (size_bytes > INT64_MAX / 2 || offset > INT64_MAX / 2) {
+  if (size_bytes > PTRDIFF_MAX / 2 || offset > PTRDIFF_MAX / 2) {
     return Fail(Code::kUnmappable, "cannot map {} bytes at offset {}", size_bytes, offset);
   }
   const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));

@@ -71,14 +71,14 @@ bool IsBetter(const ScoredBox& a, const ScoredBox& b) {
 }
 
 std::span<ScoredBox> Best(std::span<ScoredBox> boxes, int64_t limit) {
-  const int64_t count = std::min(std::ssize(boxes), limit);
+  const int64_t count = std::min<int64_t>(std::ssize(boxes), limit);
   std::partial_sort(boxes.begin(), boxes.begin() + count, boxes.end(), Paced(IsBetter));
   return boxes.first(count);
 }
 
 std::span<ScoredBox> SuppressOverlaps(std::span<ScoredBox> boxes, const NmsParams& params) {
   int64_t chosen = 0;
-  for (; chosen < std::min(std::ssize(boxes), params.limit); ++chosen) {
+  for (; chosen < std::min<int64_t>(std::ssize(boxes), params.limit); ++chosen) {
     std::swap(boxes[chosen], *std::ranges::min_element(boxes.subspan(chosen), Paced(IsBetter)));
 
     size_t kept = chosen + 1;

@@ -220,7 +220,7 @@ class Postprocessor {
  private:
   std::span<ScoredBox> BestClasses(std::span<ScoredBox> classes) const {
     if (!params_.ties_as_litert) return Best(classes, params_.classes_per_box);
-    const int64_t count = std::min(std::ssize(classes), params_.classes_per_box);
+    const int64_t count = std::min<int64_t>(std::ssize(classes), params_.classes_per_box);
     std::partial_sort(
         classes.begin(), classes.begin() + count, classes.end(),
         Paced([](const ScoredBox& a, const ScoredBox& b) { return a.score > b.score; }));

@@ -86,6 +86,9 @@ class Size {
 
   int64_t sample_ = 0;
   const Symbol* symbol_ = nullptr;
+#if UINTPTR_MAX == UINT32_MAX
+  uint32_t padding_ = 0;  // Equal sizes have equal bytes.
+#endif
 };
 
 /// These assume nothing when they answer no. They suit a test whose failure only forgoes something:

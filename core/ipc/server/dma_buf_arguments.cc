@@ -46,7 +46,7 @@ Status DmaBufArguments::CopyOutputs(const Request& request,
   NND_TRY(BeginCopies(access, Access::kReadWrite, request));
   for (const Copy& copy : copies_) {
     if (copy.access != Access::kReadWrite) continue;
-    std::copy_n(copy.buffer.data(), std::min(copy.buffer.size(), sizes_bytes[copy.index]),
+    std::copy_n(copy.buffer.data(), std::min<uint64_t>(copy.buffer.size(), sizes_bytes[copy.index]),
                 copy.original);
   }
   return access.End();
